@@ -1,5 +1,6 @@
 // Checks the shape of the source. Imports run downward through these floors, never sideways or up, and form no cycle.
 // A folder that has an index.ts is imported only through it, and SQL stays in the folder that owns its table.
+// A command in a hint is data, and not part of a string.
 // docs/architecture.md says what each folder is for.
 import { readdirSync, readFileSync } from 'node:fs'
 import { dirname, join, relative, resolve, sep } from 'node:path'
@@ -141,7 +142,34 @@ function foreignSql(name) {
   })
 }
 
+/** These write for a terminal, for an agent, or into a file, and so may spell a command out. */
+const SPELL_COMMANDS = [
+  'cli/',
+  'web/',
+  'sessions/briefing/',
+  'sessions/hooks/',
+  'sources/writing/own-files.ts',
+  'graph/virtual-base.ts',
+  'policy/workspace-settings.ts',
+  'engines/native/diagnose.ts',
+]
+/** A backtick that is escaped, or is inside a quoted string, and so does not open a template. */
+const QUOTED_COMMAND = /\\`pawl [a-z]|^(?:[^'"`]|'[^']*'|"[^"]*"|`[^`]*`)*(?:'[^']*|"[^"]*)`pawl [a-z]/
+const NO_HINT = /^\s*(\/\/|\/?\*|summary:)/
+
+function commandsInStrings(name) {
+  if (SPELL_COMMANDS.some((start) => name.startsWith(start))) return []
+  return readFileSync(join(source, name), 'utf8')
+    .split('\n')
+    .flatMap((line, at) =>
+      QUOTED_COMMAND.test(line) && !NO_HINT.test(line)
+        ? `${name}:${at + 1} has a command in a string: write it with the tags of model/hints.ts`
+        : [],
+    )
+}
+
 const problems = [
+  ...files.flatMap(commandsInStrings),
   ...files.flatMap(foreignSql),
   ...files.flatMap(wrongImports),
   ...files.flatMap((name) => cyclesFrom(name)),

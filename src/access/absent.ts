@@ -2,9 +2,11 @@
 import { lstatSync } from 'node:fs'
 import { posix } from 'node:path'
 import { tolerate, VANISHED } from '../model/errors.ts'
+import { cli, joinHints, prose } from '../model/hints.ts'
 import { type BytePath, below, isWithin, native, parentOf, toBytes } from '../model/paths.ts'
 import type { Gate } from '../model/rules.ts'
-import { abridge, shellWord } from '../model/units.ts'
+import { abridge } from '../model/units.ts'
+import { worded } from '../model/wording.ts'
 import { ruleAt } from '../policy/paths.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { EffectRow } from '../protocol/effects.ts'
@@ -70,13 +72,11 @@ export function absenceNotices(workspace: Workspace, command: string[], effects:
   })
   const subjects = [...new Set(tops)]
   if (subjects.length === 0) return []
-  const commands = subjects
-    .slice(0, MOST_HINTS)
-    .map((subject) => `\`pawl rule allow ~/${shellWord(subject.slice(2))}\``)
+  const commands = subjects.slice(0, MOST_HINTS).map((subject) => cli`rule allow ~/${subject.slice(2)}`)
   return [
-    {
+    worded({
       message: `the step looked for ${abridge(subjects)}, which you have but a workspace is not shown`,
-      hint: `if that is why it failed, show it with ${commands.join(' or ')}`,
-    },
+      hint: prose`if that is why it failed, show it with ${joinHints(commands, ' or ')}`,
+    }),
   ]
 }

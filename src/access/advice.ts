@@ -1,6 +1,8 @@
 // Explains in a step's summary how the rules affected it: the denials that matter, and other likely causes of failure.
 import { StepReader, toEffect } from '../evidence/index.ts'
+import { cli, prose } from '../model/hints.ts'
 import { nameOf } from '../model/paths.ts'
+import { worded } from '../model/wording.ts'
 import { DEFAULT } from '../policy/paths.ts'
 import type { Denial, Notice, Step } from '../protocol/api.ts'
 import type { EffectRow } from '../protocol/effects.ts'
@@ -42,10 +44,12 @@ function redactionNotices(workspace: Workspace, effects: EffectRow[]): Notice[] 
   return redacted
     .filter((file) => effects.some(({ path, pid }) => path === file && online.has(pid)))
     .map((file) => subjectOf(workspace.project.rulebook.places, file))
-    .map((file) => ({
-      message: `${file} was read without its credentials`,
-      hint: `if a server wanted them, give it a placeholder under \`secrets:\` in pawl.yaml, or \`pawl rule allow ${file}\``,
-    }))
+    .map((file) =>
+      worded({
+        message: `${file} was read without its credentials`,
+        hint: prose`if a server wanted them, give it a placeholder under \`secrets:\` in pawl.yaml, or ${file.startsWith('~/') ? cli`rule allow ~/${file.slice(2)}` : cli`rule allow ${file}`}`,
+      }),
+    )
 }
 
 function effectsOf(workspace: Workspace, { step }: Step): EffectRow[] {

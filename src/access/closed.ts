@@ -1,4 +1,6 @@
 // Keeps closed files out of diffs, syncs, applies and restores.
+
+import { cli, prose } from '../model/hints.ts'
 import { CLOSED } from '../model/metadata.ts'
 import { isWithin } from '../model/paths.ts'
 import { type Gate, isClosed } from '../model/rules.ts'
@@ -9,7 +11,7 @@ import type { Entry, Key, Tree } from '../tree/tree.ts'
 import type { Workspace } from '../workspace/index.ts'
 import { gateAt, gatesOf } from './gates.ts'
 
-export const OPEN_IT = 'open it first with `pawl rule allow PATH`'
+export const OPEN_IT = prose`open it first with ${cli`rule allow PATH`}`
 
 /** Whether a tree entry stands in for a closed file, whose content is not stored. */
 export function isPlaceholder(entry: Entry | undefined): boolean {

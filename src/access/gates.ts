@@ -2,6 +2,7 @@
 
 import { type DiskRecord, lacksOverlay } from '../engines/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import { type BytePath, innermost, isWithin, readable, toBytes } from '../model/paths.ts'
 import { type Gate, gateAbove, isClosed, type PathRule } from '../model/rules.ts'
 import { count } from '../model/units.ts'
@@ -73,7 +74,7 @@ export function gatesOf(workspace: Workspace): Gate[] {
       'invalid-policy',
       `the rules match more than ${count(MOST_GATES, 'place')}, such as ${readable(path)}`,
       {
-        hint: 'give a rule to a directory, and not to each file in it; `pawl rule ls` lists the rules',
+        hint: prose`give a rule to a directory, and not to each file in it; ${cli`rule ls`} lists the rules`,
       },
     )
   }

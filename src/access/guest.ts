@@ -4,6 +4,7 @@ import type { Instance } from '../engines/index.ts'
 import { Beneath } from '../linux/beneath.ts'
 import { openFile, readFully } from '../linux/editor.ts'
 import { tolerate } from '../model/errors.ts'
+import { cli, type Hint, prose } from '../model/hints.ts'
 import { LENT_BYTES } from '../model/limits.ts'
 import { CLOSED } from '../model/metadata.ts'
 import { type BytePath, below, isWithin } from '../model/paths.ts'
@@ -68,13 +69,13 @@ export function concealed(host: Tree, roots: Key[], isShut: (key: Key) => boolea
 export async function sendApprovedFile(
   send: NonNullable<Instance['sendFile']>,
   path: BytePath,
-): Promise<string | undefined> {
+): Promise<Hint | undefined> {
   const fd = tolerate(['EACCES'], () => Beneath.with('/', (host) => openFile(host, below(path, '/'))))
   if (fd === undefined) return 'it cannot be read on the host'
   try {
     const { size, mode } = fstatSync(fd)
     if (size > LENT_BYTES)
-      return `it is larger than ${formatBytes(LENT_BYTES)}, so only \`pawl rule allow\` can bring it in`
+      return prose`it is larger than ${formatBytes(LENT_BYTES)}, so only ${cli`rule allow`} can bring it in`
     await send({ path, mode: mode & 0o777, bytes: readFully(fd, Buffer.allocUnsafe(size), 0) })
     return undefined
   } finally {

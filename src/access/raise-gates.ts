@@ -1,7 +1,10 @@
 // Tells a workspace's supervisor which paths to close, as its rules now stand.
+
+import { cliIn, prose } from '../model/hints.ts'
 import { readable } from '../model/paths.ts'
 import type { Gate } from '../model/rules.ts'
 import { abridge } from '../model/units.ts'
+import { worded } from '../model/wording.ts'
 import type { Notice } from '../protocol/api.ts'
 import { shownPath } from '../tree/layout.ts'
 import type { WorkingCopy, Workspace } from '../workspace/index.ts'
@@ -16,7 +19,7 @@ export async function raiseGatesQuietly(workspace: Workspace, workingCopy: Worki
 }
 
 export async function raiseGates(workspace: Workspace, workingCopy: WorkingCopy): Promise<Notice[]> {
-  const { workingState, flag, engine } = workspace
+  const { workingState, subject, engine } = workspace
   const own = gatesOf(workspace)
   if (workingCopy.inForce.gates === own) return workingCopy.inForce.takeNotices()
   const home = workingState.disk?.world.builtHome ? homeOf(workspace) : undefined
@@ -29,16 +32,18 @@ export async function raiseGates(workspace: Workspace, workingCopy: WorkingCopy)
   workingCopy.inForce.noteGatesRaised(own)
 
   const notices = workingCopy.inForce.takeNotices()
-  const stop = `restart it with \`pawl stop${flag}\`, which keeps its files`
+  const stop = prose`restart it with ${cliIn(subject)`stop`}, which keeps its files`
   if (behind.length > 0) {
     const message = `processes of step ${abridge(behind.map(String))} in ${workspace.name} were past a new rule already: they are in the directory, have the file open, or have mounts of their own`
-    notices.push({ message, hint: `end them with \`pawl kill${flag} STEP\`` })
+    notices.push(worded({ message, hint: prose`end them with ${cliIn(subject)`kill STEP`}` }))
   }
   if (!workingCopy.idle && JSON.stringify(workingState.disk?.mountRules) !== JSON.stringify(mountRules(workspace)))
-    notices.push({
-      message: `a \`hide\` or \`allow\` outside the project takes full effect once nothing runs in ${workspace.name}`,
-      hint: stop,
-    })
+    notices.push(
+      worded({
+        message: `a \`hide\` or \`allow\` outside the project takes full effect once nothing runs in ${workspace.name}`,
+        hint: stop,
+      }),
+    )
   const unshared = own.filter(({ path, rule }) => rule === 'share' && !engine.usesHostSystem && !before.has(path))
   if (unshared.length > 0) {
     const names = abridge(unshared.map(({ path }) => readable(shownPath(workspace.layout, path))))

@@ -98,5 +98,5 @@ function errorOf(error: PawlError): FileOperationError {
   if (error.code === 'not-found') return 'file_not_found'
   if (error.code === 'forbidden') return 'permission_denied'
   if (error.code === 'disk-full') throw error
-  return error.message.endsWith('Is a directory') ? 'is_directory' : 'invalid_path'
+  return error.errno === 'EISDIR' ? 'is_directory' : 'invalid_path'
 }

@@ -11,6 +11,7 @@ import { type ExecResult, exec } from '../client/exec.ts'
 import { Handoff } from '../client/handoff.ts'
 import { toPawlError } from '../model/errors.ts'
 import { VERSION } from '../model/version.ts'
+import { inTerminal } from '../model/wording.ts'
 import type { Moved, Status, Step } from '../protocol/api.ts'
 import { TASK_ENDINGS } from '../protocol/handoff.ts'
 
@@ -49,7 +50,7 @@ function buildServer(handoff: Handoff, running: Set<Promise<unknown>>): McpServe
       const answer = work(input as z.output<z.ZodObject<Shape>>).then(
         (result) => said(typeof result === 'string' ? result : JSON.stringify(result)),
         (error) => {
-          const { message, hint } = toPawlError(error)
+          const { message, hint } = inTerminal(toPawlError(error))
           return { ...said(hint ? `${message}\nhint: ${hint}` : message), isError: true }
         },
       )

@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto'
 import { z } from 'zod'
 import { errnoOf, PawlError } from '../model/errors.ts'
+import { cli, cliOption, prose } from '../model/hints.ts'
 import { inLanes } from '../model/locks.ts'
 import type { Artifact } from '../protocol/record.ts'
 import * as shapes from '../protocol/shapes.ts'
@@ -24,7 +25,7 @@ export type Label = z.output<typeof labelShape>
 export function checkArtifactName(name: string): void {
   if (/^[^/\p{Cc}\p{Cs}]+$/u.test(name) && keyOf(name).length <= LONGEST_KEY) return
   throw new PawlError('invalid', `${JSON.stringify(name)} cannot be the name of an artifact`, {
-    hint: 'give a short one with --name, without slashes or control characters',
+    hint: prose`give a short one with ${cliOption('--name', '`name`')}, without slashes or control characters`,
   })
 }
 
@@ -73,7 +74,7 @@ export class Artifacts {
       among.length > 0
         ? `the artifact ${name} has no version ${version}`
         : `there is no artifact named ${JSON.stringify(name)}`
-    throw new PawlError('not-found', what, { hint: 'list them with `pawl artifact ls --all`' })
+    throw new PawlError('not-found', what, { hint: prose`list them with ${cli`artifact ls --all`}` })
   }
 
   /** Yields an artifact's bytes. They can be trusted only once the last has come without an error. */
@@ -130,7 +131,7 @@ export class Artifacts {
     const { data: label } = labelShape.safeParse(given)
     if (label && key === `${keyOf(label.name)}/${label.version}.json`) return this.isVisible(label) ? label : undefined
     throw new PawlError('damaged', `the label of the artifact at ${key} is damaged`, {
-      hint: 'delete that file, or the artifact with `pawl artifact rm NAME`',
+      hint: prose`delete that file, or the artifact with ${cli`artifact rm NAME`}`,
     })
   }
 }

@@ -8,7 +8,8 @@ import { Handoff } from '../client/handoff.ts'
 import { Pawl } from '../client/pawl.ts'
 import type { Workspace } from '../client/workspace.ts'
 import { PawlError } from '../model/errors.ts'
-import { optionsFor } from '../model/hints.ts'
+import type { Subject } from '../model/hints.ts'
+import { optionsFor } from '../model/wording.ts'
 import type { Moved } from '../protocol/api.ts'
 import { subject } from './hints.ts'
 import { ownArguments, ownDirectory } from './invocation.ts'
@@ -46,7 +47,15 @@ export function inProject(command: Command): Command {
     .option('--no-project', 'use the workspaces that have no project')
 }
 
+const usingUsual = new WeakSet<Command>()
+
+/** Whether a verb acts on the usual workspace when it is given no `-w`. */
+export function takesUsualWorkspace(verb: Command): boolean {
+  return usingUsual.has(verb)
+}
+
 export function inWorkspace(command: Command): Command {
+  usingUsual.add(command)
   return inProject(command.option('-w, --workspace <name>', 'the workspace (default: $PAWL_WORKSPACE, or "default")'))
 }
 
@@ -131,14 +140,16 @@ export function handoffOf(workspace: Workspace): Handoff {
   return new Handoff(connection(), workspace)
 }
 
-/**
- * Returns the options, such as ` -w job`, that a suggested command needs to refer to this workspace. `warn` adds them
- * by itself, so this is for other output.
- */
-export function flagFor({ name, project }: Pick<Workspace, 'name' | 'project'>): string {
+/** Returns what a suggested command must name to refer to this workspace. */
+export function subjectFor({ name, project }: Pick<Workspace, 'name' | 'project'>): Subject {
   const { inside } = connection()
-  if (inside) return name === inside ? '' : optionsFor({ workspace: name })
-  return optionsFor(project === null ? { ...subject(name), project } : subject(name))
+  if (inside) return name === inside ? {} : { workspace: name }
+  return project === null ? { ...subject(name), project } : subject(name)
+}
+
+/** Returns the options, such as ` -w job`, for a command in output that is no hint. */
+export function flagFor(workspace: Pick<Workspace, 'name' | 'project'>): string {
+  return optionsFor(subjectFor(workspace))
 }
 
 /** Splits a verb's arguments into the operands before `--`, at most `most` of them, and the paths after it. */

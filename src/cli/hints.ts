@@ -1,8 +1,9 @@
 // Tracks which project and workspace this invocation acts on, so that commands in its hints refer to the same ones.
 import { resolve } from 'node:path'
-import { addressCommand, type Subject } from '../model/hints.ts'
+import type { Hint, Subject } from '../model/hints.ts'
 import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import { isWithin } from '../model/paths.ts'
+import { render } from '../model/wording.ts'
 import { ownDirectory } from './invocation.ts'
 
 let project: Subject['project']
@@ -33,7 +34,7 @@ export function subject(name = workspace): Subject {
  * `--project`, the command is left alone: its path is relative to the current directory, and the option would change
  * that.
  */
-export function addressRemedy(remedy: string): string {
+export function addressRemedy(remedy: Hint): string {
   const isHere = typeof project === 'string' && isWithin(ownDirectory(), resolve(project))
-  return isHere ? remedy : addressCommand(remedy, subject())
+  return render(remedy, 'terminal', isHere ? {} : subject())
 }

@@ -2,6 +2,7 @@
 // case they are read from /proc.
 import { existsSync, readFileSync, readlinkSync } from 'node:fs'
 import { PawlError } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import { toText } from '../model/paths.ts'
 import { definedOnly } from '../model/programs.ts'
 
@@ -32,7 +33,7 @@ export function ownDirectory(): string {
     return wasMangled([cwd]) ? toText(readlinkSync('/proc/self/cwd', 'latin1')) : cwd
   } catch (cause) {
     throw new PawlError('project-missing', 'the current directory was deleted', {
-      hint: 'change to one that exists; `pawl ls --all` lists the workspaces',
+      hint: prose`change to one that exists; ${cli`ls --all`} lists the workspaces`,
       cause,
     })
   }

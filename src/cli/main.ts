@@ -56,7 +56,7 @@ import { trust } from './commands/trust.ts'
 import { ui } from './commands/ui.ts'
 import { undo } from './commands/undo.ts'
 import { wait } from './commands/wait.ts'
-import { usualWorkspace } from './context.ts'
+import { takesUsualWorkspace, usualWorkspace } from './context.ts'
 import { EXIT } from './exit.ts'
 import { setSubject } from './hints.ts'
 import { ownArguments } from './invocation.ts'
@@ -83,8 +83,7 @@ async function main(args: string[]): Promise<void> {
     .enablePositionalOptions()
     .exitOverride()
     .hook('preAction', (_program, verb) => {
-      const takesUsual = verb.options.some(({ description }) => description.includes('$PAWL_WORKSPACE'))
-      setSubject(verb.opts(), takesUsual ? usualWorkspace() : undefined)
+      setSubject(verb.opts(), takesUsualWorkspace(verb) ? usualWorkspace() : undefined)
     })
     .showHelpAfterError('hint: see `pawl --help`, or `pawl VERB --help`')
     .configureHelp({ subcommandTerm: (command) => `${command.name()} ${command.usage().replace(/\[options\] ?/, '')}` })

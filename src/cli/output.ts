@@ -5,8 +5,8 @@ import { writeSync } from 'node:fs'
 import { isatty } from 'node:tty'
 import pico from 'picocolors'
 import { errnoOf } from '../model/errors.ts'
-import { addressNotice } from '../model/hints.ts'
 import { printable, withColoursOnly } from '../model/text.ts'
+import { inTerminal, isProseFields } from '../model/wording.ts'
 import type { Notice } from '../protocol/api.ts'
 import { subject } from './hints.ts'
 
@@ -46,7 +46,10 @@ export function print(...lines: string[]): void {
 }
 
 export function printJson(value: unknown): void {
-  print(JSON.stringify(value, undefined, isatty(1) ? 2 : undefined))
+  // The daemon sends the prose of its hints so that `warn` can add options. It is no part of the output.
+  const withoutProse = (name: string, each: unknown): unknown =>
+    name === 'prose' && isProseFields(each) ? undefined : each
+  print(JSON.stringify(value, withoutProse, isatty(1) ? 2 : undefined))
 }
 
 /** Prints lines for a person, on stderr. */
@@ -58,7 +61,7 @@ export function say(...lines: string[]): void {
 export function warn(...notices: Notice[]): void {
   const colors = colorsFor(2)
   for (const notice of notices) {
-    const { message, hint } = addressNotice(notice, subject())
+    const { message, hint } = inTerminal(notice, subject())
     say(`${colors.yellow('pawl:')} ${paragraph(message)}`, ...(hint ? [colors.dim(`hint: ${paragraph(hint)}`)] : []))
   }
 }

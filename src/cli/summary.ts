@@ -2,9 +2,10 @@
 
 import { homedir } from 'node:os'
 import { foldPaths } from '../model/fold.ts'
-import { addressText } from '../model/hints.ts'
+import { cli, cliIn, type Hint, joinHints, prose, type Subject } from '../model/hints.ts'
 import { printable } from '../model/text.ts'
 import { abridge, formatSeconds, shellWord } from '../model/units.ts'
+import { render, sourceOf, worded } from '../model/wording.ts'
 import type { Applied, Change, Denial, GitChange, Preserved, Step } from '../protocol/api.ts'
 import { addressRemedy, subject } from './hints.ts'
 import { type Colors, colorsFor, say, warn } from './output.ts'
@@ -119,7 +120,10 @@ export function workLines({ changes, git, denied = [], dropped = [] }: Work, col
 /** Formats denied accesses, one line for each remedy. Denials that a rule can lift come first. */
 function denialLines(denied: Denial[], colors: Colors, limit: number): string[] {
   const byRemedy = new Map<string | undefined, Set<string>>()
-  for (const { op, path, host, exe, remedy } of denied.toSorted((a, b) => Number(!a.remedy) - Number(!b.remedy))) {
+  for (const denial of denied.toSorted((a, b) => Number(!a.remedy) - Number(!b.remedy))) {
+    const { op, path, host, exe } = denial
+    const command = sourceOf(denial, 'remedy')
+    const remedy = command && addressRemedy(command)
     const what =
       host === 'ssh-agent'
         ? 'sign with the SSH agent'
@@ -133,12 +137,12 @@ function denialLines(denied: Denial[], colors: Colors, limit: number): string[] 
   }
   const lines = [...byRemedy].map(
     ([remedy, what]) =>
-      `${abridge([...what], remedy ? 3 : limit)}${remedy ? `  ${colors.dim(`→ ${printable(addressRemedy(remedy))}`)}` : ''}`,
+      `${abridge([...what], remedy ? 3 : limit)}${remedy ? `  ${colors.dim(`→ ${printable(remedy)}`)}` : ''}`,
   )
   return lines.length > 4 * limit
     ? [
         ...lines.slice(0, 4 * limit),
-        addressText(`and ${lines.length - 4 * limit} more; \`pawl show --json\` has them all`, subject()),
+        render(prose`and ${lines.length - 4 * limit} more; ${cli`show --json`} has them all`, 'terminal', subject()),
       ]
     : lines
 }
@@ -159,16 +163,18 @@ export function sayStep(step: Step, denied: Denial[] = []): void {
   say(stepTitle(step, colors), ...workLines({ ...step, denied }, colors, 'brief'))
 }
 
-export function sayHeldBack({ heldBack, notices }: Applied, flag: string): void {
-  const shown = heldBack.slice(0, 20).map(({ path, reason }) => `\n  ${path}: ${reason}`)
+export function sayHeldBack({ heldBack, notices }: Applied, subject: Subject): void {
+  const shown = heldBack.slice(0, 20).map((held): Hint => prose`\n  ${held.path}: ${sourceOf(held, 'reason')}`)
   if (heldBack.length > shown.length) shown.push(`\n  and ${heldBack.length - shown.length} more`)
   if (shown.length > 0)
-    warn({
-      message: `held back:${shown.join('')}`,
-      hint: heldBack.every(({ closed }) => closed)
-        ? undefined
-        : `look at it first, then name it: \`pawl apply${flag} PATH\``,
-    })
+    warn(
+      worded({
+        message: prose`held back:${joinHints(shown, '')}`,
+        hint: heldBack.every(({ closed }) => closed)
+          ? undefined
+          : prose`look at it first, then name it: ${cliIn(subject)`apply PATH`}`,
+      }),
+    )
   warn(...notices)
 }
 

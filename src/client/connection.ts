@@ -4,6 +4,7 @@ import { resolve } from 'node:path'
 import { type Duplex, Readable } from 'node:stream'
 import type { WebSocket } from 'ws'
 import { type ErrorJson, errorFromJson, PawlError } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import { JSON_BODY_BYTES } from '../model/limits.ts'
 import { definedOnly } from '../model/programs.ts'
 import { formatBytes } from '../model/units.ts'
@@ -52,7 +53,7 @@ export class Connection {
     }
     if (options.token !== undefined && !url) {
       throw new PawlError('invalid', 'a token needs a url: the local daemon would let this user do everything', {
-        hint: 'give the URL that `pawl serve` prints',
+        hint: prose`give the URL that ${cli`serve`} prints`,
       })
     }
     this.url = url ? new URL(url) : undefined
@@ -215,7 +216,7 @@ export class Connection {
       })
     }
     return new PawlError('unavailable', 'lost the connection to the daemon', {
-      hint: 'finished steps are safe; see where things stand with `pawl status`',
+      hint: prose`finished steps are safe; see where things stand with ${cli`status`}`,
       cause,
     })
   }

@@ -1,5 +1,6 @@
 import type { Readable } from 'node:stream'
 import { PawlError } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import { randomName } from '../model/names.ts'
 import type { Finding, WorkspaceInfo, WorkspaceListing } from '../protocol/api.ts'
 import type { WorkspaceEvent } from '../protocol/live.ts'
@@ -109,7 +110,7 @@ export class Workspaces {
     const removed = typeof which === 'string' ? await this.evidence(which, options) : which
     if (typeof which === 'string' && removed instanceof Workspace)
       throw new PawlError('conflict', `the workspace ${which} exists`, {
-        hint: 'name a removed one as NAME@ID; `pawl ls --removed` lists them',
+        hint: prose`name a removed one as NAME@ID; ${cli`ls --removed`} lists them`,
       })
     return this.#request(`/removed/${removed.id}/undo`, {})
   }

@@ -1,6 +1,7 @@
 import type { Socket } from 'node:net'
 import type { Duplex } from 'node:stream'
 import { PawlError } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import type { Forward } from '../protocol/api.ts'
 import { join } from '../protocol/tunnels.ts'
 import { type Listening, listenOn, whyNotListening } from './listen.ts'
@@ -29,7 +30,7 @@ export class Forwards {
     }
     const listening = await listenOn(undefined, hostPort, accept).catch((error) => {
       throw new PawlError('conflict', `cannot forward to port ${hostPort} of the host: ${whyNotListening(error)}`, {
-        hint: `choose another, as in \`pawl forward ${port}:HOSTPORT\`, or any with \`${port}:0\``,
+        hint: prose`choose another, as in ${cli`forward ${port}:HOSTPORT`}, or any with \`${port}:0\``,
       })
     })
     this.open.set(listening.port, { port, listening })

@@ -1,4 +1,5 @@
 import { PawlError } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import type { Provenance } from '../protocol/record.ts'
 import type { Catalog, Store } from '../store/index.ts'
 import { Chain, type Row } from './chain.ts'
@@ -172,7 +173,7 @@ export class Log {
     if (step !== undefined && step <= this.lastStep) return step
     const missing =
       step === undefined ? `no checkpoint is named ${JSON.stringify(reference)}` : `there is no step ${reference}`
-    throw new PawlError('not-found', missing, { hint: 'list the steps with `pawl log`' })
+    throw new PawlError('not-found', missing, { hint: prose`list the steps with ${cli`log`}` })
   }
 
   private select(rest: string, ...values: (string | number)[]): Selected[] {
@@ -201,7 +202,7 @@ function parse({ seq, step, body }: Selected): Logged {
     return { ...(JSON.parse(body) as Event), seq, step }
   } catch (cause) {
     throw new PawlError('damaged', `event ${seq} of the log is damaged`, {
-      hint: 'check the store with `pawl fsck`',
+      hint: prose`check the store with ${cli`fsck`}`,
       cause,
     })
   }

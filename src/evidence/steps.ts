@@ -1,5 +1,6 @@
 // Steps, put together from their events.
 import { PawlError } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import { type BytePath, isWithin, pathFields, readable } from '../model/paths.ts'
 import type { Effect, Step, StepDetail } from '../protocol/api.ts'
 import { type EffectRow, type EffectTable, rowsOf } from '../protocol/effects.ts'
@@ -72,7 +73,7 @@ export function storedRecording({ log, store }: History, step: number): Buffer {
   const recording = log.firstOf(step, 'ended')?.recording
   if (recording) return store.readRecord(recording.record)
   throw new PawlError('not-found', `step ${step} has no recording`, {
-    hint: 'only commands on a terminal are recorded: `pawl term open`, and `pawl run` from one',
+    hint: prose`only commands on a terminal are recorded: ${cli`term open`}, and ${cli`run`} from one`,
   })
 }
 

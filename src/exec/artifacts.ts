@@ -12,6 +12,7 @@ import { type Artifacts, type BlobStore, checkArtifactName, DirectoryBlobStore }
 import type { Changed, Logged } from '../evidence/index.ts'
 import { writeFully } from '../linux/editor.ts'
 import { PawlError } from '../model/errors.ts'
+import { cliIn, prose } from '../model/hints.ts'
 import { beyondLimit, FILE_BYTES } from '../model/limits.ts'
 import { type BytePath, isWithin, native, readable, toBytes } from '../model/paths.ts'
 import type { Env } from '../model/programs.ts'
@@ -128,9 +129,9 @@ async function copyOut(
     await readFile(workspace, caller, path, { output, gone: AbortSignal.any([gone, failing.signal]) })
     return { size, sha256: digest.digest('hex') }
   } catch (error) {
-    if (!(error instanceof PawlError && error.message.endsWith('Is a directory'))) throw error
+    if (!(error instanceof PawlError && error.errno === 'EISDIR')) throw error
     throw new PawlError('invalid', error.message, {
-      hint: `pack it first: \`pawl run${workspace.flag} tar -czf FILE DIRECTORY\``,
+      hint: prose`pack it first: ${cliIn(workspace.subject)`run tar -czf FILE DIRECTORY`}`,
     })
   } finally {
     closeSync(fd)

@@ -1,7 +1,7 @@
 // Provisions a workspace before it is used: runs `setup:` and starts `services:`.
 
 import { hostEnvironment, withCallerEnv } from '../access/index.ts'
-import { toPawlError } from '../model/errors.ts'
+import { noticeOf } from '../model/errors.ts'
 import type { Notice } from '../protocol/api.ts'
 import { hasInterruptedServices, thaw } from '../runtime/index.ts'
 import type { Caller, Client, Workspace } from '../workspace/index.ts'
@@ -43,10 +43,7 @@ export async function restartingServices<T extends { notices: Notice[] }>(
 
 async function restartServices(workspace: Workspace, caller: Caller): Promise<Notice[]> {
   if (!hasInterruptedServices(workspace)) return []
-  return provision(workspace, caller).catch((error) => {
-    const { message, hint } = toPawlError(error)
-    return [{ message: `the services could not be started again: ${message}`, hint }]
-  })
+  return provision(workspace, caller).catch((error) => [noticeOf(error, 'the services could not be started again: ')])
 }
 
 /** Provisions the workspace, and thaws or starts it. Unless `thorough`, this does nothing if it is ready already. */

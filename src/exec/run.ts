@@ -15,9 +15,11 @@ import {
 } from '../access/index.ts'
 import type { Started } from '../evidence/index.ts'
 import { apply, follow, readStep } from '../history/index.ts'
-import { PawlError, toPawlError } from '../model/errors.ts'
+import { noticeOf, PawlError } from '../model/errors.ts'
+import { cliIn, prose } from '../model/hints.ts'
 import { readable, toBytes, toText } from '../model/paths.ts'
 import { abridge } from '../model/units.ts'
+import { worded } from '../model/wording.ts'
 import { secretsAmong } from '../policy/environment.ts'
 import type { Notice, Step } from '../protocol/api.ts'
 import type { RunRequest, RunResult } from '../protocol/run.ts'
@@ -246,14 +248,14 @@ async function finish(
   const step = readStep(workspace, number)
   if (step?.exitCode === undefined) {
     throw new PawlError('unavailable', `the workspace stopped before step ${number} was stored`, {
-      hint: `see what was kept with \`pawl show${workspace.flag} ${number}\``,
+      hint: prose`see what was kept with ${cliIn(workspace.subject)`show ${number}`}`,
     })
   }
   const result: RunResult = {
     step: { ...step, exitCode: step.exitCode },
     problem: run.ending?.problem,
     denied: denialsOf(workspace, step, run.denied),
-    notices: [...failureNotices(workspace, step), ...[...(run.troubles ?? [])].map((message) => ({ message }))],
+    notices: [...failureNotices(workspace, step), ...run.troubles.map((message) => worded({ message }))],
   }
   if (run.sentTo)
     result.notices.push({ message: `step ${number} sent data to ${abridge([...run.sentTo])}; undo cannot reach that` })
@@ -261,18 +263,19 @@ async function finish(
   // Nobody waits for a detached command, so its warnings stay for the next verb.
   if (!detached) result.notices.push(...takeDamageWarnings(workspace, run))
   if (run.ending?.isStarved)
-    result.notices.push({
-      message: 'the guest ran out of memory, and its kernel ended a process',
-      hint: `give it more with \`pawl resize${workspace.flag} --memory SIZE\`, which ends the others too`,
-    })
+    result.notices.push(
+      worded({
+        message: 'the guest ran out of memory, and its kernel ended a process',
+        hint: prose`give it more with ${cliIn(workspace.subject)`resize --memory SIZE`}, which ends the others too`,
+      }),
+    )
   result.notices.push(...((await runHooks?.conclude?.(workspace, step, run, before)) ?? []))
   if (!applying) return result
   try {
     result.applied = await apply(workspace, { ...caller, trigger: 'apply' }, { parent: number })
   } catch (error) {
     // A failed apply is only a notice, because the caller is waiting for the command's own exit status.
-    const { message, hint } = toPawlError(error)
-    result.notices.push({ message, hint })
+    result.notices.push(noticeOf(error))
   }
   return result
 }

@@ -1,6 +1,8 @@
 // Starts and stops the commands in `services:`. The supervisor restarts a service that fails.
 
 import { setTimeout } from 'node:timers/promises'
+import { cliIn, prose } from '../model/hints.ts'
+import { worded } from '../model/wording.ts'
 import type { Service } from '../policy/policy.ts'
 import type { Notice } from '../protocol/api.ts'
 import { endServices, forgetInterruption } from '../runtime/index.ts'
@@ -30,8 +32,8 @@ export async function startServices(workspace: Workspace, caller: Caller): Promi
   for (const [{ name, port }, workingCopy, step] of starting) {
     const problem =
       port && (await withProgress(`waiting for ${name}`, undefined, () => whyNotUp(workingCopy, step, port)))
-    const hint = `see its output with \`pawl show${workspace.flag} ${step} --output\``
-    if (problem) notices.push({ message: `the service ${name} ${problem}`, hint })
+    const hint = prose`see its output with ${cliIn(workspace.subject)`show ${step} --output`}`
+    if (problem) notices.push(worded({ message: `the service ${name} ${problem}`, hint }))
   }
   return notices
 }

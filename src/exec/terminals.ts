@@ -2,6 +2,7 @@
 
 import { only } from '../evidence/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cli, cliIn, prose } from '../model/hints.ts'
 import { beyondLimit, TERMINALS } from '../model/limits.ts'
 import { checkName } from '../model/names.ts'
 import { abridge, count } from '../model/units.ts'
@@ -74,12 +75,12 @@ export async function findTerminal(
   name: string,
 ): Promise<TerminalInfo & { workingCopy: WorkingCopy }> {
   const all = await listTerminals(workspace)
-  const { workingCopy, flag } = workspace
+  const { workingCopy, subject } = workspace
   const found = all.find((terminal) => terminal.name === name)
   if (found && workingCopy) return { ...found, workingCopy }
   const others = all.length > 0 ? `it has ${abridge(all.map((terminal) => terminal.name))}; ` : ''
   throw new PawlError('not-found', `the workspace has no terminal named ${JSON.stringify(name)}`, {
-    hint: `${others}open one with \`pawl term open${flag} NAME\``,
+    hint: prose`${others}open one with ${cliIn(subject)`term open NAME`}`,
   })
 }
 
@@ -98,7 +99,7 @@ export async function useTerminal(
   const { workingCopy, step, exitCode } = await findTerminal(workspace, name)
   if (exitCode !== undefined) {
     throw new PawlError('refused', `the command of terminal ${name} has exited with ${exitCode}`, {
-      hint: `see its last screen with \`pawl term screen${workspace.flag} ${name}\`, or open it again`,
+      hint: prose`see its last screen with ${cliIn(workspace.subject)`term screen ${name}`}, or open it again`,
     })
   }
   await thaw(workspace)
@@ -117,13 +118,16 @@ async function makeRoom(workspace: Locked, name: string): Promise<void> {
   const namesake = all.find((terminal) => terminal.name === name)
   if (namesake && namesake.exitCode === undefined) {
     throw new PawlError('conflict', `the terminal ${name} is open already`, {
-      hint: `join it with \`pawl term attach${workspace.flag} ${name}\`, or end it with \`pawl term close${workspace.flag} ${name}\``,
+      hint: prose`join it with ${cliIn(workspace.subject)`term attach ${name}`}, or end it with ${cliIn(workspace.subject)`term close ${name}`}`,
     })
   }
   if (!namesake && all.length < TERMINALS) return
   const ended = namesake ?? all.find(({ exitCode }) => exitCode !== undefined)
   if (!ended)
-    throw beyondLimit(`a workspace can have ${count(TERMINALS, 'terminal')}`, 'end one with `pawl term close NAME`')
+    throw beyondLimit(
+      `a workspace can have ${count(TERMINALS, 'terminal')}`,
+      prose`end one with ${cli`term close NAME`}`,
+    )
   await workspace.workingCopy?.channel.call('close', { tag: ended.step })
 }
 

@@ -3,6 +3,7 @@
 import { Cron } from 'croner'
 import { hostEnvironment } from '../access/index.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import { beyondLimit, TRIGGERED_AT_ONCE, TRIGGERS } from '../model/limits.ts'
 import { Mutex } from '../model/locks.ts'
 import type { Role } from '../model/roles.ts'
@@ -65,7 +66,10 @@ export class Triggers {
   add(workspace: Workspace, given: Omit<StoredTrigger, 'since'>): KnownTrigger {
     if (given.cron !== undefined) checkSchedule(given.cron)
     if (this.of(workspace).length >= TRIGGERS)
-      throw beyondLimit(`a workspace can have ${count(TRIGGERS, 'trigger')}`, 'remove one with `pawl trigger rm ID`')
+      throw beyondLimit(
+        `a workspace can have ${count(TRIGGERS, 'trigger')}`,
+        prose`remove one with ${cli`trigger rm ID`}`,
+      )
     const stored = { ...given, since: new Date().toISOString() }
     const id = this.registry.triggerTable.insert(workspace.id, JSON.stringify(stored))
     const trigger = { ...stored, id, workspace: workspace.id }

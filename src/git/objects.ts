@@ -3,6 +3,7 @@ import { randomUUID } from 'node:crypto'
 import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs'
 import { removeTree } from '../linux/directories.ts'
 import { PawlError } from '../model/errors.ts'
+import { NOTHING_CHANGED, prose } from '../model/hints.ts'
 import { type BytePath, child, native, toText } from '../model/paths.ts'
 import { creation, materialize, type Store } from '../store/index.ts'
 import { compare } from '../tree/diff.ts'
@@ -99,7 +100,7 @@ export async function transferObjects(
     if (missing)
       throw new PawlError(
         'refused',
-        `a ref points to ${missing}, which the repository does not have. Nothing was changed.`,
+        prose`a ref points to ${missing}, which the repository does not have.${NOTHING_CHANGED}`,
       )
     const list = async (tips: string[], args: string[]): Promise<string> =>
       tips.length > 0 ? both(args, { input: `${tips.join('\n')}\n` }) : ''

@@ -12,6 +12,7 @@ import {
 } from '../evidence/index.ts'
 import type { State } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cli, cliIn, type Hint, NOTHING_CHANGED, prose } from '../model/hints.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { Approval } from '../protocol/record.ts'
 import { hasRejectedChanges, type Verb, versionOf } from '../review/index.ts'
@@ -85,16 +86,16 @@ export function approvalsOf(workspace: Workspace): Approval[] {
  */
 export function insistOnReview(workspace: Workspace, verb: Verb, conditions: Conditions): Notice[] {
   const { require = [], approved, state } = conditions
-  const { flag } = workspace
-  const refusal = (why: string, hint: string): PawlError =>
-    new PawlError('refused', `cannot ${verb}: ${why}. Nothing was changed.`, { hint })
+  const { subject } = workspace
+  const refusal = (why: string, hint: Hint): PawlError =>
+    new PawlError('refused', prose`cannot ${verb}: ${why}.${NOTHING_CHANGED}`, { hint })
   checkSeen(workspace, verb, state)
   const { problem } = approved || require.length > 0 ? workspace.log.chain.verify() : {}
-  if (problem) throw refusal(`no check or approval counts, because ${problem}`, 'see `pawl fsck`')
+  if (problem) throw refusal(`no check or approval counts, because ${problem}`, prose`see ${cli`fsck`}`)
   const own = reviewsIn(workspace, workspace.log)
   const all = [...inheritedReviews(workspace), ...own].sort((a, b) => a.at.localeCompare(b.at))
   const [holding, last] = [currentAmong(workspace, all).at(-1), own.at(-1)]
-  const hint = `look with \`pawl diff${flag}\`, and then \`pawl approve${flag}\``
+  const hint = prose`look with ${cliIn(subject)`diff`}, and then ${cliIn(subject)`approve`}`
   if (holding?.verdict === 'rejected') {
     const what = own.includes(holding)
       ? `checkpoint ${holding.step}`
@@ -116,9 +117,13 @@ export function insistOnReview(workspace: Workspace, verb: Verb, conditions: Con
 /** Refuses if the workspace has changed since the caller saw the `stateId` in `state`. */
 export function checkSeen(workspace: Workspace, verb: string, state: string | undefined): void {
   if (state === undefined || state === stateId(workspace)) return
-  throw new PawlError('conflict', `cannot ${verb}: the workspace has changed since you looked. Nothing was changed.`, {
-    hint: 'look again',
-  })
+  throw new PawlError(
+    'conflict',
+    prose`cannot ${verb}: the workspace has changed since you looked.${NOTHING_CHANGED}`,
+    {
+      hint: 'look again',
+    },
+  )
 }
 
 function reviewsIn(workspace: Workspace, log: Log): Review[] {

@@ -1,6 +1,7 @@
 // Chooses a new workspace's engine. For a virtual machine it also does the slow preparation: its image and template.
 import { type Image, obtainImage, qemuProgram, sizeFor, templateFor } from '../engines/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cliOption, prose } from '../model/hints.ts'
 import { readable } from '../model/paths.ts'
 import { parsePolicy } from '../policy/policy.ts'
 import type { EngineName } from '../protocol/api.ts'
@@ -61,6 +62,6 @@ function checkFit({ layout, root, rulebook }: Project): void {
   rulebook.checkTrusted()
   if (layout.zones.length > 0) return
   throw new PawlError('refused', `a virtual machine sees only a snapshot, and ${readable(root)} gets none`, {
-    hint: "go into a project's directory, or use --no-project",
+    hint: prose`go into a project's directory, or use ${cliOption('--no-project', '`project: null`')}`,
   })
 }

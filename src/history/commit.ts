@@ -2,8 +2,10 @@ import { sparingClosed } from '../access/index.ts'
 import { shown } from '../evidence/index.ts'
 import { type Git, linesOf, makeCommit, transferObjects } from '../git/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cli, cliIn, cliOption, prose } from '../model/hints.ts'
 import { toBytes } from '../model/paths.ts'
 import { count } from '../model/units.ts'
+import { worded } from '../model/wording.ts'
 import type { Committed } from '../protocol/api.ts'
 import {
   acceptIt,
@@ -69,16 +71,19 @@ export async function commit(workspace: Locked, caller: Caller, options: CommitO
     workspace,
     unaccepted.map(({ key }) => key),
   )
-  if (left) notices.push({ message: `left out memory that nobody has accepted: ${left}`, hint: acceptIt(workspace) })
+  if (left)
+    notices.push(worded({ message: `left out memory that nobody has accepted: ${left}`, hint: acceptIt(workspace) }))
   const { problem } = workspace.log.chain.verify()
   if (problem)
-    notices.push({ message: `the trailers name no check or approval, because ${problem}`, hint: 'see `pawl fsck`' })
+    notices.push(
+      worded({ message: `the trailers name no check or approval, because ${problem}`, hint: prose`see ${cli`fsck`}` }),
+    )
   const { branch = `pawl/${name}`, message = `Changes from workspace ${name}` } = options
   const env = caller.host ?? options.env ?? process.env
   const commonDir = commonDirOf(layout.gitDir)
   if (!host.at(`${layout.gitDir}/HEAD`) || !head.at(`${layout.gitDir}/HEAD`)) {
     throw new PawlError('refused', 'cannot commit: the project and the workspace must both have its Git repository', {
-      hint: `run \`git init\` in the project and \`pawl sync${workspace.flag}\`, or keep the work with \`pawl apply${workspace.flag}\``,
+      hint: prose`run \`git init\` in the project and ${cliIn(workspace.subject)`sync`}, or keep the work with ${cliIn(workspace.subject)`apply`}`,
     })
   }
   checkNoOperation(workspace, 'commit', head, 'the workspace', [base, head])
@@ -128,17 +133,19 @@ export async function commit(workspace: Locked, caller: Caller, options: CommitO
   const { heldBack } = await withoutAutorun(workspace, [base, graft(head, base, [OUTSIDE])], [], env)
   const risky = heldBack.map(({ key }) => key).filter((key) => !isInGit(key) && !made.ignored.includes(key))
   if (risky.length > 0)
-    notices.push({
-      message: `the commit changes ${listed(workspace, risky)}, which apply would hold back`,
-      hint: `read that with \`pawl diff${workspace.flag}\` before you check the branch out`,
-    })
+    notices.push(
+      worded({
+        message: `the commit changes ${listed(workspace, risky)}, which apply would hold back`,
+        hint: prose`read that with ${cliIn(workspace.subject)`diff`} before you check the branch out`,
+      }),
+    )
 
   const earlier = workspace.log
     .ofType('ended')
     .flatMap((event) => (event.commit?.branch === branch ? event.commit.id : []))
   if (tip && !earlier.includes(tip) && (await git(['rev-list', '-1', tip, '--not', id])) !== '') {
     throw new PawlError('refused', `cannot commit: branch ${branch} has commits that this workspace did not make`, {
-      hint: 'choose another with --branch NAME',
+      hint: prose`choose another with ${cliOption('--branch NAME', '`branch: NAME`')}`,
     })
   }
   const leftOut = new Set(made.ignored.map((key) => shown(layout, key)))
@@ -163,11 +170,11 @@ async function checkNotesAccepted(workspace: Workspace): Promise<void> {
   const [notes] = (await unacceptedInCommits(workspace, parent && parent !== origin ? [parent] : [])).values()
   if (!notes) return
   const message = `cannot commit: the workspace has committed ${listed(workspace, notes)}, which nobody has accepted`
-  throw new PawlError('refused', message, { hint: `${acceptIt(workspace)}, or take it out of that commit` })
+  throw new PawlError('refused', message, { hint: prose`${acceptIt(workspace)}, or take it out of that commit` })
 }
 
 /** Refuses if an imported workspace builds on commits that the host lacks, because no diff or report shows those. */
-async function checkHistoryKnown({ store, layout, state, flag }: Workspace, git: Git): Promise<void> {
+async function checkHistoryKnown({ store, layout, state, subject }: Workspace, git: Git): Promise<void> {
   const { commit: beneath } = positionOf(store, state.base, layout.gitDir)
   const unknown = beneath ? linesOf(await git(['rev-list', beneath, '--not', '--all'])).length : 0
   if (unknown === 0) return
@@ -175,7 +182,7 @@ async function checkHistoryKnown({ store, layout, state, flag }: Workspace, git:
     'refused',
     `cannot commit: it was imported, and builds on ${count(unknown, 'commit')} that this repository does not have`,
     {
-      hint: `fetch ${beneath?.slice(0, 12)} and read it, or take the pending changes alone with \`pawl apply${flag}\``,
+      hint: prose`fetch ${beneath?.slice(0, 12)} and read it, or take the pending changes alone with ${cliIn(subject)`apply`}`,
     },
   )
 }
@@ -193,7 +200,7 @@ async function checkBranch(git: Git, branch: string, ref: string): Promise<strin
       'refused',
       `cannot commit: branch ${branch} is checked out, and its files would not move with it`,
       {
-        hint: 'choose another with --branch NAME, or use `pawl apply`',
+        hint: prose`choose another with ${cliOption('--branch NAME', '`branch: NAME`')}, or use ${cli`apply`}`,
       },
     )
   }

@@ -4,6 +4,7 @@ import { mkdirSync } from 'node:fs'
 import { type Event, Log, Sources, type Taken } from '../evidence/index.ts'
 import { Branch, Positions, type State, withProject } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cli, cliOption, prose } from '../model/hints.ts'
 import { WORKSPACES_IN_PROJECT } from '../model/limits.ts'
 import { fewAtOnce } from '../model/locks.ts'
 import { checkName, DEFAULT_WORKSPACE } from '../model/names.ts'
@@ -144,7 +145,7 @@ export async function fork(
   for (const name of names) checkName('workspace', name)
   if (engine !== parent.engine.name || image !== parent.image?.name)
     throw new PawlError('invalid', "a fork has its parent's engine and image", {
-      hint: `make a workspace with \`pawl create\`, and merge ${parent.name} into it`,
+      hint: prose`make a workspace with ${cli`create`}, and merge ${parent.name} into it`,
     })
   checkEngine(caller, parent.project.source.hostAccess !== undefined, engine)
   checkRoom(registry, parent.project, names)
@@ -171,7 +172,7 @@ export async function fork(
   // A fork with its own policy gets no memory, because that may hold files which the new rules close.
   if (filesOnly || options.policy || options.keptAs) return branch(undefined)
   if (at === undefined) return branch(await saveNow(parent, caller))
-  const hint = 'fork its files alone with --files'
+  const hint = prose`fork its files alone with ${cliOption('--files', '`filesOnly: true`')}`
   return checkpoint.memory ? recalling(parent, checkpoint.memory, hint, branch) : branch(undefined)
 }
 

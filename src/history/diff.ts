@@ -1,8 +1,9 @@
 import { isPlaceholder, sparingClosed } from '../access/index.ts'
 import { hasExpired, netChange, only, shown, toChange, unexpired } from '../evidence/index.ts'
-import { PawlError } from '../model/errors.ts'
-import { addressError } from '../model/hints.ts'
+import { addressError, PawlError } from '../model/errors.ts'
+import { cli, cliIn, prose } from '../model/hints.ts'
 import { below, isWithin, parentOf } from '../model/paths.ts'
+import { render } from '../model/wording.ts'
 import type { Change, FilePair } from '../protocol/api.ts'
 import { openCheckpoint, selectKeys, within } from '../runtime/index.ts'
 import { keysOf, listChanges, type TreeChange } from '../tree/changes.ts'
@@ -67,7 +68,7 @@ export function acrossWorkspaces<T>(
       if (!owner && checkpoint !== undefined) throw noSuchWorkspace(name, [])
       if (!owner)
         throw new PawlError('not-found', `no checkpoint is named ${JSON.stringify(name)}, and no workspace`, {
-          hint: 'list them with `pawl log` and `pawl ls`',
+          hint: prose`list them with ${cli`log`} and ${cli`ls`}`,
         })
       await owner
         .withOwnLock('changes', (locked) => {
@@ -88,7 +89,7 @@ export async function patch(workspace: Captured, query: DiffQuery): Promise<{ by
   const nameOf = (key: Key): string => shownKey(workspace.layout, key).replace(/^\//, '')
   const note = (key: Key, reason: string): string =>
     `# held back: ${quote(shownKey(workspace.layout, key))}: ${reason}\n`
-  const parts = others.map(({ key, reason }) => Buffer.from(note(key, reason), 'latin1'))
+  const parts = others.map(({ key, reason }) => Buffer.from(note(key, render(reason, 'terminal')), 'latin1'))
   let room = query.most ?? Number.POSITIVE_INFINITY
   for (const { key, from = key, before, after, heldBack } of changes) {
     if (room < 0) break
@@ -141,7 +142,7 @@ async function select(workspace: Captured, query: DiffQuery): Promise<Selection>
   const isVeiled = (sides: (Entry | undefined)[]): boolean =>
     isPending ? sides.every((side) => !side || isPlaceholder(side)) : sides.some(isPlaceholder)
   const held = isPending && !query.base ? await heldUntilNamed(workspace) : []
-  const reasons = new Map(held.map(({ key, reason }) => [key, reason]))
+  const reasons = new Map(held.map(({ key, reason }) => [key, render(reason, 'terminal')]))
   const reasonAt = (key: Key): string | undefined => (key ? (reasons.get(key) ?? reasonAt(parentOf(key))) : undefined)
   const isNamed = (key: Key): boolean => keys.some((chosen) => isInGit(`${chosen}/`) && isWithin(key, chosen))
   const inGit = gitFileChanges(store, before, whole, (key) => isNamed(key) || (reasons.has(key) && within(keys)(key)))
@@ -163,7 +164,7 @@ function ends(workspace: Captured, { from, to, step, foreign, base }: DiffQuery)
     const events = workspace.log.ofStep(number)
     if (hasExpired(events)) {
       throw new PawlError('expired', `the files of step ${number} have expired`, {
-        hint: `\`pawl show${workspace.flag} ${number}\` still lists them`,
+        hint: prose`${cliIn(workspace.subject)`show ${number}`} still lists them`,
       })
     }
     const summed = only(events, 'ended')[0]?.withChildren ? unexpired(workspace.log.family(number)) : events

@@ -4,8 +4,10 @@ import { outputOf, withRemedies } from '../access/index.ts'
 import { describe, type History, type Logged, only, StepReader, shown, storedRecording } from '../evidence/index.ts'
 import type { State } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cliIn, prose, type Subject } from '../model/hints.ts'
 import { below, isWithin, readable } from '../model/paths.ts'
 import { Focus } from '../model/scan-result.ts'
+import { worded } from '../model/wording.ts'
 import { LATEST, type Notice, type ProcessInfo, type Status, type Step, type StepDetail } from '../protocol/api.ts'
 import type { Branch } from '../protocol/live.ts'
 import type { Outline } from '../protocol/record.ts'
@@ -36,16 +38,18 @@ export async function status(workspace: Locked): Promise<Status> {
   await adoptLayout(workspace)
   await captureChanges(workspace)
   const host = await withOutside(workspace, await hostState(workspace))
-  const { store, layout, flag } = workspace
+  const { store, layout, subject } = workspace
   const { base, head } = workspace.state
   const { behind, drift } = hostChanges(store, workspace.state, host)
   const notices: Notice[] = [...takeNotices(workspace), ...markerNotices(workspace), ...unstoredNotices(workspace)]
   const apart = whyApart(workspace, host)
   if (apart)
-    notices.push({
-      message: `${apart}, so nothing syncs by itself and apply refuses`,
-      hint: `merge all the same with \`pawl sync${flag}\``,
-    })
+    notices.push(
+      worded({
+        message: `${apart}, so nothing syncs by itself and apply refuses`,
+        hint: prose`merge all the same with ${cliIn(subject)`sync`}`,
+      }),
+    )
   if (workspace.config.follow && workspace.config.followSuspended) notices.push(suspensionNotice(workspace))
   return {
     workspace: workspace.name,
@@ -135,12 +139,12 @@ export function findStep(workspace: Captured, reference: string): number {
   return storedStep(workspace, reference)
 }
 
-export function storedStep({ log, flag = '' }: History & { flag?: string }, reference: string): number {
+export function storedStep({ log, subject = {} }: History & { subject?: Subject }, reference: string): number {
   if (reference !== LATEST) {
     const step = log.resolve(reference)
     if (step > 0) return step
     throw new PawlError('not-found', '0 is the start, and no step', {
-      hint: `see what changed since with \`pawl diff${flag} 0\``,
+      hint: prose`see what changed since with ${cliIn(subject)`diff 0`}`,
     })
   }
   for (let step = log.lastStep; step > 0; step--) {
@@ -155,7 +159,7 @@ export function storedStep({ log, flag = '' }: History & { flag?: string }, refe
       return step
   }
   throw new PawlError('not-found', 'the workspace has no steps yet', {
-    hint: `take one with \`pawl run${flag} -- COMMAND\``,
+    hint: prose`take one with ${cliIn(subject)`run -- COMMAND`}`,
   })
 }
 

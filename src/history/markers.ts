@@ -1,6 +1,9 @@
 // Conflict markers that pawl wrote must not leave the workspace unnoticed.
+
+import { cliIn, prose } from '../model/hints.ts'
 import { below, isWithin } from '../model/paths.ts'
 import { MiB } from '../model/units.ts'
+import { worded } from '../model/wording.ts'
 import type { Notice } from '../protocol/api.ts'
 import { listed } from '../runtime/index.ts'
 import type { Store } from '../store/index.ts'
@@ -18,7 +21,7 @@ const RESOLVE = 'resolve them in the workspace'
 
 /** Refuses if `offered` still has conflict markers. Every changed file is searched, since markers can be copied. */
 export function checkNoMarkers(workspace: Workspace, verb: 'apply' | 'commit', base: Tree, offered: Tree): void {
-  const { store, layout, workingState, flag } = workspace
+  const { store, layout, workingState, subject } = workspace
   const marked = new Set(workingState.marked)
   if (marked.size === 0) return
   const isIgnored = ignoredIn(store, layout, offered)
@@ -29,13 +32,13 @@ export function checkNoMarkers(workspace: Workspace, verb: 'apply' | 'commit', b
       : isSource(key) && hasMarkers(store, offered.at(key)) && !hasMarkers(store, base.at(key)),
   )
   if (conflicts.length === 0) return
-  const force = verb === 'apply' ? `, or take them as they are with \`pawl apply${flag} --force\`` : ''
+  const force = verb === 'apply' ? prose`, or take them as they are with ${cliIn(subject)`apply --force`}` : ''
   throw conflictError(
     workspace,
     verb,
     conflicts.map(({ key }) => ({ key })),
     'left with conflict markers',
-    RESOLVE + force,
+    prose`${RESOLVE}${force}`,
   )
 }
 
@@ -44,7 +47,9 @@ export function markerNotices(workspace: Workspace): Notice[] {
   const keys = (workingState.marked ?? []).filter(
     (key) => !same(state.head.at(key), state.base.at(key)) && hasMarkers(store, state.head.at(key)),
   )
-  return keys.length > 0 ? [{ message: `conflicts are marked in ${listed(workspace, keys)}`, hint: RESOLVE }] : []
+  return keys.length > 0
+    ? [worded({ message: `conflicts are marked in ${listed(workspace, keys)}`, hint: RESOLVE })]
+    : []
 }
 
 function hasMarkers(store: Store, file: Entry | undefined): boolean {

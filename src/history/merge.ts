@@ -4,6 +4,8 @@ import { closedBetween, isPlaceholder, OPEN_IT, sparingClosed } from '../access/
 import { differVisibly, Sources } from '../evidence/index.ts'
 import { eachLine, LINES, projectOf, type State, stateFrom, type Tips, withProject } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cliIn, cliOption, type Hint, NOTHING_CHANGED, prose } from '../model/hints.ts'
+import { worded } from '../model/wording.ts'
 import type { Moved, Notice } from '../protocol/api.ts'
 import { inheritRemovals, resultsToPassOn } from '../review/index.ts'
 import {
@@ -64,7 +66,7 @@ export function merge(
     const { part, ...moved } = await workspace.withOwnLock('none', async (locked) => {
       await adoptLayout(locked)
       if (!sameLayout(locked.layout, other.layout))
-        throw new PawlError('refused', "the project's pawl.yaml changed just now. Nothing was changed.", {
+        throw new PawlError('refused', prose`the project's pawl.yaml changed just now.${NOTHING_CHANGED}`, {
           hint: 'try again',
         })
       return whileHeld(locked, () => take(locked, other, theirs, caller, choices), true)
@@ -84,7 +86,7 @@ async function take(
   caller: Caller,
   { prefer, markers }: MergeChoices,
 ): Promise<Moved & { part?: Tips | undefined }> {
-  const { store, flag, state } = workspace
+  const { store, subject, state } = workspace
   // Outside the project, a path in one image has nothing to do with the same path in another, or on the host.
   const isAlike = workspace.image?.id === other.image?.id
   const reach = (whole: State): State =>
@@ -113,13 +115,15 @@ async function take(
   // Conflicts outside the project do not refuse, because caches and shell histories there differ after any work.
   const real = conflicts.filter(({ key }) => !isOutside(key))
   if (real.length > 0 && !prefer) {
-    const choose = `let one side win with \`pawl merge${flag} ${other.name} --ours\` or \`--theirs\``
-    const hint = markers ? choose : `write the conflicts into the files with --markers, or ${choose}`
+    const choose = prose`let one side win with ${cliIn(subject)`merge ${other.name} --ours`} or ${cliOption('`--theirs`', "`prefer: 'theirs'`")}`
+    const hint = markers
+      ? choose
+      : prose`write the conflicts into the files with ${cliOption('--markers', '`markers: true`')}, or ${choose}`
     throw conflictError(workspace, `merge ${other.name}`, real, 'changed in both workspaces', hint)
   }
   const notices: Notice[] = [...parkedNotices(parked), ...leftBehindNotices(other)]
-  const tell = (keys: Key[], words: (paths: string) => string, hint?: string): unknown =>
-    keys.length > 0 && notices.push({ message: words(listed(workspace, [...new Set(keys)])), hint })
+  const tell = (keys: Key[], words: (paths: string) => string, hint?: Hint): unknown =>
+    keys.length > 0 && notices.push(worded({ message: words(listed(workspace, [...new Set(keys)])), hint }))
   if (!isAlike && !same(checkpoint.base.at(OUTSIDE), checkpoint.head.at(OUTSIDE)))
     notices.push({ message: `left out what ${other.name} changed outside the project, where it sees other files` })
   const winner = prefer === 'theirs' ? other.name : workspace.name
@@ -129,7 +133,7 @@ async function take(
   )
   tell(marked, (paths) => `conflicts are marked in ${paths}`, 'resolve them in the workspace')
   const unmerged = closed.filter((key) => !same(theirs.base.at(key), theirs.head.at(key)))
-  tell(unmerged, (paths) => `left out ${paths}: a rule closes it`, `${OPEN_IT}, and merge again`)
+  tell(unmerged, (paths) => `left out ${paths}: a rule closes it`, prose`${OPEN_IT}, and merge again`)
   if (!differVisibly(workspace, before.head, after.head) && isRepeat(workspace, caller, other, checkpoint))
     return { notices }
 

@@ -3,6 +3,7 @@
 import { sparingClosed } from '../access/index.ts'
 import { StepReader, shown } from '../evidence/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { type Hint, NOTHING_CHANGED, prose } from '../model/hints.ts'
 import { nowNs } from '../model/metadata.ts'
 import { below, isWithin } from '../model/paths.ts'
 import { abridge } from '../model/units.ts'
@@ -38,7 +39,7 @@ export function syncedBase(workspace: Workspace, zones: Tree): Tree {
 export async function hostZones({ project, layout }: Workspace, suspect: Key[]): Promise<Tree> {
   const zones = await project.refresh(suspect)
   if (sameLayout(project.layout, layout)) return zones
-  throw new PawlError('refused', "the project's pawl.yaml or .git changed just now. Nothing was changed.", {
+  throw new PawlError('refused', prose`the project's pawl.yaml or .git changed just now.${NOTHING_CHANGED}`, {
     hint: 'try again',
   })
 }
@@ -78,7 +79,7 @@ export function conflictError(
   verb: string,
   conflicts: Conflict[],
   because: string,
-  hint: string,
+  hint: Hint,
 ): PawlError {
   const paths = conflicts.map(({ key }) => shown(workspace.layout, key))
   const located = conflicts.map(({ lines, with: others = [] }, at) => {
@@ -92,8 +93,8 @@ export function conflictError(
   const rest = located.length > CONFLICTS_LISTED ? `\n  and ${located.length - CONFLICTS_LISTED} more` : ''
   const message =
     located.length === 1
-      ? `cannot ${verb}: ${located[0]} was ${because}. Nothing was changed.`
-      : `cannot ${verb}: these paths were ${because}. Nothing was changed.\n  ${located.slice(0, CONFLICTS_LISTED).join('\n  ')}${rest}`
+      ? prose`cannot ${verb}: ${located[0]} was ${because}.${NOTHING_CHANGED}`
+      : prose`cannot ${verb}: these paths were ${because}.${NOTHING_CHANGED}\n  ${located.slice(0, CONFLICTS_LISTED).join('\n  ')}${rest}`
   return new PawlError('conflict', message, { hint, paths })
 }
 

@@ -1,6 +1,7 @@
 // Finds a workspace by its name, or says why there is none.
 
 import { PawlError } from '../model/errors.ts'
+import { cli, cliIn, prose } from '../model/hints.ts'
 import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import { abridge } from '../model/units.ts'
 import { lastCalled, type Registry, type RemovedRecord, type Workspace, whyNotUndoable } from '../workspace/index.ts'
@@ -9,7 +10,7 @@ import { createWorkspace } from './create.ts'
 export function noSuchWorkspace(name: string, others: Workspace[]): PawlError {
   const names = others.map((workspace) => workspace.name)
   return new PawlError('not-found', `this project has no workspace named ${JSON.stringify(name)}`, {
-    hint: `${names.length > 0 ? `it has ${abridge(names)}; ` : ''}make one with \`pawl create NAME\``,
+    hint: prose`${names.length > 0 ? `it has ${abridge(names)}; ` : ''}make one with ${cli`create NAME`}`,
   })
 }
 
@@ -18,9 +19,9 @@ export function wasRemoved(removedRecord: RemovedRecord, name: string): PawlErro
   const message = `there is no workspace named ${JSON.stringify(name)}: it was removed${isGone ? ', with its files' : ''}`
   // The next command makes a new `default`, and the name alone would then undo a step of that one.
   const exact = name === DEFAULT_WORKSPACE ? `${name}@${removedRecord.id}` : name
-  const evidence = `\`pawl report -w ${name}\` and \`pawl log -w ${name}\` have its evidence`
+  const evidence = prose`${cliIn({ workspace: name })`report`} and ${cliIn({ workspace: name })`log`} have its evidence`
   return new PawlError('not-found', message, {
-    hint: isGone ? evidence : `\`pawl undo -w ${exact}\` brings it back; ${evidence}`,
+    hint: isGone ? evidence : prose`${cliIn({ workspace: exact })`undo`} brings it back; ${evidence}`,
   })
 }
 

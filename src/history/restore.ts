@@ -5,7 +5,9 @@ import { FILES_ONLY, IN_MEMORY } from '../engines/index.ts'
 import { differVisibly, isApplied, type Started } from '../evidence/index.ts'
 import { isDisputed, withProject } from '../graph/index.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
+import { cliIn, NOTHING_CHANGED, prose } from '../model/hints.ts'
 import { nowNs } from '../model/metadata.ts'
+import { worded } from '../model/wording.ts'
 import type { Moved, Notice, Restored } from '../protocol/api.ts'
 import {
   type Checkpoint,
@@ -61,7 +63,7 @@ export async function restore(
   const isInside = caller.inside?.workspace === workspace.id
   const wantsMemory = memory && !filesOnly && paths.length === 0
   if (wantsMemory && !isInside) {
-    const hint = `take its files alone with \`pawl restore${workspace.flag} ${reference} --files\``
+    const hint = prose`take its files alone with ${cliIn(workspace.subject)`restore ${reference} --files`}`
     return recalling(workspace, memory, hint, (saved) => restoreMachine(workspace, caller, reference, saved))
   }
   const moved = await whileHeld(workspace, () => restoreFiles(workspace, caller, reference, paths), true)
@@ -123,12 +125,12 @@ async function restoreFiles(
 }
 
 /** Warns if the checkpoint includes later steps. It is made when its step ends, so it has those that ended first. */
-function overlapNotices({ log, flag }: Workspace, reference: string, { step, ended }: Checkpoint): Notice[] {
+function overlapNotices({ log, subject }: Workspace, reference: string, { step, ended }: Checkpoint): Notice[] {
   const started = log.started(step)
   const latest = started && reference === String(step) ? log.highestEnded(started.seq, ended.seq) : 0
   if (latest <= step || log.ancestry(latest).some((each) => each.step === step)) return []
   const message = `step ${step} ended after step ${latest}, so its checkpoint has what was done meanwhile`
-  return [{ message, hint: `\`pawl log${flag}\` lists the steps in the order of their checkpoints` }]
+  return [worded({ message, hint: prose`${cliIn(subject)`log`} lists the steps in the order of their checkpoints` })]
 }
 
 /** Drops the pending changes, or those at `paths`. `seen` is the `stateId` that the caller agreed to drop. */
@@ -167,16 +169,16 @@ export function discard(workspace: Locked, caller: Caller, paths: string[], seen
  * refused in that case, since the host may have renamed them.
  */
 async function hostIfDisputed(workspace: Workspace, keys: Key[]): Promise<{ tree: Tree; node: number } | undefined> {
-  const { project, tips, store, state, flag } = workspace
+  const { project, tips, store, state, subject } = workspace
   if (project.graph.hostBases([tips.project]).length < 2) return undefined
   const disputed = listChanges(state.base, state.head).flatMap(({ key, from = key, before }) =>
     [key, from].some(within(keys)) && isDisputed(store, before) ? from : [],
   )
   if (disputed.length === 0) return undefined
   if (keys.length > 0) {
-    const message = `cannot discard ${listed(workspace, disputed)}: two merge bases disagree about it. Nothing was changed.`
+    const message = prose`cannot discard ${listed(workspace, disputed)}: two merge bases disagree about it.${NOTHING_CHANGED}`
     throw new PawlError('refused', message, {
-      hint: `settle it with \`pawl sync${flag} --markers\`, or drop everything with \`pawl discard${flag}\``,
+      hint: prose`settle it with ${cliIn(subject)`sync --markers`}, or drop everything with ${cliIn(subject)`discard`}`,
     })
   }
   const { tree, node } = await recordHost(project, () => hostZones(workspace, []))
@@ -264,7 +266,9 @@ async function goTo(
     (key) => within(keys)(key) && !isPlaceholder(head.at(key)) && !isPlaceholder(target.at(key)),
   )
   const notices: Notice[] =
-    named.length > 0 ? [{ message: `left ${listed(workspace, named)} alone: a rule closes it`, hint: OPEN_IT }] : []
+    named.length > 0
+      ? [worded({ message: `left ${listed(workspace, named)} alone: a rule closes it`, hint: OPEN_IT })]
+      : []
   if (keys.length > 0) {
     // The other files stay, and may have been built from the replaced versions, so the restored files get a new time.
     const theirs = takeChanges(head, next, within(keys))

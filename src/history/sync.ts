@@ -1,6 +1,8 @@
 import { absenceIn } from '../access/index.ts'
 import { differVisibly } from '../evidence/index.ts'
 import { newlyHidden } from '../git/index.ts'
+import { cliIn, prose } from '../model/hints.ts'
+import { worded } from '../model/wording.ts'
 import type { Moved, Notice } from '../protocol/api.ts'
 import {
   adoptLayout,
@@ -73,21 +75,23 @@ export async function sync(workspace: Locked, caller: Caller, markers: boolean):
     const plan = planSync(workspace, host, markers)
     const { merged, conflicts } = plan
     const unresolved = conflicts.map(({ key }) => key)
-    const choose = `keep the host's version with \`pawl discard${workspace.flag} PATH\`, or the workspace's with \`pawl apply${workspace.flag} --force PATH\``
+    const choose = prose`keep the host's version with ${cliIn(workspace.subject)`discard PATH`}, or the workspace's with ${cliIn(workspace.subject)`apply --force PATH`}`
     if (unresolved.length > 0 && !markers) {
-      const hint = `write the conflicts into the workspace's files with \`pawl sync${workspace.flag} --markers\`, or ${choose}`
+      const hint = prose`write the conflicts into the workspace's files with ${cliIn(workspace.subject)`sync --markers`}, or ${choose}`
       throw conflictError(workspace, 'sync', conflicts, 'changed both on the host and in the workspace', hint)
     }
     const moved = await take(workspace, caller, plan)
     if (workspace.config.followSuspended) updateSettings(workspace, { config: { followSuspended: undefined } })
     if (merged.marked.length > 0) {
-      moved.notices.push({
-        message: `conflicts are marked in ${listed(workspace, merged.marked)}`,
-        hint: `resolve them in the workspace, as with \`pawl run${workspace.flag} -- $EDITOR FILE\``,
-      })
+      moved.notices.push(
+        worded({
+          message: `conflicts are marked in ${listed(workspace, merged.marked)}`,
+          hint: prose`resolve them in the workspace, as with ${cliIn(workspace.subject)`run -- $EDITOR FILE`}`,
+        }),
+      )
     }
     if (unresolved.length > 0)
-      moved.notices.push({ message: `cannot merge ${listed(workspace, unresolved)} by line`, hint: choose })
+      moved.notices.push(worded({ message: `cannot merge ${listed(workspace, unresolved)} by line`, hint: choose }))
     return moved
   })
   // New directories may hold closed files.
@@ -98,7 +102,7 @@ export async function sync(workspace: Locked, caller: Caller, markers: boolean):
 /** The automatic sync before a command starts. Conflicting paths are left alone, and cause a notice but no failure. */
 export async function follow(workspace: Locked): Promise<Notice[]> {
   if (workspace.seesHost) await followOutside(workspace)
-  const { config, flag, store, layout } = workspace
+  const { config, subject, store, layout } = workspace
   if (!config.follow) return []
   if ((await hostState(workspace)).digest === workspace.state.base.digest) return []
   if (config.followSuspended) return [suspensionNotice(workspace)]
@@ -106,7 +110,12 @@ export async function follow(workspace: Locked): Promise<Notice[]> {
     const host = await findHost(workspace)
     const apart = whyApart(workspace, host.base)
     if (apart)
-      return [{ message: `not following the host: ${apart}`, hint: `merge all the same with \`pawl sync${flag}\`` }]
+      return [
+        worded({
+          message: `not following the host: ${apart}`,
+          hint: prose`merge all the same with ${cliIn(subject)`sync`}`,
+        }),
+      ]
     // After a conflict Git's refs stay too. If a branch moved without one of its files, the next commit would revert
     // that file.
     const anchored = (): Key[] => movedCheckouts(store, layout, workspace.state.base, host.base).map(commonDirOf)
@@ -117,15 +126,15 @@ export async function follow(workspace: Locked): Promise<Notice[]> {
     const unresolved = plan.conflicts.map(({ key }) => key)
     if (unresolved.length === 0) return notices
     const message = `the host also changed ${listed(workspace, unresolved)}; the workspace keeps its own version`
-    return [...notices, { message, hint: `merge them with \`pawl sync${flag} --markers\`` }]
+    return [...notices, worded({ message, hint: prose`merge them with ${cliIn(subject)`sync --markers`}` })]
   })
 }
 
-export function suspensionNotice({ flag }: Workspace): Notice {
-  return {
+export function suspensionNotice({ subject }: Workspace): Notice {
+  return worded({
     message: 'not following the host, since a sync was undone',
-    hint: `follow it again with \`pawl sync${flag}\``,
-  }
+    hint: prose`follow it again with ${cliIn(subject)`sync`}`,
+  })
 }
 
 /** Reads the host, and records it in the history graph. Call within `whileHeld`. */

@@ -2,6 +2,7 @@
 
 import { absenceIn } from '../access/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cliIn, NOTHING_CHANGED, prose } from '../model/hints.ts'
 import { parentOf } from '../model/paths.ts'
 import type { Notice } from '../protocol/api.ts'
 import { commitAndCheckOut, listed } from '../runtime/index.ts'
@@ -36,12 +37,12 @@ export function undoOnHost(
       checkNoOperation(workspace, `undo step ${target}`, host, 'the host', [from, to])
       const apart = switchedSince(workspace, from, reverted, to)
       if (apart)
-        throw new PawlError('refused', `cannot undo step ${target}: ${apart}. Nothing was changed.`, {
+        throw new PawlError('refused', prose`cannot undo step ${target}: ${apart}.${NOTHING_CHANGED}`, {
           hint: 'switch back first',
         })
       const merged = mergeOntoHost(workspace, from, reverted, to, { renames: true })
       if (merged.conflicts.length > 0) {
-        const hint = `take back your later edits first; \`pawl show${workspace.flag} ${target} --patch\` prints what the step did`
+        const hint = prose`take back your later edits first; ${cliIn(workspace.subject)`show ${target} --patch`} prints what the step did`
         throw conflictError(workspace, `undo step ${target}`, merged.conflicts, 'changed on the host since', hint)
       }
       reverted = merged.tree

@@ -12,6 +12,7 @@ import {
 import { type Join, type State, withProject } from '../graph/index.ts'
 import { knownAgentOf } from '../model/agents.ts'
 import { PawlError } from '../model/errors.ts'
+import { cliIn, type Hint, prose } from '../model/hints.ts'
 import { isWithin, readable } from '../model/paths.ts'
 import { abridge } from '../model/units.ts'
 import type { Moved, Notice, StepKind } from '../protocol/api.ts'
@@ -55,7 +56,7 @@ export function undo(workspace: Locked, caller: Caller, reference: string | unde
     const target = reference === undefined ? latestChange(workspace, caller.session) : log.resolve(reference)
     if (target === undefined)
       throw new PawlError('refused', 'there is nothing to undo', {
-        hint: `list the steps with \`pawl log${workspace.flag}\``,
+        hint: prose`list the steps with ${cliIn(workspace.subject)`log`}`,
       })
     const slices = slicesToUndo(workspace, target)
     if (caller.role === 'agent' && slices.some((slice) => slice.host))
@@ -68,7 +69,7 @@ export function undo(workspace: Locked, caller: Caller, reference: string | unde
     const { state, conflicts } = revert(workspace, slices)
     checkOpen(workspace, target, slices, state)
     if (conflicts.length > 0) {
-      const hint = `undo the later steps first (\`pawl log${workspace.flag} -- PATH\` lists them), or go back with \`pawl restore${workspace.flag} ${target - 1}\``
+      const hint = prose`undo the later steps first (${cliIn(workspace.subject)`log -- PATH`} lists them), or go back with ${cliIn(workspace.subject)`restore ${target - 1}`}`
       throw conflictError(workspace, `undo step ${target}`, conflicts, 'changed again since', hint)
     }
 
@@ -206,17 +207,19 @@ function baseChange(workspace: Workspace, slice: Logged<Changed>): [before: Tree
 
 /** Returns the changes of a step and its children that still stand, latest first. Throws if they cannot be undone. */
 function slicesToUndo(workspace: Workspace, target: number): Logged<Changed>[] {
-  const { log, flag } = workspace
+  const { log, subject } = workspace
   const undone = log.undone()
-  const refuse = (why: string, hint?: string): PawlError =>
+  const refuse = (why: string, hint?: Hint): PawlError =>
     new PawlError('refused', `cannot undo step ${target}: ${why}`, { hint })
   if (workspace.workingState.open.includes(target))
-    throw refuse('it is still running', `end it first with \`pawl kill${flag} ${target}\``)
+    throw refuse('it is still running', prose`end it first with ${cliIn(subject)`kill ${target}`}`)
   const undoneBy = log.undoneBy(target, undone)
-  if (undoneBy) throw refuse(`step ${undoneBy} undid it already`, `redo it with \`pawl undo${flag} ${undoneBy}\``)
+  if (undoneBy)
+    throw refuse(`step ${undoneBy} undid it already`, prose`redo it with ${cliIn(subject)`undo ${undoneBy}`}`)
   const events = log.family(target, undone)
   const running = events.find(({ step }) => workspace.workingState.open.includes(step))?.step
-  if (running) throw refuse(`its step ${running} is still running`, `end it first with \`pawl kill${flag} ${running}\``)
+  if (running)
+    throw refuse(`its step ${running} is still running`, prose`end it first with ${cliIn(subject)`kill ${running}`}`)
   if (hasExpired(events)) {
     throw new PawlError('expired', `cannot undo step ${target}: its checkpoint has expired`, {
       hint: 'keep checkpoints longer with `keep:` in pawl.yaml',
@@ -231,7 +234,7 @@ function slicesToUndo(workspace: Workspace, target: number): Logged<Changed>[] {
   if (shared.length > 0) {
     throw refuse(
       `another step wrote ${listed(workspace, shared)} at the same time`,
-      `go back to before both with \`pawl restore${flag} CHECKPOINT -- PATH\``,
+      prose`go back to before both with ${cliIn(subject)`restore CHECKPOINT -- PATH`}`,
     )
   }
   return slices

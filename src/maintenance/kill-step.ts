@@ -2,6 +2,7 @@
 
 import { listProcesses } from '../history/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cliIn, prose } from '../model/hints.ts'
 import { captureChanges, killSteps } from '../runtime/index.ts'
 import type { Captured } from '../workspace/index.ts'
 
@@ -10,7 +11,7 @@ export async function killStep(workspace: Captured, reference: string): Promise<
   const step = workspace.log.resolve(reference)
   if (!workspace.workingCopy?.steps.runs.has(step) && !processes.some((each) => each.step === step)) {
     throw new PawlError('not-found', `step ${step} has no processes`, {
-      hint: `list what runs with \`pawl ps${workspace.flag}\``,
+      hint: prose`list what runs with ${cliIn(workspace.subject)`ps`}`,
     })
   }
   await killSteps(workspace, [step])

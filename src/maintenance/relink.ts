@@ -1,5 +1,6 @@
 import { deleteSetups } from '../exec/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import { below, child, readable, toBytes } from '../model/paths.ts'
 import { moveProvenance } from '../review/index.ts'
 import { discardWorkingCopy, stop } from '../runtime/index.ts'
@@ -18,7 +19,7 @@ export async function relink(
   const row = from === undefined ? projects.movedTo(root) : projects.rowAt(toBytes(from))
   if (!row || row.root === root) {
     throw new PawlError('not-found', `no project is known to have moved to ${readable(root)}`, {
-      hint: 'name its old place: `pawl relink DIR`; `pawl ls --all` lists them',
+      hint: prose`name its old place: ${cli`relink DIR`}; ${cli`ls --all`} lists them`,
     })
   }
   const [project, occupant] = [projects.get(row.id), projects.find(directory)]
@@ -33,7 +34,7 @@ export async function relink(
       : []
     if (names.length > 0) {
       throw new PawlError('conflict', `${readable(root)} has workspaces of its own`, {
-        hint: `erase them first with \`pawl rm --forget ${names.join(' ')}\``,
+        hint: prose`erase them first with ${cli`rm --forget ${names}`}`,
       })
     }
     const { catalog } = registry.store

@@ -1,3 +1,6 @@
+import { cli, type Hint, prose, type Subject } from './hints.ts'
+import { address, type ProseFields, proseOf, sourceOf, worded } from './wording.ts'
+
 const STATUS = {
   invalid: 400,
   unauthorized: 401,
@@ -29,18 +32,16 @@ export type ErrorCode = keyof typeof STATUS
 
 export interface ErrorDetails {
   /** The next thing to type or do. */
-  hint?: string | undefined
+  hint?: Hint | undefined
   /** The paths at fault, such as those in conflict. */
   paths?: string[] | undefined
+  /** The errno name of what went wrong with a file, such as `EISDIR`. */
+  errno?: string | undefined
   cause?: unknown
 }
 
-export interface ErrorJson {
-  code: ErrorCode
-  message: string
-  hint?: string | undefined
-  paths?: string[] | undefined
-}
+/** The fields of an error that are sent to another process. */
+export type ErrorJson = Pick<PawlError, 'code' | 'message'> & Partial<Pick<PawlError, 'hint' | 'paths' | 'errno'>>
 
 /** Every failure that pawl reports. Programs can rely on `code`; the message is for people. */
 export class PawlError extends Error {
@@ -48,12 +49,18 @@ export class PawlError extends Error {
   readonly code: ErrorCode
   readonly hint: string | undefined
   readonly paths: string[] | undefined
+  readonly errno: string | undefined
+  /** @internal What `message` and `hint` were rendered from. It is not enumerable, so logs of an error omit it. */
+  declare readonly prose: ProseFields | undefined
 
-  constructor(code: ErrorCode, message: string, details: ErrorDetails = {}) {
-    super(message, { cause: details.cause })
+  constructor(code: ErrorCode, message: Hint, details: ErrorDetails = {}) {
+    const texts = worded({ message, hint: details.hint })
+    super(texts.message, { cause: details.cause })
     this.code = code
-    this.hint = details.hint
+    this.hint = texts.hint
     this.paths = details.paths
+    this.errno = details.errno
+    Object.defineProperty(this, 'prose', { value: proseOf(texts), configurable: true })
   }
 
   /** The HTTP status that the API answers with. */
@@ -62,12 +69,37 @@ export class PawlError extends Error {
   }
 
   toJSON(): ErrorJson {
-    return { code: this.code, message: this.message, hint: this.hint, paths: this.paths }
+    return { code: this.code, message: this.message, hint: this.hint, paths: this.paths, errno: this.errno }
   }
 }
 
-export function errorFromJson(json: ErrorJson): PawlError {
-  return new PawlError(json.code, json.message, json)
+/** Unlike `toJSON`, this keeps the prose, so that the process at the other end can word it for its own reader. */
+export function errorToJson(failure: unknown): ErrorJson {
+  const error = toPawlError(failure)
+  return { ...error.toJSON(), ...(error.prose && { prose: error.prose }) }
+}
+
+export function errorFromJson(json: ErrorJson, cause?: unknown): PawlError {
+  const error = new PawlError(json.code, json.message, { hint: json.hint, paths: json.paths, errno: json.errno, cause })
+  return Object.defineProperty(error, 'prose', { value: proseOf(json) })
+}
+
+/** Reports a failure as a notice, with `preface` before its message. */
+export function noticeOf(failure: unknown, preface = ''): { message: string; hint: string | undefined } {
+  const error = toPawlError(failure)
+  const message = sourceOf(error, 'message')
+  return worded({
+    message: typeof message === 'string' ? preface + message : prose`${preface}${message}`,
+    hint: sourceOf(error, 'hint'),
+  })
+}
+
+/** Points the commands in a failure's hint at `subject`. */
+export function addressError(failure: unknown, subject: Subject): unknown {
+  const hint = failure instanceof PawlError && failure.prose?.hint
+  if (!hint) return failure
+  const details = { hint: address(hint, subject), paths: failure.paths, errno: failure.errno, cause: failure }
+  return new PawlError(failure.code, sourceOf(failure, 'message'), details)
 }
 
 /** The errno name of a failed system call, such as `ENOENT`. */
@@ -95,7 +127,7 @@ export function toPawlError(error: unknown): PawlError {
   const errno = errnoOf(error)
   if (errno === 'ENOSPC' || errno === 'EDQUOT' || message.includes('database or disk is full')) {
     return new PawlError('disk-full', 'the disk is full. Earlier checkpoints are whole.', {
-      hint: 'free some space and try again. `pawl gc --removed` and `pawl rm NAME --forget` give back what pawl holds; `pawl stop --force` drops writes that could not be stored',
+      hint: prose`free some space and try again. ${cli`gc --removed`} and ${cli`rm NAME --forget`} give back what pawl holds; ${cli`stop --force`} drops writes that could not be stored`,
       cause: error,
     })
   }
@@ -109,12 +141,12 @@ export function toPawlError(error: unknown): PawlError {
 }
 
 /** The error for a side effect that may or may not have happened. `how` tells the user how to record which. */
-export function unsettled(key: string, how: string): PawlError {
+export function unsettled(key: string, how: Hint): PawlError {
   return new PawlError(
     'unsettled',
     `the effect ${key} is unsettled, and may or may not have happened: it was cut off, or it failed and may have reached a server`,
     {
-      hint: `find out which, and then ${how}`,
+      hint: prose`find out which, and then ${how}`,
     },
   )
 }

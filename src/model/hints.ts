@@ -1,70 +1,132 @@
-// Adds `--project` and `-w` to the commands that hints quote. A hint is written with a plain command, such as
-// `pawl rm job`, and gets the options on its way to the user, so that no author of a hint can forget them.
-import { PawlError } from './errors.ts'
-import { shellWord } from './units.ts'
+// Hints as data. A hint is prose with commands in it as values, so that each reader can be given its own wording:
+//
+//   prose`see what was kept with ${cli`show ${step}`}`
+//
+// All of it is plain JSON, which can cross a channel or a thread. model/wording.ts turns it into text.
 
-/** The project and workspace that a quoted command must name. An absent field needs no option. */
+/** The project and workspace that a command must name. An absent field needs no option. */
 export interface Subject {
   /** A directory, or null for the workspaces that have no project. */
   project?: string | null | undefined
   workspace?: string | undefined
 }
 
-interface Hinted {
-  message: string
-  hint?: string | undefined
+/** One argument of a command. Its strings are printed as they are, and its values are quoted. */
+export type Argument = (string | { value: string | number })[]
+
+export interface Command {
+  /** A verb with its subcommand, such as `task add`. */
+  verb: string
+  args: Argument[]
+  subject: Subject
+  /** It stands by itself, and so is printed without backticks. */
+  isBare?: boolean
 }
 
-const words = (text: string): Set<string> => new Set(text.split(/\s+/))
-
-/** The verbs that act on one workspace. A test compares these three lists with the CLI's own options. */
-const IN_WORKSPACE =
-  words(`run term attach wait setup status diff log show checkpoint undo restore discard fork merge ui
-  report approve sync apply commit artifact export brief task check once note promote memory mcp forward preview trigger
-  ps kill pause resume stop resize`)
-/** The verbs that act on a project. They get no `-w`, because that would change what some of them do. */
-const IN_PROJECT = words('create import sql rule question trust init ls rm relink')
-/** The verbs that have subcommands, as in `pawl task add`. Their options go after the subcommand. */
-const GROUPS = words('term artifact task memory trigger rule question')
-
-/** Adds `--project` and `-w` to a command. A project or workspace that the command already names is kept. */
-export function addressCommand(command: string, { project, workspace }: Subject): string {
-  const [program, verb = '', ...rest] = command.split(' ')
-  if (program !== 'pawl' || !(IN_WORKSPACE.has(verb) || IN_PROJECT.has(verb))) return command
-  const verbs = GROUPS.has(verb) ? [verb, ...rest.splice(0, 1)] : [verb]
-  if (GROUPS.has(verb) && !/^[a-z-]+$/.test(verbs[1] ?? '')) return command
-  const given = rest.includes('--') ? rest.slice(0, rest.indexOf('--')) : rest
-  const has = (...options: string[]): boolean => options.some((option) => given.includes(option))
-  if (has('--help') || (verb === 'ls' && has('--all'))) return command
-  // A report on a commit finds its workspace by itself.
-  const isOnCommit = verb === 'report' && given.some((word) => /^[0-9a-f]+$/.test(word))
-  const needsWorkspace = IN_WORKSPACE.has(verb) && !isOnCommit && !has('-w', '--new', '--rm')
-  const options = optionsFor({
-    project: has('--project', '--no-project') ? undefined : project,
-    workspace: needsWorkspace ? workspace : undefined,
-  })
-  return [`pawl ${verbs.join(' ')}${options}`, ...rest].join(' ')
+/** Words that differ between a terminal and the SDK. Without `sdk`, the advice around them is only for a terminal. */
+export interface CliOption {
+  cli: string
+  sdk?: string | undefined
+  /** See `aside`. */
+  isAside?: boolean
 }
 
-/** The options that name a subject, each with a space before it. */
-export function optionsFor({ project, workspace }: Subject): string {
-  const place = project === undefined ? '' : project === null ? ' --no-project' : ` --project ${shellWord(project)}`
-  return place + (workspace === undefined ? '' : ` -w ${workspace}`)
+export type Part = string | Command | CliOption
+
+export interface Prose {
+  parts: Part[]
 }
 
-/** Applies `addressCommand` to each pawl command that `text` quotes between backticks. */
-export function addressText(text: string, subject: Subject): string {
-  return text.replace(/`(pawl [^`\n]+)`/g, (_, command: string) => `\`${addressCommand(command, subject)}\``)
+/** A string is a hint that reads the same to everyone. */
+export type Hint = string | Prose
+
+type Value = string | number | string[] | undefined
+type CommandTag = (words: TemplateStringsArray, ...values: Value[]) => Prose
+
+/** The verbs that have subcommands. */
+const GROUPS = new Set('term artifact task memory trigger rule question image token daemon'.split(' '))
+
+export function partsOf(hint: Hint | number): Part[] {
+  return typeof hint === 'object' ? hint.parts : [String(hint)]
 }
 
-export function addressNotice({ message, hint }: Hinted, subject: Subject): Hinted {
-  return { message: addressText(message, subject), hint: hint && addressText(hint, subject) }
+/** A template tag for text that has commands, or other prose, in it. */
+export function prose(texts: TemplateStringsArray, ...values: (Hint | number | undefined)[]): Prose {
+  return { parts: texts.flatMap((text, at) => [text, ...partsOf(values[at] ?? '')]).filter((part) => part !== '') }
 }
 
-/** Applies `addressText` to the message and hint of a `PawlError`. Any other failure is returned unchanged. */
-export function addressError(failure: unknown, subject: Subject): unknown {
-  if (!(failure instanceof PawlError)) return failure
-  const { message, hint } = addressNotice(failure, subject)
-  if (message === failure.message && hint === failure.hint) return failure
-  return new PawlError(failure.code, message, { hint, paths: failure.paths, cause: failure })
+/** Joins hints as `Array.join` does, and leaves out those that are absent. */
+export function joinHints(hints: (Hint | false | null | undefined)[], separator: string): Prose {
+  const present = hints.filter((hint): hint is Hint => Boolean(hint))
+  return { parts: present.flatMap((hint, at) => [...(at > 0 ? [separator] : []), ...partsOf(hint)]) }
+}
+
+/** Returns a template tag for a command that acts on `subject`. A list among the values becomes several arguments. */
+export function cliIn(subject: Subject): CommandTag {
+  return (texts, ...values) => {
+    const words: Argument[] = [[]]
+    const add = (pieces: Argument): void => {
+      for (const [at, piece] of pieces.entries()) {
+        if (at > 0) words.push([])
+        if (piece !== '') words.at(-1)?.push(piece)
+      }
+    }
+    for (const [at, text] of texts.entries()) {
+      add(text.split(' '))
+      add([values[at] ?? []].flat().map((value) => ({ value })))
+    }
+    const args = words.filter((word) => word.length > 0)
+    const verb = args.splice(0, GROUPS.has(String(args[0])) ? 2 : 1).join(' ')
+    return { parts: [{ verb, args, subject }] }
+  }
+}
+
+/** A template tag for a command, without `pawl`, that acts on the project and workspace of the request. */
+export const cli: CommandTag = cliIn({})
+
+export function cliOption(inTerminal: string, inSdk?: string): Prose {
+  return { parts: [{ cli: inTerminal, sdk: inSdk }] }
+}
+
+/** Words that are true of an error by itself, and are left out when it is quoted as the cause of something else. */
+export function aside(text: string): Prose {
+  return { parts: [{ cli: text, sdk: text, isAside: true }] }
+}
+
+export const NOTHING_CHANGED: Prose = aside(' Nothing was changed.')
+
+export function withoutAsides(hint: Hint): Prose {
+  return { parts: partsOf(hint).filter((part) => !(typeof part === 'object' && 'isAside' in part)) }
+}
+
+export function isCommand(part: Part): part is Command {
+  return typeof part === 'object' && 'verb' in part
+}
+
+export function mapCommands(hint: Hint, change: (command: Command) => Command): Prose {
+  return { parts: partsOf(hint).map((part) => (isCommand(part) ? change(part) : part)) }
+}
+
+/** Makes a command print without backticks. */
+export function bare(command: Prose): Prose {
+  return mapCommands(command, (each) => ({ ...each, isBare: true }))
+}
+
+/** Checks the shape of prose that another process sent, so that rendering it cannot throw. */
+export function isProse(value: unknown): value is Prose {
+  const isText = (text: unknown): boolean => typeof text === 'string'
+  const isArgument = (argument: Argument): boolean =>
+    Array.isArray(argument) &&
+    argument.every((piece) => typeof piece === 'string' || isText(piece?.value) || typeof piece?.value === 'number')
+  const isPart = (part: Partial<Command & CliOption> | null): boolean =>
+    isText(part) ||
+    (part?.verb === undefined
+      ? isText(part?.cli) && isText(part?.sdk ?? '')
+      : isText(part.verb) &&
+        Array.isArray(part.args) &&
+        part.args.every(isArgument) &&
+        Boolean(part.subject) &&
+        [part.subject?.project, part.subject?.workspace].every((name) => isText(name ?? '')))
+  const parts = (value as { parts?: unknown } | null | undefined)?.parts
+  return Array.isArray(parts) && parts.every(isPart)
 }

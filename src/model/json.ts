@@ -1,6 +1,7 @@
 // Parses JSON files that people may have edited by hand, and builds the errors for those that are damaged.
 import { EncodingError } from './encoding.ts'
 import { PawlError } from './errors.ts'
+import { type Hint, NOTHING_CHANGED, prose } from './hints.ts'
 import { plain, tidyText } from './text.ts'
 
 export function parseJson(given: string): unknown {
@@ -36,9 +37,9 @@ export function malformed(why: string): PawlError {
 }
 
 /** Turns a parser's error into one that names the file. `repair` supplies the hint if the file is damaged. */
-export function unreadable(file: string, cause: PawlError, repair: () => string, paths = [file]): PawlError {
+export function unreadable(file: string, cause: PawlError, repair: () => Hint, paths = [file]): PawlError {
   if (cause instanceof EncodingError)
-    return new PawlError('damaged', `${cause.message}. Nothing was changed.`, { hint: repair(), paths })
+    return new PawlError('damaged', prose`${cause.message}.${NOTHING_CHANGED}`, { hint: repair(), paths })
   const [state, hint] = cause.code === 'damaged' ? ['is damaged', repair()] : ['cannot be read', 'upgrade pawl']
-  return new PawlError(cause.code, `${file} ${state}: ${cause.message}. Nothing was changed.`, { hint, paths })
+  return new PawlError(cause.code, prose`${file} ${state}: ${cause.message}.${NOTHING_CHANGED}`, { hint, paths })
 }

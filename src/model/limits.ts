@@ -1,5 +1,6 @@
 // The limits on sizes and counts that pawl enforces.
 import { PawlError } from './errors.ts'
+import type { Hint } from './hints.ts'
 import { GiB, MiB } from './units.ts'
 
 export const JSON_BODY_BYTES = 8 * MiB
@@ -39,7 +40,7 @@ export const GUEST_CPUS = 64
 /** The largest closed file that pawl copies into a VM when the user allows a single read of it. */
 export const LENT_BYTES = 32 * MiB
 
-export function beyondLimit(message: string, hint?: string): PawlError {
+export function beyondLimit(message: string, hint?: Hint): PawlError {
   return new PawlError('limit', message, { hint })
 }
 /** Up to this much of a file on stdin is copied for the command. More goes through a pipe. */

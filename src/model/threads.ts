@@ -1,7 +1,7 @@
 // Calls the methods of an object that lives on another thread, so that long work does not hold up the daemon's own.
 import { on, once } from 'node:events'
 import { parentPort, Worker } from 'node:worker_threads'
-import { type ErrorJson, errorFromJson, toPawlError } from './errors.ts'
+import { type ErrorJson, errorFromJson, errorToJson } from './errors.ts'
 import { type Program, programPath } from './programs.ts'
 
 /** An object whose methods may run on another thread. Await each call before you make the next. */
@@ -66,7 +66,7 @@ export function serveThread(service: object, close?: () => void): void {
     try {
       reply({ result: methods[request.method]?.(...request.values) })
     } catch (error) {
-      reply({ error: toPawlError(error).toJSON() })
+      reply({ error: errorToJson(error) })
     }
   })
 }

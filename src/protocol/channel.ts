@@ -1,6 +1,7 @@
 // Calls in both directions over one byte stream. A frame is two lengths, a JSON header and raw bytes.
 import type { Duplex } from 'node:stream'
-import { type ErrorJson, errorFromJson, PawlError, toPawlError } from '../model/errors.ts'
+import { type ErrorJson, errorFromJson, errorToJson, PawlError } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import { MiB } from '../model/units.ts'
 
 /**
@@ -87,7 +88,7 @@ export class Channel<Remote extends Methods<Remote>, Local extends Methods<Local
   private lost(): PawlError {
     if (this.stream.errored instanceof PawlError) return this.stream.errored
     return new PawlError('unavailable', `lost the connection to ${this.peer}`, {
-      hint: 'finished steps are safe; see where things stand with `pawl status`',
+      hint: prose`finished steps are safe; see where things stand with ${cli`status`}`,
     })
   }
 
@@ -150,7 +151,7 @@ export class Channel<Remote extends Methods<Remote>, Local extends Methods<Local
       const result = await this.handlers[method as keyof Local](value as never)
       if (id !== UNANSWERED) this.send({ id }, result)
     } catch (failure) {
-      if (id !== UNANSWERED) this.send({ id, error: toPawlError(failure).toJSON() }, undefined)
+      if (id !== UNANSWERED) this.send({ id, error: errorToJson(failure) }, undefined)
     }
   }
 }

@@ -6,6 +6,7 @@ import { text } from 'node:stream/consumers'
 import { pipeline } from 'node:stream/promises'
 import { type Cell, type Feed, rowsFor, type Subject, VIEWS, type View } from '../evidence/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cli, cliOption, prose } from '../model/hints.ts'
 import { beyondLimit, QUERY_SECONDS } from '../model/limits.ts'
 import { fewAtOnce } from '../model/locks.ts'
 import { toText } from '../model/paths.ts'
@@ -34,7 +35,7 @@ export async function query(
   const answer = await throttled(() => ask(store, feed(views, subjects, sql), gone))
   if (!('error' in answer)) return answer
   const hint = /no such column/.test(answer.error)
-    ? "list a view's columns with `pawl sql \"SELECT name FROM pragma_table_info('steps')\"`"
+    ? prose`list a view's columns with ${cli`sql "SELECT name FROM pragma_table_info('steps')"`}`
     : /no such table/.test(answer.error)
       ? `the views are ${Object.keys(VIEWS).join(', ')}`
       : undefined
@@ -82,7 +83,7 @@ function blame({ info }: Pick<Evidence, 'info'>, error: unknown): never {
   if (!(error instanceof PawlError) || error.code !== 'damaged') throw error
   const name = 'removedAt' in info ? `${info.name}@${info.id}` : info.name
   throw new PawlError('damaged', `${name}: ${error.message}`, {
-    hint: `ask about another with -w, or delete this one with \`pawl rm ${name} --force --forget\``,
+    hint: prose`ask about another with ${cliOption('-w', '`workspace`')}, or delete this one with ${cli`rm ${name} --force --forget`}`,
   })
 }
 

@@ -2,6 +2,7 @@ import { FILES_ONLY, WHOLE_MACHINE } from '../engines/index.ts'
 import { type Ended, hasExpired, type Logged, only, type Remembered } from '../evidence/index.ts'
 import type { State, Tips } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cliIn, prose } from '../model/hints.ts'
 import { checkName } from '../model/names.ts'
 import type { Named } from '../protocol/api.ts'
 import { type Caller, type Locked, parentFor, record, Transaction, type Workspace } from '../workspace/index.ts'
@@ -17,13 +18,13 @@ export interface Checkpoint extends State {
   memory: Logged<Remembered> | undefined
 }
 
-export function openCheckpoint({ log, store, positions, flag }: Workspace, reference: string): Checkpoint {
+export function openCheckpoint({ log, store, positions, subject }: Workspace, reference: string): Checkpoint {
   const step = log.resolve(reference)
   const events = log.ofStep(step)
   const [ended] = only(events, 'ended')
   if (!ended) {
     throw new PawlError('refused', `step ${step} is still running, so it has no checkpoint yet`, {
-      hint: `name the present state with \`pawl checkpoint${flag} NAME\``,
+      hint: prose`name the present state with ${cliIn(subject)`checkpoint NAME`}`,
     })
   }
   if (hasExpired(events)) {

@@ -2,6 +2,7 @@
 // working copy and its mounts must be rebuilt.
 
 import { PawlError } from '../model/errors.ts'
+import { cliIn, prose } from '../model/hints.ts'
 import { type BytePath, isWithin } from '../model/paths.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
 import { compare } from '../tree/diff.ts'
@@ -25,7 +26,7 @@ export async function adoptLayout(workspace: Locked): Promise<void> {
 }
 
 async function rezone(workspace: Locked): Promise<void> {
-  const { project, flag, layout: old } = workspace
+  const { project, subject, layout: old } = workspace
   project.reload()
   if (sameLayout(old, project.layout)) return
   const host = await project.refresh()
@@ -43,7 +44,7 @@ async function rezone(workspace: Locked): Promise<void> {
     })
   if (workspace.workingCopy?.idle === false) {
     throw new PawlError('refused', `${what} while processes run in the workspace`, {
-      hint: `end them with \`pawl stop${flag}\``,
+      hint: prose`end them with ${cliIn(subject)`stop`}`,
     })
   }
   const { base, head } = workspace.state
@@ -52,7 +53,7 @@ async function rezone(workspace: Locked): Promise<void> {
     .filter((key) => keyOf(layout, pathOf(old, key)) !== key)
   if (stranded.length > 0) {
     throw new PawlError('refused', `${what}, and changes are pending there: ${listed(workspace, stranded)}`, {
-      hint: `put it back and apply them first, or drop them with \`pawl discard${flag} PATH\``,
+      hint: prose`put it back and apply them first, or drop them with ${cliIn(subject)`discard PATH`}`,
     })
   }
   await discardWorkingCopy(workspace)

@@ -4,6 +4,7 @@ import { homeOf } from '../access/index.ts'
 import type { Dial, DiskRecord } from '../engines/index.ts'
 import { only } from '../evidence/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import { SUPERVISOR_PROTOCOL } from '../protocol/supervisor.ts'
 import { creation } from '../store/index.ts'
 import type { Planned } from '../tree/edits.ts'
@@ -155,7 +156,7 @@ async function adopt(workspace: Locked, workingCopy: WorkingCopy): Promise<Worki
   if (version !== SUPERVISOR_PROTOCOL && !wasHibernated) {
     workingCopy.channel.close()
     throw new PawlError('newer-format', `another version of pawl is running the workspace ${workspace.name}`, {
-      hint: 'stop it with that version, or drop its unstored writes with `pawl stop --force`',
+      hint: prose`stop it with that version, or drop its unstored writes with ${cli`stop --force`}`,
     })
   }
   if (frozen || wasHibernated) workingCopy.notePause()

@@ -1,3 +1,5 @@
+import { cli, cliIn, prose } from '../model/hints.ts'
+import { worded } from '../model/wording.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { WorkingCopy, Workspace } from '../workspace/index.ts'
 
@@ -15,10 +17,10 @@ export async function applyLimits(
   return limitNotices(workspace, workingCopy)
 }
 
-export function limitNotices({ flag, engine }: Workspace, { inForce: { limits } }: WorkingCopy): Notice[] {
+export function limitNotices({ subject, engine }: Workspace, { inForce: { limits } }: WorkingCopy): Notice[] {
   if (!limits?.obstacle) return []
   const hint = engine.fixedSize
-    ? `start it again with \`pawl resize${flag}\`, which ends its processes`
-    : 'run the daemon as a user service, with `pawl daemon install`, which has them delegated'
-  return [{ message: `\`resources\` are not enforced: ${limits.obstacle}`, hint }]
+    ? prose`start it again with ${cliIn(subject)`resize`}, which ends its processes`
+    : prose`run the daemon as a user service, with ${cli`daemon install`}, which has them delegated`
+  return [worded({ message: `\`resources\` are not enforced: ${limits.obstacle}`, hint })]
 }

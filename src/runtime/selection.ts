@@ -3,6 +3,7 @@ import { posix } from 'node:path'
 import { realDirectory } from '../engines/index.ts'
 import { shown } from '../evidence/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cliIn, NOTHING_CHANGED, prose } from '../model/hints.ts'
 import { type BytePath, child, isWithin, nameOf, parentOf, readable, toBytes } from '../model/paths.ts'
 import { abridge } from '../model/units.ts'
 import { dataDirectoryOf, differsInData } from '../tree/data-directories.ts'
@@ -41,7 +42,7 @@ export function selectKeys(workspace: Workspace, paths: string[], trees: Tree[])
     }
     if (unstoredIn(workspace).some((file) => within(keys)(file.key))) return keys
     throw new PawlError('not-found', `the workspace knows nothing of ${readable(shownPath(workspace.layout, path))}`, {
-      hint: `see what is pending with \`pawl status${workspace.flag}\``,
+      hint: prose`see what is pending with ${cliIn(workspace.subject)`status`}`,
     })
   })
 }
@@ -53,7 +54,7 @@ export function checkNoneTorn({ layout }: Workspace, keys: Key[], from: Tree, to
     const directory = dataDirectoryOf(key, [from, to])
     if (!directory || !differsInData(moved.subtree(directory), to.subtree(directory))) continue
     const [file, whole] = [key, directory].map((each) => readable(shownKey(layout, each)))
-    const message = `${file} is only valid with the other changes in the data directory ${whole}. Nothing was changed.`
+    const message = prose`${file} is only valid with the other changes in the data directory ${whole}.${NOTHING_CHANGED}`
     throw new PawlError('refused', message, { hint: `name ${whole} in its place` })
   }
 }

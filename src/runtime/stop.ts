@@ -2,6 +2,8 @@
 
 import type { DiskRecord } from '../engines/index.ts'
 import { toPawlError } from '../model/errors.ts'
+import { cliIn, prose } from '../model/hints.ts'
+import { worded } from '../model/wording.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { Tag } from '../protocol/supervisor.ts'
 import { usingReserve } from '../store/index.ts'
@@ -45,10 +47,10 @@ export async function shutDown(workspace: Locked): Promise<Notice[]> {
     if (!(await workspace.engine.isRunning(workspace))) throw error
     const message = `the virtual machine ${workspace.name} still runs, because it could not hibernate: ${toPawlError(error).message}`
     return [
-      {
+      worded({
         message,
-        hint: `try \`pawl pause${workspace.flag}\` again, or end it with \`pawl stop${workspace.flag} --force\``,
-      },
+        hint: prose`try ${cliIn(workspace.subject)`pause`} again, or end it with ${cliIn(workspace.subject)`stop --force`}`,
+      }),
     ]
   } finally {
     await workspace.secrets.endAll()

@@ -9,6 +9,7 @@ import { ATTACH_PROTOCOL, type AttachMessage, encodeOutput } from '../protocol/l
 import { attachOrder } from '../protocol/shapes.ts'
 import type { WorkingCopy } from '../workspace/index.ts'
 import { takeOver, untilAborted } from './answers.ts'
+import { errorFor } from './hints.ts'
 import { forbidden } from './identity.ts'
 import { parse } from './parse.ts'
 import type { Call } from './route.ts'
@@ -46,7 +47,7 @@ async function serve(call: Attaching, step: number, socket: WebSocket): Promise<
   const send = (data: string | Buffer): Promise<unknown> => new Promise((sent) => socket.send(data, sent))
   const tell = (message: AttachMessage): Promise<unknown> => send(JSON.stringify(message))
   const fail = (error: unknown): void => {
-    void tell({ type: 'error', error: toPawlError(error).toJSON() })
+    void tell({ type: 'error', error: errorFor(call.request, toPawlError(error)) })
     socket.close(CLOSED.refused)
   }
   const inOrder = new Mutex()

@@ -1,29 +1,59 @@
-// Makes the hints in an answer name the workspace that the request was about.
-import { addressError, addressNotice, type Subject } from '../model/hints.ts'
-import { DEFAULT_WORKSPACE } from '../model/names.ts'
-import type { Notice } from '../protocol/api.ts'
+// Words the hints in an answer for the client that asked, and for the workspace that the request was about.
+import type { IncomingMessage } from 'node:http'
+import { type ErrorJson, errorFromJson, errorToJson, PawlError } from '../model/errors.ts'
+import type { Subject } from '../model/hints.ts'
+import { address, proseOf, render } from '../model/wording.ts'
 import type { Workspace } from '../workspace/index.ts'
+
+/** The clients whose users type commands. Any other keeps the SDK's wording. */
+const WITH_COMMANDS = ['cli', 'mcp', 'ui']
 
 /** What hints should name. The daemon does not know a client's directory, so only the client can add `--project`. */
 export function subjectOf(workspace: Workspace | undefined, input?: unknown): Subject {
-  if (!workspace) return { project: (input as Subject | undefined)?.project === null ? null : undefined }
-  return {
-    project: workspace.project.source.directory ? undefined : null,
-    workspace: workspace.name === DEFAULT_WORKSPACE ? undefined : workspace.name,
-  }
+  return workspace?.subject ?? { project: (input as Subject | undefined)?.project === null ? null : undefined }
 }
 
-/** Runs `work`, and makes the hints in its error, or in the `notices` of its result, name `subject`. */
-export async function withHintsFor<T>(subject: Subject, work: () => T | Promise<T>): Promise<T> {
+/** Words all the prose in a JSON value for the client of `request`. */
+export function wordedFor<T>({ headers }: IncomingMessage, value: T, subject: Subject = {}): T {
+  const client = String(headers['pawl-client'])
+  const reword = (holder: Record<string, unknown>): object => {
+    const { prose: _, ...result } = holder
+    if (!WITH_COMMANDS.includes(client)) return result
+    const fields = Object.entries(proseOf(holder) ?? {}).map(([name, each]) => [name, address(each, subject)] as const)
+    for (const [name, each] of fields) result[name] = render(each, 'terminal')
+    // The CLI and the page add to the prose, or take from it. MCP hands the answer to a model as it is.
+    return client === 'mcp' ? result : { ...result, prose: Object.fromEntries(fields) }
+  }
+  // Only what has prose in it is copied, because the rest may be large, or belong to a cache.
+  const visit = (each: unknown): unknown => {
+    if (typeof each !== 'object' || each === null || ArrayBuffer.isView(each)) return each
+    const fields = each as Record<string, unknown>
+    if (proseOf(fields)) return reword(fields)
+    let copy: object | undefined
+    for (const name of Object.keys(fields)) {
+      const changed = visit(fields[name])
+      if (Object.is(changed, fields[name])) continue
+      copy = Object.assign(copy ?? (Array.isArray(each) ? [...each] : { ...each }), { [name]: changed })
+    }
+    return copy ?? each
+  }
+  return visit(value) as T
+}
+
+export function errorFor(request: IncomingMessage, error: PawlError, subject?: Subject): ErrorJson {
+  return wordedFor(request, errorToJson(error), subject)
+}
+
+/** Runs `work`, and words its result or its error for the client of `request`. */
+export async function withHintsFor<T>(
+  request: IncomingMessage,
+  subject: Subject,
+  work: () => T | Promise<T>,
+): Promise<T> {
   try {
-    const result = await work()
-    const notices = (result as { notices?: Notice[] } | undefined)?.notices
-    return notices?.length ? { ...result, notices: addressNotices(notices, subject) } : result
+    return wordedFor(request, await work(), subject)
   } catch (failure) {
-    throw addressError(failure, subject)
+    if (!(failure instanceof PawlError && failure.prose)) throw failure
+    throw errorFromJson(errorFor(request, failure, subject), failure)
   }
-}
-
-export function addressNotices(notices: Notice[], subject: Subject): Notice[] {
-  return notices.map((notice) => ({ ...notice, ...addressNotice(notice, subject) }))
 }

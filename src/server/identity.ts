@@ -4,6 +4,7 @@ import type { IncomingMessage } from 'node:http'
 import { userInfo } from 'node:os'
 import type { Duplex } from 'node:stream'
 import { PawlError } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import type { Env } from '../model/programs.ts'
 import { isAtLeast, type Role } from '../model/roles.ts'
 import type { EngineName } from '../protocol/api.ts'
@@ -90,7 +91,7 @@ async function identityOf(request: IncomingMessage, tokens: Tokens, trigger: str
   const identity = given && holderOf(await tokens.chainOf(given), entrance.served, trigger)
   if (identity) return identity
   throw new PawlError('unauthorized', given ? 'the token is unknown, revoked or expired' : 'this needs a token', {
-    hint: 'make one on the host with `pawl token create`, and give it in PAWL_TOKEN or as a bearer token',
+    hint: prose`make one on the host with ${cli`token create`}, and give it in PAWL_TOKEN or as a bearer token`,
   })
 }
 

@@ -2,7 +2,7 @@
 // `DaemonStartup`.
 import { realpathSync, writeSync } from 'node:fs'
 import { setFlagsFromString } from 'node:v8'
-import { toPawlError } from '../model/errors.ts'
+import { errorToJson } from '../model/errors.ts'
 import { EAGER_COMPILING } from '../model/programs.ts'
 import type { DaemonStartup } from '../protocol/api.ts'
 import { startDaemon } from './daemon.ts'
@@ -25,5 +25,5 @@ process.stderr.on('error', () => undefined)
 
 startDaemon(realpathSync(process.argv[2] ?? ''), process.argv[3] === '--repair').then(
   (started) => report({ state: started ? 'ready' : 'taken' }),
-  (error) => report({ state: 'failed', error: toPawlError(error).toJSON() }),
+  (error) => report({ state: 'failed', error: errorToJson(error) }),
 )

@@ -5,12 +5,13 @@ import { createServer, type IncomingMessage, type Server, ServerResponse } from 
 import type { Socket } from 'node:net'
 import { TrieRouter } from 'hono/router/trie-router'
 import { PawlError } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import { requestContext } from '../model/request-context.ts'
 import { isAtLeast } from '../model/roles.ts'
 import { CLIENT_ID_HEADER } from '../protocol/home.ts'
 import { pathAndQuery, readJson, sendFailure, sendJson, whenGone } from './answers.ts'
 import { answerE2b, answerVisitor } from './e2b/gateway.ts'
-import { subjectOf, withHintsFor } from './hints.ts'
+import { errorFor, subjectOf, withHintsFor } from './hints.ts'
 import { entrances, forbidden, type Identity, identify, ownsHost, servedBy } from './identity.ts'
 import { sendPage } from './page.ts'
 import { parse } from './parse.ts'
@@ -38,7 +39,7 @@ export function apiServer(routes: Route[], parts: DaemonServices, maxHeaderSize?
       const identity = route?.needs === 'nothing' ? NOBODY : await identify(request, parts.tokens)
       if (!route) {
         throw new PawlError('not-found', `the daemon has no route ${request.method} ${path}`, {
-          hint: 'if pawl was upgraded, restart it with `pawl daemon stop`',
+          hint: prose`if pawl was upgraded, restart it with ${cli`daemon stop`}`,
         })
       }
       const param = (name: string): string => decode(String(params?.[name] ?? ''))
@@ -108,7 +109,7 @@ async function serve(
       return gone()
     },
   }
-  const result = await withHintsFor(subjectOf(workspace, input), () =>
+  const result = await withHintsFor(request, subjectOf(workspace, input), () =>
     quotas.spend(identity, { effect: diskEffectOf(route), workspace }, () => route.handle(call)),
   )
   if (!route.raw) sendJson(response, route.status ?? 200, result ?? {})
@@ -148,7 +149,7 @@ function admitBrowser(request: IncomingMessage, response: ServerResponse): boole
 function refuse(request: IncomingMessage, response: ServerResponse, failure: unknown): void {
   sendFailure(request, response, failure, (error) => {
     if (error.code === 'unauthorized') response.setHeader('www-authenticate', 'Bearer')
-    sendJson(response, error.status, { error: error.toJSON() })
+    sendJson(response, error.status, { error: errorFor(request, error) })
   })
 }
 

@@ -13,7 +13,7 @@ import * as shapes from '../protocol/shapes.ts'
 import { captureChanges, killSteps } from '../runtime/index.ts'
 import type { Registry, Workspace } from '../workspace/index.ts'
 import { takeOver } from './answers.ts'
-import { addressNotices, subjectOf, withHintsFor } from './hints.ts'
+import { withHintsFor, wordedFor } from './hints.ts'
 import { forbidden, type Identity } from './identity.ts'
 import { parse } from './parse.ts'
 import type { Call } from './route.ts'
@@ -59,7 +59,7 @@ export function upgradeToRun(call: Call<unknown>): undefined {
       if (person) await askAboutSecretFiles(registry, workspace, job.command[0] ?? '', person.left)
       return launch(workspace, identity, job, {
         started: (step, notices) =>
-          channel.notify('started', { step, notices: addressNotices(notices, subjectOf(workspace)) }),
+          channel.notify('started', { step, notices: wordedFor(request, notices, workspace.subject) }),
         output: (stream, bytes) => channel.tell('output', { stream, bytes }),
         suspended: () => void channel.tell('suspended', {}),
         // Forward no ports for a client with a token, which may be on another machine with its own loopback.
@@ -91,7 +91,7 @@ export function upgradeToRun(call: Call<unknown>): undefined {
     return { ...finished, keepAlive: true }
   }
   const handlers: Handlers<RunCalls> = {
-    run: AsyncResource.bind((body) => withHintsFor(subjectOf(workspace), () => run(body))),
+    run: AsyncResource.bind((body) => withHintsFor(request, workspace.subject, () => run(body))),
     input: (given) => toRun((supervisor, tag) => supervisor.call('input', { tag, ...parse(shapes.runInput, given) })),
     closeOutput: (given) =>
       toRun((supervisor, tag) => supervisor.call('closeOutput', { tag, ...parse(shapes.runCloseOutput, given) })),

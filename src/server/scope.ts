@@ -3,6 +3,7 @@
 import type { Scope } from '../access/index.ts'
 import { createWorkspace, noSuchWorkspace, openByName } from '../history/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import { innermost, isWithin, toBytes, toText } from '../model/paths.ts'
 import type { Project } from '../sources/index.ts'
@@ -141,7 +142,7 @@ export function removedRecordById({
   const found = registry.removed.get(Number(param('id')) || 0)
   if (found && reaches(identity, found)) return found
   throw new PawlError('not-found', `no removed workspace has the id ${param('id')}`, {
-    hint: 'list them with `pawl ls --removed`',
+    hint: prose`list them with ${cli`ls --removed`}`,
   })
 }
 

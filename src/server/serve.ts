@@ -6,6 +6,7 @@ import { isIP, type Socket } from 'node:net'
 import { createSecureContext, createServer, type SecureContext } from 'node:tls'
 import { type Listening, listenOn, whyNotListening } from '../egress/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import { TOKEN_DISK_BYTES, TOKEN_REQUESTS } from '../model/limits.ts'
 import type { Env } from '../model/programs.ts'
 import type { EngineName } from '../protocol/api.ts'
@@ -154,10 +155,10 @@ function checkBrowser(
     /^[\w.:[\]-]+$/.test(host) && URL.canParse(`${scheme}://${host}`) ? new URL(`${scheme}://${host}`) : undefined
   if (!own || !isOwnName(own.hostname.replace(/^\[|\]$/g, '')))
     throw new PawlError('forbidden', `this server does not answer for the host ${JSON.stringify(host)}`, {
-      hint: 'name it with `pawl serve --allow-host NAME`',
+      hint: prose`name it with ${cli`serve --allow-host NAME`}`,
     })
   if (origin !== undefined && origin !== own.origin && !origins.includes(origin))
     throw new PawlError('forbidden', `pages from ${JSON.stringify(origin)} may not call this server`, {
-      hint: 'name it with `pawl serve --allow-origin ORIGIN`',
+      hint: prose`name it with ${cli`serve --allow-origin ORIGIN`}`,
     })
 }

@@ -7,9 +7,11 @@ import { AgentView } from '../history/index.ts'
 import { AGENT_FILES, isAt } from '../model/agent-files.ts'
 import { decodeText } from '../model/encoding.ts'
 import { tolerate, VANISHED } from '../model/errors.ts'
+import { cliIn, prose } from '../model/hints.ts'
 import { toBytes, toText } from '../model/paths.ts'
 import { type Env, packagePath } from '../model/programs.ts'
 import { isClosed, isRestricted } from '../model/rules.ts'
+import { worded } from '../model/wording.ts'
 import type { Notice } from '../protocol/api.ts'
 import { INSIDE } from '../protocol/home.ts'
 import { isOutside, keyOf, pathOf } from '../tree/layout.ts'
@@ -82,7 +84,7 @@ export function memoryNotices(workspace: Workspace, { profile }: AgentLaunch): N
   const [first] = profile === 'claude' ? withheldOfClaude(new AgentView(workspace)) : []
   if (!first) return []
   const message = `Claude's own memory is off for this session, because ${first} must not be served`
-  return [{ message, hint: `review it with \`pawl memory ls${workspace.flag}\`` }]
+  return [worded({ message, hint: prose`review it with ${cliIn(workspace.subject)`memory ls`}` })]
 }
 
 /** Warns if a flag, variable or setting turns the agent's hooks off. pawl does not override such a switch. */

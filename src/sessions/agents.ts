@@ -4,6 +4,7 @@ import type { Job } from '../exec/index.ts'
 import type { WorkspaceOptions } from '../history/index.ts'
 import { KNOWN_AGENTS, type KnownAgent, knownAgentOf } from '../model/agents.ts'
 import { PawlError } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import { abridge } from '../model/units.ts'
 import { type Agent, hasRules, overlayOf } from '../policy/agents.ts'
 import type { AgentInfo } from '../protocol/handoff.ts'
@@ -34,7 +35,7 @@ export function agentLaunchFor(workspace: Workspace, job: Job): AgentLaunch | un
       'refused',
       `the agent ${name} has rules of its own, so it runs in a fork that was made for it`,
       {
-        hint: `\`pawl run --agent ${name}\` makes one, and so does \`fork({ agent })\` in the SDK`,
+        hint: prose`${cli`run --agent ${name}`} makes one, and so does \`fork({ agent })\` in the SDK`,
       },
     )
   const command = job.agent === undefined ? job.command : [...agent.run, ...job.command]

@@ -4,6 +4,7 @@ import { posix } from 'node:path'
 import { DETACHED, type Job, type RunHooks, type StartedRun, startCommand } from '../exec/index.ts'
 import { AgentView, type Conditions, checkSeen, stepOutput } from '../history/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cliIn, prose } from '../model/hints.ts'
 import { checkName } from '../model/names.ts'
 import { readable, toBytes, toText } from '../model/paths.ts'
 import type { Task } from '../model/progress.ts'
@@ -86,7 +87,7 @@ export async function startNamedCheck(
   if (job.command.length === 0) {
     if (earlier) return startCheck(workspace, caller, earlier, job, client)
     throw new PawlError('not-found', `there is no check named ${JSON.stringify(name)}`, {
-      hint: `${known.length > 0 ? `there are ${abridge(known.map((check) => check.name))}; ` : ''}give its command: \`pawl check${workspace.flag} NAME -- COMMAND\``,
+      hint: prose`${known.length > 0 ? `there are ${abridge(known.map((check) => check.name))}; ` : ''}give its command: ${cliIn(workspace.subject)`check NAME -- COMMAND`}`,
     })
   }
   checkName('check', name)
@@ -96,7 +97,7 @@ export async function startNamedCheck(
   // A check in pawl.yaml cannot be given another command, or anyone could make "test" pass.
   if (declared && !isSameCheck(declared, check) && declared.command.at(-1) !== job.command.join(' '))
     throw new PawlError('refused', `pawl.yaml says what the check ${name} runs: ${declared.command.at(-1)}`, {
-      hint: `run that with \`pawl check${workspace.flag} ${name}\`, or choose another name`,
+      hint: prose`run that with ${cliIn(workspace.subject)`check ${name}`}, or choose another name`,
     })
   return startCheck(workspace, caller, declared ?? check, job, client)
 }
@@ -119,7 +120,7 @@ export async function passCheck(
   throw checkFailed(
     what,
     `${output}\n${ending}`,
-    `see all of it with \`pawl show${workspace.flag} ${step.step} --output\``,
+    prose`see all of it with ${cliIn(workspace.subject)`show ${step.step} --output`}`,
   )
 }
 

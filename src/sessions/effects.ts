@@ -1,7 +1,9 @@
 // Runs a command as a side effect, and records its outcome and output in the ledger.
 
 import { type Job, type RunHooks, type StartedRun, startCommand } from '../exec/index.ts'
-import { MiB, shellWord } from '../model/units.ts'
+import { cliIn, prose } from '../model/hints.ts'
+import { MiB } from '../model/units.ts'
+import { worded } from '../model/wording.ts'
 import type { Step } from '../protocol/api.ts'
 import type { Stream } from '../protocol/run.ts'
 import { isCutOffStatus, type Outcome } from '../state/once.ts'
@@ -43,9 +45,9 @@ export async function startEffect(
       })
       const status = statusOf(step, run, () => ledger.mayHaveSent(workspace, attempt, step.step))
       await ledger.report(workspace, key, attempt, status, { output: { stdout, stderr, cut: room < 0 } })
-      const hint = `find out whether it happened, and then \`pawl once${workspace.flag} ${shellWord(key)} --settle done\` or \`retry\``
+      const hint = prose`find out whether it happened, and then ${cliIn(workspace.subject)`once ${key} --settle done`} or \`retry\``
       const why = wasCutOff(step, run) ? 'was cut off' : 'failed after it had reached a server'
-      return status === 'unsettled' ? [{ message: `the effect ${key} ${why}, and stays unsettled`, hint }] : []
+      return status === 'unsettled' ? [worded({ message: `the effect ${key} ${why}, and stays unsettled`, hint })] : []
     },
   }
   const leave = ledger.attend(attempt)

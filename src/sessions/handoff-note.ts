@@ -5,8 +5,10 @@ import { type Logged, only, type Started, StepReader, toEffect } from '../eviden
 import { AgentView, type Rewriting, rewrite } from '../history/index.ts'
 import { AGENT_FILES, isAt } from '../model/agent-files.ts'
 import { tryDecodeText } from '../model/encoding.ts'
+import { cliIn, prose } from '../model/hints.ts'
 import { inStyleOf, oneLine, tidyText } from '../model/text.ts'
 import { count, shellWord } from '../model/units.ts'
+import { worded } from '../model/wording.ts'
 import type { Notice, Step } from '../protocol/api.ts'
 import type { LedgerEntry } from '../protocol/handoff.ts'
 import { awaitingReview, fetchedBy } from '../review/index.ts'
@@ -83,10 +85,10 @@ export async function writeHandoff(
   const { length } = awaitingReview(workspace)
   return length > 0
     ? [
-        {
+        worded({
           message: `${count(length, 'note waits', 'notes wait')} for your review`,
-          hint: `see \`pawl memory ls${workspace.flag}\``,
-        },
+          hint: prose`see ${cliIn(workspace.subject)`memory ls`}`,
+        }),
       ]
     : []
 }

@@ -4,6 +4,7 @@ import { shown } from '../evidence/index.ts'
 import { type AgentView, type Rewriting, rewrite } from '../history/index.ts'
 import { AGENT_FILES, agentPath, isAt } from '../model/agent-files.ts'
 import { PawlError } from '../model/errors.ts'
+import { cliIn, NOTHING_CHANGED, prose } from '../model/hints.ts'
 import type { Moved } from '../protocol/api.ts'
 import type { MemoryInfo } from '../protocol/handoff.ts'
 import {
@@ -80,7 +81,7 @@ function named(view: AgentView, given: string, isMeant: (file: Judged) => boolea
   const place = [path, `${memory}/${path}`, `${inbox}/${path}`].find((each) => view.files(each).length > 0)
   if (place === undefined || !isQuoted(place))
     throw new PawlError('not-found', `there is no memory at ${given}`, {
-      hint: `list it with \`pawl memory ls${view.workspace.flag}\``,
+      hint: prose`list it with ${cliIn(view.workspace.subject)`memory ls`}`,
     })
   return judged(view, [place]).filter((file) => file.key === view.key(place) || isMeant(file))
 }
@@ -97,7 +98,7 @@ function accepting(view: AgentView, chosen: Judged[], by: string): Rewriting {
     if (!isAt(path, inbox)) return [[key, data]]
     const place = memory + path.slice(inbox.length)
     if (view.tree.at(view.key(place)))
-      throw new PawlError('conflict', `cannot accept ${path}: there is a ${place} already. Nothing was changed.`)
+      throw new PawlError('conflict', prose`cannot accept ${path}: there is a ${place} already.${NOTHING_CHANGED}`)
     return [
       [view.key(place), data],
       [key, undefined],

@@ -3,7 +3,9 @@
 import { AgentView, isPerson, type Rewriting, rewrite } from '../history/index.ts'
 import { AGENT_FILES } from '../model/agent-files.ts'
 import { PawlError } from '../model/errors.ts'
+import { cliIn, prose } from '../model/hints.ts'
 import { toText } from '../model/paths.ts'
+import { worded } from '../model/wording.ts'
 import type { Moved } from '../protocol/api.ts'
 import { isMemory, isQuoted, judgeNote } from '../review/index.ts'
 import { artifactName, changedMeanwhile, noSuchNote, notePath, verified } from '../state/notes.ts'
@@ -45,10 +47,12 @@ export function writeNote(workspace: Workspace, caller: Caller, note: NewNote): 
     const [file] = isQuoted(path) ? view.files(path) : []
     const { status = 'served', reason } = file ? judgeNote(locked, file.key, file.entry, view.users) : {}
     if (status !== 'served')
-      moved.notices.push({
-        message: `${path} ${status === 'withheld' ? 'waits in quarantine' : 'is unreviewed, and stays in this workspace'}: ${reason}`,
-        hint: `a person can accept it with \`pawl memory accept${locked.flag} ${path}\``,
-      })
+      moved.notices.push(
+        worded({
+          message: `${path} ${status === 'withheld' ? 'waits in quarantine' : 'is unreviewed, and stays in this workspace'}: ${reason}`,
+          hint: prose`a person can accept it with ${cliIn(locked.subject)`memory accept ${path}`}`,
+        }),
+      )
     return moved
   })
 }

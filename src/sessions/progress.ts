@@ -4,6 +4,7 @@ import type { AgentView } from '../history/index.ts'
 import { AGENT_FILES } from '../model/agent-files.ts'
 import { decodeText, tryDecodeText } from '../model/encoding.ts'
 import { PawlError } from '../model/errors.ts'
+import { cliIn, type Hint, prose } from '../model/hints.ts'
 import { unreadable } from '../model/json.ts'
 import { type Progress, parseProgress, type Task } from '../model/progress.ts'
 import { same } from '../tree/tree.ts'
@@ -36,14 +37,14 @@ export function tasksIfReadable(view: AgentView): Task[] {
   }
 }
 
-function wayBack(view: AgentView): string {
+function wayBack(view: AgentView): Hint {
   const { workspace } = view
   const key = view.key(AGENT_FILES.progress)
   const isTheUsers = same(view.tree.at(key), view.users.at(key))
   const step = lastGoodStep(workspace, key)
   const correct = `correct it${isTheUsers ? '' : ' in the workspace'}`
   if (step === undefined) return `${correct}; no checkpoint has a good version`
-  return `${correct}, or take its last good version, from step ${step}, with \`pawl task recover${workspace.flag}\``
+  return prose`${correct}, or take its last good version, from step ${step}, with ${cliIn(workspace.subject)`task recover`}`
 }
 
 export function lastGoodStep({ log, store }: Workspace, key: string): number | undefined {

@@ -14,8 +14,9 @@ import {
 } from '../access/index.ts'
 import { type Job, type RunHooks, type StartedRun, startCommand } from '../exec/index.ts'
 import { toPawlError } from '../model/errors.ts'
+import { cli, cliIn, prose } from '../model/hints.ts'
 import { type BytePath, toText } from '../model/paths.ts'
-import { shellWord } from '../model/units.ts'
+import { worded } from '../model/wording.ts'
 import type { Notice } from '../protocol/api.ts'
 import { isOutside, keyOf } from '../tree/layout.ts'
 import {
@@ -171,9 +172,13 @@ export async function startSession(
     },
     async conclude(workspace, _, { hasTerminal }) {
       const conversation = workspace.agentState.sessions?.[id]?.conversations.at(-1)
-      const again = hasTerminal && conversation && profile?.resuming?.(shellWord(conversation))
+      const again = hasTerminal && conversation && profile?.resuming?.(conversation)
       const hint = again
-        ? [{ message: `take it up again with \`pawl run${workspace.flag} ${agentLaunch.profile} ${again}\`` }]
+        ? [
+            worded({
+              message: prose`take it up again with ${cliIn(workspace.subject)`run ${agentLaunch.profile} ${again}`}`,
+            }),
+          ]
         : []
       return [...(await wrapUp(sessionContext, workspace)), ...hint]
     },
@@ -226,5 +231,5 @@ function busyNotices(workspace: Workspace, { inside }: Caller): Notice[] {
   const [other] = inside ? [] : liveSessions(workspace)
   if (!other) return []
   const message = `the session ${other.id} is at work in this workspace too (step ${other.step}), and you will share its files`
-  return [{ message, hint: 'give this one a workspace of its own: `pawl run --new NAME …`' }]
+  return [worded({ message, hint: prose`give this one a workspace of its own: ${cli`run --new NAME …`}` })]
 }

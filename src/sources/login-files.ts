@@ -6,6 +6,7 @@ import { AT_FDCWD } from '../linux/libc.ts'
 import { withShortPath } from '../linux/long-paths.ts'
 import { type Stat, statAt } from '../linux/stat.ts'
 import { PawlError, tolerate, VANISHED } from '../model/errors.ts'
+import { cli, NOTHING_CHANGED, prose } from '../model/hints.ts'
 import { type BytePath, native, readable } from '../model/paths.ts'
 import { KiB } from '../model/units.ts'
 import { type Login, loginsIn, withPlaceholders } from '../policy/logins.ts'
@@ -107,9 +108,9 @@ export function withLogins(blobs: Blobs, layout: Layout, keys: Key[], [before, a
       const path = readable(shownKey(layout, key))
       throw new PawlError(
         'refused',
-        `cannot replace ${path}: a login in it would be lost, and pawl keeps no copy. Nothing was changed.`,
+        prose`cannot replace ${path}: a login in it would be lost, and pawl keeps no copy.${NOTHING_CHANGED}`,
         {
-          hint: `make that change yourself, and drop it here with \`pawl discard ${path}\``,
+          hint: prose`make that change yourself, and drop it here with ${cli`discard ${path}`}`,
           paths: [path],
         },
       )

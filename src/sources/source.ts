@@ -1,6 +1,7 @@
 // Where a project's files come from. An optional member is absent if the source has no such thing.
 import type { Git } from '../git/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import type { BytePath } from '../model/paths.ts'
 import type { Env } from '../model/programs.ts'
 import type { Places } from '../policy/pattern.ts'
@@ -93,7 +94,7 @@ export interface Snapshot {
 
 export function needsProject(verb: string): PawlError {
   return new PawlError('refused', `cannot ${verb}: the workspace has no project`, {
-    hint: 'take its work out with `pawl diff`, or through the file API',
+    hint: prose`take its work out with ${cli`diff`}, or through the file API`,
   })
 }
 

@@ -1,6 +1,7 @@
 // Runs the check of a task or an artifact, without the daemon.
 import { spawn } from 'node:child_process'
 import { PawlError } from '../model/errors.ts'
+import type { Hint } from '../model/hints.ts'
 
 const OUTPUT_SHOWN = 2000
 
@@ -27,7 +28,7 @@ export async function passCheck(
   if (status !== 0) throw checkFailed(what, output)
 }
 
-export function checkFailed(what: string, output: string, hint?: string): PawlError {
+export function checkFailed(what: string, output: string, hint?: Hint): PawlError {
   const lines = output.slice(-OUTPUT_SHOWN).trim().split(/\r?\n/).filter(Boolean).slice(-15)
   return new PawlError('check-failed', [`cannot ${what}: its check failed`, ...lines].join('\n  '), { hint })
 }

@@ -2,6 +2,7 @@
 
 import { setTimeout } from 'node:timers/promises'
 import { PawlError } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import { checkName } from '../model/names.ts'
 import type { Task } from '../model/progress.ts'
 import { findTokens, withoutTokens } from '../model/tokens.ts'
@@ -77,7 +78,7 @@ export function chooseTask(tasks: TaskInfo[], id: string | undefined): TaskInfo 
   if (task.waitsFor.length > 0) throw refuse(`it waits for ${abridge(task.waitsFor)}`)
   if (task.status === 'done' || task.status === 'cancelled')
     throw new PawlError('refused', `cannot claim ${task.id}: it is ${task.status}`, {
-      hint: `open it again with \`pawl task release ${task.id}\``,
+      hint: prose`open it again with ${cli`task release ${task.id}`}`,
     })
   return task
 }
@@ -109,7 +110,8 @@ export function findTask<T extends { id: string }>(tasks: T[], id: string): T {
   const found = tasks.find((task) => task.id.toLowerCase() === id.toLowerCase())
   if (found) return found
   throw new PawlError('not-found', `there is no task ${JSON.stringify(id)}`, {
-    hint: tasks.length > 0 ? `there are ${abridge(tasks.map((task) => task.id))}` : 'add one with `pawl task add ID`',
+    hint:
+      tasks.length > 0 ? `there are ${abridge(tasks.map((task) => task.id))}` : prose`add one with ${cli`task add ID`}`,
   })
 }
 

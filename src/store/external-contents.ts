@@ -4,6 +4,7 @@ import { closeSync, fstatSync } from 'node:fs'
 import { Beneath } from '../linux/beneath.ts'
 import { openFile } from '../linux/editor.ts'
 import { PawlError, tolerate, VANISHED } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import type { FileMetadata } from '../model/metadata.ts'
 import { type BytePath, below, child, readable } from '../model/paths.ts'
 import { MiB } from '../model/units.ts'
@@ -89,7 +90,7 @@ export class ExternalContents {
       'expired',
       `an earlier version of ${readable(path)} is gone: its only copy was changed in place`,
       {
-        hint: 'take the present version with `pawl sync`',
+        hint: prose`take the present version with ${cli`sync`}`,
         paths: [readable(path)],
       },
     )

@@ -5,6 +5,7 @@ import { join } from 'node:path'
 import { flush } from '../linux/directories.ts'
 import { readFully, writeFully } from '../linux/editor.ts'
 import { PawlError, tolerate } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import { KiB, MiB } from '../model/units.ts'
 import { CHUNK_BYTES, sha256 } from '../tree/content.ts'
 import type { Catalog } from './catalog.ts'
@@ -31,7 +32,7 @@ export class StoreDamage extends PawlError {
 
   constructor(problem: string) {
     super('damaged', `the store is damaged: ${problem}. Your own files are not affected.`, {
-      hint: 'mend it with `pawl fsck --repair`, which also lists what is affected',
+      hint: prose`mend it with ${cli`fsck --repair`}, which also lists what is affected`,
     })
     this.problem = problem
   }

@@ -19,6 +19,7 @@ import { recordsOf, shown, treesOf } from '../evidence/index.ts'
 import { s3Place } from '../exec/index.ts'
 import { applyBases } from '../maintenance/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cli, cliIn, prose } from '../model/hints.ts'
 import { type BytePath, below, isWithin, toBytes } from '../model/paths.ts'
 import type { Env } from '../model/programs.ts'
 import { isClosed } from '../model/rules.ts'
@@ -115,13 +116,13 @@ type Moment = Awaited<ReturnType<typeof momentOf>>
 
 /** Reads all that must come from one moment of the workspace, under its lock. */
 async function momentOf(workspace: Locked, { caller, filesOnly, ledger }: Exporting) {
-  const { log, project, flag } = workspace
+  const { log, project, subject } = workspace
   if (workspace.layout.zones.length === 0)
     throw new PawlError('refused', 'cannot export: a workspace of your home directory has no snapshot', {
-      hint: `take its work out with \`pawl diff${flag} -- PATH\``,
+      hint: prose`take its work out with ${cliIn(subject)`diff -- PATH`}`,
     })
   const { problem } = log.chain.verify()
-  if (problem) throw new PawlError('damaged', `cannot export: ${problem}`, { hint: 'see `pawl fsck`' })
+  if (problem) throw new PawlError('damaged', `cannot export: ${problem}`, { hint: prose`see ${cli`fsck`}` })
   // Export by the latest rules. If the project's directory is gone, the last known rules stay.
   project.rulebook.reloadIfValid()
   await captureChanges(workspace, { full: true })

@@ -22,11 +22,13 @@ import { s3Place } from '../exec/index.ts'
 import { placeImported } from '../graph/index.ts'
 import { checkEngine, checkRoom, insert } from '../history/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cli, cliIn, cliOption, prose } from '../model/hints.ts'
 import { checkName } from '../model/names.ts'
 import { below, child, readable } from '../model/paths.ts'
 import type { Env } from '../model/programs.ts'
 import { printable } from '../model/text.ts'
 import { abridge, count } from '../model/units.ts'
+import { worded } from '../model/wording.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { Imported, Provenance } from '../protocol/record.ts'
 import { doubtImported, type ProvenanceScope } from '../review/index.ts'
@@ -92,7 +94,7 @@ export async function importFromS3(importing: Importing, url: string, env: Env):
   const head = name && (await blobStore.get(name))
   if (!head)
     throw new PawlError('not-found', `there is no export at ${url}`, {
-      hint: 'give the URL that `pawl export` printed',
+      hint: prose`give the URL that ${cli`export`} printed`,
     })
   // Each fetched batch is stored at once, so that a retry need not fetch it again.
   const keep = (exportObjects: ExportObject[]): void => {
@@ -202,7 +204,7 @@ async function prepareProject(
   project.reload()
   if (registry.named(project, name))
     throw new PawlError('conflict', `this project already has a workspace named ${name}. Nothing was imported.`, {
-      hint: 'give another name with --as NAME',
+      hint: prose`give another name with ${cliOption('--as NAME', '`name: NAME`')}`,
     })
   checkRoom(registry, project, [name])
   checkEngine(caller, project.source.hostAccess !== undefined, manifest.engine)
@@ -260,32 +262,37 @@ function fitted(tree: Tree, { engine, project: origin }: Manifest, { layout, sou
   return graft(tree, source.initialTree(), [...skipped, ...(ownsOutside ? [] : [OUTSIDE])])
 }
 
-function adviceFor({ log, flag, project }: Workspace, doubted: number, effects: string[]): Notice[] {
+function adviceFor({ log, subject, project }: Workspace, doubted: number, effects: string[]): Notice[] {
   const [memory] = log.latest('remembered', 1)
   const notices: (Notice | false | undefined)[] = [
-    memory && {
-      message: `checkpoint ${memory.step} holds its processes, and none of them runs until you ask`,
-      hint: `resume them with \`pawl restore${flag} ${memory.step}\``,
-    },
-    log.checks().size + log.latest('reviewed', 1).length > 0 && {
-      message: 'its checks and approvals do not count here',
-      hint: `see their commands with \`pawl check${flag} --list\`, and run them with --stale`,
-    },
+    memory &&
+      worded({
+        message: `checkpoint ${memory.step} holds its processes, and none of them runs until you ask`,
+        hint: prose`resume them with ${cliIn(subject)`restore ${memory.step}`}`,
+      }),
+    log.checks().size + log.latest('reviewed', 1).length > 0 &&
+      worded({
+        message: 'its checks and approvals do not count here',
+        hint: prose`see their commands with ${cliIn(subject)`check --list`}, and run them with ${cliOption('--stale')}`,
+      }),
     project.snapshot &&
-      project.host.subtree(PROJECT).entries.size === 0 && {
+      project.host.subtree(PROJECT).entries.size === 0 &&
+      worded({
         message:
           'this directory is empty, so the work has nothing to be applied to, and a sync would empty the workspace',
-        hint: `work in it with \`pawl run${flag}\`, take a patch with \`pawl diff${flag}\`, or import it in a clone`,
-      },
+        hint: prose`work in it with ${cliIn(subject)`run`}, take a patch with ${cliIn(subject)`diff`}, or import it in a clone`,
+      }),
     project.source.sharedKey !== undefined &&
-      effects.length > 0 && {
+      effects.length > 0 &&
+      worded({
         message: `its ledger keeps ${count(effects.length, 'side effect')} from running in any workspace of this project: ${abridge(effects.map((key) => printable(key)))}`,
-        hint: `see \`pawl once${flag} --list\``,
-      },
-    doubted > 0 && {
-      message: `${count(doubted, 'note')} in .agent/ will stay out of briefings until accepted`,
-      hint: `see them with \`pawl memory ls${flag}\``,
-    },
+        hint: prose`see ${cliIn(subject)`once --list`}`,
+      }),
+    doubted > 0 &&
+      worded({
+        message: `${count(doubted, 'note')} in .agent/ will stay out of briefings until accepted`,
+        hint: prose`see them with ${cliIn(subject)`memory ls`}`,
+      }),
   ]
   return notices.filter((notice) => typeof notice === 'object')
 }

@@ -28,6 +28,7 @@ import {
 } from '../engines/index.ts'
 import { effectTables, type Remembered } from '../evidence/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import { GUEST_CPUS, LEAST_GUEST_MEMORY } from '../model/limits.ts'
 import { DEFAULT_IMAGE } from '../model/names.ts'
 import { readable } from '../model/paths.ts'
@@ -120,9 +121,9 @@ export async function admitImages(
 export async function imageFor(wanted: Image): Promise<Image> {
   const name = findImage(wanted.id)?.id ?? wanted.name
   if (findImage(name) || name === DEFAULT_IMAGE) return obtainImage({ name })
-  const packages = wanted.packages?.map((each) => ` -p ${each}`).join('')
+  const packages = wanted.packages?.flatMap((each) => ['-p', each])
   throw new PawlError('not-found', `cannot import: it needs the image ${name}, which is not here`, {
-    hint: `make it with \`pawl image ${packages === undefined ? 'import FILE --as' : 'build'} ${name}${packages ?? ''}\``,
+    hint: prose`make it with ${packages ? cli`image build ${name} ${packages}` : cli`image import FILE --as ${name}`}`,
   })
 }
 

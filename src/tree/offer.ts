@@ -1,6 +1,7 @@
 // Selects the pending changes that an apply takes, and those that it holds back.
 
 import { posix } from 'node:path'
+import type { Hint } from '../model/hints.ts'
 import { below, child, isWithin, nameOf, parentOf } from '../model/paths.ts'
 import type { Blobs } from './content.ts'
 import { bothDirectories, compare, type Difference } from './diff.ts'
@@ -16,7 +17,7 @@ import { directory, type Key, sameAccess, Tree, treeOf } from './tree.ts'
 
 export interface HeldBack {
   key: Key
-  reason: string
+  reason: Hint
   /** Set if the change stays held back even when the user names its path. */
   isFinal?: true | undefined
 }
@@ -25,7 +26,7 @@ export interface HeldBack {
 export interface BarredRef {
   gitDir: Key
   name: string
-  reason: string
+  reason: Hint
 }
 
 const RUN_BY_GIT = /\/\.git\/(.*\/)?(config|hooks\/(?!.*\.sample$).+)$/
@@ -69,7 +70,7 @@ export function offerChanges(offering: Offering): { tree: Tree; heldBack: HeldBa
   }
 
   const visitGitDir = (key: Key, old: Tree, fresh: Tree): void => {
-    const holdBack = (name: Key, reason: string, isFinal?: true): number =>
+    const holdBack = (name: Key, reason: Hint, isFinal?: true): number =>
       heldBack.push({ key: child(key, name), reason, isFinal })
     const foreign = old.entries.size > 0 && !isOwnCheckout(layout, key)
     const workTree = key === commonDirOf(layout.gitDir) || isInGit(key) ? PROJECT : parentOf(key)

@@ -2,6 +2,7 @@ import { randomUUID } from 'node:crypto'
 import { Sources } from '../evidence/index.ts'
 import { deleteNodes } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import { LOCAL_TENANT } from '../model/names.ts'
 import { type BytePath, isWithin, readable, toBytes } from '../model/paths.ts'
 import {
@@ -148,7 +149,7 @@ export class Projects {
       'project-missing',
       `this project was moved from ${readable(row.root)}, and its workspaces and side effects are still tied to that place`,
       {
-        hint: 'bring them along with `pawl relink`',
+        hint: prose`bring them along with ${cli`relink`}`,
       },
     )
   }

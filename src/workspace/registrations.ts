@@ -3,6 +3,7 @@
 import { randomUUID } from 'node:crypto'
 import type { Applicant, Registration, WorkspaceStore } from '../control/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cli, cliIn, prose } from '../model/hints.ts'
 import { beyondLimit, WORKSPACES_IN_PROJECT } from '../model/limits.ts'
 import { Mutex } from '../model/locks.ts'
 import { count } from '../model/units.ts'
@@ -119,13 +120,13 @@ export function nameIsTaken({ source }: Project, name: string): PawlError {
   return new PawlError(
     'conflict',
     `${source.sharedKey ? 'this project already has' : 'there already is'} a workspace named ${name}. Nothing was made.`,
-    { hint: `use it, as in \`pawl status -w ${name}\`, or delete it with \`pawl rm ${name}\`` },
+    { hint: prose`use it, as in ${cliIn({ workspace: name })`status`}, or delete it with ${cli`rm ${name}`}` },
   )
 }
 
 export function projectIsFull(): PawlError {
   return beyondLimit(
     `a project can have ${count(WORKSPACES_IN_PROJECT, 'workspace')}`,
-    'delete some with `pawl rm NAME`',
+    prose`delete some with ${cli`rm NAME`}`,
   )
 }

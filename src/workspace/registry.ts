@@ -1,6 +1,7 @@
 import type { ControlPlane } from '../control/index.ts'
 import type { Engines } from '../engines/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
 import { Mutex, SharedLock } from '../model/locks.ts'
 import type { Project } from '../sources/index.ts'
 import type { Store } from '../store/index.ts'
@@ -67,7 +68,9 @@ export class Registry implements WorkspaceDependencies {
     if (row) this.workspaces.set(id, new Workspace(this, this.projects.get(row.project), row))
     const workspace = this.workspaces.get(id)
     if (!workspace)
-      throw new PawlError('not-found', 'the workspace was removed', { hint: 'list the workspaces with `pawl ls`' })
+      throw new PawlError('not-found', 'the workspace was removed', {
+        hint: prose`list the workspaces with ${cli`ls`}`,
+      })
     return workspace
   }
 

@@ -1,8 +1,10 @@
 // What is kept of a workspace after `rm`: its log with the records in it, and for a week everything that is needed to
 // undo the removal.
 import { deleteLog, type History, Log } from '../evidence/index.ts'
+import { cliIn, prose } from '../model/hints.ts'
 import type { BytePath } from '../model/paths.ts'
 import { count, DAY_MS } from '../model/units.ts'
+import { worded } from '../model/wording.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { RemovedWorkspace } from '../protocol/record.ts'
 import type { OwnRules, Rulebook } from '../sources/index.ts'
@@ -147,15 +149,19 @@ export class Removed {
     const lost = triggers.length + previews.length - freeTriggers.length - freePreviews.length
     const notices: Notice[] = []
     if (freeTriggers.length > 0)
-      notices.push({
-        message: `${count(freeTriggers.length, 'trigger')} came back with it`,
-        hint: `see \`pawl trigger ls -w ${workspace.name}\``,
-      })
+      notices.push(
+        worded({
+          message: `${count(freeTriggers.length, 'trigger')} came back with it`,
+          hint: prose`see ${cliIn({ workspace: workspace.name })`trigger ls`}`,
+        }),
+      )
     if (freePreviews.length > 0)
-      notices.push({
-        message: `${count(freePreviews.length, 'preview')} came back with it`,
-        hint: `see \`pawl preview -w ${workspace.name}\``,
-      })
+      notices.push(
+        worded({
+          message: `${count(freePreviews.length, 'preview')} came back with it`,
+          hint: prose`see ${cliIn({ workspace: workspace.name })`preview`}`,
+        }),
+      )
     if (lost > 0)
       notices.push({
         message: `left out ${count(lost, 'preview or webhook', 'previews or webhooks')} whose address is in use`,

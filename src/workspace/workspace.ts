@@ -4,7 +4,9 @@ import { type History, Log, Redactor } from '../evidence/index.ts'
 import { Positions, type State, type Tips } from '../graph/index.ts'
 import type { KnownAgent } from '../model/agents.ts'
 import { PawlError } from '../model/errors.ts'
+import type { Subject } from '../model/hints.ts'
 import { Mutex } from '../model/locks.ts'
+import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import { type BytePath, readable } from '../model/paths.ts'
 import type { Env } from '../model/programs.ts'
 import type { Role } from '../model/roles.ts'
@@ -246,9 +248,12 @@ export class Workspace implements History, EngineContext, Settings {
     return this.project.rulebook.policyFor(this.id)
   }
 
-  /** The flags that a `pawl` command in a hint needs to select this workspace, with a leading space. */
-  get flag(): string {
-    return (this.project.source.directory ? '' : ' --no-project') + (this.name === 'default' ? '' : ` -w ${this.name}`)
+  /** What a command in a hint must name to act on this workspace. Only a client knows whether it needs `--project`. */
+  get subject(): Subject {
+    return {
+      project: this.project.source.directory ? undefined : null,
+      workspace: this.name === DEFAULT_WORKSPACE ? undefined : this.name,
+    }
   }
 
   /**

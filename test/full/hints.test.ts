@@ -2,11 +2,13 @@
 import { readdirSync, readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
-import { addressCommand } from '../../src/model/hints.ts'
+import { render } from '../../src/model/wording.ts'
 import { CHECKOUT, Playground } from '../support/playground.ts'
 import { connected } from '../support/sdk.ts'
 
 const quoted = (text, verb) => new RegExp(`\`(pawl ${verb}\\b[^\`]*)\``).exec(text)?.[1]
+const addressCommand = (command, subject) =>
+  render({ parts: [{ verb: command.slice('pawl '.length), args: [], subject: {}, isBare: true }] }, 'terminal', subject)
 const names = (box, ...flags) => box.json('ls', ...flags).map(({ name }) => name)
 
 test('a hint for --no-project leaves the workspace of that name in the project alone', () => {
@@ -48,9 +50,18 @@ test('a hint about the other end of a diff names that workspace', () => {
   expect(quoted(box.fails(1, 'diff', '-w', 'job', 'default:9'), 'log')).toBe('pawl log -w default')
 })
 
-test("the SDK's errors name their workspace too", async () => {
-  const workspace = await (await connected(new Playground())).workspaces.create({ project: null, name: 'job' })
-  await expect(workspace.show(9)).rejects.toMatchObject({ hint: 'list the steps with `pawl log --no-project -w job`' })
+test("the SDK's errors and notices name its calls, where the CLI's name commands", async () => {
+  const box = new Playground()
+  const pawl = await connected(box)
+  const workspace = await pawl.workspaces.create({ project: null, name: 'job' })
+  await expect(workspace.show(9)).rejects.toMatchObject({ hint: 'list the steps with `workspace.log()`' })
+  expect(box.fails(1, 'show', '--no-project', '-w', 'job', '9')).toContain('with `pawl log --no-project -w job`')
+
+  box.host("echo 'paths: { allow: [~/.ssh] }' > pawl.yaml")
+  const message = expect.any(String)
+  const { notices } = await pawl.rules.list({ project: box.project })
+  expect(notices).toEqual([{ message, hint: 'accept it with `pawl.rules.trust()`' }])
+  expect(box.json('rule', 'ls').notices).toEqual([{ message, hint: 'accept it with `pawl trust`' }])
 })
 
 test('every verb that takes a project or a workspace is given it', () => {

@@ -1,6 +1,7 @@
 // The head of an export: what it is, and the ids from which all its objects are reached. It is signed.
 import { z } from 'zod'
 import { PawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { isName, isPackage } from '../../model/names.ts'
 import { oneLine } from '../../model/text.ts'
 import { ENGINES } from '../../protocol/api.ts'
@@ -72,7 +73,7 @@ export function encodeHead(manifest: Manifest, key: SigningKey): Buffer {
 /** Throws unless this first line names an export format that pawl reads. Call it as soon as the line has arrived. */
 export function checkFormat(line: string): void {
   const format = line.startsWith(EXPORT_HEAD) ? /^\d{1,9}$/.exec(line.slice(EXPORT_HEAD.length))?.[0] : undefined
-  if (!format) throw new PawlError('invalid', 'cannot import: it is not what `pawl export` writes')
+  if (!format) throw new PawlError('invalid', prose`cannot import: it is not what ${cli`export`} writes`)
   if (Number(format) !== EXPORT_FORMAT)
     throw new PawlError('newer-format', `the export has format ${format}; this pawl reads ${EXPORT_FORMAT}`, {
       hint: 'upgrade pawl',

@@ -5,6 +5,7 @@ import {
   flagFor,
   openWorkspace,
   pathsOf,
+  subjectFor,
   waitFor,
   withConditions,
   workspaceVerb,
@@ -27,7 +28,7 @@ export function apply(program: Command): void {
       else if (applied.step) sayStep(applied.step)
       else if (applied.changes.length + applied.git.length === 0) say('nothing to apply')
       else print('would apply:', ...workLines(applied, colorsFor(1), 'full'))
-      sayHeldBack(applied, flag)
+      sayHeldBack(applied, subjectFor(workspace))
       if (applied.step && !options.json) say(colorsFor(2).dim(`applied to your files.  pawl undo${flag} takes it back`))
     })
 }

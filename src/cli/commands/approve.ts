@@ -1,5 +1,7 @@
 import type { Command } from 'commander'
-import { type Common, flagFor, openWorkspace, waitFor, workspaceVerb } from '../context.ts'
+import { cliIn, prose } from '../../model/hints.ts'
+import { worded } from '../../model/wording.ts'
+import { type Common, openWorkspace, subjectFor, waitFor, workspaceVerb } from '../context.ts'
 import { printJson, say, warn } from '../output.ts'
 
 export function approve(program: Command): void {
@@ -15,10 +17,12 @@ export function approve(program: Command): void {
       if (options.json) printJson(approval)
       else say(`${verdict} checkpoint ${step}`)
       if (status === 'holds') return
-      const flag = flagFor(workspace)
-      warn({
-        message: 'the files have changed since then, so it does not hold for them as they are',
-        hint: `see how with \`pawl diff${flag} ${step}\`, or go back with \`pawl restore${flag} ${step}\``,
-      })
+      const subject = subjectFor(workspace)
+      warn(
+        worded({
+          message: 'the files have changed since then, so it does not hold for them as they are',
+          hint: prose`see how with ${cliIn(subject)`diff ${step}`}, or go back with ${cliIn(subject)`restore ${step}`}`,
+        }),
+      )
     })
 }

@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import { toPawlError } from '../../model/errors.ts'
+import { inTerminal } from '../../model/wording.ts'
 import type { Finding } from '../../protocol/api.ts'
 import { type Common, dataVerb, pawl } from '../context.ts'
 import { colorsFor, paragraph, print, printJson } from '../output.ts'
@@ -9,7 +10,7 @@ export function doctor(program: Command): void {
     const findings = await pawl()
       .doctor()
       .catch((failure): Finding[] => {
-        const { message, hint } = toPawlError(failure)
+        const { message, hint } = inTerminal(toPawlError(failure))
         return [{ check: 'daemon', status: 'failed', detail: message, remedy: hint }]
       })
     if (findings.some(({ status }) => status === 'failed')) process.exitCode = 1

@@ -1,7 +1,8 @@
 import type { Command } from 'commander'
 import { PawlError } from '../../model/errors.ts'
+import { cliIn, prose } from '../../model/hints.ts'
 import type { Forward } from '../../protocol/api.ts'
-import { type Common, connection, flagFor, openWorkspace, workspaceVerb } from '../context.ts'
+import { type Common, connection, flagFor, openWorkspace, subjectFor, workspaceVerb } from '../context.ts'
 import { print, printJson, printList, say } from '../output.ts'
 
 export function forward(program: Command): void {
@@ -32,7 +33,7 @@ export function forward(program: Command): void {
       const forwards = await connection().json<Forward[]>(port ? 'DELETE' : 'GET', port ? `${route}/${port}` : route)
       if (port && forwards.length === 0)
         throw new PawlError('not-found', `port ${port} is not forwarded`, {
-          hint: `list those that are with \`pawl forward${flagFor(workspace)}\``,
+          hint: prose`list those that are with ${cliIn(subjectFor(workspace))`forward`}`,
         })
       if (port && !options.json) return say(`closed ${forwards.map(({ url }) => url).join(', ')}`)
       printList(options, 'forwards', forwards, ['PORT', 'ON THE HOST'], (each) => [`${each.port}`, each.url])

@@ -1,11 +1,12 @@
 import type { Command } from 'commander'
 import { PawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { printable } from '../../model/text.ts'
 import { count } from '../../model/units.ts'
 import { type Common, dataVerb, pawl, waitFor } from '../context.ts'
 import { print, printJson, say, warn } from '../output.ts'
 
-const REPAIR = 'mend it with `pawl fsck --repair`'
+const REPAIR = prose`mend it with ${cli`fsck --repair`}`
 /**
  * The hint after a failed repair. The daemon's notices give the commands to run, because only the daemon knows which
  * workspace each problem is in.

@@ -2,10 +2,10 @@ import { type Command, Option } from 'commander'
 import type { Handoff } from '../../client/handoff.ts'
 import type { Workspace } from '../../client/workspace.ts'
 import { PawlError, unsettled } from '../../model/errors.ts'
+import { cliIn, prose } from '../../model/hints.ts'
 import { printable } from '../../model/text.ts'
-import { shellWord } from '../../model/units.ts'
 import { SETTLEMENTS, type Settlement, type Turn } from '../../protocol/handoff.ts'
-import { type Common, flagFor, handoffOf, openWorkspace, waitFor, workspaceVerb } from '../context.ts'
+import { type Common, handoffOf, openWorkspace, subjectFor, waitFor, workspaceVerb } from '../context.ts'
 import { exitWith } from '../exit.ts'
 import { colorsFor, print, printJson, printList, say, warn, write } from '../output.ts'
 import { attend } from '../run/attend.ts'
@@ -68,7 +68,7 @@ async function runOnce(workspace: Workspace, key: string, command: string[], opt
   })
   if (typeof outcome === 'number') return outcome
   const found = options.probe === undefined ? undefined : await probe(workspace, key, options.probe)
-  if (!found) throw unsettled(key, `\`pawl once${flagFor(workspace)} ${shellWord(key)} --settle done\` or \`retry\``)
+  if (!found) throw unsettled(key, prose`${cliIn(subjectFor(workspace))`once ${key} --settle done`} or \`retry\``)
   await handoff.settle(key, found, outcome.attempt)
   return runOnce(workspace, key, command, options)
 }

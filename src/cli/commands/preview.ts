@@ -2,7 +2,8 @@ import { join } from 'node:path'
 import { type Command, Option } from 'commander'
 import type { DomainOptions } from '../../client/exposure.ts'
 import { PawlError } from '../../model/errors.ts'
-import { absolute, type Common, connection, flagFor, openWorkspace, workspaceVerb } from '../context.ts'
+import { cliIn, prose } from '../../model/hints.ts'
+import { absolute, type Common, connection, openWorkspace, subjectFor, workspaceVerb } from '../context.ts'
 import { colorsFor, print, printJson, printList, say, warn } from '../output.ts'
 import { tilde } from '../summary.ts'
 import { port as parsePort, seconds } from '../values.ts'
@@ -43,7 +44,7 @@ export function preview(program: Command): void {
     const previews = await (port ? workspace.previews.close(port) : workspace.previews.list())
     if (port && previews.length === 0)
       throw new PawlError('not-found', `port ${port} has no preview`, {
-        hint: `list those that do with \`pawl preview${flagFor(workspace)}\``,
+        hint: prose`list those that do with ${cliIn(subjectFor(workspace))`preview`}`,
       })
     if (port && !options.json) return say(`closed ${previews.map(({ url }) => url).join(', ')}`)
     printList(options, 'previews', previews, ['PORT', 'ACCESS', 'URL'], (each) => [

@@ -2,6 +2,7 @@ import { createInterface } from 'node:readline'
 import { isatty } from 'node:tty'
 import { Argument, type Command } from 'commander'
 import { PawlError, toPawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { ANSWERS, type Answer } from '../../model/rules.ts'
 import { type Common, pawl, scopedVerb, scopeOf, waitFor } from '../context.ts'
 import { print, printJson, printList, say, warn } from '../output.ts'
@@ -43,7 +44,7 @@ export function question(program: Command): void {
 async function watchAsPerson(options: Common): Promise<void> {
   if (!isatty(0))
     throw new PawlError('invalid', 'stdin is no terminal', {
-      hint: 'a program can answer with `pawl question watch --json`',
+      hint: prose`a program can answer with ${cli`question watch --json`}`,
     })
   const done = new AbortController()
   const prompt = new Prompt({

@@ -1,5 +1,6 @@
 import { type Command, Option } from 'commander'
 import { PawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { EVIDENCE_TRAILER } from '../../protocol/record.ts'
 import { absolute, type Common, openEvidence, pawl, projectOf, waitFor, workspaceVerb } from '../context.ts'
 import { printJson, write } from '../output.ts'
@@ -25,7 +26,7 @@ export function report(program: Command): void {
             'refused',
             `${commit} has other files than the commit that its trailers were written for`,
             {
-              hint: `it was amended, rebased or picked; \`pawl report ${id}\` has the evidence on the original`,
+              hint: prose`it was amended, rebased or picked; ${cli`report ${id}`} has the evidence on the original`,
             },
           )
         return options.json ? printJson(found) : write(1, await waitFor(pawl().report(id, format)))
@@ -47,6 +48,6 @@ async function readCommit(commit: string, cwd: string): Promise<{ id: string; tr
   if (id) return { id, tree: stdout.split('\n')[0] }
   const why = status === 0 ? `has no ${EVIDENCE_TRAILER} trailer` : 'is no commit of this repository'
   throw new PawlError('not-found', `${commit} ${why}`, {
-    hint: 'name one that `pawl commit` made, or a workspace with -w',
+    hint: prose`name one that ${cli`commit`} made, or a workspace with -w`,
   })
 }

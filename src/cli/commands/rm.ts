@@ -1,8 +1,9 @@
 import type { Command } from 'commander'
 import { Workspace } from '../../client/workspace.ts'
 import { toPawlError } from '../../model/errors.ts'
-import { addressCommand } from '../../model/hints.ts'
+import { cliIn } from '../../model/hints.ts'
 import { DEFAULT_WORKSPACE } from '../../model/names.ts'
+import { render } from '../../model/wording.ts'
 import type { Removal } from '../../protocol/record.ts'
 import { type Common, dataVerb, inProject, pawl, projectOf, waitFor } from '../context.ts'
 import { EXIT } from '../exit.ts'
@@ -52,6 +53,6 @@ function describe(name: string, id: number, undoableUntil: string | undefined, o
   if (!undoableUntil) return `removed ${name}${options.forget ? ', with its files and evidence' : ''}`
   // Name `default` by its id. The next command creates a new `default`, and the bare name would then undo a step of
   // that one.
-  const undo = addressCommand(`pawl undo -w ${name === DEFAULT_WORKSPACE ? `${name}@${id}` : name}`, subject())
-  return `removed ${name}.  \`${undo}\` brings it back until ${undoableUntil.slice(0, 10)}`
+  const undo = cliIn({ workspace: name === DEFAULT_WORKSPACE ? `${name}@${id}` : name })`undo`
+  return `removed ${name}.  ${render(undo, 'terminal', subject())} brings it back until ${undoableUntil.slice(0, 10)}`
 }

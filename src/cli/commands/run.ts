@@ -2,8 +2,10 @@ import { type Command, Option } from 'commander'
 import type { Workspace } from '../../client/workspace.ts'
 import { knownAgentOf } from '../../model/agents.ts'
 import { toPawlError } from '../../model/errors.ts'
+import { prose } from '../../model/hints.ts'
 import { randomName } from '../../model/names.ts'
 import { abridge } from '../../model/units.ts'
+import { sourceOf, worded } from '../../model/wording.ts'
 import type { Notice, Started } from '../../protocol/api.ts'
 import type { RunResult } from '../../protocol/run.ts'
 import {
@@ -15,6 +17,7 @@ import {
   openWorkspace,
   pawl,
   projectOf,
+  subjectFor,
   waitFor,
 } from '../context.ts'
 import { moveSubjectTo } from '../hints.ts'
@@ -114,8 +117,13 @@ async function removeUnlessRefused(workspace: Workspace): Promise<Notice | undef
     await waitFor(workspace.remove({ collect: false }))
     return undefined
   } catch (error) {
-    const { message, hint, paths = [] } = toPawlError(error)
-    return { message: paths.length > 0 ? `not all of its changes were applied: ${abridge(paths)}` : message, hint }
+    const failure = toPawlError(error)
+    const { paths = [] } = failure
+    return worded({
+      message:
+        paths.length > 0 ? `not all of its changes were applied: ${abridge(paths)}` : sourceOf(failure, 'message'),
+      hint: sourceOf(failure, 'hint'),
+    })
   }
 }
 
@@ -134,8 +142,14 @@ function report(
   // Show the apply's own summary only if it included changes that earlier steps had left pending.
   const own = new Set(step.changes.map(({ path }) => path))
   if (applied?.step && !options.quiet && applied.changes.some(({ path }) => !own.has(path))) sayStep(applied.step)
-  if (applied && kept) sayHeldBack(applied, flag)
-  if (refusal) warn({ ...refusal, message: `kept the workspace ${workspace.name}, because ${refusal.message}` })
+  if (applied && kept) sayHeldBack(applied, subjectFor(workspace))
+  if (refusal)
+    warn(
+      worded({
+        ...refusal,
+        message: prose`kept the workspace ${workspace.name}, because ${sourceOf(refusal, 'message')}`,
+      }),
+    )
   const closing = (): string | undefined => {
     if (applied?.step && kept) return `applied to your files.  pawl undo${flag}`
     if (applied?.step)

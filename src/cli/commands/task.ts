@@ -1,5 +1,6 @@
 import type { Command } from 'commander'
 import { PawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { printable } from '../../model/text.ts'
 import { abridge } from '../../model/units.ts'
 import type { TaskEnding, TaskInfo } from '../../protocol/handoff.ts'
@@ -51,7 +52,7 @@ export function task(program: Command): void {
     .action(async (id: string | undefined, options: Leasing) => {
       const { wait, owner, lease: leaseSeconds } = options
       const won = await withHandoff(options, (handoff) => handoff.claim({ id, wait, owner, leaseSeconds }))
-      if (!won) throw new PawlError('not-found', 'no task is free', { hint: 'see why with `pawl task ls`' })
+      if (!won) throw new PawlError('not-found', 'no task is free', { hint: prose`see why with ${cli`task ls`}` })
       if (options.json) printJson(won)
       else print(printable(won.id))
     })

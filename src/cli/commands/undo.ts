@@ -2,7 +2,9 @@ import type { Command } from 'commander'
 import type { Evidence } from '../../client/evidence.ts'
 import { Workspace } from '../../client/workspace.ts'
 import { PawlError } from '../../model/errors.ts'
+import { cliIn, joinHints, prose } from '../../model/hints.ts'
 import { DEFAULT_WORKSPACE } from '../../model/names.ts'
+import { sourceOf } from '../../model/wording.ts'
 import type { RemovedWorkspace } from '../../protocol/record.ts'
 import {
   type Common,
@@ -34,8 +36,10 @@ export function undo(program: Command): void {
       // Any verb creates a new `default`. If that one is still unused, the user means the `default` that was removed.
       const isUnused = found.name === DEFAULT_WORKSPACE && (await found.log()).length === 0
       if (isUnused && earlier.step > 0) return bringBack(earlier, options)
-      const comeBack = `\`pawl undo -w ${earlier.name}@${earlier.id}\` brings back the ${earlier.name} that was removed`
-      throw new PawlError(error.code, error.message, { hint: [error.hint, comeBack].filter(Boolean).join('; ') })
+      const comeBack = prose`${cliIn({ workspace: `${earlier.name}@${earlier.id}` })`undo`} brings back the ${earlier.name} that was removed`
+      throw new PawlError(error.code, sourceOf(error, 'message'), {
+        hint: joinHints([sourceOf(error, 'hint'), comeBack], '; '),
+      })
     }
   })
 }

@@ -4,9 +4,10 @@ import { constants } from 'node:os'
 import { RunChannel } from '../../client/run.ts'
 import type { Workspace } from '../../client/workspace.ts'
 import { PawlError } from '../../model/errors.ts'
+import { cliIn, prose } from '../../model/hints.ts'
 import { relay } from '../../protocol/relay.ts'
 import type { RunRequest, RunResult, Stream } from '../../protocol/run.ts'
-import { connection, flagFor } from '../context.ts'
+import { connection, subjectFor } from '../context.ts'
 import { warn } from '../output.ts'
 import { showProgress } from '../progress.ts'
 import { Prompt } from '../prompt.ts'
@@ -135,7 +136,7 @@ export async function attend(
     })
   } catch (error) {
     if (!(error instanceof PawlError) || channel.isOpen || step === undefined || isOver) throw error
-    const hint = `step ${step} may still be running, with no network; start the daemon and join it with \`pawl attach${flagFor(workspace)} ${step}\``
+    const hint = prose`step ${step} may still be running, with no network; start the daemon and join it with ${cliIn(subjectFor(workspace))`attach ${step}`}`
     throw new PawlError(error.code, error.message, { hint, cause: error })
   } finally {
     channel.close()

@@ -3,6 +3,7 @@ import { accessSync, constants, existsSync, mkdirSync, readFileSync, rmdirSync, 
 import { dirname, join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 import { errnoOf, PawlError, tolerate } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { type BytePath, toText } from '../../model/paths.ts'
 import type { Resources } from '../../protocol/live.ts'
 import { sha256 } from '../../tree/content.ts'
@@ -78,7 +79,7 @@ function setLimit(group: string, files: [string, string][]): void {
   } catch (cause) {
     const why = errnoOf(cause) === 'EBUSY' ? 'its processes use more than that already' : (cause as Error).message
     throw new PawlError('refused', `cannot limit the workspace: ${why}`, {
-      hint: 'choose another limit, or end its processes with `pawl stop`',
+      hint: prose`choose another limit, or end its processes with ${cli`stop`}`,
       cause,
     })
   }

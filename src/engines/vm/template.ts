@@ -5,6 +5,7 @@ import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 import { makeSparse } from '../../linux/sparse.ts'
 import { PawlError, tolerate, toPawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { Channel } from '../../protocol/channel.ts'
 import { type BootCalls, PORTS } from '../../protocol/guest.ts'
 import { HostLink } from '../../protocol/link.ts'
@@ -80,7 +81,7 @@ function prepare({ system, memory }: Needs, draft: string, saved: string): void 
     const found = reader.at(path)
     if (found) return reader.read(found)
     throw new PawlError('damaged', `the image ${system.name} lacks ${path}`, {
-      hint: 'make it again with `pawl image build`',
+      hint: prose`make it again with ${cli`image build`}`,
     })
   }
   try {
@@ -109,7 +110,8 @@ async function boot(needs: Needs, draft: string): Promise<Qemu> {
       qemu.next('SHUTDOWN').then(async (event) => (event ? `it ${await lastWordsOf(qemu)}` : qemu.lastWords())),
       setTimeout(patience, `it gave no sign in ${patience / 1000} seconds`, { signal: over.signal }),
     ])
-    if (trouble) throw new PawlError('unavailable', `a guest did not boot: ${trouble}`, { hint: 'see `pawl doctor`' })
+    if (trouble)
+      throw new PawlError('unavailable', `a guest did not boot: ${trouble}`, { hint: prose`see ${cli`doctor`}` })
     return qemu
   } catch (error) {
     await qemu.kill()

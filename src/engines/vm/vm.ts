@@ -2,6 +2,7 @@
 
 import type { Duplex } from 'node:stream'
 import { PawlError } from '../../model/errors.ts'
+import { aside, cli, prose } from '../../model/hints.ts'
 import { Mutex } from '../../model/locks.ts'
 import { PORTS } from '../../protocol/guest.ts'
 import { HostLink } from '../../protocol/link.ts'
@@ -155,9 +156,13 @@ export class Vm implements Sleeper {
   private async launch(): Promise<Qemu> {
     const { context, disk, files, needs } = this
     const unresumable = (why: string): PawlError =>
-      new PawlError('unsupported', `cannot wake the workspace: its memory ${why}. Its files are whole.`, {
-        hint: 'try again once that is mended, or give up its processes with `pawl stop`',
-      })
+      new PawlError(
+        'unsupported',
+        prose`${aside('cannot wake the workspace: ')}its memory ${why}.${aside(' Its files are whole.')}`,
+        {
+          hint: prose`try again once that is mended, or give up its processes with ${cli`stop`}`,
+        },
+      )
     const why = whyUnmet(needs)
     if (why) throw unresumable(why)
     await Qemu.killIn(files.running)

@@ -2,8 +2,8 @@
 // player.
 
 import { createHash } from 'node:crypto'
-import { optionsFor } from '../../model/hints.ts'
 import { printable } from '../../model/text.ts'
+import { optionsFor } from '../../model/wording.ts'
 import type { Report, StepRef } from '../../protocol/record.ts'
 import { type Inline, type Item, sectionsOf, summaryOf } from './sections.ts'
 

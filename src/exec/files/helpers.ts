@@ -4,6 +4,7 @@ import type { Readable } from 'node:stream'
 import { type ErrorCode, PawlError } from '../../model/errors.ts'
 import { beyondLimit, PATH_BYTES, PATH_DEPTH } from '../../model/limits.ts'
 import { readable, segments, toBytes, toText } from '../../model/paths.ts'
+import { sourceOf } from '../../model/wording.ts'
 import type { Step } from '../../protocol/api.ts'
 import type { Tag } from '../../protocol/supervisor.ts'
 import { shownPath } from '../../tree/layout.ts'
@@ -74,7 +75,11 @@ export async function operate(workspace: Workspace, caller: Caller, operation: O
   const why = denied.some(({ remedy }) => remedy)
     ? 'a rule does not allow it'
     : said || `its helper exited with ${step.exitCode}`
-  throw new PawlError(code, `cannot ${verb} ${shown.join(' to ')}: ${why}`, { hint: denied[0]?.remedy, paths: shown })
+  throw new PawlError(code, `cannot ${verb} ${shown.join(' to ')}: ${why}`, {
+    hint: denied[0] && sourceOf(denied[0], 'remedy'),
+    paths: shown,
+    errno: why === 'Is a directory' ? 'EISDIR' : undefined,
+  })
 }
 
 /** Sends `input` to a command's standard input, and then closes that. */

@@ -2,6 +2,7 @@
 
 import { listRules, type Scope, tidySubject } from '../../access/index.ts'
 import { PawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { isAtLeast } from '../../model/roles.ts'
 import { type PathRule, SWITCHES, type Verdict } from '../../model/rules.ts'
 import { type RuleEdit, withRule } from '../../policy/editing.ts'
@@ -36,7 +37,7 @@ export async function setRule(
       {
         hint: inForce?.source.startsWith(POLICY_FILE)
           ? `it is at ${inForce.source}; remove it there with --save`
-          : 'list the rules with `pawl rule ls`; `pawl rule allow` overrides a default',
+          : prose`list the rules with ${cli`rule ls`}; ${cli`rule allow`} overrides a default`,
       },
     )
   }
@@ -138,7 +139,7 @@ function saveRule({ project, workspace }: Scope, edit: RuleEdit): void {
     policy.files.length + policy.hosts.length + SWITCHES.filter((name) => policy[name].source !== DEFAULT).length
   if (count(parsePolicy(text)) === count(parsePolicy(rulebook.text)) && !edit.rule)
     throw new PawlError('not-found', `${POLICY_FILE} has no rule for ${edit.subject}`, {
-      hint: 'list the rules with `pawl rule ls`',
+      hint: prose`list the rules with ${cli`rule ls`}`,
     })
   writer.savePolicy(text)
   rulebook.update({ trusted: text })

@@ -4,6 +4,8 @@ import { only } from '../../evidence/index.ts'
 import type { State } from '../../graph/index.ts'
 import { learnFrom, mergeStates, stepOutput } from '../../history/index.ts'
 import { PawlError } from '../../model/errors.ts'
+import { cliIn, prose } from '../../model/hints.ts'
+import { worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { commitAndCheckOut, killSteps, whileHeld } from '../../runtime/index.ts'
 import { withProgress } from '../../store/index.ts'
@@ -23,16 +25,16 @@ const verified = new WeakMap<Workspace, string>()
 
 /** Runs or reuses `setup:` if it is missing or out of date. `again` always runs it. Takes the workspace's lock. */
 export async function ensureSetup(workspace: Workspace, caller: Caller, again: boolean): Promise<Notice[]> {
-  const { policy, project, flag } = workspace
+  const { policy, project, subject } = workspace
   const need = again ? 'first' : policy.setup.length > 0 && (await workspace.withLock('none', () => needOf(workspace)))
   if (!need) return []
   const isBusy = workspace.workingCopy?.steps.commands.some((step) => !isSetupStep(workspace, step))
   if (need === 'stale' && isBusy)
     return [
-      {
+      worded({
         message: '`setup:` is out of date, and waits until no command runs',
-        hint: `run it now with \`pawl setup${flag}\``,
-      },
+        hint: prose`run it now with ${cliIn(subject)`setup`}`,
+      }),
     ]
   await stopServices(workspace, () => true)
   await workspace.withLock('none', (locked) => endAbandoned(locked))
@@ -144,14 +146,14 @@ async function run(workspace: Workspace, caller: Caller): Promise<Notice[]> {
 }
 
 async function failure(workspace: Workspace, script: string, step: number, status: number): Promise<PawlError> {
-  const { flag } = workspace
+  const { subject } = workspace
   const output = await workspace.withLock('changes', (locked) => stepOutput(locked, String(step)))
   const lines = output.toString().trimEnd().split('\n').slice(-LINES_SHOWN).filter(Boolean)
   return new PawlError(
     'setup-failed',
     [`the setup command \`${script}\` exited with ${status}`, ...lines.map((line) => line.slice(0, 300))].join('\n  '),
     {
-      hint: `see all its output with \`pawl show${flag} ${step} --output\`, or work without it with \`pawl run${flag} --no-setup\``,
+      hint: prose`see all its output with ${cliIn(subject)`show ${step} --output`}, or work without it with ${cliIn(subject)`run --no-setup`}`,
     },
   )
 }

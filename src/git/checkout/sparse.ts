@@ -4,6 +4,7 @@ import { lstatSync, readFileSync, readlinkSync, writeFileSync } from 'node:fs'
 import { posix } from 'node:path'
 import { Beneath } from '../../linux/beneath.ts'
 import { PawlError } from '../../model/errors.ts'
+import { NOTHING_CHANGED, prose } from '../../model/hints.ts'
 import { nowNs } from '../../model/metadata.ts'
 import { type BytePath, child, isWithin, nameOf, native, parentOf, toText } from '../../model/paths.ts'
 import { count } from '../../model/units.ts'
@@ -163,7 +164,7 @@ async function withObjects<T>(
     if (!(cause instanceof PawlError && cause.code === 'refused')) throw cause
     throw new PawlError(
       'refused',
-      `cannot read what the sparse checkout hides: ${cause.message}. Nothing was changed.`,
+      prose`cannot read what the sparse checkout hides: ${cause.message}.${NOTHING_CHANGED}`,
       {
         hint: 'run `git sparse-checkout disable` in the workspace, and try again',
         cause,

@@ -2,9 +2,11 @@ import { absenceIn } from '../../access/index.ts'
 import { describe, differVisibly, shown } from '../../evidence/index.ts'
 import { projectOf } from '../../graph/index.ts'
 import { PawlError } from '../../model/errors.ts'
+import { cliIn, cliOption, type Hint, NOTHING_CHANGED, prose } from '../../model/hints.ts'
 import { CONTESTED } from '../../model/metadata.ts'
 import { isWithin } from '../../model/paths.ts'
 import { count } from '../../model/units.ts'
+import { worded } from '../../model/wording.ts'
 import type { Applied, Notice } from '../../protocol/api.ts'
 import { insistOnChecks, keepAppliedRemovals, requiredChecks } from '../../review/index.ts'
 import {
@@ -62,7 +64,7 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
   const { require = [] } = options
   const known = require.length > 0 ? (await workspace.reviewSummary(caller)).checks : []
   const required = requiredChecks(workspace, 'apply', known, require)
-  const { store, layout, flag } = workspace
+  const { store, layout, subject } = workspace
   const { base, head } = workspace.state
   const named = selectKeys(workspace, options.paths ?? [], [base, head])
   checkNoneTorn(workspace, named, base, head)
@@ -96,8 +98,8 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
   checkNoOperation(workspace, 'apply', host, 'the host', [base, offered])
   const apart = graft(offered, base, [OUTSIDE]).digest !== base.digest && whyApart(workspace, host)
   if (apart) {
-    throw new PawlError('refused', `cannot apply: ${apart}. Nothing was changed.`, {
-      hint: `put the host back where it was, or bring its state into the workspace with \`pawl sync${flag}\``,
+    throw new PawlError('refused', prose`cannot apply: ${apart}.${NOTHING_CHANGED}`, {
+      hint: prose`put the host back where it was, or bring its state into the workspace with ${cliIn(subject)`sync`}`,
     })
   }
   const merged = mergeOntoHost(workspace, base, host, offered, {
@@ -108,9 +110,9 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
   const conflicts = [...merged.conflicts, ...contested(base, offered)]
   if (conflicts.length > 0 && !options.force) {
     const remedy = conflicts.every(({ key }) => isOutside(key))
-      ? `keep the host's version with \`pawl discard${flag} PATH\``
-      : `resolve it in the workspace with \`pawl sync${flag} --markers\``
-    const hint = `${remedy}, name the paths to apply, or let the workspace win with --force`
+      ? prose`keep the host's version with ${cliIn(subject)`discard PATH`}`
+      : prose`resolve it in the workspace with ${cliIn(subject)`sync --markers`}`
+    const hint = prose`${remedy}, name the paths to apply, or let the workspace win with ${cliOption('--force', '`force: true`')}`
     const isAbsent = absenceIn(workspace)
     const wasUnseen = conflicts.every(({ key }) => isAbsent(pathOf(layout, key)))
     const why = wasUnseen
@@ -145,7 +147,7 @@ function hasChanges({ store, layout, state: { base } }: Workspace, offered: Tree
 }
 
 function showHeldBack({ layout }: Workspace, heldBack: HeldBack[]): Applied['heldBack'] {
-  return heldBack.map(({ key, reason, isFinal }) => ({ path: shown(layout, key), reason, closed: isFinal }))
+  return heldBack.map(({ key, reason, isFinal }) => worded({ path: shown(layout, key), reason, closed: isFinal }))
 }
 
 function contested(base: Tree, offered: Tree): Conflict[] {
@@ -154,28 +156,28 @@ function contested(base: Tree, offered: Tree): Conflict[] {
     .map(({ key, from }) => ({ key: from ?? key }))
 }
 
-function copyOut({ flag }: Workspace): string {
-  return `copy one out with \`pawl run${flag} -q cat PATH > FILE\``
+function copyOut({ subject }: Workspace): Hint {
+  return prose`copy one out with ${cliIn(subject)`run -q cat PATH > FILE`}`
 }
 
 function leftOutside(workspace: Workspace): Notice[] {
-  const { store, state, flag, seesHost, layout } = workspace
+  const { store, state, subject, seesHost, layout } = workspace
   const { base, head } = state
   const outside = listChanges(base, withoutReads(store, base, graft(base, head, [OUTSIDE])))
   const skipped = outside.map(({ key }) => key).filter((key) => isWithin(pathOf(layout, key), layout.project))
   if (!seesHost && skipped.length > 0)
     return [
-      {
+      worded({
         message: `left out ${listed(workspace, skipped)}: a virtual machine has its own \`skip:\` directories`,
         hint: copyOut(workspace),
-      },
+      }),
     ]
   const { length } = outside
   if (length === 0 || !seesHost) return []
   return [
-    {
+    worded({
       message: `${count(length, 'change')} outside the snapshot left pending`,
-      hint: `name what you want: \`pawl apply${flag} PATH\``,
-    },
+      hint: prose`name what you want: ${cliIn(subject)`apply PATH`}`,
+    }),
   ]
 }

@@ -4,6 +4,7 @@ import { absenceIn, ruleFor } from '../../access/index.ts'
 import { shown } from '../../evidence/index.ts'
 import { supplyObjects } from '../../git/index.ts'
 import { PawlError } from '../../model/errors.ts'
+import { NOTHING_CHANGED, prose } from '../../model/hints.ts'
 import { type BytePath, below, isWithin } from '../../model/paths.ts'
 import { isClosed } from '../../model/rules.ts'
 import { Focus } from '../../model/scan-result.ts'
@@ -78,7 +79,7 @@ export function checkNoOperation(
     const repository = key === layout.gitDir ? '' : ` (${shown(layout, key)})`
     throw new PawlError(
       'refused',
-      `cannot ${verb}: ${where} is in the middle of a ${operation}${repository}. Nothing was changed.`,
+      prose`cannot ${verb}: ${where} is in the middle of a ${operation}${repository}.${NOTHING_CHANGED}`,
       {
         hint: `finish it there with \`git ${operation} --continue\`, or give it up with \`git ${operation} --abort\``,
       },

@@ -2,6 +2,7 @@
 // replaced version, and those writes would be lost.
 import { programOf, type Writer, Writers } from '../../linux/processes/writers.ts'
 import { PawlError } from '../../model/errors.ts'
+import { NOTHING_CHANGED, prose } from '../../model/hints.ts'
 import { below, child, isWithin, parentOf, readable } from '../../model/paths.ts'
 import { abridge } from '../../model/units.ts'
 import { originsOf } from '../../sources/index.ts'
@@ -75,7 +76,7 @@ export function checkNotInUse(place: Place, before: Tree, after: Tree): void {
   }
   if (uses.size === 0) return
   const paths = [...uses.keys()].map((key) => name(place, key))
-  throw new PawlError('refused', `cannot replace ${abridge(paths)}: ${[...uses.values()][0]}. Nothing was changed.`, {
+  throw new PawlError('refused', prose`cannot replace ${abridge(paths)}: ${[...uses.values()][0]}.${NOTHING_CHANGED}`, {
     hint: 'stop that program, and try again',
     paths,
   })

@@ -3,6 +3,7 @@
 import { closedBetween, OPEN_IT } from '../../access/index.ts'
 import { withHostCheckout } from '../../git/index.ts'
 import { PawlError } from '../../model/errors.ts'
+import { cliIn, NOTHING_CHANGED, prose } from '../../model/hints.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { acceptIt, awaitingReview } from '../../review/index.ts'
 import { doubtfulDeletions, listed, unstoredIn, unstoredKeys, whyUnstored, within } from '../../runtime/index.ts'
@@ -58,9 +59,9 @@ export async function checkMerged(
     .filter((key) => !same(merged.at(key), offered.at(key)))
   const [first] = (await withoutAutorun(workspace, [host, graft(host, merged, blended)], named, env)).heldBack
   if (!first) return
-  const message = `cannot apply: merged with your own changes, this alters ${listed(workspace, [first.key])}, and ${first.reason}. Nothing was changed.`
+  const message = prose`cannot apply: merged with your own changes, this alters ${listed(workspace, [first.key])}, and ${first.reason}.${NOTHING_CHANGED}`
   throw new PawlError('refused', message, {
-    hint: `run \`pawl sync${workspace.flag}\`, and look at the result with \`pawl diff${workspace.flag}\``,
+    hint: prose`run ${cliIn(workspace.subject)`sync`}, and look at the result with ${cliIn(workspace.subject)`diff`}`,
   })
 }
 
@@ -87,8 +88,8 @@ async function offerFrom(
   const heldBack = [...offered.heldBack, ...autorun]
 
   const barred = [
-    ...closed.map((key) => ({ key, reason: `a rule closes it; ${OPEN_IT}` })),
-    ...unaccepted.map(({ key, reason }) => ({ key, reason: `${reason}; ${acceptIt(workspace)}` })),
+    ...closed.map((key) => ({ key, reason: prose`a rule closes it; ${OPEN_IT}` })),
+    ...unaccepted.map(({ key, reason }) => ({ key, reason: prose`${reason}; ${acceptIt(workspace)}` })),
     ...unstoredIn(workspace).map((file) => ({ key: file.key, reason: `it cannot be stored (${whyUnstored(file)})` })),
   ]
   for (const { key, reason } of barred) if (within(named)(key)) heldBack.push({ key, reason, isFinal: true })

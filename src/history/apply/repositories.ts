@@ -2,8 +2,8 @@
 // plain nested repositories are all treated alike.
 import { shown } from '../../evidence/index.ts'
 import { PawlError } from '../../model/errors.ts'
+import { cliIn, type Hint, prose } from '../../model/hints.ts'
 import { child, nameOf } from '../../model/paths.ts'
-import { shellWord } from '../../model/units.ts'
 import { acceptIt, type MovedRef, movedRefs, unacceptedInCommits } from '../../review/index.ts'
 import { listed } from '../../runtime/index.ts'
 import { compare } from '../../tree/diff.ts'
@@ -38,7 +38,7 @@ export async function barredRefs(
     for (const ref of moved) {
       const notes = unaccepted.get(ref.target)
       const reason = notes
-        ? `its commit holds ${listed(workspace, notes)}, which nobody has accepted; ${acceptIt(workspace)}, or take it out of the commit`
+        ? prose`its commit holds ${listed(workspace, notes)}, which nobody has accepted; ${acceptIt(workspace)}, or take it out of the commit`
         : reasons.get(ref)
       if (reason) barred.push({ gitDir: ref.gitDir, name: ref.name, reason })
     }
@@ -74,7 +74,7 @@ export async function fitRepositories(
 }
 
 /** Says, for each of a repository's `refs` that brings a risky commit, why it must wait. */
-async function whyRisky(repository: Repository, refs: MovedRef[], named: Key[]): Promise<Map<MovedRef, string>> {
+async function whyRisky(repository: Repository, refs: MovedRef[], named: Key[]): Promise<Map<MovedRef, Hint>> {
   const { workspace, gitDir } = repository
   const keyOf = (ref: MovedRef): Key => child(ref.gitDir, ref.name)
   // Naming one ref lets the others at the same commit through, such as its remote-tracking branch.
@@ -83,7 +83,7 @@ async function whyRisky(repository: Repository, refs: MovedRef[], named: Key[]):
   try {
     const risky = await riskyTips(repository, [...new Set(unnamed.flatMap(({ brings }) => brings))])
     return new Map(
-      unnamed.flatMap((ref): [MovedRef, string][] => {
+      unnamed.flatMap((ref): [MovedRef, Hint][] => {
         const found = ref.brings.map((tip) => risky.get(tip)).find(Boolean)
         return found ? [[ref, explain(workspace, gitDir, keyOf(ref), found)]] : []
       }),
@@ -92,7 +92,7 @@ async function whyRisky(repository: Repository, refs: MovedRef[], named: Key[]):
     // A new clone may lack objects, as one made with `--filter=tree:0` does. That must not stop the rest of the apply.
     if (!(error instanceof PawlError) || error.code !== 'refused' || workspace.project.host.at(gitDir)) throw error
     const why = `its commits cannot be checked (${error.message.split('\n')[0]})`
-    return new Map(unnamed.map((ref) => [ref, `${why}; ${takeIt(workspace, keyOf(ref))}`]))
+    return new Map(unnamed.map((ref) => [ref, prose`${why}; ${takeIt(workspace, keyOf(ref))}`]))
   }
 }
 
@@ -114,15 +114,14 @@ function refsOf(gitDir: Key, refs: MovedRef[]): MovedRef[] {
   return refs.filter((ref) => commonDirOf(ref.gitDir) === commonDirOf(gitDir))
 }
 
-function explain(workspace: Workspace, gitDir: Key, key: Key, risky: RiskyCommit): string {
-  const { layout, flag } = workspace
+function explain(workspace: Workspace, gitDir: Key, key: Key, risky: RiskyCommit): Hint {
+  const { layout, subject } = workspace
   const commit = risky.commit.slice(0, 7)
-  const git =
-    commonDirOf(gitDir) === commonDirOf(layout.gitDir) ? 'git' : `git --git-dir ${shellWord(shown(layout, gitDir))}`
+  const git = commonDirOf(gitDir) === commonDirOf(layout.gitDir) ? ['git'] : ['git', '--git-dir', shown(layout, gitDir)]
   const what = `commit ${commit} changes what the host would run (${listed(workspace, risky.keys)})`
-  return `${what}; read it with \`pawl run${flag} ${git} show ${commit}\`, and ${takeIt(workspace, key)}`
+  return prose`${what}; read it with ${cliIn(subject)`run ${git} show ${commit}`}, and ${takeIt(workspace, key)}`
 }
 
-function takeIt({ layout, flag }: Workspace, key: Key): string {
-  return `take it with \`pawl apply${flag} . ${shellWord(shown(layout, key))}\` in the project's top directory`
+function takeIt({ layout, subject }: Workspace, key: Key): Hint {
+  return prose`take it with ${cliIn(subject)`apply . ${shown(layout, key)}`} in the project's top directory`
 }

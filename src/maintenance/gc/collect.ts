@@ -9,8 +9,10 @@ import { setupTrees } from '../../exec/index.ts'
 import { keepPositionsOf } from '../../graph/index.ts'
 import { diskUse, removeTree } from '../../linux/directories.ts'
 import { toPawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { type BytePath, native, readable, toBytes } from '../../model/paths.ts'
 import type { Remote } from '../../model/threads.ts'
+import { worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { COMPILED } from '../../protocol/home.ts'
 import type { Collected } from '../../protocol/upkeep.ts'
@@ -40,10 +42,10 @@ const WORTH_REWRITING = { usually: 0.25, thoroughly: 0.01, never: 1 }
 /** How long pruning waits for a project's verbs to end. The project's new verbs wait that long at most. */
 const PATIENCE_MS = 1000
 
-const SWEPT_NOTHING: Notice = {
+const SWEPT_NOTHING: Notice = worded({
   message: 'deleted no stored data: part of the store is damaged, so it is not known what is still needed',
-  hint: 'mend it with `pawl fsck --repair`. If the damage is in a removed workspace, free that with `pawl gc --removed`',
-}
+  hint: prose`mend it with ${cli`fsck --repair`}. If the damage is in a removed workspace, free that with ${cli`gc --removed`}`,
+})
 
 export interface CollectOptions {
   /** Also drops the working files of idle workspaces, and rewrites every pack with garbage in it. */

@@ -1,6 +1,8 @@
 // Drops the working files of idle workspaces. They are made again from the store when they are next needed.
 import { diskUse } from '../../linux/directories.ts'
 import { toPawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
+import { worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { discardWorkingCopy, isRebuildable } from '../../runtime/index.ts'
 import { isDamage } from '../../store/index.ts'
@@ -34,5 +36,5 @@ async function discard(workspace: FullyCaptured): Promise<Discarded> {
 
 function kept({ name }: Workspace): Discarded {
   const message = `kept the working files of ${name}, because their stored copy is damaged`
-  return { freed: 0, notices: [{ message, hint: 'mend it with `pawl fsck --repair`' }] }
+  return { freed: 0, notices: [worded({ message, hint: prose`mend it with ${cli`fsck --repair`}` })] }
 }

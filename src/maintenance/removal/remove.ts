@@ -2,6 +2,7 @@
 
 import { shown } from '../../evidence/index.ts'
 import { PawlError, toPawlError } from '../../model/errors.ts'
+import { cli, cliIn, joinHints, prose } from '../../model/hints.ts'
 import { isWithin } from '../../model/paths.ts'
 import { abridge, count } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
@@ -96,7 +97,7 @@ function checkAllStored(workspace: Workspace): void {
   if (unstoredIn(workspace).length === 0) return
   const { name } = workspace
   throw new PawlError('refused', `the workspace ${name} has the only copy of ${listUnstored(workspace)}`, {
-    hint: `${unstoredHint(workspace)}; \`pawl rm ${name} --force\` drops that for good too`,
+    hint: prose`${unstoredHint(workspace)}; ${cli`rm ${name} --force`} drops that for good too`,
     paths: describeUnstored(workspace).map(({ path }) => path),
   })
 }
@@ -113,13 +114,13 @@ async function checkNoneUnsaved(registry: Registry, workspace: Locked, others: W
   const outside = changes.filter(({ key }) => !isWithin(pathOf(layout, key), layout.project))
   const parent = ownership.forkedFrom && registry.has(ownership.forkedFrom.id) && registry.get(ownership.forkedFrom.id)
   const ways = [
-    parent && `\`pawl merge -w ${parent.name} ${name}\``,
-    project.source.writer && outside.length < changes.length + refs.length && '`pawl apply`',
-    seesHost && outside.length > 0 && '`pawl apply PATH`',
-    (!project.source.writer || (!seesHost && outside.length > 0)) && '`pawl export FILE`',
-  ].filter(Boolean)
+    parent && cliIn({ workspace: parent.name })`merge ${name}`,
+    project.source.writer && outside.length < changes.length + refs.length && cli`apply`,
+    seesHost && outside.length > 0 && cli`apply PATH`,
+    (!project.source.writer || (!seesHost && outside.length > 0)) && cli`export FILE`,
+  ]
   throw new PawlError('refused', `the workspace ${name} has ${what}`, {
-    hint: `keep them with ${ways.join(' or ')}, or drop them with \`pawl rm ${name} --force\``,
+    hint: prose`keep them with ${joinHints(ways, ' or ')}, or drop them with ${cli`rm ${name} --force`}`,
     paths,
   })
 }
@@ -127,12 +128,12 @@ async function checkNoneUnsaved(registry: Registry, workspace: Locked, others: W
 /**
  * Refuses while a side effect runs. Removal would cut it off, and somebody would have to find out whether it happened.
  */
-function checkNoEffectRuns({ name, flag, workingState, log }: Workspace): void {
+function checkNoEffectRuns({ name, subject, workingState, log }: Workspace): void {
   for (const step of workingState.open) {
     const key = log.started(step)?.once
     if (key === undefined) continue
     throw new PawlError('refused', `the workspace ${name} is running the effect ${key}`, {
-      hint: `wait for it with \`pawl wait${flag} ${step}\`, or cut it off with \`pawl rm ${name} --force\``,
+      hint: prose`wait for it with ${cliIn(subject)`wait ${step}`}, or cut it off with ${cli`rm ${name} --force`}`,
     })
   }
 }
@@ -142,10 +143,10 @@ function checkNoEffectRuns({ name, flag, workingState, log }: Workspace): void {
  * last of the workspaces that share it.
  */
 async function checkNoneUnsettled({ control }: Registry, workspace: Workspace, others: Workspace[]): Promise<void> {
-  const { name, flag, family } = workspace
+  const { name, subject, family } = workspace
   const [row] = await control.ledger.list(rootOf(workspace), 'unsettled')
   if (!row || others.some((other) => other.family === family)) return
   throw new PawlError('refused', `the workspace ${name} has the only record of the unsettled effect ${row.key}`, {
-    hint: `see it with \`pawl once${flag} --list\`, or drop it with \`pawl rm ${name} --force\``,
+    hint: prose`see it with ${cliIn(subject)`once --list`}, or drop it with ${cli`rm ${name} --force`}`,
   })
 }

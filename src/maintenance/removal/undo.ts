@@ -1,6 +1,7 @@
 // Bringing a removed workspace back.
 import { mkdirSync } from 'node:fs'
 import { PawlError } from '../../model/errors.ts'
+import { cliIn, prose } from '../../model/hints.ts'
 import { DEFAULT_WORKSPACE } from '../../model/names.ts'
 import { native } from '../../model/paths.ts'
 import type { Notice } from '../../protocol/api.ts'
@@ -76,7 +77,7 @@ function undoable(registry: Registry, id: number): Required<RemovedRecord> {
   const why = whyNotUndoable(removedRecord)
   if (files && !why) return { ...removedRecord, files }
   throw new PawlError('expired', `cannot bring back the workspace ${name}: ${why}`, {
-    hint: `\`pawl report -w ${name}@${id}\` and \`pawl log -w ${name}@${id}\` have its evidence`,
+    hint: prose`${cliIn({ workspace: `${name}@${id}` })`report`} and ${cliIn({ workspace: `${name}@${id}` })`log`} have its evidence`,
   })
 }
 

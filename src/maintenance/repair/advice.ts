@@ -1,7 +1,8 @@
 // Says what the user can do about damage that has no good copy. Each command names the workspace that it means.
 
 import { join } from 'node:path'
-import { addressText } from '../../model/hints.ts'
+import { cli, type Hint, joinHints, prose } from '../../model/hints.ts'
+import { address, worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { discardCommand, lostFiles } from '../../runtime/index.ts'
 import type { Registry } from '../../workspace/index.ts'
@@ -16,20 +17,20 @@ export async function adviceOnLosses(registry: Registry, damage: Damage): Promis
     if (pending.length === 0 && !damage.workspaces.includes(workspace)) continue
     const { snapshot, source } = workspace.project
     const ways = [
-      pending.length > 0 && `drop the lost files with \`${discardCommand(workspace, pending)}\``,
+      pending.length > 0 && prose`drop the lost files with ${discardCommand(workspace, pending)}`,
       pending.length === 0 &&
         snapshot &&
         damage.contents.size > 0 &&
-        'if a lost file came from the host, take its present version with `pawl sync`',
-      `to be rid of the damage, save what you trust${source.writer ? ' with `pawl apply PATH`' : ''} and delete the workspace with \`pawl rm ${workspace.name} --force --forget\``,
+        prose`if a lost file came from the host, take its present version with ${cli`sync`}`,
+      prose`to be rid of the damage, save what you trust${source.writer ? prose` with ${cli`apply PATH`}` : ''} and delete the workspace with ${cli`rm ${workspace.name} --force --forget`}`,
     ]
-    notices.push(stillDamaged(workspace, ways.filter(Boolean).join('; ')))
+    notices.push(stillDamaged(workspace, joinHints(ways, '; ')))
   }
   for (const removed of damage.workspaces.filter(({ id }) => !registry.has(id)))
     notices.push(
       stillDamaged(
         removed,
-        `if you no longer need it, erase it with \`pawl rm ${removed.name}@${removed.id} --forget\``,
+        prose`if you no longer need it, erase it with ${cli`rm ${removed.name}@${removed.id} --forget`}`,
       ),
     )
   return notices
@@ -39,14 +40,14 @@ export async function adviceOnLosses(registry: Registry, damage: Damage): Promis
  * Reports logs that were sealed with another key. A store that lost its key makes a new one, so this is how that shows.
  */
 export function otherKeyNotice(home: string): Notice {
-  return {
+  return worded({
     message: `${join(home, 'signing.key')} is not the key that sealed these logs, so nothing vouches for them. That does not harm the workspaces' files.`,
-    hint: 'run `pawl daemon stop`, and put the original signing.key back in its place',
-  }
+    hint: prose`run ${cli`daemon stop`}, and put the original signing.key back in its place`,
+  })
 }
 
 /** Builds the notice for a damaged workspace. `fsck` covers all projects, so the hint's commands name the project. */
-function stillDamaged(workspace: Checkable, hint: string): Notice {
+function stillDamaged(workspace: Checkable, hint: Hint): Notice {
   const subject = { project: workspace.info.project, workspace: workspace.name }
-  return { message: `${labelOf(workspace)} is still damaged`, hint: addressText(hint, subject) }
+  return worded({ message: `${labelOf(workspace)} is still damaged`, hint: address(hint, subject) })
 }

@@ -4,6 +4,7 @@ import { constants, copyFileSync, mkdirSync, readdirSync, renameSync, statSync }
 import { join } from 'node:path'
 import { killSupervisor, matchesRecord, Qemu, VmFiles } from '../../engines/index.ts'
 import { PawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { endOfPack, hasLayer, placeAside, type Store, unlessDamaged } from '../../store/index.ts'
 import { copySettings, decodeSettings, WorkspaceTable } from '../../workspace/index.ts'
 import { checkSettingsAreLegible } from './illegible-settings.ts'
@@ -20,7 +21,7 @@ export async function checkCatalogIsLatest(store: Store, repair: boolean): Promi
     store.close()
     const message = `${join(home, 'catalog.db')} is older than the rest of ${home}, or belongs to another store. Nothing was deleted, and your own files are not affected.`
     throw new PawlError('damaged', message, {
-      hint: 'put the latest catalog.db back, with its -wal file if it has one, or go on from this one with `pawl fsck --repair`. This one lacks the latest side effects, so `pawl once` would repeat them',
+      hint: prose`put the latest catalog.db back, with its -wal file if it has one, or go on from this one with ${cli`fsck --repair`}. This one lacks the latest side effects, so ${cli`once`} would repeat them`,
     })
   }
   const aside = placeAside(home)
@@ -50,14 +51,14 @@ export async function checkCatalogIsLatest(store: Store, repair: boolean): Promi
 export function checkCatalogIsInPlace({ catalog, home }: Store): void {
   if (!catalog.isDisplaced) return
   const message = `${join(home, 'catalog.db')} was deleted or replaced while the daemon ran. Nothing is lost yet.`
-  throw new PawlError('damaged', message, { hint: 'run `pawl daemon stop`, which writes it again' })
+  throw new PawlError('damaged', message, { hint: prose`run ${cli`daemon stop`}, which writes it again` })
 }
 
 /** Refuses a corrupt catalog, because a collection deletes whatever the catalog does not refer to. */
 export function checkCatalogIsSound([problem]: string[]): void {
   if (!problem) return
   throw new PawlError('damaged', `nothing was deleted, because of damage to the ${problem}`, {
-    hint: 'run `pawl daemon stop`, put catalog.db back from a backup, and run `pawl fsck --repair`. With no backup, apply your work and move PAWL_HOME aside',
+    hint: prose`run ${cli`daemon stop`}, put catalog.db back from a backup, and run ${cli`fsck --repair`}. With no backup, apply your work and move PAWL_HOME aside`,
   })
 }
 

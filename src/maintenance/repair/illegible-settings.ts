@@ -4,6 +4,7 @@ import { existsSync, mkdirSync, renameSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { killSupervisor } from '../../engines/index.ts'
 import { PawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { type BytePath, readable } from '../../model/paths.ts'
 import { NO_PROJECT, ProjectTable } from '../../sources/index.ts'
 import { placeAside, type Store } from '../../store/index.ts'
@@ -50,8 +51,8 @@ function illegible(home: string, { name, root, layout, damage }: Row, canReset: 
   const whose = `${layout === null ? 'removed ' : ''}workspace ${name} of ${root === NO_PROJECT ? 'no project' : readable(root)}`
   const message = `the settings of the ${whose} are damaged in ${join(home, 'catalog.db')} (${damage}). Nothing was deleted, and your own files are not affected.`
   const hint = canReset
-    ? 'give it the default settings with `pawl fsck --repair`, which keeps its steps and files'
-    : `put catalog.db back from a backup and run \`pawl fsck --repair\`, or correct the JSON in its table \`${layout === null ? 'removed' : 'workspaces'}\` with sqlite3`
+    ? prose`give it the default settings with ${cli`fsck --repair`}, which keeps its steps and files`
+    : prose`put catalog.db back from a backup and run ${cli`fsck --repair`}, or correct the JSON in its table \`${layout === null ? 'removed' : 'workspaces'}\` with sqlite3`
   return new PawlError('damaged', message, { hint })
 }
 

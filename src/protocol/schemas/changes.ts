@@ -1,11 +1,15 @@
 // Changes to files, and notices, which most other answers hold.
 import { z } from 'zod'
+import { worded } from '../../model/wording.ts'
 import { bool, named, text } from './primitives.ts'
 
-export const notice = named('Notice', {
-  message: text,
-  hint: text.optional(),
-})
+export const notice = named(
+  'Notice',
+  worded({
+    message: text,
+    hint: text.optional(),
+  }),
+)
 /** A message for the user that is not an error. */
 export type Notice = z.infer<typeof notice>
 

@@ -1,11 +1,18 @@
 // The daemon itself: its version, its upkeep, its identities and its errors.
 import { z } from 'zod'
+import type { ErrorJson } from '../../model/errors.ts'
 import { ROLES } from '../../model/roles.ts'
 import { notices } from './changes.ts'
 import { int, named, text } from './primitives.ts'
 
 export const failure = named('Failure', {
-  error: z.object({ code: text, message: text, hint: text.optional(), paths: z.array(text).optional() }),
+  error: z.object({
+    code: text,
+    message: text,
+    hint: text.optional(),
+    paths: z.array(text).optional(),
+    errno: text.optional().describe('`EISDIR` if a file operation met a directory.'),
+  } satisfies Record<keyof ErrorJson, z.ZodType>),
 })
 
 export const daemonInfo = z.object({

@@ -1,6 +1,7 @@
 // `--require`: a check must have passed on the very files that an apply or a commit delivers.
 import { shown } from '../../evidence/index.ts'
 import { PawlError } from '../../model/errors.ts'
+import { cliIn, type Hint, NOTHING_CHANGED, prose } from '../../model/hints.ts'
 import { nameOf, parentOf } from '../../model/paths.ts'
 import { abridge } from '../../model/units.ts'
 import type { CheckInfo } from '../../protocol/handoff.ts'
@@ -26,29 +27,29 @@ export interface Delivery {
 }
 
 /** Returns the checks with these names. Refuses unless each has run in this workspace and passed. */
-export function requiredChecks({ flag }: Workspace, verb: Verb, known: CheckInfo[], names: string[]): CheckInfo[] {
+export function requiredChecks({ subject }: Workspace, verb: Verb, known: CheckInfo[], names: string[]): CheckInfo[] {
   return names.map((name) => {
     const check = known.find((each) => each.name === name)
     if (!check) {
       const others = known.length > 0 ? `there are ${abridge(known.map((each) => each.name))}; ` : ''
-      const hint = `${others}run it with \`pawl check${flag} NAME -- COMMAND\``
+      const hint = prose`${others}run it with ${cliIn(subject)`check NAME -- COMMAND`}`
       throw checkRefusal(verb, `there is no check named ${JSON.stringify(name)}`, hint)
     }
     if (check.step !== undefined && check.status !== 'failed') return check
     const why = check.step === undefined ? 'has not run here' : `failed in step ${check.step}`
-    throw checkRefusal(verb, `the check ${name} ${why}`, `run it with \`pawl check${flag} ${name}\``)
+    throw checkRefusal(verb, `the check ${name} ${why}`, prose`run it with ${cliIn(subject)`check ${name}`}`)
   })
 }
 
 /** Refuses unless each check's inputs are still the same in the files that will be delivered. */
 export function insistOnChecks(workspace: Workspace, verb: Verb, checks: CheckInfo[], delivery: Delivery): void {
-  const { log, store, layout, flag, state } = workspace
+  const { log, store, layout, subject, state } = workspace
   const names = (keys: Key[]): string => abridge(keys.map((key) => shown(layout, key)))
   for (const { name, step, changed } of checks) {
     const result = log.checks().get(name)
     if (!result) continue
     const inputs = storedInputs(store, result)
-    const again = `\`pawl check${flag} ${name}\``
+    const again = cliIn(subject)`check ${name}`
     const variables = changed.filter((each) => each.startsWith('$'))
     const unlike = unlikeDelivery(workspace, inputs, delivery)
     const left = verb === 'apply' ? leftOutside(workspace, inputs, delivery.offered) : []
@@ -61,25 +62,25 @@ export function insistOnChecks(workspace: Workspace, verb: Verb, checks: CheckIn
     const moved = unlike.filter((key) => onHost.includes(key))
     if (moved.length > 0) {
       const why = `the check ${name} is stale: ${names(moved)} changed on the host since step ${step}`
-      throw checkRefusal(verb, why, `run \`pawl sync${flag}\`, and then ${again}`)
+      throw checkRefusal(verb, why, prose`run ${cliIn(subject)`sync`}, and then ${again}`)
     }
     if (changed.length > 0) {
       const why = `the check ${name} is stale: ${abridge(changed)} changed since step ${step}`
       const restart = result.external
         ? 'restart any server of the workspace that has read an earlier version, and '
         : ''
-      throw checkRefusal(verb, why, `${restart}run it with ${again}`)
+      throw checkRefusal(verb, why, prose`${restart}run it with ${again}`)
     }
     throw checkRefusal(
       verb,
       `the check ${name} passed with changes to ${names([...unlike, ...left])}, which this ${verb} leaves out`,
-      `${verb === 'apply' ? `name those too in \`pawl apply${flag} PATH…\`, or ` : ''}drop them with \`pawl discard${flag} PATH\` and run ${again}`,
+      prose`${verb === 'apply' ? prose`name those too in ${cliIn(subject)`apply PATH…`}, or ` : ''}drop them with ${cliIn(subject)`discard PATH`} and run ${again}`,
     )
   }
 }
 
-export function checkRefusal(verb: Verb, why: string, hint: string): PawlError {
-  return new PawlError('check-failed', `cannot ${verb}: ${why}. Nothing was changed.`, { hint })
+export function checkRefusal(verb: Verb, why: string, hint: Hint): PawlError {
+  return new PawlError('check-failed', prose`cannot ${verb}: ${why}.${NOTHING_CHANGED}`, { hint })
 }
 
 function unlikeDelivery(workspace: Workspace, inputs: Inputs, { offered, onto, result }: Delivery): Key[] {

@@ -1,8 +1,10 @@
 // The results of checks, and whether they still hold.
 
 import { type CheckResult, effectTables, shown } from '../../evidence/index.ts'
+import { cliIn, prose } from '../../model/hints.ts'
 import { type BytePath, below, isWithin, toBytes } from '../../model/paths.ts'
 import { abridge } from '../../model/units.ts'
+import { worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { hasConnected } from '../../protocol/effects.ts'
 import type { CheckInfo } from '../../protocol/handoff.ts'
@@ -53,7 +55,7 @@ export function isSameCheck(a: Check, b: Check): boolean {
 
 /** Logs a finished check's result with its inputs. Call before releasing the lock under which its step was stored. */
 export function keepResult(workspace: Locked, check: Check, { step, passed, before, env }: Finished): Notice[] {
-  const { log, store, layout, flag } = workspace
+  const { log, store, layout, subject } = workspace
   const { name, command, cwd } = check
   const events = log.family(step)
   const variables = digestVariables(workspace, env)
@@ -75,10 +77,10 @@ export function keepResult(workspace: Locked, check: Check, { step, passed, befo
   if (outdated.length === 0) return []
   const files = abridge(outdated.map((key) => shown(layout, key)))
   return [
-    {
+    worded({
       message: `the check ${name} is not fresh, because a server that it asked has only read an earlier version of ${files}`,
-      hint: `find the server with \`pawl ps${flag}\`, restart it, and run the check again`,
-    },
+      hint: prose`find the server with ${cliIn(subject)`ps`}, restart it, and run the check again`,
+    }),
   ]
 }
 

@@ -1,6 +1,7 @@
 // Decides whether a note is served, which means that briefings may quote it. Its stamp, the header that claims who
 // wrote it, is checked against the recorded provenance.
 import { AGENT_FILES, isAt } from '../../model/agent-files.ts'
+import { cliIn, type Hint, prose } from '../../model/hints.ts'
 import { takesStamp } from '../../state/stamp.ts'
 import { agentKey, inAgentDirectory } from '../../tree/agent-files.ts'
 import { compare } from '../../tree/diff.ts'
@@ -93,6 +94,6 @@ export function awaitingReview(workspace: Workspace): { key: Key; status: string
   })
 }
 
-export function acceptIt({ flag }: Workspace): string {
-  return `read it, and then \`pawl memory accept${flag} PATH\``
+export function acceptIt({ subject }: Workspace): Hint {
+  return prose`read it, and then ${cliIn(subject)`memory accept PATH`}`
 }

@@ -3,9 +3,11 @@
 import type { Unstored, UnstoredReason } from '../../engines/index.ts'
 import { shown } from '../../evidence/index.ts'
 import { PawlError } from '../../model/errors.ts'
+import { cli, type Hint, NOTHING_CHANGED, prose } from '../../model/hints.ts'
 import { PATH_DEPTH, STORED_FILE_BYTES } from '../../model/limits.ts'
 import { isWithin } from '../../model/paths.ts'
-import { count, formatBytes, shellWord } from '../../model/units.ts'
+import { count, formatBytes } from '../../model/units.ts'
+import { worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { Key } from '../../tree/tree.ts'
 import type { LeftOutRecord, Workspace } from '../../workspace/index.ts'
@@ -57,15 +59,15 @@ export function listUnstored(workspace: Workspace, files = unstoredIn(workspace)
 }
 
 /** Says how to store the files after all, and how to drop them. */
-export function unstoredHint(workspace: Workspace, files = unstoredIn(workspace)): string {
+export function unstoredHint(workspace: Workspace, files = unstoredIn(workspace)): Hint {
   const total = Object.values(recordedCounts(workspace, files) ?? {}).reduce((sum, each) => sum + each, 0)
   const keys = total > files.length ? undefined : keysToDiscard(workspace.state, files, NAMED)
-  const paths = keys?.map((key) => shellWord(shown(workspace.layout, key)))
+  const paths = keys?.map((key) => shown(workspace.layout, key))
   const drop = paths
-    ? `drop ${files.length === 1 ? 'it' : 'them'} with \`pawl discard ${paths.join(' ')}\``
-    : "drop some with `pawl discard PATH`, or all with `pawl stop --force`, which also ends the workspace's processes"
+    ? prose`drop ${files.length === 1 ? 'it' : 'them'} with ${cli`discard ${paths}`}`
+    : prose`drop some with ${cli`discard PATH`}, or all with ${cli`stop --force`}, which also ends the workspace's processes`
   return files.some(({ reason }) => reason === 'room')
-    ? `free some space, and the next command stores what fits; or ${drop}`
+    ? prose`free some space, and the next command stores what fits; or ${drop}`
     : drop
 }
 
@@ -80,7 +82,7 @@ function recordedCounts({ workingState }: Workspace, files: Unstored[]): LeftOut
 export function unstoredNotices(workspace: Workspace): Notice[] {
   if (unstoredIn(workspace).length === 0) return []
   const message = `cannot store ${listUnstored(workspace)}. Commands still see that, but no checkpoint, fork or apply has it; the rest is stored.`
-  return [{ message, hint: unstoredHint(workspace) }]
+  return [worded({ message, hint: unstoredHint(workspace) })]
 }
 
 /**
@@ -102,7 +104,7 @@ export function lossNotices(workspace: Workspace, files = unstoredIn(workspace))
 export function checkNoneReplaced(workspace: Workspace, replaced: Key[]): void {
   const files = unstoredIn(workspace).filter((file) => replaced.some((key) => isWithin(file.key, key)))
   if (files.length === 0) return
-  const message = `this would replace what no checkpoint has: ${listUnstored(workspace, files)}. Nothing was changed.`
+  const message = prose`this would replace what no checkpoint has: ${listUnstored(workspace, files)}.${NOTHING_CHANGED}`
   throw new PawlError('refused', message, {
     hint: unstoredHint(workspace, files),
     paths: describeUnstored(workspace, files).map(({ path }) => path),

@@ -1,6 +1,7 @@
 // Keeps a damaged file of the snapshot from reaching the host through a command that appended to it, copied it or
 // built from it. What such a command writes is stored like any other work, and is marked as suspect.
 import { PawlError } from '../../model/errors.ts'
+import { cli, cliIn, NOTHING_CHANGED, prose } from '../../model/hints.ts'
 import { type BytePath, readable } from '../../model/paths.ts'
 import { abridge } from '../../model/units.ts'
 import { rowsOf } from '../../protocol/effects.ts'
@@ -86,15 +87,15 @@ export function traceDamage(
  * override the refusal.
  */
 export function checkNoSuspects(workspace: Workspace, verb: string, before: Tree, after: Tree, otherwise = ''): void {
-  const { store, layout, flag } = workspace
+  const { store, layout, subject } = workspace
   if (store.suspects.isEmpty) return
   const suspects = writtenFiles(before, after).filter((file) => store.suspects.causeOf(file.after.content))
   if (suspects.length === 0) return
   const paths = suspects.map(({ key }) => readable(shownKey(layout, key)))
   const causes = new Set(suspects.map((file) => readable(store.suspects.causeOf(file.after.content) ?? '')))
-  const message = `cannot ${verb} ${abridge(paths)}: a command made it from the snapshot's copy of ${abridge([...causes])}, which was damaged. Nothing was changed.`
+  const message = prose`cannot ${verb} ${abridge(paths)}: a command made it from the snapshot's copy of ${abridge([...causes])}, which was damaged.${NOTHING_CHANGED}`
   throw new PawlError('damaged', message, {
-    hint: `mend the snapshot with \`pawl fsck --repair\`, drop these files with \`pawl discard${flag} PATH\`, and make them again${otherwise}`,
+    hint: prose`mend the snapshot with ${cli`fsck --repair`}, drop these files with ${cliIn(subject)`discard PATH`}, and make them again${otherwise}`,
     paths,
   })
 }

@@ -1,7 +1,8 @@
 // Finds the files of a workspace's head whose stored copy is damaged, and tells the user how to go on.
 import { shown } from '../../evidence/index.ts'
 import { PawlError } from '../../model/errors.ts'
-import { abridge, shellWord } from '../../model/units.ts'
+import { cli, cliIn, type Prose, prose } from '../../model/hints.ts'
+import { abridge } from '../../model/units.ts'
 import { unlessDamaged } from '../../store/index.ts'
 import { type Key, substance } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
@@ -10,9 +11,9 @@ import { damagedFiles } from './working-files.ts'
 /** A hint names at most this many paths. The next hint names the rest. */
 const MOST_PATHS = 20
 
-export function discardCommand({ layout, flag }: Workspace, keys: Key[]): string {
+export function discardCommand({ layout, subject }: Workspace, keys: Key[]): Prose {
   const paths = keys.slice(0, MOST_PATHS).map((key) => shown(layout, key).replace(/^-/, './-'))
-  return `pawl discard${flag} ${paths.map(shellWord).join(' ')}`
+  return cliIn(subject)`discard ${paths}`
 }
 
 /** Refuses, and names the files, if the store cannot give back all that the working files are made from. */
@@ -21,9 +22,9 @@ export async function checkNoneLost(workspace: Workspace): Promise<void> {
   if (lost.length === 0) return
   const paths = lost.map((key) => shown(workspace.layout, key))
   const drop =
-    pending.length > 0 ? `; if that finds no good copy, go on with \`${discardCommand(workspace, pending)}\`` : ''
+    pending.length > 0 ? prose`; if that finds no good copy, go on with ${discardCommand(workspace, pending)}` : ''
   const message = `cannot start ${workspace.name}: the stored copy of ${abridge(paths)} is damaged. Your own files are not affected.`
-  throw new PawlError('damaged', message, { hint: `mend it with \`pawl fsck --repair\`${drop}`, paths })
+  throw new PawlError('damaged', message, { hint: prose`mend it with ${cli`fsck --repair`}${drop}`, paths })
 }
 
 /** Lists the head's damaged files. A discard helps only with the `pending` ones, since the base has the others too. */

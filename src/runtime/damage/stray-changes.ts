@@ -6,10 +6,12 @@ import { shown } from '../../evidence/index.ts'
 import { Beneath } from '../../linux/beneath.ts'
 import { scanNow } from '../../linux/scan.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { isUntouched } from '../../model/metadata.ts'
 import { type BytePath, below, child, isWithin } from '../../model/paths.ts'
 import { Focus, type ScanResult } from '../../model/scan-result.ts'
 import { abridge } from '../../model/units.ts'
+import { worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { changedAmong, type LowerFile, unlessDamaged } from '../../store/index.ts'
 import { type Entry, type Key, namesIn, same, Tree, treeOf } from '../../tree/tree.ts'
@@ -47,10 +49,10 @@ export async function strayChanges(workspace: Workspace, { readsAll = false } = 
 
 export function strayNotice({ layout, name }: Workspace, keys: Key[]): Notice {
   const paths = abridge(keys.map((key) => shown(layout, key)))
-  return {
+  return worded({
     message: `the working files of ${name} changed while it was stopped (${paths}), so they were made again from the last checkpoint`,
-    hint: 'check the rest of the store with `pawl fsck`',
-  }
+    hint: prose`check the rest of the store with ${cli`fsck`}`,
+  })
 }
 
 /** Adds to `found` how the view of one overlay differs from the head. */

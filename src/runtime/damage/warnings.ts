@@ -1,6 +1,9 @@
 // Tells whoever ran a command that it made files from a damaged file of the snapshot.
+
+import { cli, cliIn, prose } from '../../model/hints.ts'
 import { type BytePath, readable } from '../../model/paths.ts'
 import { abridge } from '../../model/units.ts'
+import { worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { Tag } from '../../protocol/supervisor.ts'
 import type { Key } from '../../tree/tree.ts'
@@ -29,16 +32,16 @@ export function warnOfDamage(
   // The writes of a shell, an agent or a background process go into steps that have no number yet.
   const wayBack =
     run?.ending && !run.hasParts && !run.isLongLived
-      ? `take step ${tag} back with \`pawl undo${workspace.flag} ${tag}\``
-      : `drop what was made with \`${discardCommand(
+      ? prose`take step ${tag} back with ${cliIn(workspace.subject)`undo ${tag}`}`
+      : prose`drop what was made with ${discardCommand(
           workspace,
           files.map(({ key }) => key),
-        )}\``
+        )}`
   const causes = new Set(files.map(({ cause }) => readable(cause)))
-  const warning = {
+  const warning = worded({
     message: `the snapshot's copy of ${abridge([...causes])} is damaged, so what was made from it cannot be applied`,
-    hint: `mend it with \`pawl fsck --repair\`, ${wayBack}, and run the command again`,
-  }
+    hint: prose`mend it with ${cli`fsck --repair`}, ${wayBack}, and run the command again`,
+  })
   workspace.pendingNotices.push(warning)
   if (run) warnings.set(run, [...(warnings.get(run) ?? []), warning])
 }

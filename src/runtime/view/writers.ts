@@ -1,7 +1,10 @@
 // A process that has a file open keeps writing to the old file after it is replaced. So a declared service is stopped
 // before its files are replaced, and any other such process is named in a notice.
+
+import { cli, prose } from '../../model/hints.ts'
 import { type BytePath, isWithin, readable } from '../../model/paths.ts'
 import { abridge } from '../../model/units.ts'
+import { worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { ProcessRow } from '../../protocol/supervisor.ts'
 import { dataDirectoryAround } from '../../tree/data-directories.ts'
@@ -67,9 +70,9 @@ export function writerNotices({ layout }: Workspace, writers: Writer[]): Notice[
       paths.length > 0
         ? `still has the old ${shown(paths)} open, and what it writes there is lost`
         : `still uses ${shown(own.flatMap((each) => each.directories))}, whose files were replaced, and may corrupt it`
-    return {
+    return worded({
       message: `${abridge(programs, 3)} of step ${step} ${trouble}`,
-      hint: `end it with \`pawl kill ${step}\``,
-    }
+      hint: prose`end it with ${cli`kill ${step}`}`,
+    })
   })
 }

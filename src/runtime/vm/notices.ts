@@ -2,6 +2,8 @@
 // arise.
 
 import { describeAccelerator, recoverImage } from '../../engines/index.ts'
+import { cli, prose } from '../../model/hints.ts'
+import { worded } from '../../model/wording.ts'
 import { POLICY_FILE } from '../../policy/policy.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { takeLeftovers } from '../../sources/index.ts'
@@ -38,9 +40,9 @@ export async function checkImage(workspace: Locked): Promise<void> {
  */
 export function takeNotices({ pendingNotices, config, project, name, store }: Workspace): Notice[] {
   const isOutdated = config.engine === undefined && project.policy.engine === 'vm'
-  const outdated = {
+  const outdated = worded({
     message: `${POLICY_FILE} asks for the vm engine, and this workspace was made before that with the native one`,
-    hint: `make another with \`pawl create NAME\`, or start this one afresh with \`pawl rm ${name}\``,
-  }
+    hint: prose`make another with ${cli`create NAME`}, or start this one afresh with ${cli`rm ${name}`}`,
+  })
   return [...pendingNotices.splice(0), ...takeLeftovers(store.catalog, project.id), ...(isOutdated ? [outdated] : [])]
 }

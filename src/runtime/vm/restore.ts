@@ -4,9 +4,11 @@ import { randomBytes } from 'node:crypto'
 import { gatesOf, hostEnvironment, lentBy } from '../../access/index.ts'
 import { VmFiles } from '../../engines/index.ts'
 import { bootId } from '../../linux/mounts/table.ts'
-import { toPawlError } from '../../model/errors.ts'
+import { noticeOf, toPawlError } from '../../model/errors.ts'
+import { prose, withoutAsides } from '../../model/hints.ts'
 import { nameOf, readable } from '../../model/paths.ts'
 import { VERSION } from '../../model/version.ts'
+import { sourceOf, worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { INSIDE } from '../../protocol/home.ts'
 import type { Tree } from '../../tree/tree.ts'
@@ -48,8 +50,11 @@ export async function restoreVm(
     await discardWorkingCopy(workspace)
     await captureChanges(workspace)
     await workspace.secrets.endAll()
-    const why = toPawlError(error).message.replace(/^cannot wake the workspace: | Its files are whole\.$/g, '')
-    return { isAlive: false, notices: [{ message: `${workspace.name} has its files, and not its processes: ${why}` }] }
+    const why = withoutAsides(sourceOf(toPawlError(error), 'message'))
+    return {
+      isAlive: false,
+      notices: [worded({ message: prose`${workspace.name} has its files, and not its processes: ${why}` })],
+    }
   }
 }
 
@@ -131,8 +136,7 @@ async function renewSecrets(
     for (const placeholder of Object.values(placeholders)) renewed.add(placeholder)
     if (own.length === 0) continue
     const lease = await secrets.lease(own, project.hostDirectory, env, { known: placeholders }).catch((error) => {
-      const { message, hint } = toPawlError(error)
-      notices.push({ message, hint })
+      notices.push(noticeOf(error))
     })
     notices.push(...(lease?.notices ?? []))
     void workingCopy.channel.tell('wait', { tag: step }).then(() => lease?.end())

@@ -6,7 +6,9 @@ import { fetchMachine, guestMounts, hasImage, storeMachine, type VmFiles, whyUnm
 import type { Remembered } from '../../evidence/index.ts'
 import { removeTree } from '../../linux/directories.ts'
 import { PawlError } from '../../model/errors.ts'
+import { cliIn, type Hint, NOTHING_CHANGED, prose } from '../../model/hints.ts'
 import { toText } from '../../model/paths.ts'
+import { sourceOf, worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { type Layout, sameLayout } from '../../tree/layout.ts'
 import { type Caller, type Locked, Transaction, type Workspace } from '../../workspace/index.ts'
@@ -84,13 +86,14 @@ export function memoryBeyondUndo(workspace: Workspace, undone: number): Notice[]
     log.started(kept),
     log.ofType('started', log.started(kept)?.seq).find((each) => each.kind === kind),
   ]
-  const hint = own?.command?.at(-1) === kind && next?.step === undone ? keptIn(workspace, kept).hint : undefined
-  return [{ message: 'only files were taken back, and the processes go on as they are', hint }]
+  const hint =
+    own?.command?.at(-1) === kind && next?.step === undone ? sourceOf(keptIn(workspace, kept), 'hint') : undefined
+  return [worded({ message: 'only files were taken back, and the processes go on as they are', hint })]
 }
 
-function keptIn({ flag }: Workspace, step: number): Notice {
-  const hint = `go back to the earlier processes with \`pawl restore${flag} ${step}\``
-  return { message: `the processes that ran until now are kept in checkpoint ${step}`, hint }
+function keptIn({ subject }: Workspace, step: number): Notice {
+  const hint = prose`go back to the earlier processes with ${cliIn(subject)`restore ${step}`}`
+  return worded({ message: `the processes that ran until now are kept in checkpoint ${step}`, hint })
 }
 
 /**
@@ -100,7 +103,7 @@ function keptIn({ flag }: Workspace, step: number): Notice {
 export async function recalling<T>(
   { store, layout }: Workspace,
   memory: Remembered & { step: number },
-  hint: string,
+  hint: Hint,
   use: (saved: Saved) => Promise<T>,
 ): Promise<T> {
   const snapshotInfo = movedTo(layout, JSON.parse(store.readRecord(memory.heritage).toString()) as VmSnapshotInfo)
@@ -115,7 +118,7 @@ export async function recalling<T>(
   if (why)
     throw new PawlError(
       'unsupported',
-      `cannot resume checkpoint ${memory.step}: its memory ${why}. Nothing was changed.`,
+      prose`cannot resume checkpoint ${memory.step}: its memory ${why}.${NOTHING_CHANGED}`,
       { hint },
     )
   const directory = store.path('tmp', randomUUID())

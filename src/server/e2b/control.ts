@@ -5,6 +5,7 @@ import { ensureReady, stopWorkspace, withWatchdog } from '../../exec/index.ts'
 import { fork, type WorkspaceOptions } from '../../history/index.ts'
 import { pauseOrStop, removeWorkspace } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { updateSettings, type Workspace } from '../../workspace/index.ts'
 import { checkOwns, owns, reaches } from '../identity.ts'
 import { countInQuery, flag, labels, parse, seconds, text, variables } from '../parse.ts'
@@ -159,7 +160,7 @@ async function create(call: E2bCall, body: unknown): Promise<object> {
 function checkMayMake({ identity }: E2bCall): void {
   if (identity.scope?.length)
     throw new PawlError('forbidden', 'the token is tied to certain workspaces', {
-      hint: 'for sandboxes, make one with `pawl token create --own`',
+      hint: prose`for sandboxes, make one with ${cli`token create --own`}`,
     })
 }
 

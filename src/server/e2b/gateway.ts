@@ -3,6 +3,7 @@
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { TrieRouter } from 'hono/router/trie-router'
 import { PawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { isAtLeast } from '../../model/roles.ts'
 import { pathAndQuery, readJson, sendFailure, sendJson, whenGone } from '../answers.ts'
 import { forbidden, holderOf, type Identity, reaches, servedBy } from '../identity.ts'
@@ -114,7 +115,7 @@ async function admit(
   const identity = holderOf(chain, served, TRIGGER)
   if (!identity?.token)
     throw new PawlError('unauthorized', 'the token is unknown, revoked or expired', {
-      hint: 'set E2B_API_KEY to one from `pawl token create --own`',
+      hint: prose`set E2B_API_KEY to one from ${cli`token create --own`}`,
     })
   tokens.holdRequest(identity.token.id, response)
   await quotas.admit(identity, served, () => gone)

@@ -2,6 +2,7 @@
 import { findImage } from '../../engines/index.ts'
 import { createWorkspace, fork, type WorkspaceOptions } from '../../history/index.ts'
 import { PawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { DEFAULT_IMAGE, randomName } from '../../model/names.ts'
 import { nameCheckpoint, unnameCheckpoint } from '../../runtime/index.ts'
 import type { Workspace } from '../../workspace/index.ts'
@@ -28,7 +29,7 @@ export async function instantiate(
   const source = snapshot ?? (checkpoint === undefined ? undefined : projectlessNamed(registry, workspace))
   if (!source || !reaches(identity, source))
     throw new PawlError('not-found', `there is no template ${JSON.stringify(template)}`, {
-      hint: `name ${BASE_TEMPLATE}, an image from \`pawl image ls\`, a snapshot, or WORKSPACE:CHECKPOINT of a workspace with no project`,
+      hint: prose`name ${BASE_TEMPLATE}, an image from ${cli`image ls`}, a snapshot, or WORKSPACE:CHECKPOINT of a workspace with no project`,
     })
   const options = { ...given, names: [name], at: snapshot ? KEPT : checkpoint || undefined, unlabelled: true }
   return (await source.withLock('none', (locked) => fork(registry, locked, identity, options)))[0] as Workspace

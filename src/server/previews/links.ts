@@ -2,6 +2,7 @@
 
 import type { IncomingMessage } from 'node:http'
 import { PawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import type { Catalog } from '../../store/index.ts'
 import { pathAndQuery } from '../answers.ts'
 import { derive, isSameSecret } from '../signing.ts'
@@ -59,7 +60,7 @@ export async function takePass(
     return inLink.includes(text) ? { ...pass, cookie } : pass
   }
   throw new PawlError('unauthorized', 'this preview is private, and the link is missing, wrong or expired', {
-    hint: 'get a new one with `pawl preview PORT`',
+    hint: prose`get a new one with ${cli`preview PORT`}`,
   })
 }
 

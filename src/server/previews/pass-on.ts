@@ -4,6 +4,7 @@ import { type Duplex, pipeline } from 'node:stream'
 import { setTimeout } from 'node:timers/promises'
 import { ensureReady } from '../../exec/index.ts'
 import { PawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { join } from '../../protocol/tunnels.ts'
 import type { Caller, Workspace } from '../../workspace/index.ts'
 
@@ -70,7 +71,7 @@ async function whenListening(
       // Log the cause but do not send it: the visitor may be anyone, and it may hold a command's output.
       console.error(error)
       throw new PawlError('unavailable', 'the workspace could not be started', {
-        hint: 'its owner sees why with `pawl resume`',
+        hint: prose`its owner sees why with ${cli`resume`}`,
       })
     })
     const { workingCopy } = workspace

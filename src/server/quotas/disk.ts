@@ -2,6 +2,8 @@
 import { statfsSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
 import type { PawlError } from '../../model/errors.ts'
+import { noticeOf } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { beyondLimit } from '../../model/limits.ts'
 import { formatBytes } from '../../model/units.ts'
 import { captureChanges, killSteps } from '../../runtime/index.ts'
@@ -121,8 +123,7 @@ export class DiskLimiter {
   private async stop(workspace: Workspace): Promise<void> {
     const steps = await this.stepsIn(workspace)
     if (steps.length === 0) return
-    const { message, hint } = this.refusal()
-    workspace.pendingNotices.push({ message: `stopped step ${steps.join(', ')}, because ${message}`, hint })
+    workspace.pendingNotices.push(noticeOf(this.refusal(), `stopped step ${steps.join(', ')}, because `))
     await workspace.withLock('none', (locked) => killSteps(locked, steps).then(() => captureChanges(locked)))
   }
 
@@ -159,7 +160,7 @@ export class DiskLimiter {
     const wanted = more > 0 ? `, so ${formatBytes(more)} more do not fit` : ''
     return beyondLimit(
       `the token uses ${used} of its disk limit of ${limit}${wanted}`,
-      'delete files through the file API, run `pawl discard` or `pawl rm`, or ask the operator about `pawl serve --disk`. `DELETE /v1/removed/ID/files` frees what a removed workspace still holds',
+      prose`delete files through the file API, run ${cli`discard`} or ${cli`rm`}, or ask the operator about ${cli`serve --disk`}. \`DELETE /v1/removed/ID/files\` frees what a removed workspace still holds`,
     )
   }
 }

@@ -1,6 +1,7 @@
 // Limits one account's requests with a token bucket. A request beyond the rate waits for its turn.
 import { setTimeout } from 'node:timers/promises'
 import { PawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { BURST_SECONDS, OPEN_REQUESTS } from '../../model/limits.ts'
 import { count } from '../../model/units.ts'
 
@@ -32,6 +33,6 @@ export class RequestLimiter {
 
 function tooMany(limit: string): PawlError {
   return new PawlError('rate-limited', `the token is at its limit of ${limit}. Nothing was done.`, {
-    hint: 'send fewer at once and try again, or ask the operator about `pawl serve --requests`',
+    hint: prose`send fewer at once and try again, or ask the operator about ${cli`serve --requests`}`,
   })
 }

@@ -3,6 +3,7 @@ import { checkVmEngine, doctor } from '../../engines/index.ts'
 import { moveArtifacts } from '../../exec/index.ts'
 import { collect, fsck, relink, repair } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { toBytes } from '../../model/paths.ts'
 import { isAtLeast } from '../../model/roles.ts'
 import { VERSION } from '../../model/version.ts'
@@ -110,7 +111,9 @@ export const daemonRoutes = [
     handle({ request, input }) {
       const token = servedBy(request)?.redeem(input.code)
       if (token) return { token }
-      throw new PawlError('unauthorized', 'this link was used already', { hint: 'open the one that `pawl ui` printed' })
+      throw new PawlError('unauthorized', 'this link was used already', {
+        hint: prose`open the one that ${cli`ui`} printed`,
+      })
     },
   }),
   route({

@@ -5,6 +5,7 @@ import { StepReader, storedRecording, withLateOutput } from '../../evidence/inde
 import { outline, review, stateId, stepRecording, storedStep, storedSteps } from '../../history/index.ts'
 import { collectAfterErasing } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { REPORT_FORMATS } from '../../protocol/record.ts'
 import * as shapes from '../../protocol/shapes.ts'
 import { type Asking, committedReport, lastReport, presentReport, query } from '../../reports/index.ts'
@@ -63,7 +64,7 @@ export const evidenceRoutes = [
       const report = await registry.lock.shared(() => committedReport(registry, param('evidence'), asking(call)))
       if (report !== undefined) return send(call, report)
       throw new PawlError('not-found', `no log here has the evidence ${param('evidence')}`, {
-        hint: 'it is on the machine that made the commit, and comes along with `pawl export`',
+        hint: prose`it is on the machine that made the commit, and comes along with ${cli`export`}`,
       })
     },
   }),

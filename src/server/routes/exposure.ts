@@ -4,6 +4,7 @@ import { z } from 'zod'
 import { rememberEnvironment } from '../../access/index.ts'
 import type { KnownTrigger } from '../../exec/index.ts'
 import { PawlError } from '../../model/errors.ts'
+import { cliIn, prose } from '../../model/hints.ts'
 import { isAtLeast } from '../../model/roles.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { Trigger } from '../../protocol/live.ts'
@@ -139,7 +140,7 @@ export const exposureRoutes = [
       const trigger = triggers.of(workspace).find(({ id }) => String(id) === param('trigger'))
       if (!trigger)
         throw new PawlError('not-found', `the workspace has no trigger ${param('trigger')}`, {
-          hint: `list them with \`pawl trigger ls${workspace.flag}\``,
+          hint: prose`list them with ${cliIn(workspace.subject)`trigger ls`}`,
         })
       triggers.remove(trigger.id)
     },

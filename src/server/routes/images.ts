@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { buildImage, findImage, importImage, listImages, removeImage } from '../../engines/index.ts'
 import { PawlError } from '../../model/errors.ts'
+import { cliOption, prose } from '../../model/hints.ts'
 import { abridge } from '../../model/units.ts'
 import * as shapes from '../../protocol/shapes.ts'
 import { takingBody } from '../answers.ts'
@@ -55,7 +56,7 @@ export const imageRoutes = [
         'refused',
         `the image ${param('name')} is in use by ${abridge(users.map(({ name }) => name))}`,
         {
-          hint: 'remove those first; with --force they keep their changes, and lose the memory of their checkpoints',
+          hint: prose`remove those first; with ${cliOption('--force', '`force: true`')} they keep their changes, and lose the memory of their checkpoints`,
         },
       )
     },

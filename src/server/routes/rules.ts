@@ -1,7 +1,9 @@
 import { z } from 'zod'
 import { explainHost, explainPath, listRules } from '../../access/index.ts'
 import { answerQuestion, setRule, trust } from '../../exec/index.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { ANSWERS, PATH_RULES, RULE_KINDS } from '../../model/rules.ts'
+import { worded } from '../../model/wording.ts'
 import * as shapes from '../../protocol/shapes.ts'
 import { writeStartingFiles } from '../../sources/index.ts'
 import type { Workspace } from '../../workspace/index.ts'
@@ -46,7 +48,7 @@ export const ruleRoutes = [
       const message = `pawl.yaml is not trusted, so these are not in force:\n  ${rulebook.untrusted.join('\n  ')}`
       return {
         rules: listRules(found),
-        notices: rulebook.untrusted.length > 0 ? [{ message, hint: 'accept it with `pawl trust`' }] : [],
+        notices: rulebook.untrusted.length > 0 ? [worded({ message, hint: prose`accept it with ${cli`trust`}` })] : [],
       }
     },
   }),

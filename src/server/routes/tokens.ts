@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { after } from '../../history/index.ts'
 import { PawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { beyondLimit, TOKEN_DEPTH } from '../../model/limits.ts'
 import { checkName } from '../../model/names.ts'
 import { isAtLeast, ROLES } from '../../model/roles.ts'
@@ -62,7 +63,7 @@ export const tokenRoutes = [
       const ended = await tokens.revoke(id, topOf(identity))
       if (ended.length === 0)
         throw new PawlError('not-found', `there is no token ${param('token')}`, {
-          hint: 'list them with `pawl token ls`',
+          hint: prose`list them with ${cli`token ls`}`,
         })
       // Close connections only after responding, so that a token which revokes itself still gets this answer.
       setImmediate(() => tokens.enforce())

@@ -12,7 +12,7 @@ import {
   tidyAfterRemoval,
   undoRemoval,
 } from '../../maintenance/index.ts'
-import { PawlError, toPawlError } from '../../model/errors.ts'
+import { noticeOf, PawlError } from '../../model/errors.ts'
 import { beyondLimit, FORKS_AT_ONCE, LEAST_CPUS, LEAST_MEMORY } from '../../model/limits.ts'
 import { fewAtOnce } from '../../model/locks.ts'
 import { isAtLeast } from '../../model/roles.ts'
@@ -153,8 +153,7 @@ export const workspaceRoutes = [
           : tidyAfterRemoval(registry, project))
         return { ...removal, ...collected, notices: [...removal.notices, ...collected.notices] }
       } catch (error) {
-        const { message, hint } = toPawlError(error)
-        return { ...removal, notices: [...removal.notices, { message: `no space was freed: ${message}`, hint }] }
+        return { ...removal, notices: [...removal.notices, noticeOf(error, 'no space was freed: ')] }
       }
     },
   }),
@@ -298,8 +297,7 @@ async function welcome(
   start = true,
 ): Promise<Created> {
   if (workspace.ownership.expiresAt) daemon.expiryChanged()
-  const failed = (error: unknown): Created['notices'] =>
-    [toPawlError(error)].map(({ message, hint }) => ({ message, hint }))
+  const failed = (error: unknown): Created['notices'] => [noticeOf(error)]
   // A new virtual machine boots at once, so that its maker learns how it runs, or why it does not.
   const ready = !workspace.engine.usesHostSystem && !workspace.ownership.forkedFrom ? ensureReady : provision
   const notices = start ? await ready(workspace, withCallerEnv(identity, input.ambient)).catch(failed) : []

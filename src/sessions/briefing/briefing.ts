@@ -5,6 +5,7 @@ import { type AgentView, hostChanges } from '../../history/index.ts'
 import { AGENT_DIRECTORY, AGENT_FILES } from '../../model/agent-files.ts'
 import { PawlError } from '../../model/errors.ts'
 import { oneLine } from '../../model/text.ts'
+import { inTerminal } from '../../model/wording.ts'
 import type { Briefing, MemoryInfo, TaskInfo } from '../../protocol/handoff.ts'
 import { isMemory, judgeNote, provenanceOf, textOf, titleId } from '../../review/index.ts'
 import { onOffer } from '../../state/task-graph.ts'
@@ -134,7 +135,8 @@ function attempt<T>(read: () => T[], problems: string[]): T[] {
     return read()
   } catch (error) {
     if (!(error instanceof PawlError)) throw error
-    problems.push(oneLine(`${error.message}${error.hint ? ` To go on, ${error.hint}.` : ''}`, 500))
+    const { message, hint } = inTerminal(error)
+    problems.push(oneLine(`${message}${hint ? ` To go on, ${hint}.` : ''}`, 500))
     return []
   }
 }

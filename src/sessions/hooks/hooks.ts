@@ -6,6 +6,7 @@ import { AgentView, apply } from '../../history/index.ts'
 import { AGENT_DIRECTORY, AGENT_FILES } from '../../model/agent-files.ts'
 import { PawlError, toPawlError } from '../../model/errors.ts'
 import { readable, toBytes } from '../../model/paths.ts'
+import { inTerminal } from '../../model/wording.ts'
 import { fetchedBy, keepProvenance, noteFetch, provenanceOf } from '../../review/index.ts'
 import { captureChanges, markMoment } from '../../runtime/index.ts'
 import { shownPath } from '../../tree/layout.ts'
@@ -87,7 +88,10 @@ async function answerEvent(
       await closeRest(scene, event.agent_id)
       const notices = await bringUpToDate(workspace).catch((error) => [toPawlError(error)])
       return {
-        context: [takeUnreportedChanges(workspace, session), ...notices.map(({ message }) => `pawl: ${message}`)]
+        context: [
+          takeUnreportedChanges(workspace, session),
+          ...notices.map((notice) => `pawl: ${inTerminal(notice).message}`),
+        ]
           .filter(Boolean)
           .join('\n'),
       }

@@ -42,7 +42,7 @@ export const claude: Profile = {
   loginPage:
     /^https:\/\/(claude\.ai|claude\.com(\/cai)?|platform\.claude\.com|console\.anthropic\.com)\/oauth\/authorize\?/,
 
-  resuming: (conversation) => `--resume ${conversation}`,
+  resuming: (conversation) => ['--resume', conversation],
 
   places({ home, cwd, project: root, env, command, seesHost, tracesReads, keys }) {
     const directory = env.CLAUDE_CONFIG_DIR || `${home}/.claude`

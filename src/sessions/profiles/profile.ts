@@ -108,7 +108,7 @@ export interface Profile {
   hosts: string[]
   loginPage: RegExp
   /** The arguments that resume a conversation. Needed if the agent's own hint would include pawl's arguments. */
-  resuming?(conversation: string): string
+  resuming?(conversation: string): string[]
   places(ground: Ground): Places
   /**
    * Names the flag, variable or setting that keeps the agent from running pawl's hooks. If that can be detected only in

@@ -1,8 +1,10 @@
 import { PawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { Mutex } from '../../model/locks.ts'
 import { UNREADABLE } from '../../model/metadata.ts'
 import { type BytePath, below, readable, toBytes } from '../../model/paths.ts'
 import { MiB } from '../../model/units.ts'
+import { worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
 import {
   checkWeight,
@@ -84,7 +86,7 @@ export class LocalSnapshot implements Snapshot {
         'project-missing',
         `the project ${readable(this.root)} was moved or deleted. Its workspaces are whole.`,
         {
-          hint: 'move it back, or run `pawl relink` in its new place; `pawl diff --project DIR` still prints the pending work',
+          hint: prose`move it back, or run ${cli`relink`} in its new place; ${cli`diff --project DIR`} still prints the pending work`,
         },
       )
     }
@@ -131,10 +133,12 @@ export class LocalSnapshot implements Snapshot {
   takeNotices(): Notice[] {
     const notices = this.scanner.takeNotices()
     for (const key of this.databases.takeTorn())
-      notices.push({
-        message: `the copy of the database ${readable(shownKey(this.layout, key))} may be corrupt, because a program on the host kept writing it. Your own file is unharmed.`,
-        hint: 'stop that program for a moment, and run `pawl sync`',
-      })
+      notices.push(
+        worded({
+          message: `the copy of the database ${readable(shownKey(this.layout, key))} may be corrupt, because a program on the host kept writing it. Your own file is unharmed.`,
+          hint: prose`stop that program for a moment, and run ${cli`sync`}`,
+        }),
+      )
     return notices
   }
 

@@ -5,6 +5,7 @@ import { constants, readdirSync, readFileSync, readlinkSync, realpathSync } from
 import { AT_FDCWD } from '../../linux/libc.ts'
 import { settledBefore, statAt } from '../../linux/stat.ts'
 import { PawlError, tolerate, VANISHED } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import {
   type BytePath,
   below,
@@ -136,7 +137,7 @@ export class HostListings {
         'invalid-policy',
         `a rule's wildcards cover more than ${count(MOST_DIRECTORIES, 'directory', 'directories')}, such as ${readable(directory)}`,
         {
-          hint: 'start the pattern further down; `pawl rule ls` lists the rules',
+          hint: prose`start the pattern further down; ${cli`rule ls`} lists the rules`,
         },
       )
     }

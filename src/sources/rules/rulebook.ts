@@ -1,6 +1,7 @@
 // A project's policy: the user's own file, the trusted pawl.yaml above it, and the rules set by command above that.
 
 import { PawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import type { Env } from '../../model/programs.ts'
 import type { PathRule, Verdict } from '../../model/rules.ts'
 import { loosenings, tightened } from '../../policy/loosening.ts'
@@ -178,7 +179,7 @@ export class Rulebook {
       'untrusted',
       `${POLICY_FILE} allows more than you have trusted, so nothing runs:\n  ${this.untrusted.join('\n  ')}`,
       {
-        hint: 'read it, and then accept it with `pawl trust`',
+        hint: prose`read it, and then accept it with ${cli`trust`}`,
       },
     )
   }

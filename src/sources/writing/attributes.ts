@@ -14,6 +14,7 @@ import {
 import { setMetadataAt } from '../../linux/editor.ts'
 import { withShortPath } from '../../linux/long-paths.ts'
 import { errnoOf, PawlError, tolerate, VANISHED } from '../../model/errors.ts'
+import { NOTHING_CHANGED, prose } from '../../model/hints.ts'
 import { type BytePath, below, child, native, parentOf, readable } from '../../model/paths.ts'
 import { creation, type Store } from '../../store/index.ts'
 import { bothDirectories, topDifferences, walk } from '../../tree/diff.ts'
@@ -205,7 +206,7 @@ function setGroup(draft: BytePath, { mode }: Access, { gid, values }: Attributes
 }
 
 function cannotKeep(path: BytePath, what: string, remedy: string): PawlError {
-  return new PawlError('refused', `cannot replace ${readable(path)} and keep ${what}. Nothing was changed.`, {
+  return new PawlError('refused', prose`cannot replace ${readable(path)} and keep ${what}.${NOTHING_CHANGED}`, {
     hint: `${remedy}, or name the other paths`,
     paths: [readable(path)],
   })

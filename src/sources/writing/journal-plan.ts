@@ -1,5 +1,6 @@
 // Plans a journal: the list of swaps that takes the user's files from one tree to another.
 import { PawlError } from '../../model/errors.ts'
+import { cli, NOTHING_CHANGED, prose } from '../../model/hints.ts'
 import { CLOSED, UNREADABLE } from '../../model/metadata.ts'
 import { type BytePath, child, parentOf, readable } from '../../model/paths.ts'
 import { isUnread, type Store } from '../../store/index.ts'
@@ -90,9 +91,9 @@ function secure(store: Store, pathOf: (key: Key) => BytePath, key: Key, entry: E
   const path = readable(pathOf(key))
   throw new PawlError(
     'refused',
-    `cannot replace ${path}: it ${entry.stamp === CLOSED ? 'is closed by a rule' : 'cannot be read'}, so it could not be brought back. Nothing was changed.`,
+    prose`cannot replace ${path}: it ${entry.stamp === CLOSED ? 'is closed by a rule' : 'cannot be read'}, so it could not be brought back.${NOTHING_CHANGED}`,
     {
-      hint: 'make it readable, or drop the change with `pawl discard PATH`',
+      hint: prose`make it readable, or drop the change with ${cli`discard PATH`}`,
       paths: [path],
     },
   )

@@ -6,8 +6,10 @@ import { setMetadataAt } from '../../linux/editor.ts'
 import { syncFilesystem } from '../../linux/files.ts'
 import { type WriteState, withLease } from '../../linux/leases.ts'
 import { errnoOf, PawlError, tolerate, toPawlError, VANISHED } from '../../model/errors.ts'
+import { NOTHING_CHANGED, prose, withoutAsides } from '../../model/hints.ts'
 import { type BytePath, native, parentOf, readable } from '../../model/paths.ts'
 import { abridge } from '../../model/units.ts'
+import { sourceOf } from '../../model/wording.ts'
 import { materialize, type Store } from '../../store/index.ts'
 import type { ContentId } from '../../tree/content.ts'
 import type { Entry, Key, Tree } from '../../tree/tree.ts'
@@ -19,7 +21,6 @@ import { takeLeftovers } from './leftovers.ts'
 
 /** More files than this are flushed with one call for the whole filesystem. */
 const FLUSH_SINGLY = 16
-const NOTHING_CHANGED = ' Nothing was changed.'
 
 export interface Replacement {
   project: number
@@ -44,14 +45,18 @@ export async function replaceHostFiles(store: Store, replacement: Replacement): 
   } catch (cause) {
     const error = explained(cause, journal)
     if (await finishJournal(store, journal)) throw error
-    const { code, message, paths } = toPawlError(error)
+    const failure = toPawlError(error)
     const notices = takeLeftovers(store.catalog, project)
     const lines = notices.map((notice) => `\n  ${notice.message}`).join('')
-    throw new PawlError(code, `${message.replace(NOTHING_CHANGED, '')} The rest was rolled back, but:${lines}`, {
-      hint: notices.at(-1)?.hint,
-      paths,
-      cause,
-    })
+    throw new PawlError(
+      failure.code,
+      prose`${withoutAsides(sourceOf(failure, 'message'))} The rest was rolled back, but:${lines}`,
+      {
+        hint: notices.at(-1)?.hint,
+        paths: failure.paths,
+        cause,
+      },
+    )
   }
   await finishJournal(store, journal)
 }
@@ -115,7 +120,7 @@ async function carryOut(store: Store, journal: Journal, replacement: Replacement
 function explained(error: unknown, { swaps }: Journal): unknown {
   if (!['EACCES', 'EPERM', 'EROFS', 'EBUSY'].includes(errnoOf(error) ?? '')) return error
   const paths = swaps.map((swap) => readable(swap.path))
-  return new PawlError('refused', `cannot replace ${abridge(paths, 3)} (${errnoOf(error)}).${NOTHING_CHANGED}`, {
+  return new PawlError('refused', prose`cannot replace ${abridge(paths, 3)} (${errnoOf(error)}).${NOTHING_CHANGED}`, {
     hint: 'check that you may write there, or name the other paths',
     cause: error,
   })
@@ -145,7 +150,7 @@ function exchange(host: HostFiles, swap: Swap, expected: Entry | undefined): voi
 
 function changedMeanwhile({ path }: Swap): PawlError {
   const message = `${readable(path)} changed while it was being replaced, or holds what pawl cannot read.`
-  return new PawlError('conflict', message + NOTHING_CHANGED, {
+  return new PawlError('conflict', prose`${message}${NOTHING_CHANGED}`, {
     hint: 'try again, or name the other paths',
     paths: [readable(path)],
   })
@@ -156,7 +161,7 @@ function takeLock(host: HostFiles, journal: Journal, lock: BytePath): void {
   const draft = draftOf(lock, journal)
   writeFileSync(native(host.at(draft)), journal.id)
   if (tolerate(['EEXIST'], () => host.move(draft, lock) ?? true)) return
-  throw new PawlError('refused', `Git is busy: ${readable(lock)} exists.${NOTHING_CHANGED}`, {
+  throw new PawlError('refused', prose`Git is busy: ${readable(lock)} exists.${NOTHING_CHANGED}`, {
     hint: 'try again when it has finished; if no Git is running, delete that file',
   })
 }

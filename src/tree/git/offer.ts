@@ -1,6 +1,7 @@
 // Selects the changes in a workspace's Git directory that apply may take. Git runs commands from hooks and config, so
 // only changes that are known to be safe go through by default.
 import { posix } from 'node:path'
+import { cli, type Hint, prose } from '../../model/hints.ts'
 import { child, isWithin } from '../../model/paths.ts'
 import type { Blobs } from '../content.ts'
 import { compare, walk } from '../diff.ts'
@@ -25,7 +26,7 @@ export interface GitOffer {
   named(name: Key): boolean
   /** The refs, and `index`, that must not change, because the working files that go with them are not being applied. */
   anchored: Set<string>
-  holdBack(name: Key, reason: string, isFinal?: true): void
+  holdBack(name: Key, reason: Hint, isFinal?: true): void
 }
 
 export const OBJECT_FILE = /^([0-9a-f]{2}\/[0-9a-f]{38,62}|pack\/pack-[0-9a-f]+\.(pack|idx|rev|promisor))$/
@@ -40,7 +41,7 @@ export function offerGitDir(offer: GitOffer): Tree {
     if (summarizeGitDir(offer.blobs, base, head))
       offer.holdBack(
         '',
-        'its refs are in the reftable format, which apply cannot write; `pawl commit` delivers commits',
+        prose`its refs are in the reftable format, which apply cannot write; ${cli`commit`} delivers commits`,
         true,
       )
     return base

@@ -2,6 +2,8 @@
 import type { ComponentChildren } from 'preact'
 import { useRef, useState } from 'preact/hooks'
 import { toPawlError } from '../../model/errors.ts'
+import { withoutAsides } from '../../model/hints.ts'
+import { render, sourceOf } from '../../model/wording.ts'
 
 export interface Action {
   /** The text on the action's button, such as "Revert". */
@@ -92,10 +94,10 @@ async function attempt(action: Action, fields: FormData | undefined): Promise<Me
     const outcome = await action.run(fields)
     return outcome && { ...outcome, key, status: 'done' }
   } catch (cause) {
-    const { message, hint } = toPawlError(cause)
+    const error = toPawlError(cause)
     // The daemon's "Nothing was changed" is true of this request, but another action may just have changed something.
     // So drop that sentence, and name the action that failed.
-    const reason = message.replace(' Nothing was changed.', '')
-    return { key, status: 'failed', text: `Failed: ${action.title}\n${reason}`, hint }
+    const reason = render(withoutAsides(sourceOf(error, 'message')), 'terminal')
+    return { key, status: 'failed', text: `Failed: ${action.title}\n${reason}`, hint: error.hint }
   }
 }

@@ -1,6 +1,7 @@
 // A workspace's settings. The catalog stores their four parts as one flat JSON object.
 import { z } from 'zod'
 import { PawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { type AgentState, agentState } from './agent-state.ts'
 import { type Config, config } from './config.ts'
 import { type Ownership, ownership } from './ownership.ts'
@@ -45,7 +46,7 @@ export function decodeSettings({ name, settings }: { name: string; settings: str
   const damage = damageInSettings(settings)
   if (damage)
     throw new PawlError('damaged', `the settings of the workspace ${name} are damaged (${damage})`, {
-      hint: 'run `pawl daemon stop`, and then `pawl fsck --repair`',
+      hint: prose`run ${cli`daemon stop`}, and then ${cli`fsck --repair`}`,
     })
   // zod's output is not used, because it drops unknown keys and reorders the rest. Layouts are compared as JSON text.
   const parts: Record<keyof Settings, Record<string, unknown>> = {

@@ -1,3 +1,4 @@
+import type { Hint } from '../../model/hints.ts'
 import type { Notice, Step } from '../../protocol/api.ts'
 import type { EffectRow } from '../../protocol/effects.ts'
 import type { Stream } from '../../protocol/run.ts'
@@ -28,7 +29,7 @@ export class Running {
   #cutOff: Step['cutOff']
   #hasParts: boolean | undefined
   #wasSignalled: boolean | undefined
-  #troubles: Set<string> | undefined
+  #troubles: Map<string, Hint> | undefined
   #sentTo: Set<string> | undefined
   readonly #denied: EffectRow[] = []
 
@@ -59,8 +60,8 @@ export class Running {
   }
 
   /** Messages that explain failed connections and reads to the user, since the program sees only an error code. */
-  get troubles(): ReadonlySet<string> | undefined {
-    return this.#troubles
+  get troubles(): Hint[] {
+    return [...(this.#troubles?.values() ?? [])]
   }
 
   /** The databases and other specially allowed hosts to which the command sent data. */
@@ -89,8 +90,8 @@ export class Running {
     this.#wasSignalled = true
   }
 
-  noteTrouble(message: string): void {
-    this.#troubles = (this.#troubles ?? new Set()).add(message)
+  noteTrouble(message: Hint): void {
+    this.#troubles = (this.#troubles ?? new Map()).set(JSON.stringify(message), message)
   }
 
   noteSentTo(endpoint: string): void {

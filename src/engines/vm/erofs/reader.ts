@@ -3,6 +3,7 @@
 import { closeSync, openSync } from 'node:fs'
 import { readFully } from '../../../linux/editor.ts'
 import { PawlError } from '../../../model/errors.ts'
+import { cli, prose } from '../../../model/hints.ts'
 import { type BytePath, segments } from '../../../model/paths.ts'
 import { isFileName } from '../../../protocol/vetted.ts'
 import { CHUNK_BYTES } from '../../../tree/content.ts'
@@ -39,7 +40,7 @@ export class ErofsReader {
     if (top.readUInt32LE() === SUPERBLOCK.magic && this.root.mode !== 0 && this.root.type === 'dir') return
     this.close()
     throw new PawlError('damaged', `the guest image ${file} is damaged`, {
-      hint: 'delete it with `pawl image rm`, and build or import it again',
+      hint: prose`delete it with ${cli`image rm`}, and build or import it again`,
     })
   }
 

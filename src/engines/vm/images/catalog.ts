@@ -2,6 +2,7 @@
 import { existsSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { PawlError, tolerate } from '../../../model/errors.ts'
+import { cli, prose } from '../../../model/hints.ts'
 import { abridge } from '../../../model/units.ts'
 import type { ImageInfo } from '../../../protocol/live.ts'
 import { cachePath, flushAll, namesInCache } from '../cache.ts'
@@ -35,7 +36,7 @@ export function findImage(nameOrId: string): ImageInfo | undefined {
 export function noSuchImage(name: string): PawlError {
   const names = [...new Set(listImages().map((image) => image.name))]
   return new PawlError('not-found', `there is no image named ${JSON.stringify(name)}`, {
-    hint: `${names.length > 0 ? `there are ${abridge(names)}; ` : ''}make one with \`pawl image build\` or \`pawl image import\``,
+    hint: prose`${names.length > 0 ? `there are ${abridge(names)}; ` : ''}make one with ${cli`image build`} or ${cli`image import`}`,
   })
 }
 

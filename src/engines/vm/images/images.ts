@@ -2,6 +2,7 @@
 import { createHash } from 'node:crypto'
 import { join } from 'node:path'
 import { PawlError } from '../../../model/errors.ts'
+import { cliOption, prose } from '../../../model/hints.ts'
 import { checkName, checkPackage, DEFAULT_IMAGE } from '../../../model/names.ts'
 import type { ImageInfo } from '../../../protocol/live.ts'
 import { type Advance, withProgress } from '../../../store/index.ts'
@@ -57,7 +58,7 @@ export function importImage(name: string, tar: AsyncIterable<Buffer>): Promise<I
   checkName('image', name)
   if (name === DEFAULT_IMAGE)
     throw new PawlError('invalid', `the name ${DEFAULT_IMAGE} is kept for the image that boots the others`, {
-      hint: 'choose another with --as',
+      hint: prose`choose another${cliOption(' with --as', ' name')}`,
     })
   return addingTo('images', (draft) =>
     withProgress(`importing the image ${name}`, undefined, (advance) => make(draft, { name }, tar, advance)),

@@ -1,0 +1,102 @@
+// Says which call of the SDK does what a command does, for the hints that a program gets.
+import type { Argument, Command } from './hints.ts'
+
+/**
+ * The key is a verb with its flags. In a call, `$1` is the first argument and `$*` all of them. A key that ends in `…`
+ * is preferred if the command has arguments.
+ */
+const CALLS: Record<string, string> = {
+  apply: 'workspace.apply()',
+  'apply …': 'workspace.apply({ paths: [$*] })',
+  'apply --force': 'workspace.apply({ force: true })',
+  'apply --force …': 'workspace.apply({ paths: [$*], force: true })',
+  approve: 'workspace.approve()',
+  'artifact ls --all': 'pawl.artifacts.list({ all: true })',
+  'artifact rm': 'pawl.artifacts.remove($1)',
+  checkpoint: 'workspace.checkpoint($1)',
+  commit: 'workspace.commit()',
+  create: 'pawl.workspaces.create()',
+  diff: 'workspace.diff()',
+  discard: 'workspace.discard()',
+  'discard …': 'workspace.discard({ paths: [$*] })',
+  doctor: 'pawl.doctor()',
+  export: 'workspace.export(FILE)',
+  fsck: 'pawl.fsck()',
+  'fsck --repair': 'pawl.fsck({ repair: true })',
+  'gc --removed': 'pawl.gc({ removed: true })',
+  'image build': 'pawl.images.build()',
+  'image import': 'pawl.images.import()',
+  'image ls': 'pawl.images.list()',
+  'image rm': 'pawl.images.remove()',
+  kill: 'workspace.kill($1)',
+  log: 'workspace.log()',
+  ls: 'pawl.workspaces.list()',
+  'ls --all': 'pawl.workspaces.list({ all: true })',
+  'ls --removed': 'pawl.workspaces.removed()',
+  merge: 'workspace.merge($1)',
+  'merge --ours': "workspace.merge($1, { prefer: 'ours' })",
+  pause: 'workspace.pause()',
+  preview: 'workspace.previews.list()',
+  'preview …': 'workspace.previews.open($1)',
+  ps: 'workspace.processes()',
+  'question ls': 'pawl.questions.list()',
+  report: 'workspace.report()',
+  resize: 'workspace.resize()',
+  'resize --memory': 'workspace.resize({ memory: $1 })',
+  restore: 'workspace.restore($1)',
+  'restore --files': 'workspace.restore($1, { filesOnly: true })',
+  resume: 'workspace.resume()',
+  rm: 'workspace.remove()',
+  'rm --force': 'workspace.remove({ force: true })',
+  'rm --forget': 'workspace.remove({ forget: true })',
+  'rm --force --forget': 'workspace.remove({ force: true, forget: true })',
+  'rule allow': 'pawl.rules.set()',
+  'rule ls': 'pawl.rules.list()',
+  run: 'workspace.exec()',
+  'run …': 'workspace.exec([$*])',
+  setup: 'workspace.setup()',
+  show: 'workspace.show($1)',
+  'show --output': 'workspace.output($1)',
+  status: 'workspace.status()',
+  stop: 'workspace.stop()',
+  'stop --force': 'workspace.stop({ force: true })',
+  sync: 'workspace.sync()',
+  'sync --markers': 'workspace.sync({ markers: true })',
+  'term attach': 'workspace.terminals.get($1).attach()',
+  'term close': 'workspace.terminals.get($1).close()',
+  'term open': 'workspace.terminals.open()',
+  'term screen': 'workspace.terminals.get($1).screen()',
+  'token create': 'pawl.tokens.create()',
+  'token create --own': 'pawl.tokens.create({ workspaces: [] })',
+  'token ls': 'pawl.tokens.list()',
+  'trigger ls': 'workspace.triggers.list()',
+  'trigger rm': 'workspace.triggers.remove($1)',
+  trust: 'pawl.rules.trust()',
+  undo: 'pawl.workspaces.undoRemoval(NAME)',
+  'undo …': 'workspace.undo($1)',
+  wait: 'workspace.wait($1)',
+}
+
+/** No call does what these verbs do. They are typed on the daemon's machine. */
+export const OPERATOR_VERBS = new Set(['daemon stop', 'daemon install', 'serve', 'relink'])
+
+function inCode(argument: Argument): string {
+  const [first] = argument
+  if (argument.length === 1 && typeof first === 'object') return JSON.stringify(first.value)
+  const text = argument.map((piece) => (typeof piece === 'string' ? piece : piece.value)).join('')
+  return /^[A-Z]+…?$/.test(text) ? text : JSON.stringify(text)
+}
+
+/** Returns the call between backticks, with the workspace that it is for, or undefined if the SDK has none. */
+export function sdkCall({ verb, args, subject }: Command): string | undefined {
+  const isFlag = ([first]: Argument): boolean => typeof first === 'string' && first.startsWith('-')
+  const key = [verb, ...args.filter(isFlag).map(([flag]) => flag)].join(' ')
+  const operands = args.filter((argument) => !isFlag(argument)).map(inCode)
+  const found = [...(operands.length > 0 ? [`${key} …`] : []), key].find((each) => Object.hasOwn(CALLS, each))
+  const call =
+    found && CALLS[found]?.replace(/\$[1*]/g, (at) => (at === '$1' ? (operands[0] ?? '') : operands.join(', ')))
+  if (!call) return undefined
+  // The CLI's `rm` takes its workspaces as arguments.
+  const names = verb === 'rm' ? operands.join(', ') : subject.workspace && JSON.stringify(subject.workspace)
+  return `\`${call}\`${names ? ` for ${names}` : ''}`
+}
