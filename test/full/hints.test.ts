@@ -57,11 +57,12 @@ test("the SDK's errors and notices name its calls, where the CLI's name commands
   await expect(workspace.show(9)).rejects.toMatchObject({ hint: 'list the steps with `workspace.log()`' })
   expect(box.fails(1, 'show', '--no-project', '-w', 'job', '9')).toContain('with `pawl log --no-project -w job`')
 
-  box.host("echo 'paths: { allow: [~/.ssh] }' > pawl.yaml")
+  box.host("echo 'files: { ~/.ssh: allow }' > pawl.yaml")
   const message = expect.any(String)
   const { notices } = await pawl.rules.list({ project: box.project })
   expect(notices).toEqual([{ message, hint: 'accept it with `pawl.rules.trust()`' }])
-  expect(box.json('rule', 'ls').notices).toEqual([{ message, hint: 'accept it with `pawl trust`' }])
+  expect(box.pawl('rule', 'ls').stderr).toContain('hint: accept it with `pawl trust`')
+  expect(box.pawl('rule', 'ls', '--json').stdout).not.toContain('prose')
 })
 
 test('every verb that takes a project or a workspace is given it', () => {
