@@ -2,8 +2,9 @@
 import { join } from 'node:path'
 import { isDeepStrictEqual as same } from 'node:util'
 import { expect } from 'vitest'
+import { changedPaths } from '../in-process.ts'
 import { ancestorsOf, Git, rebased } from './git.ts'
-import { changedPaths, InProcess } from './pawl.ts'
+import { InProcess } from './pawl.ts'
 
 const MOST_WORKSPACES = 5
 /** Each stands here as often as it should be chosen. */
