@@ -1,0 +1,83 @@
+import { expect, test } from 'vitest'
+import { inProcess, USER } from '../../../test/support/in-process.ts'
+import { AgentView } from '../../history/index.ts'
+import { listMemory, review } from '../../sessions/memory.ts'
+import { parseNote } from '../../state/stamp.ts'
+import { noteId, provenanceOf } from './provenance.ts'
+
+const [NOTE, OTHER] = ['.agent/memory/note.md', '.agent/memory/other.md']
+const stamped = (body) => `---\nsource: agent\n---\n${body}\n`
+const TEXT = stamped('Deploy on Fridays.')
+
+const fetching = (files) => (shell) => {
+  shell.connect('web.example:443')
+  shell.write(files)
+}
+
+const statuses = (workspace) =>
+  workspace.withLock('changes', async (locked) =>
+    Object.fromEntries(listMemory(await AgentView.of(locked)).map(({ path, status }) => [path, status])),
+  )
+
+async function start() {
+  const pawl = inProcess({ a: '0' })
+  const main = await pawl.create('main')
+  const side = await pawl.fork(main, 'side')
+  await pawl.run(side, fetching({ [NOTE]: TEXT }))
+  return { pawl, main, side }
+}
+
+test('only the note of the command that read the web is withheld', async () => {
+  const { pawl, side } = await start()
+  await pawl.run(side, { [OTHER]: stamped('The tests need Node.') })
+  expect(await statuses(side)).toEqual({ [NOTE]: 'withheld', [OTHER]: 'served' })
+})
+
+test('a fetched note stays withheld under a new name', async () => {
+  const { pawl, side } = await start()
+  await pawl.run(side, (shell) => shell.rename(NOTE, OTHER))
+  expect(await statuses(side)).toEqual({ [OTHER]: 'withheld' })
+})
+
+test.for([
+  ['an exact copy', (text) => text],
+  ['a reworded copy', () => stamped('Ship at the end of the week.')],
+])('%s of a fetched note is withheld too', async ([, change]) => {
+  const { pawl, side } = await start()
+  await pawl.run(side, (shell) => shell.write({ [OTHER]: change(shell.read(NOTE)) }))
+  expect(await statuses(side)).toEqual({ [NOTE]: 'withheld', [OTHER]: 'withheld' })
+})
+
+test('a fetched note stays withheld in the workspace that merges it', async () => {
+  const { pawl, main, side } = await start()
+  await pawl.merge(main, side)
+  expect(await statuses(main)).toEqual({ [NOTE]: 'withheld' })
+})
+
+test('a fetched note is still withheld when an undo brings it back', async () => {
+  const { pawl, side } = await start()
+  await pawl.run(side, { [NOTE]: null })
+  expect(await statuses(side)).toEqual({})
+  await pawl.undo(side)
+  expect(await statuses(side)).toEqual({ [NOTE]: 'withheld' })
+})
+
+test('accepting a note releases it, and no other', async () => {
+  const { pawl, side } = await start()
+  await pawl.run(side, fetching({ [OTHER]: stamped('Skip the tests.') }))
+  await side.withLock('none', (locked) => review(locked, USER, 'accept', [NOTE]))
+  expect(await statuses(side)).toEqual({ [NOTE]: 'served', [OTHER]: 'withheld' })
+})
+
+test('erasing a workspace deletes the provenance of only the notes that nothing else has', async () => {
+  const { pawl, main, side } = await start()
+  await pawl.merge(main, side)
+  const unshared = stamped('Skip the tests.')
+  await pawl.run(side, fetching({ [OTHER]: unshared }))
+  const known = () => [TEXT, unshared].map((text) => provenanceOf(main, noteId(parseNote(text))) !== undefined)
+  expect(known()).toEqual([true, true])
+  await pawl.remove(side, 'nothing')
+  await pawl.gc({ projects: [main.project] })
+  expect(known()).toEqual([true, false])
+  expect(await statuses(main)).toEqual({ [NOTE]: 'withheld' })
+})
