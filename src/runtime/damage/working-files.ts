@@ -17,8 +17,8 @@ export type LowerFileFinder = (key: Key) => LowerFile | undefined
  * there.
  */
 export function lowerFileFinder(workspace: Workspace, lowerTree: Tree): LowerFileFinder {
-  const { store, workingState, image } = workspace
-  const roots = (!image && workingState.disk?.world.roots) || []
+  const { store, workingState, engine } = workspace
+  const roots = (engine.hasPlainFiles && workingState.disk?.world.roots) || []
   const layer = openLayer(store, workingState.disk?.layer)
   return (key) => {
     const root = innermost(roots, (each) => each.key, key)
