@@ -10,6 +10,7 @@ import { secretsAmong, secretsInFile } from '../policy/environment.ts'
 import { DEFAULT, ruleAt } from '../policy/paths.ts'
 import type { Output, Tag } from '../protocol/supervisor.ts'
 import type { Resolved } from '../sources/index.ts'
+import { logFault } from '../store/index.ts'
 import type { WorkingCopy, Workspace } from '../workspace/index.ts'
 import { resolvedFor } from './gates.ts'
 
@@ -91,7 +92,8 @@ function openedCredentials(workspace: Workspace): BytePath[] {
   let resolved: Resolved
   try {
     resolved = resolvedFor(workspace)
-  } catch {
+  } catch (error) {
+    logFault('could not work out what to redact', error, workspace)
     // Rules that cannot be worked out must not keep a step from being stored.
     return []
   }

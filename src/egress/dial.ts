@@ -31,6 +31,7 @@ export async function resolveHost(host: string): Promise<string[]> {
     return canonicalHost(host) === LOCALHOST
       ? [...new Set([host.startsWith('127.') ? host : '127.0.0.1', ...LOOPBACKS])]
       : [host]
+  // A name that does not resolve has no addresses, and the connection to it fails.
   const found = (await lookup(host, { all: true }).catch(() => [])).map(({ address }) => address)
   const kind = (address: string): string => (classOf(address) === 'public' ? 'public' : canonicalHost(address))
   return found.filter((address) => kind(address) === kind(found[0] ?? ''))
@@ -99,5 +100,6 @@ async function direct({ endpoint, addresses }: Route): Promise<Socket> {
     noDelay: true,
   })
   await once(socket, 'connect')
+  // An error closes the socket, and the program in the workspace sees its connection end.
   return socket.on('error', () => undefined)
 }

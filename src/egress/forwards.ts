@@ -23,6 +23,7 @@ export class Forwards {
   async add(port: number, hostPort: number): Promise<Forward> {
     if (this.open.get(hostPort)?.port === port) return forward(port, hostPort)
     const accept = async (socket: Socket): Promise<void> => {
+      // A client that breaks off closes the socket, and with it the tunnel.
       socket.on('error', () => undefined)
       const tunnel = await this.reach(port)
       if (tunnel) join(socket, tunnel)

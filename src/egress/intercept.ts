@@ -8,6 +8,7 @@ import { connect, TLSSocket } from 'node:tls'
 import { createBrotliDecompress, createUnzip } from 'node:zlib'
 import { formatEndpoint, parseHost } from '../policy/hosts.ts'
 import { join } from '../protocol/tunnels.ts'
+import { logError } from '../store/index.ts'
 import { trustedCertificates } from './certificates.ts'
 import type { Route } from './dial.ts'
 import { proxyHeaders } from './proxy.ts'
@@ -111,7 +112,9 @@ function serve(inner: Duplex, first: Socket, how: Interception, secure: boolean)
     async (...args: Args): Promise<void> => {
       try {
         await action(...args)
-      } catch {
+      } catch (error) {
+        // The error may quote a header that holds a secret, so only its kind is logged.
+        logError(`an intercepted request failed with ${(error as NodeJS.ErrnoException).code ?? 'an error'}`, undefined)
         inner.destroy()
       }
     }
@@ -229,6 +232,7 @@ function passBack(answer: IncomingMessage, reply: ServerResponse, swap: Swap, is
     headers.flat().map((text) => swap.scrub(text)),
   )
   reply.flushHeaders()
+  // An error destroys `reply`, so the program sees that the answer was cut off.
   pipeline([answer, ...(decoder ? [decoder] : []), ...(rewritten ? [swap.scrubbing()] : []), reply], () => undefined)
 }
 

@@ -1,6 +1,7 @@
 import { once } from 'node:events'
 import { type AddressInfo, createServer, type Server, type Socket } from 'node:net'
 import { errnoOf } from '../model/errors.ts'
+import { logged } from '../store/index.ts'
 
 export interface Listening {
   port: number
@@ -29,7 +30,7 @@ export async function listenOn(
       if (port === 0 && servers.length > 0) return listenOn(host, port, accept)
       throw error
     }
-    servers.push(server.on('error', () => undefined))
+    servers.push(server.on('error', logged('could not accept a connection')))
     listening.port = (server.address() as AddressInfo).port
   }
   return listening

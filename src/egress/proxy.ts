@@ -48,6 +48,7 @@ export async function reachProxy(proxy: URL, env: Env): Promise<Socket> {
   const servername = isIP(host) ? {} : { servername: canonicalHost(host) }
   const socket = secure ? connectTls({ ...options, ...servername, ca: trustedCertificates(env) }) : connect(options)
   await once(socket, secure ? 'secureConnect' : 'connect')
+  // An error closes the socket, and the program in the workspace sees its connection end.
   return socket.on('error', () => undefined)
 }
 

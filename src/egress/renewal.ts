@@ -5,6 +5,7 @@ import { closeSync, mkdirSync, openSync, rmdirSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
 import { tryLock } from '../linux/files.ts'
 import { tolerate, VANISHED } from '../model/errors.ts'
+import { logged } from '../store/index.ts'
 
 const LOOK_MS = 50
 /** How long the agent is given to store its new login, and how long the host's agent is waited for. */
@@ -37,6 +38,7 @@ export function renewOnce(renewal: Renewal, body: string, send: () => Promise<An
   if (known) return known
   const answer = renew(renewal, token, send)
   answers.set(token, answer)
+  // The caller gets `answer`, and with it any error.
   void answer
     .then(({ status }) => status < 300 && setTimeout(REMEMBER_MS, undefined, { ref: false }))
     .catch(() => undefined)
@@ -62,7 +64,7 @@ async function renew({ lock, isReplaced }: Renewal, token: string, send: () => P
     if (unlock)
       void until(() => !answer || answer.status >= 300 || isReplaced(token))
         .then(unlock)
-        .catch(console.error)
+        .catch(logged('could not unlock a renewed login'))
   }
 }
 

@@ -33,6 +33,7 @@ export async function sendRequest(
     ...(socket && { createConnection: () => socket }),
   })
   request.setTimeout(idleMs, () => request.destroy(new Error(`no answer for ${idleMs / 1000}s`)))
+  // `once` gets an error before the response, and the loop below gets a later one.
   const [response] = (await once(request.on('error', () => undefined).end(body), 'response')) as [IncomingMessage]
   const chunks: Buffer[] = []
   let total = 0

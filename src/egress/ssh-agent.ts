@@ -10,6 +10,7 @@ const SESSION_BIND = Buffer.from('\0\0\0\x18session-bind@openssh.com')
 const MAX_MESSAGE = 256 * KiB
 
 export async function relayAgent(client: Duplex, socket: string, maySign: () => Promise<boolean>): Promise<void> {
+  // An error closes the socket, and the program in the workspace sees its connection end.
   const agent = connect(socket).on('error', () => client.destroy())
   const answers = messages(agent)
   try {
@@ -22,6 +23,7 @@ export async function relayAgent(client: Duplex, socket: string, maySign: () => 
     }
     client.end()
   } catch {
+    // One of the two ends broke off. The SSH client reports that its agent failed.
     client.destroy()
   } finally {
     agent.destroy()

@@ -43,7 +43,7 @@ export interface Blueprint {
 
 export type SupervisorChannel = Pick<
   Channel<SupervisorCalls, SupervisorEvents>,
-  'call' | 'tell' | 'isOpen' | 'closed' | 'close'
+  'call' | 'tell' | 'isOpen' | 'closed' | 'close' | 'onFailure'
 >
 
 /** The memory of a running instance, which can be saved and later resumed, also by another workspace. */

@@ -5,6 +5,7 @@ import { findStep, readStep } from '../history/index.ts'
 import { PawlError } from '../model/errors.ts'
 import type { Step } from '../protocol/api.ts'
 import type { OutputEvent } from '../protocol/live.ts'
+import { loggedUnlessGone } from '../store/index.ts'
 import type { WorkingCopy, Workspace } from '../workspace/index.ts'
 
 /** Waits until a step has ended, without waking the workspace. Takes the workspace's lock. */
@@ -62,14 +63,15 @@ async function* followLive(
   let size: string | undefined
   let needsScreen = position.offset === undefined
   for (;;) {
-    const screen = needsScreen && (await channel.call('screen', { tag }).catch(() => null))
+    const screen =
+      needsScreen && (await channel.call('screen', { tag }).catch(loggedUnlessGone('could not read the screen')))
     if (screen) {
       yield { type: 'screen', ...screen }
       position.offset = screen.offset
       size = JSON.stringify({ rows: screen.rows, columns: screen.columns })
     }
     const from = position.offset ?? 0
-    const tail = await channel.call('tail', { tag, from, paces }).catch(() => null)
+    const tail = await channel.call('tail', { tag, from, paces }).catch(loggedUnlessGone('could not follow the output'))
     if (!tail) return false
     const { offset, stream, bytes } = tail
     if (offset < from)

@@ -16,7 +16,7 @@ import {
   unstoredNotices,
   wake,
 } from '../runtime/index.ts'
-import { usingReserve } from '../store/index.ts'
+import { logError, usingReserve } from '../store/index.ts'
 import { type Caller, type Locked, updateSettings, type Workspace } from '../workspace/index.ts'
 import { ensureReady } from './provision.ts'
 
@@ -132,7 +132,7 @@ export async function withWatchdog<T>(workspace: Workspace, work: Promise<T>): P
       patience = SECOND_TRY_MS
     }
   }
-  watch().catch(() => undefined)
+  watch().catch((error) => done.signal.aborted || logError('could not end a supervisor that hangs', error, workspace))
   return work.finally(() => done.abort())
 }
 

@@ -6,9 +6,11 @@ import { PawlError, toPawlError } from '../model/errors.ts'
 import { cli, prose } from '../model/hints.ts'
 import { beyondLimit, TRIGGERED_AT_ONCE, TRIGGERS } from '../model/limits.ts'
 import { Mutex } from '../model/locks.ts'
+import { noteWorkspace, outsideRequest } from '../model/request-context.ts'
 import type { Role } from '../model/roles.ts'
 import { count } from '../model/units.ts'
 import type { Trigger } from '../protocol/live.ts'
+import { logFault, loggedUnlessGone } from '../store/index.ts'
 import type { Registry, TriggerRow, Workspace } from '../workspace/index.ts'
 import { feed } from './files/helpers.ts'
 import { DETACHED, type Launcher } from './run.ts'
@@ -157,23 +159,28 @@ export class Triggers {
       cwd,
       timeoutSeconds,
     })
-    if (input) feed(workingCopy, step, [input]).catch(() => undefined)
+    if (input)
+      feed(workingCopy, step, [input]).catch(loggedUnlessGone('could not send a delivery to its command', workspace))
     return [...running, step]
   }
 
   private schedule({ id, cron }: KnownTrigger): Cron | undefined {
-    if (cron !== undefined) this.schedules.set(id, new Cron(cron, { protect: true }, () => this.tick(id)))
+    if (cron !== undefined)
+      this.schedules.set(id, new Cron(cron, { protect: true }, () => outsideRequest(() => this.tick(id))))
     return this.schedules.get(id)
   }
 
   private async tick(id: number): Promise<void> {
     try {
       // The trigger was deleted along with its workspace.
-      if (!this.find(id)) return this.remove(id)
+      const trigger = this.find(id)
+      if (!trigger) return this.remove(id)
+      noteWorkspace(this.registry.get(trigger.workspace))
       this.update(id, { since: new Date().toISOString() })
       await this.fire(id)
-    } catch {
+    } catch (error) {
       // `fire` has stored the error as the trigger's `problem`, which its listing shows.
+      logFault('a scheduled trigger failed', error)
     }
   }
 

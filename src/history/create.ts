@@ -25,7 +25,7 @@ import {
   saveNow,
 } from '../runtime/index.ts'
 import type { Project } from '../sources/index.ts'
-import { withLayerIndex } from '../store/index.ts'
+import { logged, withLayerIndex } from '../store/index.ts'
 import { graft } from '../tree/draft.ts'
 import type { Tree } from '../tree/tree.ts'
 import {
@@ -108,7 +108,9 @@ export async function createWorkspace(
       updateSettings(workspace, { workingState: { closed: closedRoots(workspace) } })
     } catch (error) {
       // Otherwise whoever next asks for this name would get it, with the policy that failed.
-      await workspace.withOwnLock('none', (locked) => retire(registry, locked, 'nothing')).catch(console.error)
+      await workspace
+        .withOwnLock('none', (locked) => retire(registry, locked, 'nothing'))
+        .catch(logged('could not remove a half-made workspace', workspace))
       throw error
     }
     return workspace

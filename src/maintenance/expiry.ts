@@ -2,7 +2,9 @@
 
 import { withWatchdog } from '../exec/index.ts'
 import { fewAtOnce } from '../model/locks.ts'
+import { noteWorkspace, outsideRequest } from '../model/request-context.ts'
 import { captureChanges, freeze, stop } from '../runtime/index.ts'
+import { logError } from '../store/index.ts'
 import { type Locked, type Registry, updateSettings } from '../workspace/index.ts'
 import { removeWorkspace } from './removal/remove.ts'
 
@@ -18,13 +20,15 @@ export function watchExpiry(registry: Registry, afterRemoval: () => void): () =>
     taken.add(id)
     try {
       const workspace = registry.get(id)
+      noteWorkspace(workspace)
       await withWatchdog(
         workspace,
         workspace.withLock('none', (locked) => throttled(() => expire(registry, locked))),
       )
       taken.delete(id)
       afterRemoval()
-    } catch {
+    } catch (error) {
+      logError('could not end an expired workspace', error)
       setTimeout(() => taken.delete(id) && arm(), LONGEST_WAIT_MS)
     }
   }
@@ -36,7 +40,7 @@ export function watchExpiry(registry: Registry, afterRemoval: () => void): () =>
     if (!due) return
     timer = setTimeout(() => {
       // Do not wait for this workspace, which may be busy, before turning to the next.
-      if (Date.parse(due.at) <= Date.now()) void end(due.id).then(arm)
+      if (Date.parse(due.at) <= Date.now()) void outsideRequest(() => end(due.id), { id: due.id }).then(arm)
       arm()
     }, delay)
   }

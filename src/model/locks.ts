@@ -4,6 +4,7 @@ export class Mutex {
 
   run<T>(task: () => Promise<T> | T): Promise<T> {
     const result = this.tail.then(task)
+    // The caller gets the error through `result`.
     this.tail = result.catch(() => undefined)
     return result
   }

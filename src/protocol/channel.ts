@@ -29,6 +29,8 @@ const MAX_FRAME = 500 * MiB
 
 export class Channel<Remote extends Methods<Remote>, Local extends Methods<Local>> {
   readonly closed: Promise<void>
+  /** Hears of each failed handler and each failed `tell`. `isSent` says that the peer gets the error as its reply. */
+  onFailure: ((method: string, failure: unknown, isSent: boolean) => void) | undefined
   private readonly stream: Duplex
   private readonly handlers: Handlers<Local>
   private readonly peer: string
@@ -47,6 +49,7 @@ export class Channel<Remote extends Methods<Remote>, Local extends Methods<Local
     this.peer = peer
     this.handlers = handlers
     stream.on('data', (data: Buffer) => this.receive(data))
+    // Closing rejects every call that waits, and every later one.
     stream.on('error', () => stream.destroy())
     stream.on('end', () => stream.destroy())
     this.closed = new Promise((resolve) => {
@@ -71,9 +74,9 @@ export class Channel<Remote extends Methods<Remote>, Local extends Methods<Local
     })
   }
 
-  /** Makes a call and ignores its failure. Resolves when the peer has handled it, or the channel has closed. */
+  /** Makes a call whose failure goes only to `onFailure`. Resolves when the peer has handled it, or the channel has closed. */
   tell<M extends keyof Remote & string>(method: M, value: Parameters<Remote[M]>[0]): Promise<unknown> {
-    return this.call(method, value).catch(() => undefined)
+    return this.call(method, value).catch((failure) => void (this.isOpen && this.onFailure?.(method, failure, false)))
   }
 
   /** Like `tell`, for a caller that does not wait. The peer sends no reply, which saves both ends a wake-up. */
@@ -151,6 +154,7 @@ export class Channel<Remote extends Methods<Remote>, Local extends Methods<Local
       const result = await this.handlers[method as keyof Local](value as never)
       if (id !== UNANSWERED) this.send({ id }, result)
     } catch (failure) {
+      this.onFailure?.(method, failure, id !== UNANSWERED)
       if (id !== UNANSWERED) this.send({ id, error: errorToJson(failure) }, undefined)
     }
   }

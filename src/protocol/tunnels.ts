@@ -108,6 +108,7 @@ export class Tunnels {
     })
     if (this.ends.has(id)) throw new PawlError('invalid', `tunnel ${id} is open already`)
     this.ends.set(id, { stream, unacknowledged, onData })
+    // An error closes the stream, and the program at the other end sees that.
     return stream.on('error', () => undefined)
   }
 }

@@ -22,6 +22,7 @@ export async function superviseRun(
       await new Promise((resolve) => setTimeout(resolve, GRACE_MS).unref())
     run.noteCutOff('timeout')
     void workingCopy.channel.tell('signal', { tag, signal: SIGTERM })
+    // Only the time matters here. The caller awaits `ended` too, and gets its error.
     await Promise.race([ended.catch(() => undefined), new Promise((resolve) => setTimeout(resolve, GRACE_MS))])
     const tags = withChildren(workspace, [tag])
     for (const each of tags.flatMap((child) => workingCopy.steps.runs.get(child) ?? []))

@@ -1,6 +1,8 @@
 // Notices that a workspace is idle, and resumes it when it is used. `freeze` in lifecycle.ts is what pauses it.
 
 import { introduce, raiseGatesQuietly } from '../access/index.ts'
+import { outsideRequest } from '../model/request-context.ts'
+import { loggedUnlessGone } from '../store/index.ts'
 import type { Locked, WorkingCopy, Workspace } from '../workspace/index.ts'
 
 /** The bounds on the interval between two checks for idleness. */
@@ -60,7 +62,8 @@ export function watchUse(
     armedFor = workingCopy.paused || !workingCopy.channel.isOpen ? 0 : timeoutMs()
     if (armedFor === 0 || armedFor === Number.POSITIVE_INFINITY) return
     const delay = Math.min(LOOK_MS.most, Math.max(LOOK_MS.least, armedFor / 4))
-    timer = setTimeout(() => look().then(arm, arm), delay).unref()
+    const check = (): Promise<void> => look().catch(loggedUnlessGone('could not pause an idle workspace')).then(arm)
+    timer = setTimeout(() => outsideRequest(check, workspace), delay).unref()
   }
   workingCopy.listenForUse(() => {
     if (!workingCopy.paused && armedFor !== timeoutMs()) arm()
@@ -68,7 +71,7 @@ export function watchUse(
     waking = true
     void workspace
       .withLock('none', (locked) => thaw(locked))
-      .catch(() => undefined)
+      .catch(loggedUnlessGone('could not resume the workspace', workspace))
       .then(() => (waking = false))
   })
   void workingCopy.channel.closed.then(() => {

@@ -5,8 +5,9 @@ import type { Dial, DiskRecord } from '../engines/index.ts'
 import { only } from '../evidence/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { cli, prose } from '../model/hints.ts'
+import { outsideRequest } from '../model/request-context.ts'
 import { SUPERVISOR_PROTOCOL } from '../protocol/supervisor.ts'
-import { creation } from '../store/index.ts'
+import { creation, logError, logFault, loggedUnlessGone } from '../store/index.ts'
 import type { Planned } from '../tree/edits.ts'
 import { pathOf } from '../tree/layout.ts'
 import type { Key } from '../tree/tree.ts'
@@ -121,6 +122,10 @@ export async function reconnect(workspace: Locked): Promise<WorkingCopy | undefi
 function connect(workspace: Workspace, dial: Dial, { world, floor }: DiskRecord): WorkingCopy {
   const services = (workingCopy: WorkingCopy): SupervisorRequests => workspace.services(workspace, workingCopy)
   workspace.workingCopy = new WorkingCopy(dial, world.roots, workspace.store.tree(floor), services)
+  workspace.workingCopy.channel.onFailure = (method, failure, isSent) => {
+    const message = `the call ${method} between the daemon and the supervisor failed`
+    outsideRequest(() => (isSent ? logFault(message, failure) : loggedUnlessGone(message)(failure)), workspace)
+  }
   return workspace.workingCopy
 }
 
@@ -184,7 +189,11 @@ async function adopt(workspace: Locked, workingCopy: WorkingCopy): Promise<Worki
     workingCopy.steps.addRun(tag, run)
     superviseRun(workspace, workingCopy, tag, run, deadline || undefined)
       .then(() => workspace.lockAndCapture())
-      .catch((error) => workingCopy.channel.isOpen && console.error(error))
+      .catch(
+        (error) =>
+          workingCopy.channel.isOpen &&
+          logError('could not end a step that an earlier daemon started', error, workspace),
+      )
   }
   return workingCopy
 }

@@ -3,6 +3,7 @@
 import { mkdirSync } from 'node:fs'
 import { removeTree } from '../linux/directories.ts'
 import { native } from '../model/paths.ts'
+import { logged } from '../store/index.ts'
 import { type Keeping, type Locked, type Registry, rootsOf } from '../workspace/index.ts'
 import { rescan } from './damage/rescan.ts'
 import { salvage } from './damage/working-files.ts'
@@ -19,7 +20,7 @@ async function rescue(workspace: Locked, keep: Keeping): Promise<void> {
 /** Removes a workspace. The next garbage collection deletes whatever `keep` does not cover. */
 export async function retire(registry: Registry, workspace: Locked, keep: Keeping): Promise<void> {
   // Removing a workspace is how a user frees a full disk, so a failure to store must not block it.
-  await rescue(workspace, keep).catch(console.error)
+  await rescue(workspace, keep).catch(logged('could not rescue the working files', workspace))
   await deleteWorkingCopy(workspace)
   workspace.forwards.remove()
   await workspace.secrets.endAll()

@@ -6,7 +6,7 @@ import { cliIn, prose } from '../model/hints.ts'
 import { worded } from '../model/wording.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { Tag } from '../protocol/supervisor.ts'
-import { usingReserve } from '../store/index.ts'
+import { logged, usingReserve } from '../store/index.ts'
 import { type Locked, updateSettings } from '../workspace/index.ts'
 import { capture } from './capture/capture.ts'
 import { withChildren } from './deadline.ts'
@@ -38,7 +38,7 @@ export async function shutDown(workspace: Locked): Promise<Notice[]> {
     // What a native workspace cannot store now stays on disk, where its next start finds it.
     await (workspace.engine.hibernates
       ? captureChanges(workspace).then(() => freeze(workspace))
-      : stop(workspace).catch(() => undefined))
+      : stop(workspace).catch(logged('could not store the last writes', workspace)))
     await endSupervisor(workspace)
     return []
   } catch (error) {

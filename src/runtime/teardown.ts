@@ -1,6 +1,7 @@
 // Ends a workspace's supervisor, and throws its working copy away.
 
 import { dropUnusedDeltas } from '../engines/index.ts'
+import { logged } from '../store/index.ts'
 import { type Locked, updateSettings } from '../workspace/index.ts'
 import { lossNotices } from './capture/unstored.ts'
 import { salvage } from './damage/working-files.ts'
@@ -8,7 +9,7 @@ import { salvage } from './damage/working-files.ts'
 /** Deletes the working files, and ends any processes that use them. The next start rebuilds them from the head. */
 export async function discardWorkingCopy(workspace: Locked, { isRebuildable = false } = {}): Promise<void> {
   // On a full disk this discard may be what frees space, so a failure to salvage must not block it.
-  if (!isRebuildable) await salvage(workspace).catch(console.error)
+  if (!isRebuildable) await salvage(workspace).catch(logged('could not salvage the working files', workspace))
   workspace.pendingNotices.push(...lossNotices(workspace))
   await deleteWorkingCopy(workspace)
   if (workspace.workingState.disk) updateSettings(workspace, { workingState: { disk: undefined } })

@@ -5,6 +5,7 @@ import { decodeText } from '../model/encoding.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
 import { JSON_BODY_BYTES } from '../model/limits.ts'
 import { formatBytes, MiB } from '../model/units.ts'
+import { logFault } from '../store/index.ts'
 import { RAW_ANSWERS } from './route.ts'
 
 /** A client with this much unsent data is disconnected. It can reconnect and ask for what it missed. */
@@ -50,7 +51,7 @@ export function sendFailure(
   send: (error: PawlError) => void,
 ): void {
   const error = toPawlError(failure)
-  if (error.code === 'internal' || error.code === 'io') console.error(failure)
+  logFault('a request failed', failure)
   // Half an answer must not look like a whole one.
   if (response.headersSent || !response.socket) return void request.socket.destroy()
   // The limit is at least one request a second, so a place in the queue is free by then.

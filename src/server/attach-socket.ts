@@ -7,6 +7,7 @@ import { JSON_BODY_BYTES } from '../model/limits.ts'
 import { Mutex } from '../model/locks.ts'
 import { ATTACH_PROTOCOL, type AttachMessage, encodeOutput } from '../protocol/live.ts'
 import { attachOrder } from '../protocol/shapes.ts'
+import { logFault } from '../store/index.ts'
 import type { WorkingCopy } from '../workspace/index.ts'
 import { takeOver, untilAborted } from './answers.ts'
 import { errorFor } from './hints.ts'
@@ -47,11 +48,13 @@ async function serve(call: Attaching, step: number, socket: WebSocket): Promise<
   const send = (data: string | Buffer): Promise<unknown> => new Promise((sent) => socket.send(data, sent))
   const tell = (message: AttachMessage): Promise<unknown> => send(JSON.stringify(message))
   const fail = (error: unknown): void => {
+    logFault('a request failed', error, workspace)
     void tell({ type: 'error', error: errorFor(call.request, toPawlError(error)) })
     socket.close(CLOSED.refused)
   }
   const inOrder = new Mutex()
   let waiting = 0
+  // The client broke the connection or its protocol, and can attach again.
   socket.on('error', () => socket.terminate())
   socket.on('message', (data, isBinary) => {
     // Apply back-pressure, so that input which the program does not read cannot pile up here.

@@ -10,6 +10,7 @@ import { tryLock } from '../linux/files.ts'
 import { CollectionSchedule, checkCatalogIsLatest, watchExpiry } from '../maintenance/index.ts'
 import { JSON_BODY_BYTES } from '../model/limits.ts'
 import { native } from '../model/paths.ts'
+import { outsideRequest } from '../model/request-context.ts'
 import { HOUR_MS } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import { daemonSocket, socketAddress } from '../protocol/home.ts'
@@ -17,7 +18,7 @@ import { Traces } from '../reports/index.ts'
 import { type AgentServer, captureChanges, endSupervisor, services, shutDown } from '../runtime/index.ts'
 import { adoptSessions, createSessionContext, launcher, reviewSummaryOf } from '../sessions/index.ts'
 import { recoverJournals } from '../sources/index.ts'
-import { keepReserve, Store, syncLayers, unshareLargeFiles } from '../store/index.ts'
+import { keepReserve, logged, Store, syncLayers, unshareLargeFiles } from '../store/index.ts'
 import { type Locked, migrateLinks, Registry } from '../workspace/index.ts'
 import { entrances } from './identity.ts'
 import { Previews } from './previews/previews.ts'
@@ -52,7 +53,7 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
   await recoverJournals(store)
   migrateLinks(store)
   for (const name of readdirSync(native(store.path('tmp')))) await removeTree(store.path('tmp', name))
-  await unshareLargeFiles(store).catch((error) => console.error(error))
+  await unshareLargeFiles(store).catch(logged('could not copy the large files of snapshots'))
   const serveAgent: AgentServer = (stream, inside, step, service) => {
     entrances.set(stream, { inside, step, service })
     server.emit('connection', stream)
@@ -109,7 +110,9 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
       )
         await captureChanges(locked)
     }
-    workspace.withLock('none', resume).catch(console.error)
+    outsideRequest(() => workspace.withLock('none', resume), workspace).catch(
+      logged('could not reconnect after a restart', workspace),
+    )
   }
   adoptSessions(sessionContext, registry)
   quotas.start()
@@ -135,7 +138,7 @@ class Daemon {
   }
 
   afterWork(): void {
-    this.scheduled ??= setTimeout(() => this.runMaintenance(), AFTER_WORK_MS)
+    this.scheduled ??= setTimeout(() => outsideRequest(() => this.runMaintenance()), AFTER_WORK_MS)
   }
 
   async stop(): Promise<{ notices: Notice[] }> {
@@ -147,14 +150,16 @@ class Daemon {
       await withWatchdog(
         workspace,
         workspace.withLock('none', (locked) => end(locked)),
-      ).catch(console.error)
+      ).catch(logged('could not shut the workspace down', workspace))
     }
     await Promise.race([this.traces.flush(true), new Promise((resolve) => setTimeout(resolve, LAST_TRACES_MS))])
     await new Promise<void>((stopped) => {
       void registry.withExclusiveLock(async (exclusive) => {
         // A request may have woken a workspace in the meantime.
         for (const workspace of exclusive.all().filter(({ engine, workingCopy }) => !engine.hibernates || workingCopy))
-          await (workspace.engine.hibernates ? end : endSupervisor)(workspace).catch(console.error)
+          await (workspace.engine.hibernates ? end : endSupervisor)(workspace).catch(
+            logged('could not shut the workspace down', workspace),
+          )
         this.isStopping = true
         rmSync(daemonSocket(registry.store.home), { force: true })
         registry.store.close()
@@ -172,6 +177,6 @@ class Daemon {
       syncLayers(registry.store, () => !this.isStopping)
       await this.collections.collectIfDue()
     }
-    if (!this.isStopping) work().catch(console.error)
+    if (!this.isStopping) work().catch(logged('maintenance failed'))
   }
 }

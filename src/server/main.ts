@@ -5,6 +5,7 @@ import { setFlagsFromString } from 'node:v8'
 import { errorToJson } from '../model/errors.ts'
 import { EAGER_COMPILING } from '../model/programs.ts'
 import type { DaemonStartup } from '../protocol/api.ts'
+import { logFault, logged } from '../store/index.ts'
 import { startDaemon } from './daemon.ts'
 
 function report(startup: DaemonStartup): void {
@@ -19,11 +20,15 @@ function report(startup: DaemonStartup): void {
 // Work comes in short bursts that fill every core, where inlining costs the compiler more than it saves.
 setFlagsFromString(`--no-turbo-inlining ${EAGER_COMPILING}`)
 
-process.on('unhandledRejection', (error) => console.error(error))
+process.on('uncaughtExceptionMonitor', logged('the daemon crashed'))
+process.on('unhandledRejection', logged('a failure was not handled'))
 // A full disk must not end the daemon just because its log cannot grow.
 process.stderr.on('error', () => undefined)
 
 startDaemon(realpathSync(process.argv[2] ?? ''), process.argv[3] === '--repair').then(
   (started) => report({ state: started ? 'ready' : 'taken' }),
-  (error) => report({ state: 'failed', error: errorToJson(error) }),
+  (error) => {
+    logFault('the daemon could not start', error)
+    report({ state: 'failed', error: errorToJson(error) })
+  },
 )

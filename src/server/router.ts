@@ -6,7 +6,7 @@ import type { Socket } from 'node:net'
 import { TrieRouter } from 'hono/router/trie-router'
 import { PawlError } from '../model/errors.ts'
 import { cli, prose } from '../model/hints.ts'
-import { requestContext } from '../model/request-context.ts'
+import { noteRoute, noteWorkspace, type RequestContext, requestContext } from '../model/request-context.ts'
 import { isAtLeast } from '../model/roles.ts'
 import { CLIENT_ID_HEADER } from '../protocol/home.ts'
 import { pathAndQuery, readJson, sendFailure, sendJson, whenGone } from './answers.ts'
@@ -20,14 +20,25 @@ import { workspaceById } from './scope.ts'
 
 const NOBODY: Identity = { actor: 'nobody', trigger: 'api', role: 'viewer', isScoped: true, scope: [], marks: [] }
 
+let lastRequestId = 0
+
 export function apiServer(routes: Route[], parts: DaemonServices, maxHeaderSize?: number): Server {
   const router = new TrieRouter<Route>()
   for (const route of routes) {
     const [method = '', path] = route.at.split(' ')
     router.add(method, `/v1${path}`, route)
   }
-  const answer = (request: IncomingMessage, response: ServerResponse): Promise<void> =>
-    requestContext.run({ client: request.headers[CLIENT_ID_HEADER]?.toString() }, respond, request, response)
+  const answer = async (request: IncomingMessage, response: ServerResponse, upgraded?: Socket): Promise<void> => {
+    const client = request.headers[CLIENT_ID_HEADER]?.toString()
+    const context: RequestContext = { client, request: { id: ++lastRequestId, method: request.method } }
+    await requestContext.run(context, respond, request, response)
+    // Timers and sockets that the request created keep its context, but what they do later is not its work.
+    const end = (): void => {
+      context.request = context.workspace = undefined
+    }
+    if (upgraded && !upgraded.destroyed) upgraded.once('close', end)
+    else end()
+  }
   const respond = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     if (parts.daemon.isStopping()) return void request.socket.destroy()
     try {
@@ -36,6 +47,7 @@ export function apiServer(routes: Route[], parts: DaemonServices, maxHeaderSize?
       const [path, query] = pathAndQuery(request)
       if (sendPage(request, response, path)) return
       const [route, params] = router.match(request.method ?? '', path)[0][0] ?? []
+      if (route) noteRoute(route.at)
       const identity = route?.needs === 'nothing' ? NOBODY : await identify(request, parts.tokens)
       if (!route) {
         throw new PawlError('not-found', `the daemon has no route ${request.method} ${path}`, {
@@ -53,7 +65,7 @@ export function apiServer(routes: Route[], parts: DaemonServices, maxHeaderSize?
   server.keepAliveTimeout = 0
   return server.on('upgrade', (request: IncomingMessage, socket: Socket, early: Buffer) => {
     const response = responseOn(request, socket, early, () => server.emit('connection', socket))
-    if (response) void answer(request, response)
+    if (response) void answer(request, response, socket)
   })
 }
 
@@ -79,6 +91,7 @@ export function responseOn(
   }
   const response = new ServerResponse(request)
   response.shouldKeepAlive = false
+  // An error means that the client has gone, which the route learns when the socket closes.
   response.assignSocket(socket.on('error', () => undefined))
   return response.on('finish', () => socket.end(() => socket.destroy()))
 }
@@ -97,6 +110,7 @@ async function serve(
   await quotas.admit(identity, servedBy(request), gone)
   checkPermitted(route, identity, request)
   const workspace = route.at.includes('/:workspace') ? workspaceById(base, Number(base.param('workspace'))) : undefined
+  noteWorkspace(workspace)
   const given = takesQuery(route) ? queryOf(query) : await readJson(request)
   const input = route.input && parse(route.input, given)
   const call: Call<unknown> = {

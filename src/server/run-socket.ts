@@ -4,13 +4,14 @@ import { AsyncResource } from 'node:async_hooks'
 import { constants } from 'node:os'
 import { setImmediate } from 'node:timers/promises'
 import { askAboutSecretFiles, type StartedRun } from '../exec/index.ts'
-import { PawlError } from '../model/errors.ts'
+import { errnoOf, PawlError } from '../model/errors.ts'
 import { JSON_BODY_BYTES } from '../model/limits.ts'
 import { isAtLeast } from '../model/roles.ts'
 import { Channel, type Handlers } from '../protocol/channel.ts'
 import { RUN_PROTOCOL, type RunCalls, type RunEvents } from '../protocol/run.ts'
 import * as shapes from '../protocol/shapes.ts'
 import { captureChanges, killSteps } from '../runtime/index.ts'
+import { logFault, loggedUnlessGone } from '../store/index.ts'
 import type { Registry, Workspace } from '../workspace/index.ts'
 import { takeOver } from './answers.ts'
 import { withHintsFor, wordedFor } from './hints.ts'
@@ -75,12 +76,13 @@ export function upgradeToRun(call: Call<unknown>): undefined {
       // For a side effect, close stdin instead of detaching: the ledger needs its output even after the client has gone.
       if (job.once) void workingCopy.channel.tell('input', { tag, bytes: Buffer.alloc(0) })
       else void workingCopy.channel.tell('detach', { tag })
-      if (job.tethered) kill().catch(() => undefined)
+      if (job.tethered) kill().catch(loggedUnlessGone('could not kill the command of a client that left', workspace))
     }
     if (!channel.isOpen) abandon()
     // Defer `exited`, so that the supervisor is asked for the step's files first and works on that meanwhile.
     const told = exited.then(
       ({ inputTaken }) => setImmediate().then(() => channel.notify('exited', { inputTaken })),
+      // `result` fails with the same error.
       () => undefined,
     )
     const finished = await result.finally(() => told).finally(daemon.afterWork)
@@ -107,6 +109,10 @@ export function upgradeToRun(call: Call<unknown>): undefined {
     kill,
   }
   const channel: Channel<RunEvents, RunCalls> = new Channel(socket, 'the client', handlers, JSON_BODY_BYTES)
+  // The client reports the failures of its own handlers, and is sent those of the daemon's.
+  channel.onFailure = AsyncResource.bind((method: string, failure: unknown, isSent: boolean) => {
+    if (isSent) logFault(`the call ${method} failed`, failure, workspace)
+  })
   void channel.closed.then(() => abandon?.())
 }
 
@@ -134,6 +140,9 @@ function attend(
     forwarded.add(port)
     if (leaving.signal.aborted) withdraw()
   }
-  // A port that is already in use on the host is silently not forwarded.
-  return { left: leaving.signal, forward: (port) => void forward(port).catch(() => undefined) }
+  const failed = (error: unknown): void => {
+    // A port that is already in use on the host is silently not forwarded.
+    if (errnoOf(error) !== 'EADDRINUSE') logFault('could not forward a port', error, workspace)
+  }
+  return { left: leaving.signal, forward: (port) => void forward(port).catch(failed) }
 }

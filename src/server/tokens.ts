@@ -6,6 +6,7 @@ import type { Duplex } from 'node:stream'
 import type { TokenStore } from '../control/index.ts'
 import { PawlError } from '../model/errors.ts'
 import type { TokenInfo } from '../protocol/live.ts'
+import { logError } from '../store/index.ts'
 import { sha256 } from '../tree/content.ts'
 
 const RECHECK_MS = 3_600_000
@@ -107,7 +108,7 @@ export class Tokens {
     // A token that cannot be checked counts as ended.
     const check = (): void =>
       void this.chain(id).then(judge, (error) => {
-        console.error(error)
+        logError('could not check a token', error)
         judge([])
       })
     this.holders.add(check)

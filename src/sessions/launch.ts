@@ -1,5 +1,7 @@
 import { type Launcher, startCommand } from '../exec/index.ts'
 import { PawlError } from '../model/errors.ts'
+import { outsideRequest } from '../model/request-context.ts'
+import { logged } from '../store/index.ts'
 import type { Registry, Workspace } from '../workspace/index.ts'
 import { agentLaunchFor } from './agents.ts'
 import { startNamedCheck } from './checks.ts'
@@ -44,7 +46,15 @@ export function adoptSessions(sessionContext: SessionContext, registry: Registry
 export function adoptSessionsOf(sessionContext: SessionContext, registry: Registry, workspace: Workspace): void {
   const adopted = new Set(sessionsOf(workspace).map(({ step }) => step))
   if (adopted.size === 0) return
-  const see = (): void => void wrapUpEnded(sessionContext, workspace).then(() => tendSessions(workspace), console.error)
+  const see = (): void =>
+    void outsideRequest(
+      () =>
+        wrapUpEnded(sessionContext, workspace).then(
+          () => tendSessions(workspace),
+          logged('could not wrap up a session'),
+        ),
+      workspace,
+    )
   const stop = registry.eventBus.listen((event, { id }) => {
     if (id === workspace.id && event.type === 'step-ended' && adopted.delete(event.step)) see()
     if (adopted.size === 0) stop()

@@ -18,6 +18,7 @@ import { cli, cliIn, prose } from '../model/hints.ts'
 import { type BytePath, toText } from '../model/paths.ts'
 import { worded } from '../model/wording.ts'
 import type { Notice } from '../protocol/api.ts'
+import { loggedUnlessGone } from '../store/index.ts'
 import { isOutside, keyOf } from '../tree/layout.ts'
 import {
   type Caller,
@@ -195,7 +196,9 @@ export async function startSession(
     return started
   } catch (error) {
     starters.delete(id)
-    await workspace.withLock('none', (locked) => wrapUp(sessionContext, locked)).catch(() => undefined)
+    await workspace
+      .withLock('none', (locked) => wrapUp(sessionContext, locked))
+      .catch(loggedUnlessGone('could not wrap up a session that failed to start', workspace))
     throw error
   }
 }

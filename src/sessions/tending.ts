@@ -1,6 +1,8 @@
 // Copies the logins and chat history of running sessions to the host.
 
 import { copyLoginsToHost } from '../access/index.ts'
+import { outsideRequest } from '../model/request-context.ts'
+import { logged } from '../store/index.ts'
 import type { Locked, WorkingCopy, Workspace } from '../workspace/index.ts'
 import { copyHistoryOut } from './history.ts'
 import { followHost } from './logins.ts'
@@ -29,7 +31,11 @@ export function tendSessions(workspace: Workspace): void {
     for (const session of due()) copyHistoryOut(locked, session)
   }
   setTimeout(async () => {
-    if (!workspace.removed) await workspace.withLock('none', look).catch(console.error)
+    if (!workspace.removed)
+      await outsideRequest(
+        () => workspace.withLock('none', look).catch(logged('could not copy logins and history to the host')),
+        workspace,
+      )
     tended.delete(workingCopy)
     if (!workspace.removed) tendSessions(workspace)
   }, LOOK_MS).unref()

@@ -4,7 +4,9 @@ import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 import { freeBytes } from '../linux/space.ts'
 import { toPawlError } from '../model/errors.ts'
+import { outsideRequest } from '../model/request-context.ts'
 import { GiB, KiB } from '../model/units.ts'
+import { logged } from './daemon-log.ts'
 import type { Store } from './store.ts'
 
 /**
@@ -36,7 +38,7 @@ export function growCatalogSoon(store: Store): void {
       waiting.delete(store)
       if (store.catalog.isOpen) growCatalog(store)
     }
-    grow().catch(console.error)
+    outsideRequest(() => grow().catch(logged('could not grow the catalog')))
   }
 }
 

@@ -2,6 +2,7 @@
 
 export { Catalog } from './catalog.ts'
 export { catalogBytes, growCatalogSoon } from './catalog-room.ts'
+export { logError, logFault, logged, loggedUnlessGone } from './daemon-log.ts'
 export { LOST_AND_FOUND, placeAside } from './damage/lost-catalog.ts'
 export {
   completedAt,

@@ -6,6 +6,7 @@ import { type BytePath, readable } from '../model/paths.ts'
 import type { Answer, Verdict } from '../model/rules.ts'
 import type { Question } from '../protocol/api.ts'
 import type { Catalog } from '../store/index.ts'
+import { logError, logged } from '../store/index.ts'
 import { shownPath } from '../tree/layout.ts'
 import type { Workspace } from './workspace.ts'
 
@@ -222,7 +223,8 @@ export class Questions {
     question.timer = setTimeout(() => this.close(question, false), timeoutSeconds * 1000)
     try {
       this.catalog.run('UPDATE questions SET body = ? WHERE id = ?', JSON.stringify(accessRequest), id)
-    } catch {
+    } catch (error) {
+      logError('could not store a question', error, workspace)
       // An answer applies to the stored request. If that cannot be made to match what would be shown, deny the access.
       this.close(question, false)
       return
@@ -233,8 +235,8 @@ export class Questions {
     const { op, path, host, exe } = describe(id, workspace, accessRequest, 'waiting')
     const env = { ...process.env, PAWL_QUESTION_ID: String(id), PAWL_QUESTION: `${exe} wants to ${op} ${path ?? host}` }
     // The workspace controls the names in the message, so they reach the shell only in a variable.
-    runOnHost(`${notify} "$PAWL_QUESTION"`, workspace.project.hostDirectory, env).catch((error) =>
-      console.error(`${notify}: ${error.message}`),
+    runOnHost(`${notify} "$PAWL_QUESTION"`, workspace.project.hostDirectory, env).catch(
+      logged('the command that announces a question failed', workspace),
     )
   }
 

@@ -9,6 +9,7 @@ import { Mutex } from '../model/locks.ts'
 import { count } from '../model/units.ts'
 import { type Project, ProjectTable } from '../sources/index.ts'
 import type { Catalog } from '../store/index.ts'
+import { logged } from '../store/index.ts'
 import type { Removed } from './removed.ts'
 import { decodeSettings } from './settings/settings.ts'
 import { type WorkspaceRow, WorkspaceTable } from './tables/workspaces.ts'
@@ -66,6 +67,7 @@ export class Registrations {
     instead?: () => T | undefined,
   ): Promise<T> {
     const keys = wanted.map(({ name }) => `${project.id} ${name}`)
+    // Each of these creations reports its failure to its own caller.
     while (keys.some((key) => this.creating.has(key)))
       await Promise.allSettled(keys.map((key) => this.creating.get(key)))
     const existing = instead?.()
@@ -93,7 +95,7 @@ export class Registrations {
         if (told === canComeBack()) this.unreleased.delete(id)
       }
     }
-    return this.releasing.run(releaseAll).catch(console.error)
+    return this.releasing.run(releaseAll).catch(logged('could not release the names of removed workspaces'))
   }
 
   private async register<T>(

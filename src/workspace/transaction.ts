@@ -10,6 +10,7 @@ import {
 } from '../evidence/index.ts'
 import { Branch, type State } from '../graph/index.ts'
 import type { StepKind } from '../protocol/api.ts'
+import { logError } from '../store/index.ts'
 import type { Tree } from '../tree/tree.ts'
 import { droppedRoots } from './roots.ts'
 import type { AgentState } from './settings/agent-state.ts'
@@ -179,7 +180,7 @@ export class Transaction implements Settings {
       try {
         watcher()
       } catch (error) {
-        console.error(error)
+        logError('a watcher of the head failed', error, workspace)
       }
     }
   }

@@ -3,6 +3,7 @@
 
 import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto'
 import { Authority, type GivenSecret, type Lease, type SavedAuthority } from '../../egress/index.ts'
+import { loggedUnlessGone } from '../../store/index.ts'
 import type { SessionRecord, WorkingCopy, Workspace } from '../../workspace/index.ts'
 
 const VARIABLE = 'PAWL_SESSION_SECRET'
@@ -45,7 +46,11 @@ async function unseal(
   { channel }: WorkingCopy,
   { step: tag, sealed }: SessionRecord,
 ): Promise<Lease | undefined> {
-  const output = sealed ? await channel.call('output', { tag, withEnv: true }).catch(() => undefined) : undefined
+  const output = sealed
+    ? await channel
+        .call('output', { tag, withEnv: true })
+        .catch(loggedUnlessGone('could not read the key of a session'))
+    : undefined
   const key = output?.env?.find((each) => each.startsWith(`${VARIABLE}=`))?.slice(VARIABLE.length + 1)
   if (!sealed || !key) return undefined
   const bytes = Buffer.from(sealed, 'base64')

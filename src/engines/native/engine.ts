@@ -4,7 +4,7 @@ import { untilEnded } from '../../linux/processes/processes.ts'
 import { toBytes } from '../../model/paths.ts'
 import { Channel } from '../../protocol/channel.ts'
 import type { SupervisorCalls, SupervisorEvents } from '../../protocol/supervisor.ts'
-import { openLayer } from '../../store/index.ts'
+import { loggedUnlessGone, openLayer } from '../../store/index.ts'
 import { type Dial, type Engine, type EngineContext, FILES_ONLY, IN_MEMORY } from '../engine.ts'
 import { limitGroups, removeGroups } from './cgroups.ts'
 import { describeBareMounts } from './describe-bare-mounts.ts'
@@ -62,7 +62,8 @@ function dial({ directory }: EngineContext, stream: Duplex): Dial {
         return obstacle
       },
       async end() {
-        const { pids } = await channel.call('exit', {}).catch(() => ({ pids: [] }))
+        const { pids = [] } =
+          (await channel.call('exit', {}).catch(loggedUnlessGone('the supervisor failed to exit'))) ?? {}
         await channel.closed
         await untilEnded(pids)
       },

@@ -34,6 +34,7 @@ class SupervisorProcess {
     })
     closeSync(log)
     child.unref()
+    // A supervisor that has died is reported through `startup`.
     child.stdin?.on('error', () => undefined)
     this.child = child
     this.startup = new Promise((resolve) => {

@@ -41,6 +41,7 @@ export function lookName(method: Method, { tag }: { tag?: number }): string {
 
 export class GuestChannel {
   readonly closed: Promise<void>
+  onFailure: Channel<GuestCalls, SupervisorEvents>['onFailure']
   private readonly channel: Channel<GuestCalls, SupervisorEvents>
   private readonly guest: Sleeper
   private readonly tags: Tags
@@ -55,6 +56,7 @@ export class GuestChannel {
     const vetted = names.map((name) => [name, (value: unknown) => this.hear(name, value, handlers[name])])
     this.channel = new Channel(guest.stream, 'the guest', Object.fromEntries(vetted), MOST.frame)
     this.closed = this.channel.closed
+    this.channel.onFailure = (...failed) => this.onFailure?.(...failed)
   }
 
   get isOpen(): boolean {
@@ -82,7 +84,7 @@ export class GuestChannel {
   }
 
   tell<M extends Method>(method: M, value: Parameters<GuestCalls[M]>[0]): Promise<unknown> {
-    return this.call(method, value).catch(() => undefined)
+    return this.call(method, value).catch((failure) => void (this.isOpen && this.onFailure?.(method, failure, false)))
   }
 
   close(): void {

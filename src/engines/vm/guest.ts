@@ -6,6 +6,7 @@ import type { Handlers } from '../../protocol/channel.ts'
 import type { Attunement } from '../../protocol/guest.ts'
 import type { Resources } from '../../protocol/live.ts'
 import type { SupervisorEvents, Tag } from '../../protocol/supervisor.ts'
+import { logError } from '../../store/index.ts'
 import type { Instance, Memory } from '../engine.ts'
 import { GuestChannel, type Looks, lookName } from './guest-channel.ts'
 import type { Tags } from './numbering.ts'
@@ -116,7 +117,11 @@ export class Guest implements Instance {
       await this.channel.call('exit', {})
       await this.vm.keepDisk()
     }
-    if (keep) await keepDisk().catch(() => this.vm.files.endRest())
+    if (keep)
+      await keepDisk().catch((error) => {
+        logError('could not keep the disk of a virtual machine', error)
+        return this.vm.files.endRest()
+      })
     await this.vm.end()
   }
 }

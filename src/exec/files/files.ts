@@ -40,6 +40,7 @@ export async function writeFile(
     await pipeline(atMost(content), createWriteStream(spool, { mode: 0o600 }))
     const chmod = mode === undefined ? '' : `\nchmod ${mode.toString(8)} -- "$1"`
     const script = `${PLAIN}${parentOf('1')}cat ${append ? '>>' : '>'} "$1"${chmod}`
+    // The loop that reads the stream gets its errors.
     const input = createReadStream(spool, { highWaterMark: MiB }).on('error', () => undefined)
     return await operate(workspace, caller, { verb: 'write', paths: [path], script, input }).finally(() =>
       input.destroy(),

@@ -7,6 +7,7 @@ import { readable, segments, toBytes, toText } from '../../model/paths.ts'
 import { sourceOf } from '../../model/wording.ts'
 import type { Step } from '../../protocol/api.ts'
 import type { Tag } from '../../protocol/supervisor.ts'
+import { loggedUnlessGone } from '../../store/index.ts'
 import { shownPath } from '../../tree/layout.ts'
 import type { Caller, WorkingCopy, Workspace } from '../../workspace/index.ts'
 import { startRun } from '../run.ts'
@@ -67,7 +68,11 @@ export async function operate(workspace: Workspace, caller: Caller, operation: O
   const kill = (): void => void workingCopy.channel.tell('kill', { tags: [tag] })
   gone?.addEventListener('abort', kill)
   if (gone?.aborted) kill()
-  if (input) feed(workingCopy, tag, input).catch(kill)
+  if (input)
+    feed(workingCopy, tag, input).catch((error) => {
+      loggedUnlessGone('could not send a file its content', workspace)(error)
+      kill()
+    })
   const { step, denied, problem } = await result.finally(() => gone?.removeEventListener('abort', kill))
   if (step.exitCode === 0) return step
   const said = problem ?? Buffer.concat(errors).toString().trim().split('\n')[0]?.split(': ').at(-1)

@@ -23,6 +23,7 @@ import {
   compact,
   isSmallStore,
   joinRoots,
+  logError,
   type Roots,
   type Store,
   sweep,
@@ -184,7 +185,7 @@ async function pruneProvenance(registry: Registry, { thorough, projects }: Colle
       else if (!projects || projects.includes(project))
         await project.lock.tryExclusive(thorough || projects ? PATIENCE_MS : 0, work)
     } catch (error) {
-      console.error(error)
+      logError('could not clean up a project', error)
     }
   }
 }

@@ -20,7 +20,7 @@ import {
   unstoredHint,
   unstoredIn,
 } from '../../runtime/index.ts'
-import { usingReserve } from '../../store/index.ts'
+import { logError, usingReserve } from '../../store/index.ts'
 import { pathOf } from '../../tree/layout.ts'
 import {
   type Caller,
@@ -76,11 +76,12 @@ async function closeRecord(workspace: Locked, keep: Keeping): Promise<Notice[]> 
   } catch (error) {
     const message = `the last writes in ${workspace.name} could not be stored, and will not come back: ${toPawlError(error).message}`
     if (keep === 'files') notices.push({ message })
+    else logError('could not store the last writes', error, workspace)
   }
   try {
     saveSummary(workspace, await workspace.reviewSummary(PAWL))
   } catch (error) {
-    console.error(`${workspace.name}: ${toPawlError(error).message}`)
+    logError('could not save the review summary', error, workspace)
   }
   return notices
 }

@@ -4,7 +4,7 @@ import { toPawlError } from '../../model/errors.ts'
 import type { Remote } from '../../model/threads.ts'
 import type { WorkspaceListing } from '../../protocol/api.ts'
 import { captureChanges } from '../../runtime/index.ts'
-import { isDamage, openLayer, type Store, withReader } from '../../store/index.ts'
+import { isDamage, logged, openLayer, type Store, withReader } from '../../store/index.ts'
 import type { Locked, Workspace } from '../../workspace/index.ts'
 import { type Counter, readSize, writeSize } from './counters.ts'
 import { Measurer } from './measurer.ts'
@@ -17,7 +17,7 @@ const lastPending = new WeakMap<Workspace, { state: string; count: number }>()
 
 export async function listing(workspace: Locked): Promise<WorkspaceListing> {
   // A workspace that cannot store its writes must still be listed, so that it can be removed.
-  await captureChanges(workspace).catch(() => undefined)
+  await captureChanges(workspace).catch(logged('could not capture changes for a listing', workspace))
   return {
     ...workspace.info,
     state: workspace.condition,

@@ -2,6 +2,7 @@
 import { setTimeout } from 'node:timers/promises'
 import { freeBytes } from '../../linux/space.ts'
 import { GiB } from '../../model/units.ts'
+import { loggedUnlessGone } from '../../store/index.ts'
 import { unreadFiles } from '../../tree/absorb.ts'
 import type { WorkingCopy, Workspace } from '../../workspace/index.ts'
 import { ingest } from './ingest.ts'
@@ -25,6 +26,10 @@ export async function takeHeadStart(
   let room = MOST_BYTES
   const stop = (): boolean => (running = false)
   exited.then(stop, stop)
+  const giveUp = (error: unknown): boolean => {
+    loggedUnlessGone('could not store files while their command ran', workspace)(error)
+    return stop()
+  }
   const storeSome = async (): Promise<boolean> => {
     if (!running || workingCopy.paused) return false
     const { uppers, waiting } = await workingCopy.channel.call('peek', {})
@@ -45,6 +50,6 @@ export async function takeHeadStart(
   }
   for (let busy = false; running && room > 0; ) {
     await setTimeout(busy ? PAUSE_MS.busy : PAUSE_MS.quiet)
-    if (running) busy = await workspace.withLock('none', storeSome).catch(stop)
+    if (running) busy = await workspace.withLock('none', storeSome).catch(giveUp)
   }
 }

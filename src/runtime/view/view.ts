@@ -3,7 +3,7 @@
 import { toPawlError } from '../../model/errors.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { traceBlends } from '../../review/index.ts'
-import { hashChunks, openLayer } from '../../store/index.ts'
+import { hashChunks, logged, openLayer } from '../../store/index.ts'
 import { graft } from '../../tree/draft.ts'
 import { editsBetween, type Planned } from '../../tree/edits.ts'
 import { keyOf, SNAPSHOT_ZONES } from '../../tree/layout.ts'
@@ -95,7 +95,7 @@ async function commitAndShow(
   }
   checkNoneReplaced(workspace, replacedKeys(workspace, plan))
   // On a full disk this verb may be what frees space, so a failure to salvage must not block it.
-  await salvageReplaced(workspace, showing, plan).catch(console.error)
+  await salvageReplaced(workspace, showing, plan).catch(logged('could not salvage replaced files', workspace))
   if (!workingCopy && workspace.engine.updatesOnStart && (!workingState.disk.shows || showing === before.head)) {
     transaction.workingState.disk = { ...workingState.disk, shows: workingState.disk.shows ?? store.saveTree(showing) }
     await commit()

@@ -66,6 +66,7 @@ async function download({ sandbox, identity, query, response, gone }: InnerCall)
 async function upload({ sandbox, identity, quotas, query, request, response }: InnerCall): Promise<void> {
   const { headers } = request
   if (Object.keys(headers).some((name) => name.startsWith('x-metadata-'))) throw unsupported('metadata on a file')
+  // An error destroys the last stream, so its reader gets it.
   const body = headers['content-encoding'] === 'gzip' ? pipeline(request, createGunzip(), () => undefined) : request
   const written: object[] = []
   const write = async (given: string | undefined, content: Readable): Promise<void> => {

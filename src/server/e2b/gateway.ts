@@ -4,6 +4,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http'
 import { TrieRouter } from 'hono/router/trie-router'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
+import { noteRoute, noteWorkspace } from '../../model/request-context.ts'
 import { isAtLeast } from '../../model/roles.ts'
 import { pathAndQuery, readJson, sendFailure, sendJson, whenGone } from '../answers.ts'
 import { forbidden, holderOf, type Identity, reaches, servedBy } from '../identity.ts'
@@ -75,6 +76,8 @@ async function answerControl(arrival: Arrival): Promise<void> {
   const [id, body] = [String(params?.id ?? ''), await readJson(request)]
   const sandbox = findSandbox(arrival.registry, id)
   const workspace = sandbox && reaches(identity, sandbox) ? sandbox : undefined
+  noteRoute(route.at)
+  noteWorkspace(workspace)
   const result = await arrival.quotas.spend(identity, { effect: diskEffectOf(route), workspace }, () =>
     route.handle({ ...arrival, identity }, id, body),
   )
@@ -90,6 +93,8 @@ async function answerInner(arrival: Arrival): Promise<void> {
   if (at === 'GET /health') return void response.writeHead(isPaused(sandbox) ? 502 : 204).end()
   const route = INNER_ROUTES[at]
   if (!route) throw unsupported(`E2B's call ${at}`)
+  noteRoute(at)
+  noteWorkspace(sandbox)
   const basic = Buffer.from(request.headers.authorization?.replace(/^Basic /, '') ?? '', 'base64').toString()
   const user = query.get('username') || basic.split(':')[0]
   if (user && !USERS.includes(user)) throw unsupported(`the user ${JSON.stringify(user)}`, 'a sandbox has one user')

@@ -3,6 +3,7 @@ import type { ServerResponse } from 'node:http'
 import type { z } from 'zod'
 import { type ErrorCode, PawlError, toPawlError } from '../../model/errors.ts'
 import { JSON_BODY_BYTES } from '../../model/limits.ts'
+import { logFault } from '../../store/index.ts'
 import { parseJson, readBody, readJson, sendJson, sendPart } from '../answers.ts'
 import { parse } from '../parse.ts'
 import { type InnerCall, type InnerRoutes, inWords } from './call.ts'
@@ -55,6 +56,7 @@ export function streaming<Input extends z.ZodType>(
       response.end(frame(LAST_FRAME, {}))
     } catch (failure) {
       if (!response.headersSent) throw failure
+      logFault('a request failed', failure)
       response.end(frame(LAST_FRAME, { error: describe(toPawlError(failure)) }))
     } finally {
       clearInterval(pings)

@@ -3,6 +3,7 @@
 import { followHead } from '../../exec/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { below, isWithin, parentOf, toBytes, toText } from '../../model/paths.ts'
+import { loggedUnlessGone } from '../../store/index.ts'
 import { compare, type Difference } from '../../tree/diff.ts'
 import { keyOf } from '../../tree/layout.ts'
 import { type Key, substance, type Tree } from '../../tree/tree.ts'
@@ -23,7 +24,7 @@ export async function watchDirectory(
   const top = keyOf(sandbox.layout, toBytes(directory))
   let sent = Promise.resolve()
   const inOrder = (work: () => Promise<void>): void => {
-    sent = sent.then(work).catch(() => undefined)
+    sent = sent.then(work).catch(loggedUnlessGone('could not report a changed file', sandbox))
   }
   const tell = async (key: Key, kind: Kind): Promise<void> => {
     const name = toText(below(key, top))

@@ -6,6 +6,7 @@ import { ensureReady } from '../../exec/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { join } from '../../protocol/tunnels.ts'
+import { logError } from '../../store/index.ts'
 import type { Caller, Workspace } from '../../workspace/index.ts'
 
 const VISITOR: Caller = { actor: 'pawl', trigger: 'preview', role: 'agent' }
@@ -69,7 +70,7 @@ async function whenListening(
   for (let isFirst = true; !socket.destroyed && (isFirst || workspace.condition !== 'paused'); isFirst = false) {
     await ensureReady(workspace, VISITOR).catch((error) => {
       // Log the cause but do not send it: the visitor may be anyone, and it may hold a command's output.
-      console.error(error)
+      logError('could not start the workspace for a visitor', error, workspace)
       throw new PawlError('unavailable', 'the workspace could not be started', {
         hint: prose`its owner sees why with ${cli`resume`}`,
       })

@@ -11,6 +11,7 @@ import { LONGEST_TIMER_MS } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { Preview } from '../../protocol/live.ts'
 import type { Catalog } from '../../store/index.ts'
+import { logFault, logged } from '../../store/index.ts'
 import type { PreviewRow, Registry, Workspace } from '../../workspace/index.ts'
 import { sendJson } from '../answers.ts'
 import { responseOn } from '../router.ts'
@@ -50,7 +51,7 @@ export class Previews {
   /** Starts the listeners for the previews and webhooks that an earlier daemon served. */
   async start(): Promise<void> {
     for (const host of [...this.registry.previewTable.all().map((known) => known.host), ...this.triggers.hosts])
-      await this.urlOf(host).catch(console.error)
+      await this.urlOf(host).catch(logged('could not listen for a preview or a webhook'))
   }
 
   /** Starts a domain's listener, and stores the `given` settings for it. */
@@ -132,6 +133,7 @@ export class Previews {
   private listener(address = ''): Promise<Listening> {
     const listener = this.listeners.get(address) ?? this.listen(address)
     this.listeners.set(address, listener)
+    // The caller gets the error. Forgetting the listener lets the next caller try again.
     listener.catch(() => this.listeners.delete(address))
     return listener
   }
@@ -190,6 +192,7 @@ export class Previews {
       this.watch(host, pass, lifetime)
       await passOn(this.registry.get(preview.workspace), preview.port, request, response, { cookie: pass?.cookie })
     } catch (failure) {
+      logFault('a request to a preview or a webhook failed', failure)
       const { status, message, hint } = toPawlError(failure)
       if (response.headersSent) return void request.socket.destroy()
       const headers = { 'content-type': 'text/plain; charset=utf-8', 'x-content-type-options': 'nosniff' }

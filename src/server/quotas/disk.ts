@@ -5,8 +5,10 @@ import type { PawlError } from '../../model/errors.ts'
 import { noticeOf } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { beyondLimit } from '../../model/limits.ts'
+import { outsideRequest } from '../../model/request-context.ts'
 import { formatBytes } from '../../model/units.ts'
 import { captureChanges, killSteps } from '../../runtime/index.ts'
+import { logged } from '../../store/index.ts'
 import type { Registry, Workspace } from '../../workspace/index.ts'
 import { tokenIn } from '../identity.ts'
 import { Usage } from './usage.ts'
@@ -56,7 +58,8 @@ export class DiskLimiter {
     return async () => {
       this.requests.delete(request)
       // The owner may write next, and the account must not be charged for that.
-      if (!this.usage.record.shares[workspace.id]?.isOwn) await this.measureIfIdle(workspace.id).catch(console.error)
+      if (!this.usage.record.shares[workspace.id]?.isOwn)
+        await this.measureIfIdle(workspace.id).catch(logged('could not measure disk use', workspace))
     }
   }
 
@@ -90,7 +93,7 @@ export class DiskLimiter {
       while (active().length > 0) {
         await setTimeout(WATCH_MS)
         if (this.isStopping()) return
-        await look().catch(console.error)
+        await outsideRequest(() => look().catch(logged('could not enforce the disk limit')))
       }
       this.isWatching = false
     })()
@@ -117,7 +120,9 @@ export class DiskLimiter {
     if (grown.length > 0 && this.room + this.uploading < 0)
       await this.usage.measure(this.usage.ids().filter((id) => !ids.includes(id)))
     this.usage.save()
-    if (this.room + this.uploading < 0) for (const workspace of grown) this.stop(workspace).catch(console.error)
+    if (this.room + this.uploading < 0)
+      for (const workspace of grown)
+        this.stop(workspace).catch(logged('could not stop a workspace that is over the disk limit', workspace))
   }
 
   private async stop(workspace: Workspace): Promise<void> {

@@ -2,6 +2,7 @@
 import { diskUse } from '../../linux/directories.ts'
 import { sizeOf } from '../../maintenance/index.ts'
 import { Mutex } from '../../model/locks.ts'
+import { logError } from '../../store/index.ts'
 import { type Registry, type Workspace, whyNotUndoable } from '../../workspace/index.ts'
 
 interface Size {
@@ -105,7 +106,7 @@ export class Usage {
       this.saved = text
     } catch (error) {
       // Deleting and removing must still work on a full disk. The count stays in memory until it can be stored.
-      console.error(error)
+      logError('could not keep track of disk use', error)
     }
   }
 

@@ -9,6 +9,7 @@ import { readable, toBytes } from '../../model/paths.ts'
 import { inTerminal } from '../../model/wording.ts'
 import { fetchedBy, keepProvenance, noteFetch, provenanceOf } from '../../review/index.ts'
 import { captureChanges, markMoment } from '../../runtime/index.ts'
+import { logFault } from '../../store/index.ts'
 import { shownPath } from '../../tree/layout.ts'
 import type { Caller, Workspace } from '../../workspace/index.ts'
 import { briefingOf } from '../briefing/briefing.ts'
@@ -135,7 +136,9 @@ async function finishCall(scene: Scene, event: HookEvent): Promise<string> {
   // A conflict leaves the changes pending, and the apply at the session's end reports it.
   const applied =
     session.applier && step.changes.length + step.git.length > 0
-      ? await apply(workspace, { ...session.applier, trigger: 'apply' }, { parent: open.tag }).catch(() => undefined)
+      ? await apply(workspace, { ...session.applier, trigger: 'apply' }, { parent: open.tag }).catch((error) =>
+          logFault('could not apply after a tool call', error, workspace),
+        )
       : undefined
   const edited = call.isEdit ? call.paths.map((path) => readable(shownPath(workspace.layout, toBytes(path)))) : []
   return feedbackOn(workspace, step, {

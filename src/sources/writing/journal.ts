@@ -10,7 +10,7 @@ import { NOTHING_CHANGED, prose, withoutAsides } from '../../model/hints.ts'
 import { type BytePath, native, parentOf, readable } from '../../model/paths.ts'
 import { abridge } from '../../model/units.ts'
 import { sourceOf } from '../../model/wording.ts'
-import { materialize, type Store } from '../../store/index.ts'
+import { logged, materialize, type Store } from '../../store/index.ts'
 import type { ContentId } from '../../tree/content.ts'
 import type { Entry, Key, Tree } from '../../tree/tree.ts'
 import { stagingEdits, takeAttributes } from './attributes.ts'
@@ -67,7 +67,7 @@ export async function replaceHostFiles(store: Store, replacement: Replacement): 
  */
 export async function recoverJournals(store: Store): Promise<void> {
   for (const { body } of store.catalog.all<{ body: string }>('SELECT body FROM journals')) {
-    await finishJournal(store, JSON.parse(body) as Journal).catch((error) => console.error(error))
+    await finishJournal(store, JSON.parse(body) as Journal).catch(logged('could not finish an interrupted apply'))
   }
 }
 

@@ -4,6 +4,7 @@ import { randomUUID } from 'node:crypto'
 import { closeSync, constants, openSync, readFileSync, writeSync } from 'node:fs'
 import { join } from 'node:path'
 import { tolerate } from '../../model/errors.ts'
+import { logError } from '../daemon-log.ts'
 
 const COUNT_DIGITS = 16
 
@@ -38,7 +39,7 @@ export class GenerationFile {
       this.fd ??= openSync(this.path, constants.O_WRONLY | constants.O_CREAT, 0o600)
       writeSync(this.fd, `${store} ${String(count).padStart(COUNT_DIGITS, '0')}\n`, 0)
     } catch (error) {
-      console.error(error)
+      logError('could not write the generation of the catalog', error)
     }
   }
 

@@ -66,6 +66,7 @@ export async function copyFiles({ from, to, jobs, total, done }: Copying): Promi
       }
     }
     const threads = Array.from({ length: Math.min(availableParallelism(), MAX_THREADS) }, work)
+    // Let every thread end before the first failure is thrown.
     await Promise.allSettled(threads)
     await Promise.all(threads)
   })

@@ -15,6 +15,7 @@ import { Draft } from '../../tree/draft.ts'
 import { type Copy, mergeIndex, restampIndex } from '../../tree/git/staging.ts'
 import { type Layout, PROJECT } from '../../tree/layout.ts'
 import { type DirEntry, type FileEntry, type Key, same, type Tree } from '../../tree/tree.ts'
+import { logError } from '../daemon-log.ts'
 import type { ExternalContents } from '../external-contents.ts'
 import { creation, materialize } from '../materialize.ts'
 import type { Store } from '../store.ts'
@@ -86,12 +87,13 @@ export function syncLayers(store: Store, stillOpen: () => boolean): void {
   const waiting = store.catalog.all<{ id: number }>('SELECT id FROM layers WHERE unsynced_boot = ?', bootId())
   if (waiting.length === 0) return
   execFile('sync', ['-f', toText(store.path('layers'))], (error) => {
-    if (error || !stillOpen()) return
+    if (error) return logError('could not flush the layers', error)
+    if (!stillOpen()) return
     try {
       for (const { id } of waiting) store.catalog.run('UPDATE layers SET unsynced_boot = NULL WHERE id = ?', id)
     } catch (failure) {
       // The disk may be full. That must not end the daemon, and the next call tries again.
-      console.error(failure)
+      logError('could not mark layers as flushed', failure)
     }
   })
 }

@@ -54,6 +54,7 @@ async function unzipped(source: AsyncIterable<Buffer>): Promise<AsyncIterable<Bu
     for (let next = first; !next.done; next = await rest.next()) yield next.value
   }
   const isZipped = !first.done && first.value[0] === 0x1f && first.value[1] === 0x8b
+  // An error destroys the last stream, so its reader gets it.
   return isZipped ? pipeline(whole(), createGunzip(), () => undefined) : whole()
 }
 

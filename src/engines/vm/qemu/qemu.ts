@@ -12,6 +12,7 @@ import { PawlError, tolerate } from '../../../model/errors.ts'
 import { toBytes } from '../../../model/paths.ts'
 import { oneLine } from '../../../model/text.ts'
 import { connectTo } from '../../../protocol/home.ts'
+import { logError, loggedUnlessGone } from '../../../store/index.ts'
 import { qemuProgram } from './hardware.ts'
 
 const GREETING_MS = 20_000
@@ -39,6 +40,7 @@ export class Qemu {
   private constructor(directory: string, pid: number, monitor: Socket) {
     this.directory = directory
     this.pid = pid
+    // An error closes the socket, which fails every command that waits.
     this.monitor = monitor.on('error', () => undefined)
     createInterface({ input: monitor })
       .on('error', () => undefined)
@@ -60,7 +62,7 @@ export class Qemu {
       env: { TMPDIR: directory, LD_LIBRARY_PATH: process.env.LD_LIBRARY_PATH },
     })
     closeSync(log)
-    child.on('error', () => undefined).unref()
+    child.on('error', (error) => logError('could not start QEMU', error)).unref()
     for (const deadline = Date.now() + GREETING_MS; Date.now() < deadline; await sleep(3)) {
       const qemu = await Qemu.find(directory)
       if (qemu) return qemu
@@ -78,10 +80,7 @@ export class Qemu {
     const qemu = new Qemu(directory, pid, monitor)
     const late = setTimeout(() => qemu.kill(), GREETING_MS)
     const greeted = qemu.run('qmp_capabilities').finally(() => clearTimeout(late))
-    return greeted.then(
-      () => qemu,
-      () => undefined,
-    )
+    return greeted.then(() => qemu, loggedUnlessGone('QEMU did not answer its greeting'))
   }
 
   static pidIn(directory: string): number | undefined {
@@ -118,6 +117,7 @@ export class Qemu {
     const socket = await connectTo(join(this.directory, `${name}.sock`))
     if (!socket) throw failure(this.lastWords())
     this.ports.push(socket)
+    // An error closes the socket, and its user acts on that.
     return socket.on('error', () => undefined)
   }
 

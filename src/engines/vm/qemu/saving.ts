@@ -130,6 +130,7 @@ export async function forgetTarget(qemu: Qemu): Promise<void> {
   const completed = qemu.next('BLOCK_JOB_COMPLETED')
   if ((await qemu.run<unknown[]>('query-block-jobs')).length > 0) await completed
   qemu.events.removeAllListeners('BLOCK_JOB_COMPLETED')
+  // This fails if there is no target, as is usual. One that stays makes the next backup fail, which is reported.
   await qemu.run('blockdev-del', { 'node-name': TARGET }).catch(() => undefined)
 }
 

@@ -2,6 +2,7 @@
 import { existsSync } from 'node:fs'
 import { oneLine } from '../../../model/text.ts'
 import { PORTS } from '../../../protocol/guest.ts'
+import { loggedUnlessGone } from '../../../store/index.ts'
 import { CONSOLE } from './hardware.ts'
 import type { Qemu } from './qemu.ts'
 
@@ -30,13 +31,10 @@ export class Watchdog {
     void qemu.closed.then(() => this.fail(qemu.lastWords()))
     qemu.events.on('SHUTDOWN', () => void this.explainEnd())
     qemu.events.on('BLOCK_IO_ERROR', ({ nospace }: { nospace?: boolean }) => (this.isOutOfRoom ||= nospace === true))
-    qemu.port(PORTS.pulse).then(
-      (port) => {
-        port.on('data', () => (this.missed = 0))
-        this.beat = () => port.write('.')
-      },
-      () => undefined,
-    )
+    qemu.port(PORTS.pulse).then((port) => {
+      port.on('data', () => (this.missed = 0))
+      this.beat = () => port.write('.')
+    }, loggedUnlessGone('could not connect to the pulse of a guest'))
   }
 
   /** Suspends the heartbeats and allows a much longer silence, while the daemon itself has stopped the guest. */
@@ -63,7 +61,7 @@ export class Watchdog {
     this.beat?.()
     // QEMU stops the guest at a write that finds no room, and tries it again when told to go on.
     this.isOutOfRoom = false
-    if (isOutOfRoom) this.qemu.run('cont').catch(() => undefined)
+    if (isOutOfRoom) this.qemu.run('cont').catch(loggedUnlessGone('could not resume a guest after a full disk'))
   }
 
   private fail(why: string): void {
@@ -75,6 +73,7 @@ export class Watchdog {
 
 /** Reads from the console why a guest ended, as words that follow "the guest …". */
 export async function lastWordsOf(qemu: Qemu): Promise<string> {
+  // If QEMU has gone, so has its console. The caller reports the guest's end in either case.
   const encoded = await qemu
     .run<string>('ringbuf-read', { device: CONSOLE, size: 32_768, format: 'base64' })
     .catch(() => '')
