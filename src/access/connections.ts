@@ -13,6 +13,7 @@ import {
   formatEndpoint,
   type HostDecision,
   hostMatch,
+  hostRuleAt,
   LOCALHOST,
   parseHost,
   WEB_PORTS,
@@ -40,8 +41,8 @@ export function originOf({ log, agentState }: Workspace, workingCopy: WorkingCop
 }
 
 interface HostJudge {
-  /** The verdict that a name gets before it is looked up, unless a rule on some address could change that. */
-  beforeLookup: Verdict | undefined
+  /** Whether the name is denied, or must be asked about, before it is looked up. */
+  beforeLookup: 'deny' | 'ask' | undefined
   /** Judges the connection by the latest rules. */
   decide(address: string | undefined): HostDecision
 }
@@ -72,15 +73,16 @@ export function judgeOf(
     (each) => parseHost(each) ?? [],
   )
   const own = [...origin.own, ...named.flatMap(({ host: name, port }) => (port ? { host: name, port } : []))]
-  const opensAddress = policy.hosts.some(
-    ({ rule, subject }) =>
-      rule !== 'deny' && [parseHost(subject)?.host ?? ''].some((each) => isIP(each) || each === LOCALHOST),
-  )
+  const opensAddress = policy.hosts.some(({ rule, subject }) => {
+    const { host = '', port = endpoint.port } = parseHost(subject) ?? {}
+    return rule !== 'deny' && (isIP(host) || host === LOCALHOST) && port === endpoint.port
+  })
   const { verdict } = decideHost(policy, endpoint, undefined, own)
+  const isDenied = verdict === 'deny' && (!opensAddress || hostRuleAt(policy.hosts, endpoint)?.rule === 'deny')
   // While the web is open, any name may be looked up, so nothing is gained by asking first.
   const asksFirst = policy.networkDefault?.rule === 'ask' && !isIP(endpoint.host) && endpoint.host !== LOCALHOST
   return {
-    beforeLookup: opensAddress || (verdict === 'ask' && !asksFirst) ? undefined : verdict,
+    beforeLookup: isDenied ? 'deny' : verdict === 'ask' && asksFirst ? 'ask' : undefined,
     decide: (address) => decideHost(inForce(), endpoint, address, own),
   }
 }

@@ -83,7 +83,7 @@ function isLocal(host: string): boolean {
   return host === LOCALHOST || (isIP(host) > 0 && classOf(host) !== 'public')
 }
 
-function hostRuleAt(rules: Setting<Verdict>[], endpoint: Endpoint): Setting<Verdict> | undefined {
+export function hostRuleAt(rules: Setting<Verdict>[], endpoint: Endpoint): Setting<Verdict> | undefined {
   let best: { rule: Setting<Verdict>; weight: number } | undefined
   for (const rule of rules) {
     const weight = hostMatch(rule.subject, endpoint)
