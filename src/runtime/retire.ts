@@ -3,6 +3,7 @@
 import { mkdirSync } from 'node:fs'
 import { removeTree } from '../linux/directories.ts'
 import { native } from '../model/paths.ts'
+import { eraseProvenance } from '../review/index.ts'
 import { logged } from '../store/index.ts'
 import { type Keeping, type Locked, type Registry, rootsOf } from '../workspace/index.ts'
 import { rescan } from './damage/rescan.ts'
@@ -27,7 +28,10 @@ export async function retire(registry: Registry, workspace: Locked, keep: Keepin
   // Delete the directory first: once the removal is stored it can be undone, and the undo needs this path to be free.
   await removeTree(workspace.directory)
   try {
-    registry.store.catalog.transaction(() => registry.removed.add(workspace, keep))
+    registry.store.catalog.transaction(() => {
+      if (keep === 'nothing') eraseProvenance(registry, workspace)
+      registry.removed.add(workspace, keep)
+    })
   } catch (error) {
     mkdirSync(native(workspace.directory), { recursive: true })
     throw error

@@ -227,24 +227,24 @@ test('a ref whose commit holds a withheld note waits until that is accepted, eve
   expect(box.host('git log -1 --format=%s v1; git status -s; git fsck')).toBe('notes\n')
 })
 
-test('erasing a workspace deletes the provenance of the notes that nobody else has', () => {
-  const box = new Playground('mkdir -p .agent/memory')
-  const rows = () => {
+test('erasing a workspace deletes the provenance of its own notes, and releases none that a fork has in Git', () => {
+  const box = new Playground()
+  const doubts = () => {
     box.ok('daemon', 'stop')
     const catalog = new DatabaseSync(join(box.env.PAWL_HOME, 'catalog.db'))
-    const { length } = catalog.prepare("SELECT text FROM provenance WHERE body ->> 'doubt' IS NOT NULL").all()
+    const rows = catalog.prepare("SELECT body ->> 'doubt' AS doubt FROM provenance WHERE doubt IS NOT NULL").all()
     catalog.close()
-    return length
+    return rows.map(({ doubt }) => doubt)
   }
-  const note = (name) => `mkdir -p .agent/memory; ${stamped('source: ingested', name)} > .agent/memory/${name}.md`
-  box.inside(note('forked'))
+  const note = (name, stamp = 'source: ingested') =>
+    `mkdir -p .agent/memory; ${stamped(stamp, name)} > .agent/memory/${name}.md`
+  box.inside(`git checkout -qb notes; ${note('committed')}`)
+  box.inside(`${note('committed', 'source: agent')}; git add .agent; git commit -qm note; git checkout -q main`)
   box.ok('fork', 'side')
-  box.ok('rm', 'side', '--force')
-  box.inside(`${note('own')}; ${note('copied')}`)
-  box.host(`${stamped('source: user', 'copied')} > .agent/memory/mine.md`)
+  box.inside(note('own'))
+  expect(doubts()).toHaveLength(2)
   box.ok('rm', 'default', '--force', '--forget')
-  expect(rows()).toBe(2)
-  box.ok('rm', 'side', '--forget')
-  expect(rows()).toBe(1)
-  expect(standing(box)).toEqual({ mine: 'withheld' })
+  expect(doubts()).toEqual([expect.stringContaining('was erased')])
+  box.inside('git checkout -q notes', '-w', 'side')
+  expect(box.json('memory', 'ls', '--all', '-w', 'side')).toMatchObject([{ status: 'withheld' }])
 })

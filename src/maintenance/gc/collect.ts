@@ -10,20 +10,18 @@ import { keepPositionsOf } from '../../graph/index.ts'
 import { diskUse, removeTree } from '../../linux/directories.ts'
 import { toPawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
-import { type BytePath, native, readable, toBytes } from '../../model/paths.ts'
+import { native, readable, toBytes } from '../../model/paths.ts'
 import type { Remote } from '../../model/threads.ts'
 import { worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { COMPILED } from '../../protocol/home.ts'
 import type { Collected } from '../../protocol/upkeep.ts'
-import { deleteErasedProvenance, rootOf, rootsWithErased } from '../../review/index.ts'
-import { journalTrees, NO_PROJECT, type Project } from '../../sources/index.ts'
+import { journalTrees, type Project } from '../../sources/index.ts'
 import {
   type Advance,
   compact,
   isSmallStore,
   joinRoots,
-  logError,
   type Roots,
   type Store,
   sweep,
@@ -92,7 +90,6 @@ export function collect(registry: Registry, options: CollectOptions = {}): Promi
       await registry.registrations.release()
       unfinished.delete(store)
       await pruneProjects(registry, marker, options, collected)
-      await pruneProvenance(registry, options)
       collected.freed += await dropUnusedDeltas(store)
       await markAndSweep(registry, marker, options, collected, advance)
       collected.freed += await deleteStrayFiles(registry)
@@ -167,27 +164,6 @@ async function pruneProjects(
   const ids = [...registry.all(), ...registry.removed.withFiles()].map(({ id }) => id)
   keepPositionsOf(registry.store.catalog, ids)
   keepSizesOf(registry.store.catalog, ids)
-}
-
-/** Deletes the provenance of erased workspaces. What is busy or cannot be read is left for the next collection. */
-async function pruneProvenance(registry: Registry, { thorough, projects }: CollectOptions): Promise<void> {
-  const { catalog } = registry.store
-  for (const root of rootsWithErased(catalog)) {
-    const row = registry.projects.rowAt(root.startsWith('/') ? (root as BytePath) : NO_PROJECT)
-    const project = row && registry.projects.get(row.id)
-    const work = (): void => {
-      if (project?.isStale) return
-      const others = project ? registry.withFiles(project).filter((each) => rootOf(each) === root) : []
-      deleteErasedProvenance(catalog, root, others)
-    }
-    try {
-      if (!project) work()
-      else if (!projects || projects.includes(project))
-        await project.lock.tryExclusive(thorough || projects ? PATIENCE_MS : 0, work)
-    } catch (error) {
-      logError('could not clean up a project', error)
-    }
-  }
 }
 
 function markAndSweep(

@@ -9,6 +9,7 @@ import { cli, prose } from '../../model/hints.ts'
 import { REPORT_FORMATS } from '../../protocol/record.ts'
 import * as shapes from '../../protocol/shapes.ts'
 import { type Asking, committedReport, lastReport, presentReport, query } from '../../reports/index.ts'
+import { eraseProvenance } from '../../review/index.ts'
 import { sendBytes } from '../answers.ts'
 import { ownsHost, reaches } from '../identity.ts'
 import { countInQuery, flag, logQuery, text, where, whereInQuery } from '../parse.ts'
@@ -122,9 +123,13 @@ export const evidenceRoutes = [
     output: shapes.collected.partial({ expired: true, freed: true }),
     async handle(call) {
       const { registry, identity } = call
-      const { id, files } = removedRecordById(call)
+      const removedRecord = removedRecordById(call)
+      const { id, files } = removedRecord
       const projects = files ? [registry.projects.get(files.workspace.project)] : []
-      registry.removed.forget(id)
+      registry.store.catalog.transaction(() => {
+        eraseProvenance(registry, removedRecord)
+        registry.removed.forget(id)
+      })
       await registry.registrations.release()
       return ownsHost(identity) ? collectAfterErasing(registry, projects) : { notices: [] }
     },
