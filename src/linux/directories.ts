@@ -1,5 +1,6 @@
 // Removes, measures and flushes directories, whatever their modes, depth and names.
 import {
+  type BigIntStats,
   chmodSync,
   closeSync,
   fsyncSync,
@@ -8,10 +9,9 @@ import {
   openSync,
   readdirSync,
   rmdirSync,
-  type Stats,
   unlinkSync,
 } from 'node:fs'
-import { tolerate, VANISHED } from '../model/errors.ts'
+import { errnoOf, tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, child, nameOf, native, parentOf } from '../model/paths.ts'
 import { withThread } from '../model/threads.ts'
 import { MiB } from '../model/units.ts'
@@ -21,6 +21,12 @@ import { Beneath } from './beneath.ts'
 const SMALL = { entries: 1000, bytes: 32 * MiB }
 /** Opening a path costs more the deeper it is, so at this depth a removal continues from a new `Beneath`. */
 const LEVELS_FROM_ONE_HANDLE = 200
+
+export interface Measurement {
+  bytes: number
+  /** The paths that could not be read, because of a mode or of their length. What they hold is not in `bytes`. */
+  unread: BytePath[]
+}
 
 /** The walks that can take long. The thread in `walker.ts` serves them. */
 export const walks = {
@@ -34,10 +40,19 @@ export const walks = {
     }
   },
 
-  measure(top: BytePath): number {
-    let bytes = 0
-    for (const stats of statsBelow(top)) if (stats.isDirectory() || stats.nlink === 1) bytes += stats.blocks * 512
-    return bytes
+  measure(top: BytePath): Measurement {
+    const result: Measurement = { bytes: 0, unread: [] }
+    const linksSeen = new Map<string, bigint>()
+    for (const stats of statsBelow(top, result.unread)) {
+      if (!stats.isDirectory() && stats.nlink > 1) {
+        const inode = `${stats.dev} ${stats.ino}`
+        const links = (linksSeen.get(inode) ?? 0n) + 1n
+        linksSeen.set(inode, links)
+        if (links !== stats.nlink) continue
+      }
+      result.bytes += Number(stats.blocks) * 512
+    }
+    return result
   },
 }
 
@@ -47,37 +62,50 @@ export async function removeTree(path: BytePath): Promise<void> {
   else await withThread<typeof walks, void>('walker', {}, (walker) => walker.remove(path))
 }
 
-/** The disk space that deleting `top` would free. Unreadable entries and files with several links are not counted. */
+/** The disk space that deleting `top` would free, as far as it can be read. */
 export async function diskUse(top: BytePath): Promise<number> {
+  return (await measureTree(top)).bytes
+}
+
+/** Measures `top`. A file with several links counts once, or not at all if one of them lies outside `top`. */
+export async function measureTree(top: BytePath): Promise<Measurement> {
   if (isSmall(top, Number.POSITIVE_INFINITY)) return walks.measure(top)
-  return withThread<typeof walks, number>('walker', {}, (walker) => walker.measure(top))
+  return withThread<typeof walks, Measurement>('walker', {}, (walker) => walker.measure(top))
 }
 
 function isSmall(top: BytePath, mostBytes: number): boolean {
   let [entries, bytes] = [0, 0]
   for (const { blocks } of statsBelow(top)) {
-    bytes += blocks * 512
+    bytes += Number(blocks) * 512
     if (++entries > SMALL.entries || bytes > mostBytes) return false
   }
   return true
 }
 
 /** Yields the status of `top` and of all that can be read below it. A directory is listed only as far as is asked for. */
-function* statsBelow(top: BytePath): Generator<Stats> {
-  const ignoring = <T>(action: () => T): T | undefined => tolerate([...VANISHED, 'EACCES', 'ENAMETOOLONG'], action)
+function* statsBelow(top: BytePath, unread: BytePath[] = []): Generator<BigIntStats> {
+  const reading = <T>(path: BytePath, action: () => T): T | undefined => {
+    try {
+      return tolerate(VANISHED, action)
+    } catch (error) {
+      if (errnoOf(error) !== 'EACCES' && errnoOf(error) !== 'ENAMETOOLONG') throw error
+      unread.push(path)
+      return undefined
+    }
+  }
   const directories: BytePath[] = []
-  function* visit(path: BytePath): Generator<Stats> {
-    const stats = ignoring(() => lstatSync(native(path)))
+  function* visit(path: BytePath): Generator<BigIntStats> {
+    const stats = reading(path, () => lstatSync(native(path), { bigint: true }))
     if (stats?.isDirectory()) directories.push(path)
     if (stats) yield stats
   }
   yield* visit(top)
   for (let path = directories.pop(); path !== undefined; path = directories.pop()) {
-    const at = native(path)
-    const listing = ignoring(() => opendirSync(at, { encoding: 'latin1' }))
+    const at = path
+    const listing = reading(at, () => opendirSync(native(at), { encoding: 'latin1' }))
     if (!listing) continue
     try {
-      const next = () => ignoring(() => listing.readSync())
+      const next = () => reading(at, () => listing.readSync())
       for (let entry = next(); entry; entry = next()) yield* visit(child(path, entry.name))
     } finally {
       listing.closeSync()
