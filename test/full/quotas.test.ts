@@ -75,3 +75,46 @@ test('in a workspace that it was given, a token is charged for its own writes an
   run('pawl fork inner && pawl run -w inner true')
   expect(run('echo fine')).toContain('disk limit of 8 MiB')
 })
+
+test.each([
+  ['hard links', `: > f; ln f g; ${fill('f', 9)}`],
+  ['a directory that cannot be listed', `mkdir -m 300 d; ${fill('d/f', 9)}`],
+  ['a very deep directory', `for i in $(seq 25); do mkdir ${'d'.repeat(200)}; cd -P d*; done; ${fill('f', 9)}`],
+])('the disk limit counts what is behind %s, and counts it once', async (_, script) => {
+  const pawl = await (await served(new Playground(), '--disk', '8M')).as('--own')
+  const workspace = await pawl.workspaces.create({ project: null, name: 'one' })
+  await workspace.exec(['bash', '-c', script.replace('9M', '5M')])
+  expect((await workspace.exec(['true'])).exitCode).toBe(0)
+  await workspace.exec(['bash', '-c', `mkdir more; cd more; ${script.replace('9M', '4M')}`])
+  await full(workspace.exec(['true']))
+})
+
+test("the owner's writes neither count for a token nor stop its command, but its own writes do", async () => {
+  const box = new Playground(REPOSITORY)
+  box.inside('true')
+  const workspace = await (await (await served(box, '--disk', '8M')).as('-w', 'default')).workspaces.get('default')
+  const waiting = workspace.exec(['sh', '-c', 'touch began; until [ -e done ]; do sleep 0.1; done'])
+  await expect.poll(() => workspace.files.read('began').catch(() => 'missing')).toBe('')
+  box.inside(fill('owners', 30))
+  expect((await workspace.exec(['touch', 'done'])).exitCode).toBe(0)
+  expect((await waiting).exitCode).toBe(0)
+
+  box.pawl('run', '-d', '--', 'sleep', '600')
+  expect((await workspace.exec(['sh', '-c', `${fill('mine', 9)}; sleep 600`])).exitCode).not.toBe(0)
+  await full(workspace.exec(['true']))
+  expect(box.pawl('ps').stdout).toContain('sleep 600')
+})
+
+test('over the disk limit, restore is refused, and so are an undo and a discard that would add files', async () => {
+  const box = new Playground(`${REPOSITORY}; ${fill('old', 1)}`)
+  box.inside('true')
+  const { url, token } = await served(box, '--disk', '8M')
+  const remote = `export PAWL_URL=${url} PAWL_TOKEN=${token('-w', 'default')};`
+  const pawl = (words) => box.host(`${remote} pawl ${words} 2>&1 || :`)
+  pawl('run rm old')
+  pawl(`run -- sh -c '${fill('big', 9)}'`)
+  for (const words of ['restore 1', 'undo 2', 'undo', 'discard old'])
+    expect(pawl(words)).toContain('disk limit of 8 MiB')
+  expect(pawl('undo 3')).not.toContain('disk limit')
+  expect(pawl('run echo fine')).toContain('fine')
+})

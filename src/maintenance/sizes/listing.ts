@@ -1,5 +1,4 @@
 // How much a workspace holds, for `pawl ls`.
-import { diskUse } from '../../linux/directories.ts'
 import { toPawlError } from '../../model/errors.ts'
 import type { Remote } from '../../model/threads.ts'
 import type { WorkspaceListing } from '../../protocol/api.ts'
@@ -8,6 +7,7 @@ import { isDamage, logged, openLayer, type Store, withReader } from '../../store
 import type { Locked, Workspace } from '../../workspace/index.ts'
 import { type Counter, readSize, writeSize } from './counters.ts'
 import { Measurer } from './measurer.ts'
+import { workingSize } from './working-files.ts'
 
 /** A measurement that takes longer than this on the main thread is done again on another. */
 const PATIENCE_MS = 10
@@ -18,19 +18,24 @@ const lastPending = new WeakMap<Workspace, { state: string; count: number }>()
 export async function listing(workspace: Locked): Promise<WorkspaceListing> {
   // A workspace that cannot store its writes must still be listed, so that it can be removed.
   await captureChanges(workspace).catch(logged('could not capture changes for a listing', workspace))
+  const { files, stored } = await sizeOf(workspace)
   return {
     ...workspace.info,
     state: workspace.condition,
     step: workspace.log.lastStep,
     pending: await countPending(workspace),
-    size: await sizeOf(workspace),
+    size: files + stored,
     snapshotSize: openLayer(workspace.store, workspace.workingState.layer)?.bytes ?? 0,
   }
 }
 
-/** The disk space that a workspace takes beyond its snapshot: its checkpoints, its records and its working files. */
-export async function sizeOf(workspace: Workspace): Promise<number> {
-  return (await storedSize(workspace)).bytes + (await diskUse(workspace.directory))
+/**
+ * The disk space that a workspace takes beyond its snapshot. `files` is its working files, and `stored` its checkpoints
+ * and records. `isComplete` is false if some working files could not be measured.
+ */
+export async function sizeOf(workspace: Workspace): Promise<{ files: number; stored: number; isComplete: boolean }> {
+  const { bytes: files, isComplete } = await workingSize(workspace.directory)
+  return { files, stored: (await storedSize(workspace)).bytes, isComplete }
 }
 
 async function storedSize({ id, store, log, workingState }: Workspace): Promise<Counter> {

@@ -10,7 +10,7 @@ import { formatBytes } from '../../model/units.ts'
 import { captureChanges, killSteps } from '../../runtime/index.ts'
 import { logged } from '../../store/index.ts'
 import type { Registry, Workspace } from '../../workspace/index.ts'
-import { tokenIn } from '../identity.ts'
+import { liveSteps } from './given.ts'
 import { Usage } from './usage.ts'
 
 const WATCH_MS = 200
@@ -47,10 +47,10 @@ export class DiskLimiter {
   }
 
   /** Charges the account for what a workspace gains, until the returned function is called and its processes end. */
-  async enter(workspace: Workspace): Promise<() => Promise<void>> {
+  async enter(workspace: Workspace, actor: string): Promise<() => Promise<void>> {
     const request = { id: workspace.id }
     this.requests.add(request)
-    await this.usage.activate(workspace).catch((error) => {
+    await this.usage.activate(workspace, actor).catch((error) => {
       this.requests.delete(request)
       throw error
     })
@@ -86,7 +86,10 @@ export class DiskLimiter {
     const active = (): number[] => this.usage.ids((each) => each.isActive)
     const look = async (): Promise<void> => {
       const isDue = performance.now() - this.measuredAt > MEASURE_MS
-      if (isDue || this.sampleDrop() > Math.max(0, this.room)) await this.enforce(active())
+      if (isDue || this.sampleDrop() > Math.max(0, this.room)) {
+        await this.enforce(active())
+        await this.enforceAmongOthers()
+      }
       for (const id of active()) await this.measureIfIdle(id)
     }
     void (async () => {
@@ -125,6 +128,14 @@ export class DiskLimiter {
         this.stop(workspace).catch(logged('could not stop a workspace that is over the disk limit', workspace))
   }
 
+  /** Where others are at work too, only a capture shows what the account's running commands have written. */
+  private async enforceAmongOthers(): Promise<void> {
+    const ids = this.usage.ids((each) => each.isActive && each.tally?.isAlone === false)
+    for (const id of ids.filter((each) => this.registry.has(each)))
+      await this.registry.get(id).lockAndCapture().catch(logged('could not capture changes for the disk limit'))
+    if (ids.length > 0) await this.enforce(ids)
+  }
+
   private async stop(workspace: Workspace): Promise<void> {
     const steps = await this.stepsIn(workspace)
     if (steps.length === 0) return
@@ -150,22 +161,17 @@ export class DiskLimiter {
     this.usage.save()
   }
 
-  /** The account's steps that are open or have left processes. In a workspace that it made, every step is its own. */
-  private async stepsIn({ id, workingCopy, workingState, log, condition }: Workspace): Promise<number[]> {
-    const { shares, tokens } = this.usage.record
-    const rows =
-      workingCopy && !workingCopy.idle && condition === 'running' ? await workingCopy.channel.call('processes', {}) : []
-    return [...new Set([...workingState.open, ...rows.map(({ tag }) => tag)])].filter(
-      (step) => shares[id]?.isOwn || tokens.includes(tokenIn(log.started(step)?.actor) ?? 0),
-    )
+  private async stepsIn(workspace: Workspace): Promise<number[]> {
+    return (await liveSteps(workspace)).filter((step) => this.usage.hasStep(workspace, step))
   }
 
   private refusal(more = 0): PawlError {
     const [used, limit] = [this.usage.bytes + this.uploading, this.usage.record.limit ?? 0].map(formatBytes)
     const wanted = more > 0 ? `, so ${formatBytes(more)} more do not fit` : ''
+    // A bare `discard` would drop the owner's work too, in a workspace that the token was given.
     return beyondLimit(
       `the token uses ${used} of its disk limit of ${limit}${wanted}`,
-      prose`delete files through the file API, run ${cli`discard`} or ${cli`rm`}, or ask the operator about ${cli`serve --disk`}. \`DELETE /v1/removed/ID/files\` frees what a removed workspace still holds`,
+      prose`delete files through the file API, run ${cli`discard PATH`} or ${cli`undo STEP`}, remove a workspace that the token made, or ask the operator about ${cli`serve --disk`}. \`DELETE /v1/removed/ID/files\` frees what a removed workspace still holds`,
     )
   }
 }

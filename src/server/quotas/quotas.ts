@@ -70,7 +70,7 @@ export class Quotas {
     if (identity.token && !tokens.includes(identity.token.id)) tokens.push(identity.token.id)
     if (effect === 'adds') await disk.check()
     const newest = this.registry.table.newestId()
-    const leave = workspace && (await disk.enter(workspace))
+    const leave = workspace && (await disk.enter(workspace, identity.actor))
     try {
       return await work()
     } finally {
@@ -80,6 +80,15 @@ export class Quotas {
       disk.watch()
       await leave?.()
     }
+  }
+
+  /** Over the limit, refuses a request that was let through as one that `frees`, if it would add files after all. */
+  async refuseGrowth(identity: Identity, grows: () => Promise<boolean>): Promise<void> {
+    const disk = this.admitted.get(identity)?.disk
+    if (!disk || disk.usage.record.limit === null) return
+    await disk.check().catch(async (refusal) => {
+      if (await grows()) throw refusal
+    })
   }
 
   /** Counts what a command wrote, before its client hears that it has ended. */
@@ -115,7 +124,7 @@ export class Quotas {
       const disk = (await this.accountOf(tokenIn(caller.actor)))?.disk
       if (!disk || disk.usage.record.limit === null) return launch(workspace, caller, ...rest)
       await disk.check()
-      const leave = await disk.enter(workspace)
+      const leave = await disk.enter(workspace, caller.actor)
       return launch(workspace, caller, ...rest).finally(leave)
     }
   }

@@ -1,27 +1,20 @@
 // Counts the disk space that one account uses. The count is a fact in the catalog, so that it outlasts the daemon.
-import { diskUse } from '../../linux/directories.ts'
 import { sizeOf } from '../../maintenance/index.ts'
 import { Mutex } from '../../model/locks.ts'
 import { logError } from '../../store/index.ts'
 import { type Registry, type Workspace, whyNotUndoable } from '../../workspace/index.ts'
-
-interface Size {
-  /** The bytes of working files. */
-  files: number
-  /** The bytes of checkpoints and records, which deleting a file does not free. */
-  stored: number
-}
+import { tokenIn } from '../identity.ts'
+import { chargeFor, type Size, type Tally, tally } from './given.ts'
 
 /** The part of a workspace's size that the account is charged for. */
 export interface Share extends Size {
-  /** The workspace's whole size when it was last measured. */
-  whole: Size
-  /** The account made the workspace, so all of it counts. Otherwise only what it gains while `isActive` does. */
+  /** The account made the workspace, so all of it counts. Otherwise `tally` says how much does. */
   isOwn: boolean
   /** The account has a request open in the workspace, or may have processes there. */
   isActive: boolean
-  /** It had no working files, so those that appear next are rebuilt from its checkpoints. */
-  isRebuilt?: boolean
+  tally?: Tally
+  /** The account has acted there as `agent`, a name that does not say whose steps they are. */
+  isAgent?: boolean
 }
 
 export interface UsageRecord {
@@ -70,17 +63,27 @@ export class Usage {
   /** Starts to count the workspaces that bear an owner mark and are not counted yet. */
   adopt(mark: string, afterId = 0): void {
     for (const id of this.registry.table.ownedBy(mark, afterId))
-      this.record.shares[id] ??= { ...NOTHING, whole: NOTHING, isOwn: true, isActive: true }
+      this.record.shares[id] ??= { ...NOTHING, isOwn: true, isActive: true }
   }
 
   /** From now on, charges the account for what the workspace gains. */
-  async activate(workspace: Workspace): Promise<void> {
+  async activate(workspace: Workspace, actor: string): Promise<void> {
     const { shares } = this.record
     const isOwn = workspace.ownership.owners?.includes(`token ${this.account}`) === true
-    shares[workspace.id] ??= { ...NOTHING, whole: NOTHING, isOwn, isActive: false }
+    shares[workspace.id] ??= { ...NOTHING, isOwn, isActive: false }
     const share = shares[workspace.id] as Share
     if (!share.isOwn && !share.isActive) await this.measure([workspace.id])
+    share.isAgent = actor === 'agent' || (share.isActive && share.isAgent === true)
     share.isActive = true
+  }
+
+  /** Whether the account started a step or one of its ancestors. In a workspace that it made, every step is its own. */
+  hasStep({ id, log }: Workspace, step: number): boolean {
+    const { isOwn, isActive, isAgent } = this.record.shares[id] ?? {}
+    if (isOwn) return true
+    const actors = log.ancestry(step).map(({ actor }) => actor)
+    if (isActive && isAgent && actors.at(-1) === 'agent') return true
+    return actors.some((actor) => this.record.tokens.includes(tokenIn(actor) ?? 0))
   }
 
   /** Brings these shares up to date. Returns the workspaces in which the account's files have grown. */
@@ -120,16 +123,13 @@ export class Usage {
       return
     }
     const workspace = registry.get(id)
-    const files = await diskUse(workspace.directory)
-    const whole = { files, stored: Math.max(0, (await sizeOf(workspace)) - files) }
-    for (const part of ['files', 'stored'] as const) {
-      // Rebuilt files are mostly the owner's, so the growth of the checkpoints stands in for what the account wrote.
-      const measured = share.isRebuilt ? 'stored' : part
-      const gain = whole[measured] - share.whole[measured]
-      const charged = share[part] + (share.isActive ? gain : Math.min(0, gain))
-      share[part] = share.isOwn ? whole[part] : Math.max(0, charged)
+    const measure = async (): Promise<Size> => {
+      const { files, stored, isComplete } = await sizeOf(workspace)
+      // What cannot be measured is taken to fill the limit.
+      return { files: files + (isComplete ? 0 : (this.record.limit ?? 0)), stored }
     }
-    share.whole = whole
-    share.isRebuilt = !workspace.workingState.disk || (share.isRebuilt && workspace.condition !== 'running')
+    const isMine = (step: number): boolean => this.hasStep(workspace, step)
+    if (!share.isOwn) share.tally = await tally(workspace, share.tally, { isActive: share.isActive, isMine, measure })
+    Object.assign(share, share.tally ? chargeFor(share.tally) : await measure())
   }
 }

@@ -24,12 +24,14 @@ import {
 import type { Moved } from '../../protocol/api.ts'
 import * as shapes from '../../protocol/shapes.ts'
 import { notePatchRead } from '../../review/index.ts'
-import { nameCheckpoint, unnameCheckpoint } from '../../runtime/index.ts'
+import { captureChanges, nameCheckpoint, unnameCheckpoint } from '../../runtime/index.ts'
 import { afterExternalChecks } from '../../sessions/index.ts'
+import { logged } from '../../store/index.ts'
 import type { Locked } from '../../workspace/index.ts'
 import { sendBytes, sendJson } from '../answers.ts'
 import type { Identity } from '../identity.ts'
 import { conditions, flag, logQuery, paths, text, variables } from '../parse.ts'
+import { growthOfDiscard, growthOfUndo } from '../quotas/growth.ts'
 import { type Call, route, withLock } from '../route.ts'
 import { reachable, sibling, siblingOrFail } from '../scope.ts'
 
@@ -129,11 +131,13 @@ export const historyRoutes = [
     needs: 'agent',
     input: z.strictObject({ step: text.optional() }),
     output: shapes.moved,
-    handle: replacingFiles((workspace, caller, { step }) => undo(workspace, caller, step)),
+    handle: replacingFiles(
+      (workspace, caller, { step }) => undo(workspace, caller, step),
+      (workspace, { step }) => step === undefined || growthOfUndo(workspace, step) > 0,
+    ),
   }),
   route({
     at: 'POST /workspaces/:workspace/restore',
-    disk: 'frees',
     summary: 'Go back to a checkpoint',
     needs: 'agent',
     input: z.strictObject({ checkpoint: text, paths, filesOnly: flag.describe("Without a virtual machine's memory.") }),
@@ -147,7 +151,10 @@ export const historyRoutes = [
     needs: 'agent',
     input: z.strictObject({ paths, state: conditions.state }),
     output: shapes.moved,
-    handle: replacingFiles((workspace, caller, input) => discard(workspace, caller, input.paths ?? [], input.state)),
+    handle: replacingFiles(
+      (workspace, caller, input) => discard(workspace, caller, input.paths ?? [], input.state),
+      (workspace, { paths = [] }) => growthOfDiscard(workspace, paths) > 0,
+    ),
   }),
   route({
     at: 'POST /workspaces/:workspace/sync',
@@ -201,10 +208,22 @@ export const historyRoutes = [
   }),
 ]
 
-/** Like `withLock`, for a verb that replaces files. Services that use those files are stopped and restarted. */
+/**
+ * Like `withLock`, for a verb that replaces files. Services that use those files are stopped and restarted. A token
+ * that is over its disk limit is refused if the verb `mayGrow` the files.
+ */
 function replacingFiles<Input, Result extends Moved>(
   verb: (workspace: Locked, caller: Identity, input: Input) => Promise<Result>,
+  mayGrow?: (workspace: Locked, input: Input) => boolean,
 ) {
-  return (call: Call<Input>): Promise<Result> =>
-    restartingServices(call.workspace, call.identity, () => withLock('none', verb)(call))
+  const handle = withLock('none', async (workspace, caller, input: Input, { quotas }) => {
+    if (mayGrow)
+      await quotas.refuseGrowth(caller, async () => {
+        // On a full disk the capture fails, and this verb may be what makes room.
+        await captureChanges(workspace).catch(logged('could not capture changes for the disk limit', workspace))
+        return mayGrow(workspace, input)
+      })
+    return verb(workspace, caller, input)
+  })
+  return (call: Call<Input>): Promise<Result> => restartingServices(call.workspace, call.identity, () => handle(call))
 }
