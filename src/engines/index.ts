@@ -17,6 +17,7 @@ export {
 } from './engine.ts'
 export type { Root } from './mount-layout.ts'
 export { lacksOverlay, realDirectory, writableDirectories } from './native/describe-mounts.ts'
+export { unshareProgram } from './native/diagnose.ts'
 export { hasDisk, matchesRecord, type UpperReader } from './native/disk.ts'
 export { doctor } from './native/doctor.ts'
 export { killSupervisor } from './native/launch.ts'

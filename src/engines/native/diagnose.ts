@@ -1,4 +1,5 @@
 // Turns facts about the machine into a diagnosis and a remedy.
+import { existsSync } from 'node:fs'
 import { abridge, count } from '../../model/units.ts'
 import type { Finding } from '../../protocol/api.ts'
 
@@ -20,7 +21,12 @@ export interface Facts {
 type Blocker = Pick<Finding, 'detail' | 'remedy'>
 
 /** A copy of `unshare` to which pawl's AppArmor profile attaches. */
-export const PERMITTED_UNSHARE = '/usr/local/libexec/pawl/unshare'
+const PERMITTED_UNSHARE = '/usr/local/libexec/pawl/unshare'
+
+/** The program with which this user can make a user namespace. */
+export function unshareProgram(): string {
+  return existsSync(PERMITTED_UNSHARE) ? PERMITTED_UNSHARE : 'unshare'
+}
 
 /** Overlayfs in user namespaces came in 5.11, and `mount_setattr` in 5.12. */
 const OLDEST_KERNEL = [5, 12] as const

@@ -7,7 +7,7 @@ import { statusOf } from '../../linux/processes/processes.ts'
 import { programPath } from '../../model/programs.ts'
 import type { Assignment, Startup } from '../../protocol/supervisor.ts'
 import { isPrivileged } from './describe-mounts.ts'
-import { PERMITTED_UNSHARE } from './diagnose.ts'
+import { unshareProgram } from './diagnose.ts'
 
 /** The delay before starting a spare, so that it does not compete for CPU with the new workspace's first command. */
 const SPARE_AFTER_MS = 250
@@ -22,7 +22,7 @@ class SupervisorProcess {
     this.logFile = logFile
     // `unshare` makes the namespaces, because Node has threads, and a process with threads cannot make a user
     // namespace.
-    const unshare = existsSync(PERMITTED_UNSHARE) ? PERMITTED_UNSHARE : 'unshare'
+    const unshare = unshareProgram()
     const namespaces = ['--net', ...(isPrivileged() ? [] : ['--map-current-user', '--keep-caps'])]
     const log = openSync(logFile, 'w')
     const child = spawn(unshare, [...namespaces, process.execPath, programPath('supervisor'), home], {

@@ -1,5 +1,6 @@
 // Measures a workspace's working files, whatever modes and depth its commands gave them.
 import { execFile } from 'node:child_process'
+import { unshareProgram } from '../../engines/index.ts'
 import { measureTree } from '../../linux/directories.ts'
 import { type BytePath, native } from '../../model/paths.ts'
 
@@ -16,7 +17,7 @@ export async function workingSize(directory: BytePath): Promise<{ bytes: number;
 
 /** Runs `du`, which reaches any depth. As root of a user namespace, it reads this user's directories of any mode. */
 function du(directory: BytePath): Promise<number | undefined> {
-  const asRoot = process.getuid?.() === 0 ? [] : ['unshare', '--user', '--map-root-user']
+  const asRoot = process.getuid?.() === 0 ? [] : [unshareProgram(), '--user', '--map-root-user']
   const [program = '', ...words] = [...asRoot, 'du', '-sk', native(directory).toString()]
   return new Promise((resolve) => {
     execFile(program, words, { env: { PATH: process.env.PATH, LC_ALL: 'C' } }, (_error, stdout, stderr) => {

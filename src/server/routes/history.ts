@@ -10,6 +10,7 @@ import {
   discard,
   filePairs,
   graphOf,
+  latestChange,
   listSteps,
   merge,
   patch,
@@ -133,7 +134,10 @@ export const historyRoutes = [
     output: shapes.moved,
     handle: replacingFiles(
       (workspace, caller, { step }) => undo(workspace, caller, step),
-      (workspace, { step }) => step === undefined || growthOfUndo(workspace, step) > 0,
+      (workspace, { step }, { session }) => {
+        const target = step ?? latestChange(workspace, session)
+        return target !== undefined && growthOfUndo(workspace, String(target)) > 0
+      },
     ),
   }),
   route({
@@ -214,14 +218,14 @@ export const historyRoutes = [
  */
 function replacingFiles<Input, Result extends Moved>(
   verb: (workspace: Locked, caller: Identity, input: Input) => Promise<Result>,
-  mayGrow?: (workspace: Locked, input: Input) => boolean,
+  mayGrow?: (workspace: Locked, input: Input, caller: Identity) => boolean,
 ) {
   const handle = withLock('none', async (workspace, caller, input: Input, { quotas }) => {
     if (mayGrow)
       await quotas.refuseGrowth(caller, async () => {
         // On a full disk the capture fails, and this verb may be what makes room.
         await captureChanges(workspace).catch(logged('could not capture changes for the disk limit', workspace))
-        return mayGrow(workspace, input)
+        return mayGrow(workspace, input, caller)
       })
     return verb(workspace, caller, input)
   })
