@@ -39,11 +39,15 @@ describe.each(['all', 'writes'])('with record: %s', (record) => {
         `ln ${file} ${file}.h && cat ${file}.h`,
         `mv ${file} ${file}.m && cat ${file}.m`,
         `cat /proc/self/root${file.replace('~', '$HOME')}`,
-        `unshare -Urm sh -c "umount -l ${file.replace('/sub/key', '')}; grep canary ${file}"`,
       ]
       // A closed directory is covered by an empty one, so a call that the tracer does not judge finds nothing in it.
       box.refuses(ways, file.includes('vault') ? new RegExp(`${DENIED}|${ABSENT}`) : DENIED)
       box.refuses(`cat /proc/1/root${file.replace('~', '$HOME')}`, DENIED)
+      // The gate is a locked mount, which umount calls not mounted. Root of the namespace may read its empty stand-in.
+      box.refuses(
+        `unshare -Urm sh -c "umount -l ${file.replace('/sub/key', '')}; grep canary ${file}"`,
+        /^umount: .*(not mounted|Permission denied)/,
+      )
       // The kernel does not bind a directory without the locked mounts in it. This is how mount words that EINVAL.
       box.refuses(
         `unshare -Urm sh -c "mount -n --bind $(dirname ${file.replace('/sub/key', '')}) /var/tmp && grep -rh canary /var/tmp"`,
