@@ -39,13 +39,19 @@ export function isTracking({ section, name, value }: Setting): boolean {
   return (name === 'remote' && REMOTE_NAME.test(value)) || (name === 'merge' && /^refs\/[\w./@+-]+$/.test(value))
 }
 
+/** Whether a setting is one that `git submodule init` writes. That leaves out `update`, which can be a command. */
+export function isSubmoduleInit({ section, name, value }: Setting): boolean {
+  if (!section.startsWith('[submodule "')) return false
+  return name === 'url' ? REMOTE_URL.test(value) : name === 'active' && /^(true|false)$/.test(value)
+}
+
 /** Whether a setting is one of the harmless ones that a new repository needs in order to work. */
 export function isEssential(setting: Setting): boolean {
   const { section, name, value } = setting
   if (section.startsWith('[remote "'))
     return name === 'url' ? REMOTE_URL.test(value) : name === 'fetch' && REFSPEC.test(value)
   if (section === '[extensions]') return name === 'objectformat' && /^sha\d+$/.test(value)
-  if (section !== '[core]') return isTracking(setting)
+  if (section !== '[core]') return isTracking(setting) || isSubmoduleInit(setting)
   const flags = ['repositoryformatversion', 'filemode', 'bare', 'logallrefupdates', 'symlinks', 'ignorecase']
   return flags.includes(name) && /^\w+$/.test(value)
 }

@@ -9,7 +9,16 @@ import { Draft, graft } from '../draft.ts'
 import { PROJECT } from '../layout.ts'
 import { type Key, Tree } from '../tree.ts'
 import { markClosed } from './closed-entries.ts'
-import { formatConfig, isEssential, isTracking, parseConfig, type Setting, settingId, withSettings } from './config.ts'
+import {
+  formatConfig,
+  isEssential,
+  isSubmoduleInit,
+  isTracking,
+  parseConfig,
+  type Setting,
+  settingId,
+  withSettings,
+} from './config.ts'
 import { isScratch, newFile, readText } from './directory.ts'
 import { changedRefs, readReflog, readRefs, reflogIdentity, reflogTarget, STASH, writeRefs } from './refs.ts'
 import { usesReftable } from './reftable.ts'
@@ -86,9 +95,11 @@ function offerConfig(offer: GitOffer, draft: Draft): void {
     !settings.some((other) => settingId(other) === settingId(setting))
   const added = fresh.filter(missingFrom(old))
   const safe = added.filter((setting) =>
-    text ? isTracking(setting) : isEssential(setting) || isWorkTree(offer, setting),
+    text ? isTracking(setting) || isSubmoduleInit(setting) : isEssential(setting) || isWorkTree(offer, setting),
   )
-  const removed = old.filter(missingFrom(fresh)).filter((setting) => !isTracking(setting))
+  const isReplaced = ({ section, name }: Setting): boolean =>
+    safe.some((other) => other.section === section && other.name === name)
+  const removed = old.filter(missingFrom(fresh)).filter((setting) => !isTracking(setting) && !isReplaced(setting))
   if (safe.length < added.length || removed.length > 0) offer.holdBack('config', 'it can make Git run programs')
   if (safe.length === 0) return
   draft.set('config', newFile(blobs, text ? withSettings(text, safe) : formatConfig(safe), head.at('config')))
