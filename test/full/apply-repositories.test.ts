@@ -37,60 +37,17 @@ test('a clone, a submodule, an amend and a rebase apply without naming a ref, an
   expect(held(box)).toEqual([])
   expect(box.host('git -C thin fsck; git -C dep reflog')).toBe(reflog)
   box.inside('git submodule -q add "file://$PWD/origin" sub')
-  expect(held(box)).toEqual([])
-  expect(box.host('git submodule status')).toMatch(/^ [0-9a-f]+ sub /)
+  expect(held(box)).toEqual(['.git/config'])
   expect(box.host('git -C sub log --format=%s')).toBe('3\n2\n1\n')
 })
 
-test('an initialised submodule is checked out on the host, but gets no command from its config', () => {
-  const box = withOrigin(COME_AND_GO)
-  box.host(`git submodule -q add "file://$PWD/origin" sub; git commit -qm sub
-    git submodule -q deinit sub; rm -rf .git/modules`)
-  const status = box.inside('git submodule -q update --init; git submodule status')
-  expect(status).toMatch(/^ [0-9a-f]+ sub /)
-  expect(held(box)).toEqual([])
-  expect(box.host('git submodule status')).toBe(status)
-  box.inside('git config submodule.sub.url https://example.invalid/moved')
-  expect(held(box)).toEqual([])
-  box.inside(`git config submodule.sub.update '!true'; git config submodule.sub.url ext::true`)
-  expect(held(box)).toEqual(['.git/config'])
-  expect(box.host('git config --get-regexp ^submodule | sort')).toBe(
-    'submodule.sub.active true\nsubmodule.sub.url https://example.invalid/moved\n',
-  )
-})
-
-test('a new clone arrives whatever its older commits, tags and remote-tracking branches have', () => {
-  const box = withOrigin(
-    `${COME_AND_GO}; git tag old HEAD~; git branch side HEAD~; git config uploadpack.allowFilter true`,
-  )
+test('a new clone waits for its history, also if that cannot be read', () => {
+  const box = withOrigin(`${COME_AND_GO}; git config uploadpack.allowFilter true`)
   box.inside('git clone -q "file://$PWD/origin" dep; git clone -q --filter=tree:0 "file://$PWD/origin" partial')
-  expect(held(box)).toEqual(['partial/.git/config'])
-  expect(
-    box.host(
-      'cd dep; git fsck; git status -s; git show -s --format=%s HEAD old; git rev-parse --abbrev-ref origin/side',
-    ),
-  ).toBe('3\nserver\norigin/side\n')
-})
-
-test('a new clone waits for what HEAD, a branch, a stash or the index would write, also if that cannot be read', () => {
-  const box = withOrigin(`${COME_AND_GO}; git tag old HEAD~; git config uploadpack.allowFilter true`)
-  box.inside(`for name in alias branch head index stash; do git clone -q "file://$PWD/origin" $name; done
-    git clone -q --no-checkout --filter=tree:0 "file://$PWD/origin" partial
-    git -C alias symbolic-ref HEAD refs/tags/old; git -C branch branch side old; git -C head checkout -q old
-    (cd index; ${SERVER}; git add -A; rm .mcp.json); cd stash; ${SERVER}; git stash -qu; echo 4 > file; git stash -q`)
-  expect(held(box).sort()).toEqual([
-    'alias/.git',
-    'branch/.git/refs/heads/side',
-    'head/.git',
-    'head/.mcp.json',
-    'partial/.git',
-    'stash/.git/refs/stash',
-  ])
-  expect(box.host('ls -A head; git -C index status -s; git -C stash stash list; git -C branch branch')).toBe(
-    'file\n* main\n',
-  )
-  box.ok('apply', '.', 'head/.git/HEAD')
-  expect(box.host('git -C head log -1 --format=%s')).toBe('server\n')
+  expect(held(box)).toEqual(['dep/.git', 'partial/.git'])
+  expect(box.host('ls -A dep')).toBe('file\n')
+  box.ok('apply', '.', 'dep/.git/refs/heads/main')
+  expect(box.host('git -C dep log -1 --format=%s')).toBe('3\n')
 })
 
 test('a commit that was amended away does not reach the host through a reflog', () => {

@@ -1,6 +1,7 @@
 // Decides what an apply gives to Git on the host. The project's repository, its submodules, its linked worktrees and
 // plain nested repositories are all treated alike.
 import { shown } from '../../evidence/index.ts'
+import { PawlError } from '../../model/errors.ts'
 import { cliIn, type Hint, prose } from '../../model/hints.ts'
 import { child, nameOf } from '../../model/paths.ts'
 import { acceptIt, type MovedRef, movedRefs, unacceptedInCommits } from '../../review/index.ts'
@@ -13,7 +14,6 @@ import type { BarredRef, HeldBack } from '../../tree/offer.ts'
 import type { Key, Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import { type Repository, type RiskyCommit, riskyTips, withoutStaged } from './autorun/committed.ts'
-import { isNew, isUnreadable, riskyCheckouts } from './autorun/new-repository.ts'
 import { withoutRiskyEntries } from './autorun/reflogs.ts'
 import { withShallowEnds } from './shallow.ts'
 
@@ -81,25 +81,19 @@ async function whyRisky(repository: Repository, refs: MovedRef[], named: Key[]):
   const approved = new Set(refs.flatMap((ref) => (named.includes(keyOf(ref)) ? ref.target : [])))
   const unnamed = refs.filter(({ target }) => !approved.has(target))
   try {
-    const risky = await (isNew(repository) ? riskyCheckouts : riskyHistories)(repository, unnamed)
-    return new Map([...risky].map(([ref, found]) => [ref, explain(workspace, gitDir, keyOf(ref), found)]))
+    const risky = await riskyTips(repository, [...new Set(unnamed.flatMap(({ brings }) => brings))])
+    return new Map(
+      unnamed.flatMap((ref): [MovedRef, Hint][] => {
+        const found = ref.brings.map((tip) => risky.get(tip)).find(Boolean)
+        return found ? [[ref, explain(workspace, gitDir, keyOf(ref), found)]] : []
+      }),
+    )
   } catch (error) {
-    // A new clone that lacks objects must not stop the rest of the apply.
-    if (!isUnreadable(repository, error)) throw error
+    // A new clone may lack objects, as one made with `--filter=tree:0` does. That must not stop the rest of the apply.
+    if (!(error instanceof PawlError) || error.code !== 'refused' || workspace.project.host.at(gitDir)) throw error
     const why = `its commits cannot be checked (${error.message.split('\n')[0]})`
     return new Map(unnamed.map((ref) => [ref, prose`${why}; ${takeIt(workspace, keyOf(ref))}`]))
   }
-}
-
-/** Finds the `refs` that have a risky commit anywhere in the history that they add to the host's. */
-async function riskyHistories(repository: Repository, refs: MovedRef[]): Promise<Map<MovedRef, RiskyCommit>> {
-  const risky = await riskyTips(repository, [...new Set(refs.flatMap(({ brings }) => brings))])
-  return new Map(
-    refs.flatMap((ref): [MovedRef, RiskyCommit][] => {
-      const found = ref.brings.map((tip) => risky.get(tip)).find(Boolean)
-      return found ? [[ref, found]] : []
-    }),
-  )
 }
 
 /** Finds the new `.git` files whose Git directory stays behind. Git would fail in the directory that holds one. */
@@ -124,10 +118,8 @@ function explain(workspace: Workspace, gitDir: Key, key: Key, risky: RiskyCommit
   const { layout, subject } = workspace
   const commit = risky.commit.slice(0, 7)
   const git = commonDirOf(gitDir) === commonDirOf(layout.gitDir) ? ['git'] : ['git', '--git-dir', shown(layout, gitDir)]
-  // In a new repository the commit is a tip, which need not be the one that changed the file.
-  const read = [...git, ...(isNew({ workspace, gitDir }) ? ['log', '-p'] : ['show'])]
   const what = `commit ${commit} changes what the host would run (${listed(workspace, risky.keys)})`
-  return prose`${what}; read it with ${cliIn(subject)`run ${read} ${commit}`}, and ${takeIt(workspace, key)}`
+  return prose`${what}; read it with ${cliIn(subject)`run ${git} show ${commit}`}, and ${takeIt(workspace, key)}`
 }
 
 function takeIt({ layout, subject }: Workspace, key: Key): Hint {

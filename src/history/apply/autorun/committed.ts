@@ -16,7 +16,7 @@ import { LARGEST_BYTES } from './files.ts'
 import { withoutAutorun } from './hold.ts'
 
 /** A file as a commit or the index has it. */
-export interface Version {
+interface Version {
   key: Key
   /** Git's mode, with the file type in the upper bits. 0 means a deletion. */
   mode: number
@@ -31,8 +31,7 @@ export interface RiskyCommit {
 
 export const OLDEST_FIRST = ['--parents', '--topo-order', '--reverse']
 
-export const DELETED = 0
-const [TYPE, FILE, LINK] = [0o170000, 0o100000, 0o120000]
+const [TYPE, FILE, LINK, DELETED] = [0o170000, 0o100000, 0o120000, 0]
 /** A change in `git diff-tree --raw`. A merge has a mode and an id for each parent before its own. */
 const CHANGE = /^:.* (\d{6})(?: [0-9a-f]{40,64})* ([0-9a-f]{40,64}) \w+$/
 /** Stands in for any content. An executable that is too large to read is held back at every path that the host runs. */
@@ -91,26 +90,14 @@ export async function riskyCommits(
     topOf(repository),
     commits.map(([commit = '']) => commit),
   )
-  const held = await heldKeys(repository, git, changes)
+  const held = await heldAmong(repository, git, await watchedAmong(repository, [...changes.values()].flat()))
   const risky = new Map<string, RiskyCommit>()
-  for (const [commit = '', ...parents] of commits) {
-    const keys = held.get(commit) ?? []
+  for (const [commit = '', ...parents] of held.size > 0 ? commits : []) {
+    const keys = (changes.get(commit) ?? []).flatMap((version) => (held.has(identity(version)) ? version.key : []))
     const found = keys.length > 0 ? { commit, keys } : parents.map((parent) => risky.get(parent)).find(Boolean)
     if (found) risky.set(commit, found)
   }
   return risky
-}
-
-/** Judges the versions of each commit, and returns the keys of those that apply would hold back. */
-export async function heldKeys(
-  repository: Repository,
-  git: Git,
-  commits: Map<string, Version[]>,
-): Promise<Map<string, Key[]>> {
-  const held = await heldAmong(repository, git, await watchedAmong(repository, [...commits.values()].flat()))
-  const keysOf = (versions: Version[]): Key[] =>
-    versions.flatMap((version) => (held.has(identity(version)) ? version.key : []))
-  return new Map(held.size > 0 ? [...commits].map(([commit, versions]) => [commit, keysOf(versions)]) : [])
 }
 
 /** Returns `offered` with each change that apply would hold back unstaged, unless `offered` makes that change too. */
@@ -248,7 +235,7 @@ async function entryOf(
   return (mode & 0o100) === (file.mode & 0o100) ? file : { ...file, mode: mode & 0o777 }
 }
 
-export function topOf({ workspace: { store, layout }, offered, gitDir }: Repository): Key {
+function topOf({ workspace: { store, layout }, offered, gitDir }: Repository): Key {
   return workTreeOf(store, layout, offered, gitDir)
 }
 

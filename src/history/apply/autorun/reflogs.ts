@@ -6,7 +6,6 @@ import { newFile } from '../../../tree/git/directory.ts'
 import { readReflog, STASH } from '../../../tree/git/refs.ts'
 import type { Tree } from '../../../tree/tree.ts'
 import { lines, type Repository, riskyTips } from './committed.ts'
-import { isUnreadable } from './new-repository.ts'
 
 /**
  * Returns `offered` without the new reflog entries that lead from or to a risky commit. `accepted` has the targets of
@@ -28,11 +27,7 @@ export async function withoutRiskyEntries(repository: Repository, accepted: stri
   })
   const passed = new Set(accepted)
   const tips = [...new Set([...added.values()].flat().flatMap(idsIn))].filter((id) => !passed.has(id))
-  const risky = await riskyTips(repository, tips, accepted).catch((error: unknown) => {
-    if (!isUnreadable(repository, error)) throw error
-    // Entries that cannot be judged are left out too.
-    return new Set(tips)
-  })
+  const risky = await riskyTips(repository, tips, accepted)
   const draft = new Draft(offered)
   for (const [name, entries] of added) {
     const dropped = new Set(entries.filter((line) => idsIn(line).some((id) => risky.has(id))))
