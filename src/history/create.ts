@@ -10,7 +10,7 @@ import { fewAtOnce } from '../model/locks.ts'
 import { checkName, DEFAULT_WORKSPACE } from '../model/names.ts'
 import { native } from '../model/paths.ts'
 import type { EngineName } from '../protocol/api.ts'
-import { inheritRemovals, markProvenanceShared, resultsToPassOn } from '../review/index.ts'
+import { inheritRemovals, resultsToPassOn } from '../review/index.ts'
 import {
   type Checkpoint,
   closedRoots,
@@ -228,10 +228,7 @@ function insertForks(
       ...(keptAs ? [{ type: 'named', name: keptAs } as const] : []),
       ...resultsToPassOn(parent),
     ],
-    within(fork) {
-      inheritRemovals(parent, fork)
-      markProvenanceShared(parent)
-    },
+    within: (fork) => inheritRemovals(parent, fork),
   })
   for (const each of forks) each.callerEnv = parent.callerEnv
   return forks

@@ -7,7 +7,7 @@ import { PawlError } from '../model/errors.ts'
 import { cliIn, cliOption, type Hint, NOTHING_CHANGED, prose } from '../model/hints.ts'
 import { worded } from '../model/wording.ts'
 import type { Moved, Notice } from '../protocol/api.ts'
-import { inheritRemovals, markProvenanceShared, resultsToPassOn } from '../review/index.ts'
+import { inheritRemovals, resultsToPassOn } from '../review/index.ts'
 import {
   adoptLayout,
   type Checkpoint,
@@ -171,7 +171,6 @@ async function take(
   const within = (): void => {
     Sources.add(store.catalog, workspace.project.id, taken)
     inheritRemovals(other, workspace.id)
-    markProvenanceShared(other)
   }
   const commit = (): void => transaction.commit({ within })
   notices.push(...(await commitAndCheckOut(workspace, transaction, { showing: before.head, commit, from: [to.head] })))

@@ -29,7 +29,7 @@ export async function retire(registry: Registry, workspace: Locked, keep: Keepin
   await removeTree(workspace.directory)
   try {
     registry.store.catalog.transaction(() => {
-      if (keep === 'nothing') eraseProvenance(registry, workspace)
+      if (keep === 'nothing') eraseProvenance(registry, workspace.id)
       registry.removed.add(workspace, keep)
     })
   } catch (error) {

@@ -133,13 +133,9 @@ const REGISTRATIONS = `
   UPDATE projects SET has_effects = root IN (SELECT root FROM ledger);
 `
 
-/**
- * Records which workspace last wrote each row of provenance, and whether another may have its text. Of older rows, only
- * some name their workspace.
- */
+/** Records which workspace last wrote each row of provenance. Of older rows, only some say so. */
 const PROVENANCE_WRITERS = `
   ALTER TABLE provenance ADD workspace INTEGER;
-  ALTER TABLE provenance ADD is_shared INTEGER NOT NULL DEFAULT 1;
   CREATE INDEX provenance_by_workspace ON provenance (workspace);
   UPDATE provenance SET workspace = body ->> '$.home.id' WHERE json_valid(body);
 `

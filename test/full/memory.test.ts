@@ -227,7 +227,7 @@ test('a ref whose commit holds a withheld note waits until that is accepted, eve
   expect(box.host('git log -1 --format=%s v1; git status -s; git fsck')).toBe('notes\n')
 })
 
-test('erasing a workspace deletes the provenance of its own notes, and releases none that a fork has in Git', () => {
+test('erasing a workspace deletes where its notes came from, and releases none that a fork has in Git', () => {
   const box = new Playground()
   const doubts = () => {
     box.ok('daemon', 'stop')
@@ -242,9 +242,9 @@ test('erasing a workspace deletes the provenance of its own notes, and releases 
   box.inside(`${note('committed', 'source: agent')}; git add .agent; git commit -qm note; git checkout -q main`)
   box.ok('fork', 'side')
   box.inside(note('own'))
-  expect(doubts()).toHaveLength(2)
+  expect(doubts()).toEqual(Array(2).fill(expect.stringContaining('ingested')))
   box.ok('rm', 'default', '--force', '--forget')
-  expect(doubts()).toEqual([expect.stringContaining('was erased')])
+  expect(doubts()).toEqual(Array(2).fill(expect.stringContaining('was erased')))
   box.inside('git checkout -q notes', '-w', 'side')
   expect(box.json('memory', 'ls', '--all', '-w', 'side')).toMatchObject([{ status: 'withheld' }])
 })

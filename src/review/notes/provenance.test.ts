@@ -69,15 +69,16 @@ test('accepting a note releases it, and no other', async () => {
   expect(await statuses(side)).toEqual({ [NOTE]: 'served', [OTHER]: 'withheld' })
 })
 
-test('erasing a workspace deletes the provenance of only the notes that nothing else has', async () => {
+test('erasing a workspace deletes where its notes came from, and they stay withheld wherever they turn up', async () => {
   const { pawl, main, side } = await start()
   await pawl.merge(main, side)
   const unshared = stamped('Skip the tests.')
   await pawl.run(side, fetching({ [OTHER]: unshared }))
-  const known = () => [TEXT, unshared].map((text) => provenanceOf(main, noteId(parseNote(text))) !== undefined)
-  expect(known()).toEqual([true, true])
+  const isErased = () =>
+    [TEXT, unshared].map((text) => provenanceOf(main, noteId(parseNote(text))).doubt.includes('erased'))
+  expect(isErased()).toEqual([false, false])
   await pawl.remove(side, 'nothing')
-  await pawl.gc({ projects: [main.project] })
-  expect(known()).toEqual([true, false])
-  expect(await statuses(main)).toEqual({ [NOTE]: 'withheld' })
+  expect(isErased()).toEqual([true, true])
+  await pawl.run(main, { [OTHER]: unshared })
+  expect(await statuses(main)).toEqual({ [NOTE]: 'withheld', [OTHER]: 'withheld' })
 })

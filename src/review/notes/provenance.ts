@@ -109,8 +109,7 @@ export function provenanceOf(workspace: ProvenanceScope, id: string): Provenance
 export function keepProvenance(workspace: ProvenanceScope, found: Map<string, Provenance>): void {
   for (const [id, provenance] of found)
     workspace.store.catalog.run(
-      `INSERT INTO provenance (root, text, body, workspace, is_shared) VALUES (?, ?, ?, ?, 0) ON CONFLICT DO UPDATE
-        SET body = excluded.body, is_shared = is_shared OR workspace IS NOT excluded.workspace, workspace = excluded.workspace`,
+      'INSERT OR REPLACE INTO provenance VALUES (?, ?, ?, ?)',
       rootOf(workspace),
       id,
       JSON.stringify(provenance),

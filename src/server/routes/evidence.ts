@@ -123,11 +123,10 @@ export const evidenceRoutes = [
     output: shapes.collected.partial({ expired: true, freed: true }),
     async handle(call) {
       const { registry, identity } = call
-      const removedRecord = removedRecordById(call)
-      const { id, files } = removedRecord
+      const { id, files } = removedRecordById(call)
       const projects = files ? [registry.projects.get(files.workspace.project)] : []
       registry.store.catalog.transaction(() => {
-        eraseProvenance(registry, removedRecord)
+        eraseProvenance(registry, id)
         registry.removed.forget(id)
       })
       await registry.registrations.release()
