@@ -37,8 +37,26 @@ test('a clone, a submodule, an amend and a rebase apply without naming a ref, an
   expect(held(box)).toEqual([])
   expect(box.host('git -C thin fsck; git -C dep reflog')).toBe(reflog)
   box.inside('git submodule -q add "file://$PWD/origin" sub')
-  expect(held(box)).toEqual(['.git/config'])
+  expect(held(box)).toEqual([])
+  expect(box.host('git submodule status')).toMatch(/^ [0-9a-f]+ sub /)
   expect(box.host('git -C sub log --format=%s')).toBe('3\n2\n1\n')
+})
+
+test('an initialised submodule is checked out on the host, but gets no command from its config', () => {
+  const box = withOrigin()
+  box.host(`git submodule -q add "file://$PWD/origin" sub; git commit -qm sub
+    git submodule -q deinit sub; rm -rf .git/modules`)
+  const status = box.inside('git submodule -q update --init; git submodule status')
+  expect(status).toMatch(/^ [0-9a-f]+ sub /)
+  expect(held(box)).toEqual([])
+  expect(box.host('git submodule status')).toBe(status)
+  box.inside('git config submodule.sub.url https://example.invalid/moved')
+  expect(held(box)).toEqual([])
+  box.inside(`git config submodule.sub.update '!true'; git config submodule.sub.url ext::true`)
+  expect(held(box)).toEqual(['.git/config'])
+  expect(box.host('git config --get-regexp ^submodule | sort')).toBe(
+    'submodule.sub.active true\nsubmodule.sub.url https://example.invalid/moved\n',
+  )
 })
 
 test('a new clone waits for its history, also if that cannot be read', () => {
