@@ -7,7 +7,10 @@ interface Row extends Pick<Effect, 'key' | 'status'> {
   result: string | null
 }
 
-/** An effect that is there already is not written again, so that copying twice keeps the order. */
+/**
+ * Copies effects to another root. One that is done replaces the target's, and any other only a failed one. An identical
+ * row is not written again, so that copying twice keeps the order.
+ */
 const COPY = `
   REPLACE INTO ledger SELECT ?, key, status, body, result FROM ledger AS old
   WHERE root = ? AND (status = 'done' OR NOT EXISTS (SELECT 1 FROM ledger WHERE root = ? AND key = old.key AND status != 'failed'))

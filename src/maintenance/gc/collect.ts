@@ -38,7 +38,7 @@ import { discardIfIdle } from './working-copies.ts'
 
 /** The share of dead bytes above which a pack is rewritten. */
 const WORTH_REWRITING = { usually: 0.25, thoroughly: 0.01, never: 1 }
-/** How long pruning waits for a project's verbs to end. The project's new verbs wait that long at most. */
+/** The longest that pruning waits for a project's verbs, when it waits at all. New verbs queue behind it meanwhile. */
 const PATIENCE_MS = 1000
 
 const SWEPT_NOTHING: Notice = worded({

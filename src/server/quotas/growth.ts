@@ -23,7 +23,7 @@ export function growthOfUndo(workspace: Workspace, reference: string): number {
   const changes = only(log.family(log.resolve(reference)), 'changed').filter(({ step }) => !expired.has(step))
   const reverted = new Map<Key, Difference>()
   for (const { key, before, after } of changes.toReversed().flatMap((change) => differencesIn(workspace, change))) {
-    // An undo frees no more of a file than the step left in it, and no more than is still there.
+    // What an undo frees is the smaller of the file's size after the step and its size now.
     const [left, present] = [(reverted.get(key) ?? { before: after }).before, state.head.at(key)]
     reverted.set(key, { key, before: bytesOf(left) < bytesOf(present) ? left : present, after: before })
   }

@@ -22,7 +22,7 @@ export async function sweep(
   advance: Advance,
 ): Promise<number> {
   const { catalog, pins } = store
-  /** The layers that stay after all: with a damaged file that is needed, for `fsck` to mend, or with a pinned one. */
+  /** The layers that stay after all: they are pinned, hold a pinned content, or hold a damaged file for `fsck` to mend. */
   const spared = new Set<number>()
   const deleteAll = (ids: string[], remove: (id: string) => unknown): void =>
     catalog.transaction(() => {
