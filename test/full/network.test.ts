@@ -57,8 +57,8 @@ test('by default the web is open and the rest asks; a name counts as the private
 
 test('where every host asks, a name is not looked up until it is allowed, and its private address asks again', async () => {
   const box = new Playground(`${REPOSITORY}; echo 'network: { default: ask }' > pawl.yaml`)
-  box.ok('rule', 'allow', '--host', 'localhost')
   await ownNetwork(box, { 'site.example': PUBLIC, 'inner.example': '10.9.8.7' })
+  box.ok('rule', 'allow', '--host', 'localhost')
   await serve(box, GREETER, { host: '0.0.0.0', port: 80 })
   box.inside('curl -s inner.example || true')
   expect(connections(box)).toEqual(['inner.example:80 denied'])
