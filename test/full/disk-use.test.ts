@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { Playground, REPOSITORY } from './support/playground.ts'
+import { Playground, REPOSITORY } from '../support/playground.ts'
 
 const MB = 1_000_000
 const write = (name, megabytes = 3) => `head -c ${megabytes * MB} /dev/urandom > ${name}`

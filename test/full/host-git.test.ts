@@ -1,6 +1,6 @@
 // Whatever the user does with Git meanwhile, neither side's work is lost or reverted.
 import { expect, test } from 'vitest'
-import { Playground, REPOSITORY } from './support/playground.ts'
+import { Playground, REPOSITORY } from '../support/playground.ts'
 
 const SETUP = `${REPOSITORY}; git clone -q . ../upstream; git remote add origin ../upstream
   (cd ../upstream; echo pulled > pulled; git add .; git commit -qm pulled)
