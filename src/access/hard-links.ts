@@ -31,12 +31,13 @@ export function hardLinkNotices(layout: Layout, gates: Gate[], told: Set<BytePat
 
 /** Returns the file at `path`, or the files directly in that directory, that have several hard links. */
 function withOtherNames(path: BytePath): { path: BytePath; stats: Stats }[] {
-  const look = (each: BytePath): Stats | undefined => tolerate([...VANISHED, 'EACCES'], () => lstatSync(native(each)))
-  const names = look(path)?.isDirectory()
+  const statIfThere = (each: BytePath): Stats | undefined =>
+    tolerate([...VANISHED, 'EACCES'], () => lstatSync(native(each)))
+  const names = statIfThere(path)?.isDirectory()
     ? (tolerate(['EACCES'], () => readdirSync(native(path), 'latin1')) ?? [])
     : ['']
   return names.slice(0, MOST_IN_DIRECTORY).flatMap((name) => {
-    const stats = look(child(path, name))
+    const stats = statIfThere(child(path, name))
     return stats?.isFile() && stats.nlink > 1 ? { path: child(path, name), stats } : []
   })
 }

@@ -17,9 +17,9 @@ export {
   copyLoginsToHost,
   decidePrivate,
   isPrivate,
-  LENDER,
   noteKeys,
   privateFilesOf,
+  SESSION_RULE_SOURCE,
 } from './agents/private-files.ts'
 export { seal } from './agents/sealed.ts'
 export { closedBetween, closedInTheWay, isPlaceholder, OPEN_IT, sparingClosed } from './closed.ts'

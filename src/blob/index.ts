@@ -15,7 +15,7 @@ export {
   toPages,
   withTrees,
 } from './bundle/history.ts'
-export { ImportValidator, type Supply } from './bundle/import-validator.ts'
+export { type FetchObjects, ImportValidator } from './bundle/import-validator.ts'
 export { decodeHead, encodeHead, image, type Manifest, MOST_VIA, unusable, vet } from './bundle/manifest.ts'
 export { RemotePacks } from './bundle/remote.ts'
 export { S3BlobStore } from './s3/blob-store.ts'

@@ -40,7 +40,7 @@ export class Prompt {
   private shown: Question | undefined
   private isOpen = false
   private deafUntil = 0
-  private turn = Promise.resolve()
+  private queue = Promise.resolve()
 
   constructor(screen: Screen) {
     this.screen = screen
@@ -53,7 +53,7 @@ export class Prompt {
 
   update(waiting: Question[]): Promise<void> {
     this.waiting = waiting
-    this.turn = this.turn.then(async () => {
+    this.queue = this.queue.then(async () => {
       const [next] = this.waiting
       if (next?.id === this.shown?.id) return
       const wasOpen = this.isOpen
@@ -65,7 +65,7 @@ export class Prompt {
       this.screen.show(lines(next, this.waiting.length - 1))
       this.deafUntil = performance.now() + TYPE_AHEAD_MS
     })
-    return this.turn
+    return this.queue
   }
 
   press(bytes: Buffer): void {

@@ -113,19 +113,19 @@ export interface Registration {
 }
 
 /** Without an `id` the workspace gets one that was never used, and without a `family` it starts its own. */
-export interface Applicant extends Pick<Registration, 'globalId'> {
+export interface NewRegistration extends Pick<Registration, 'globalId'> {
   name: string
   id?: number | undefined
   family?: number | undefined
 }
 
-export type Admission = { created: (Registration & Applicant)[] } | { taken: string } | { isFull: true }
+export type Admission = { created: (Registration & NewRegistration)[] } | { taken: string } | { isFull: true }
 
 export interface WorkspaceStore {
   /** Registers all the workspaces or none: none if a name is taken, or if the project would have more than `limit`. */
   create(
     place: Pick<Registration, 'tenant' | 'project' | 'host'>,
-    wanted: Applicant[],
+    wanted: NewRegistration[],
     limit: number,
   ): Promise<Admission>
   /**

@@ -35,7 +35,7 @@ export function trustedCertificates(env: Record<string, string | undefined>): st
   return [...new Set([...(system.length > 0 ? system : rootCertificates), ...own])]
 }
 
-interface Party {
+interface KeyOwner {
   name: string
   publicKey: KeyObject
   privateKey: KeyObject
@@ -69,7 +69,7 @@ export function makeAuthority(purpose: string, only?: string): SavedAuthority {
 export class Authority {
   readonly certificate: string
   readonly saved: SavedAuthority
-  private readonly own: Party
+  private readonly own: KeyOwner
   private readonly contexts = new Map<string, SecureContext>()
 
   constructor({ name, key, certificate }: SavedAuthority) {
@@ -113,18 +113,18 @@ function extension(id: string, value: Buffer, critical = false): Buffer {
   return sequence(oid(id), ...(critical ? [TRUE] : []), der(OCTETS, value))
 }
 
-function party(name: string): Party {
+function party(name: string): KeyOwner {
   return { name, ...generateKeyPairSync('ec', { namedCurve: 'P-256' }) }
 }
 
-function issue(subject: Party, issuer: Party, extensions: Buffer[]): string {
+function issue(subject: KeyOwner, issuer: KeyOwner, extensions: Buffer[]): string {
   const ecdsaWithSha256 = sequence(oid('2a8648ce3d040302'))
-  const commonName = ({ name }: Party): Buffer =>
+  const commonName = ({ name }: KeyOwner): Buffer =>
     sequence(der(0x31, sequence(oid('550403'), der(0x0c, Buffer.from(name)))))
   const day = (offset: number): Buffer =>
     der(0x17, Buffer.from(`${new Date(Date.now() + offset * DAY_MS).toISOString().replace(/\D/g, '').slice(2, 14)}Z`))
-  const keyOf = ({ publicKey }: Party): Buffer => publicKey.export({ type: 'spki', format: 'der' })
-  const keyId = (of: Party): Buffer => createHash('sha1').update(keyOf(of)).digest()
+  const keyOf = ({ publicKey }: KeyOwner): Buffer => publicKey.export({ type: 'spki', format: 'der' })
+  const keyId = (of: KeyOwner): Buffer => createHash('sha1').update(keyOf(of)).digest()
   const keyIds = [
     extension('551d0e', der(OCTETS, keyId(subject))),
     extension('551d23', sequence(der(0x80, keyId(issuer)))),

@@ -32,7 +32,7 @@ export interface EngineContext {
 }
 
 /** What an engine builds the working files from. */
-export interface Blueprint {
+export interface WorkingFilesPlan {
   world: MountLayout
   layer: Layer | undefined
   base: Tree
@@ -117,7 +117,7 @@ export interface Engine {
   startNumbering?(context: EngineContext): Numbering
   describe(context: EngineContext, mountOptions: MountOptions): MountLayout
   /** Makes the working files afresh. The trees whose ids it returns are saved in the store. */
-  build(context: EngineContext, blueprint: Blueprint): Promise<Pick<DiskRecord, 'layer' | 'floor' | 'shows'>>
+  build(context: EngineContext, plan: WorkingFilesPlan): Promise<Pick<DiskRecord, 'layer' | 'floor' | 'shows'>>
   /** Whether the working files can be used: by a supervisor that still has them, or else by a new one. */
   isWhole(context: EngineContext, disk: DiskRecord): boolean
   drop(context: EngineContext): Promise<void>

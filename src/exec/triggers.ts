@@ -39,7 +39,7 @@ export class Triggers {
   private readonly registry: Registry
   private readonly isValid: (token: number) => Promise<boolean>
   private readonly launcher: Launcher
-  private readonly turns = new Map<number, Mutex>()
+  private readonly locks = new Map<number, Mutex>()
   private readonly schedules = new Map<number, Cron>()
 
   constructor(registry: Registry, isValid: (token: number) => Promise<boolean>, launcher: Launcher) {
@@ -108,14 +108,14 @@ export class Triggers {
     this.registry.triggerTable.delete(id)
     this.schedules.get(id)?.stop()
     this.schedules.delete(id)
-    this.turns.delete(id)
+    this.locks.delete(id)
   }
 
   /** Starts the trigger's command and returns its step. A delivery with an id that was seen before starts nothing. */
   fire(id: number, delivery?: { id: string | undefined; body: Buffer }): Promise<number | undefined> {
-    const turn = this.turns.get(id) ?? new Mutex()
-    this.turns.set(id, turn)
-    return turn.run(async () => {
+    const lock = this.locks.get(id) ?? new Mutex()
+    this.locks.set(id, lock)
+    return lock.run(async () => {
       const trigger = this.find(id)
       if (!trigger) throw new PawlError('not-found', 'the trigger was removed')
       const { deliveries = [] } = trigger

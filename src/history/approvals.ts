@@ -40,7 +40,7 @@ export interface Conditions {
   state?: string | undefined
 }
 
-export interface Reviewing extends Pick<Conditions, 'state'> {
+export interface ReviewOptions extends Pick<Conditions, 'state'> {
   checkpoint?: string | undefined
   reject?: boolean | undefined
   comment?: string | undefined
@@ -57,7 +57,7 @@ export function stateId({ state: { base, head } }: Workspace): string {
   return sha256(`${base.digest} ${head.digest}`)
 }
 
-export async function review(workspace: FullyCaptured, caller: Caller, given: Reviewing): Promise<Approval> {
+export async function review(workspace: FullyCaptured, caller: Caller, given: ReviewOptions): Promise<Approval> {
   checkSeen(workspace, given.reject ? 'reject' : 'approve', given.state)
   const { step } =
     given.checkpoint === undefined

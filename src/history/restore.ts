@@ -236,7 +236,7 @@ function withHostChanges(
   return result
 }
 
-interface Going {
+interface MoveOptions {
   /** The checkpoint's own head. */
   origin?: Tree
   /** Logs a step even if no file changes. */
@@ -253,7 +253,7 @@ async function goTo(
   started: Pick<Started, 'kind' | 'target'>,
   target: Tree,
   keys: Key[],
-  { origin, always, base, ancestry }: Going,
+  { origin, always, base, ancestry }: MoveOptions,
 ): Promise<Moved> {
   checkNoneTorn(workspace, keys, workspace.state.head, target)
   const { store, layout } = workspace

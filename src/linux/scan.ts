@@ -7,7 +7,7 @@ import type { DirScanResult, Focus, ScanResult } from '../model/scan-result.ts'
 import type { Beneath } from './beneath.ts'
 import { isOpaque } from './files.ts'
 import { isOnlyMountPoint, MOUNT_POINT_TIME } from './mounts/points.ts'
-import { type Stat, settledBefore, statAt } from './stat.ts'
+import { racyAfter, type Stat, statAt } from './stat.ts'
 
 export interface ScanOptions {
   /** The directory is the upper one of an overlay, with whiteouts and opaque directories. */
@@ -41,11 +41,11 @@ export function* scan(
   focus: Focus,
   options: ScanOptions = {},
 ): Generator<number, ScanResult | null> {
-  const settled = settledBefore()
+  const racyTime = racyAfter()
   let seen = 0
   let reported = 0
 
-  const look = (at: BytePath): ScanResult | null => {
+  const scanEntry = (at: BytePath): ScanResult | null => {
     seen++
     const stats = statAt(beneath.directory(parentOf(at)), nameOf(at))
     if (!stats) return null
@@ -57,7 +57,7 @@ export function* scan(
         if (stats.links > 1) options.onHardLink?.(at, inode)
         // On the host, pawl's own hard links change a file's ctime, so the stamp of a linked file leaves it out.
         const byInode = stats.links > 1 && !options.upper
-        const racy = Number(byInode ? mtime : stats.ctime) > settled || options.isVolatile?.(at)
+        const racy = Number(byInode ? mtime : stats.ctime) > racyTime || options.isVolatile?.(at)
         const stamp = racy ? '' : byInode ? inode : `${inode}:${stats.ctime}`
         return { type: 'file', mode, mtime, owner, size, stamp, allocated: allocated < size ? allocated : undefined }
       }
@@ -76,7 +76,7 @@ export function* scan(
   }
 
   const lookAt = (at: BytePath): ScanResult | null =>
-    options.leave?.(at) === 'omit' ? null : (tolerate(REPLACED, () => look(at)) ?? null)
+    options.leave?.(at) === 'omit' ? null : (tolerate(REPLACED, () => scanEntry(at)) ?? null)
 
   function* descend(
     at: BytePath,

@@ -73,9 +73,9 @@ function time(at: number): string {
 }
 
 /**
- * The time, in nanoseconds, before which timestamps can be trusted. A file that changed later could change again within
- * the same tick of the kernel's clock, and keep its timestamp.
+ * The time, in nanoseconds, after which a timestamp is racy, in Git's sense. A file that changed later could change
+ * again within the same tick of the kernel's clock, and keep its timestamp.
  */
-export function settledBefore(): number {
+export function racyAfter(): number {
   return Date.now() * 1e6 - 30e6
 }

@@ -24,7 +24,7 @@ export const GUEST_NAME = 'pawl'
  * The current time and a fresh random seed. A restored guest's clock is behind, and its copies would otherwise all draw
  * the same random numbers.
  */
-export interface Attunement {
+export interface ClockAndSeed {
   /** Milliseconds since 1970. */
   now: number
   /** In hex. */
@@ -34,12 +34,12 @@ export interface Attunement {
 /** The calls that a guest answers until `begin` has set it up. The next connection gets `GuestCalls`. */
 export interface BootCalls {
   hello(parameters: object): { version: number }
-  begin(parameters: Attunement & { plan: MountPlan; isBlank: boolean }): void
+  begin(parameters: ClockAndSeed & { plan: MountPlan; isBlank: boolean }): void
 }
 
 export interface GuestCalls extends SupervisorCalls {
   /** Sets the guest's clock and reseeds its random numbers. With `thaw`, its processes resume afterwards. */
-  attune(parameters: Attunement & { thaw: boolean }): void
+  attune(parameters: ClockAndSeed & { thaw: boolean }): void
   /** Gives the guest the host's version of a closed file, for a read that was approved. */
   lend(parameters: { path: BytePath; mode: number; bytes: Buffer }): void
 }

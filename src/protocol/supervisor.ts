@@ -67,7 +67,7 @@ export interface FileAccess extends Asker {
 export type Grant = { from: 'host' | 'workspace'; isDone?: boolean | undefined; source?: BytePath | undefined } | null
 
 /** A process is about to use a path in a folder whose rule is `ask`. Its call proceeds whatever the answer is. */
-export interface Foreseen extends Omit<FileAccess, 'op'> {
+export interface FolderLookup extends Omit<FileAccess, 'op'> {
   op: 'look'
 }
 
@@ -320,7 +320,7 @@ export interface SupervisorCalls extends TunnelCalls {
 
 export interface SupervisorEvents extends TunnelCalls {
   /** Asks the daemon to decide an access. The process waits for the reply. */
-  ask(access: (FileAccess | Foreseen) & { id: number }): Grant
+  ask(access: (FileAccess | FolderLookup) & { id: number }): Grant
   /** The process that waited for an `ask` or a `dial` has gone. */
   withdraw(parameters: { id: number }): void
   /** Joins a tunnel to a host outside, unless the reply says why not. */

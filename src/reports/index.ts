@@ -1,4 +1,4 @@
 // Reading the evidence out: reports, SQL queries and OpenTelemetry traces.
 export { query } from './query.ts'
-export { type Asking, committedReport, lastReport, presentReport } from './report.ts'
+export { committedReport, lastReport, presentReport, type ReportRequest } from './report.ts'
 export { Traces } from './traces/exporter.ts'

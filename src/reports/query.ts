@@ -45,13 +45,13 @@ export async function query(
 async function subjectOf(evidence: Evidence, caller: Caller, views: View[]): Promise<Subject> {
   const { store, log, layout, info } = evidence
   const needsSummary = (['checks', 'approvals'] as const).some((view) => views.includes(view))
-  const look = async (workspace: Locked): Promise<Subject['standing']> =>
+  const summarize = async (workspace: Locked): Promise<Subject['standing']> =>
     needsSummary && log.checks().size + log.latest('reviewed', 1).length > 0
       ? workspace.reviewSummary(caller)
       : void (await captureChanges(workspace))
   const standing =
     evidence instanceof Workspace
-      ? await evidence.withLock('none', (locked) => look(locked))
+      ? await evidence.withLock('none', (locked) => summarize(locked))
       : needsSummary
         ? lastSummary(evidence)
         : undefined

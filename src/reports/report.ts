@@ -30,34 +30,42 @@ import {
 /** The most bytes of patch and of terminal recordings that an HTML report embeds. */
 const MOST = { patch: 2 * MiB, recordings: 16 * MiB }
 
-export interface Asking {
+export interface ReportRequest {
   format: ReportFormat
   /** Opens a workspace's log, if it exists and the caller may see it. */
   open(id: number): Evidence | undefined
 }
 
-export async function presentReport(workspace: FullyCaptured, caller: Caller, asking: Asking): Promise<string> {
+export async function presentReport(
+  workspace: FullyCaptured,
+  caller: Caller,
+  reportRequest: ReportRequest,
+): Promise<string> {
   const standing = await workspace.reviewSummary(caller)
-  if (asking.format !== 'html') return render(standing, asking)
+  if (reportRequest.format !== 'html') return render(standing, reportRequest)
   const { bytes } = await patch(workspace, { base: beforeOwnWork(workspace), brief: true, most: MOST.patch })
   const text = workspace.redactor.bytes(bytes).toString('utf8', 0, MOST.patch)
-  return render(standing, asking, { patch: { text, isCut: bytes.length > MOST.patch } })
+  return render(standing, reportRequest, { patch: { text, isCut: bytes.length > MOST.patch } })
 }
 
-export function lastReport(removedRecord: RemovedRecord, asking: Asking): Promise<string> {
+export function lastReport(removedRecord: RemovedRecord, reportRequest: ReportRequest): Promise<string> {
   const standing = lastSummary(removedRecord) ?? minimalSummary(removedRecord)
-  return render(standing, asking, { removedAt: removedRecord.info.removedAt })
+  return render(standing, reportRequest, { removedAt: removedRecord.info.removedAt })
 }
 
 /**
  * Returns the report for the evidence id in a commit's trailer. The workspace that made the commit is preferred to one
  * that imported it.
  */
-export async function committedReport({ store }: Registry, id: string, asking: Asking): Promise<string | undefined> {
+export async function committedReport(
+  { store }: Registry,
+  id: string,
+  reportRequest: ReportRequest,
+): Promise<string | undefined> {
   for (const workspace of workspacesThatReported(store.catalog, id)) {
-    const evidence = asking.open(workspace)
+    const evidence = reportRequest.open(workspace)
     const event = evidence?.log.ofType('reported').find((each) => each.id === id)
-    if (evidence && event) return render(summaryIn(evidence, event), asking)
+    if (evidence && event) return render(summaryIn(evidence, event), reportRequest)
   }
   return undefined
 }
@@ -100,7 +108,7 @@ function minimalSummary({ id, name, info, log }: RemovedRecord): ReviewSummary {
 
 async function render(
   standing: ReviewSummary,
-  { format, open }: Asking,
+  { format, open }: ReportRequest,
   extra: Pick<Report, 'removedAt'> & Pick<Parameters<typeof toHtml>[1], 'patch'> = {},
 ): Promise<string> {
   const sources = sourcesOf(standing, open)

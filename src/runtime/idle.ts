@@ -42,7 +42,7 @@ export function watchUse(
   const timeoutMs = (): number => (workspace.policy.idleTimeoutSeconds ?? Number.POSITIVE_INFINITY) * 1000
   const isDue = (): boolean => Date.now() - workingCopy.usedAt >= timeoutMs() && !isAttended(workingCopy)
 
-  const look = async (): Promise<void> => {
+  const pauseIfIdle = async (): Promise<void> => {
     if (workingCopy.paused) return
     const now = {
       at: Date.now(),
@@ -62,7 +62,8 @@ export function watchUse(
     armedFor = workingCopy.paused || !workingCopy.channel.isOpen ? 0 : timeoutMs()
     if (armedFor === 0 || armedFor === Number.POSITIVE_INFINITY) return
     const delay = Math.min(LOOK_MS.most, Math.max(LOOK_MS.least, armedFor / 4))
-    const check = (): Promise<void> => look().catch(loggedUnlessGone('could not pause an idle workspace')).then(arm)
+    const check = (): Promise<void> =>
+      pauseIfIdle().catch(loggedUnlessGone('could not pause an idle workspace')).then(arm)
     timer = setTimeout(() => outsideRequest(check, workspace), delay).unref()
   }
   workingCopy.listenForUse(() => {

@@ -5,7 +5,7 @@ import { removeTree } from '../linux/directories.ts'
 import { native } from '../model/paths.ts'
 import { eraseProvenance } from '../review/index.ts'
 import { logged } from '../store/index.ts'
-import { type Keeping, type Locked, type Registry, rootsOf } from '../workspace/index.ts'
+import { type KeptOnRemoval, type Locked, type Registry, rootsOf } from '../workspace/index.ts'
 import { rescan } from './damage/rescan.ts'
 import { salvage } from './damage/working-files.ts'
 import { deleteWorkingCopy } from './teardown.ts'
@@ -14,12 +14,12 @@ import { deleteWorkingCopy } from './teardown.ts'
  * Repairs the store from the working files before they are deleted. This is done even if nothing is kept, because a
  * fork may share the damaged content.
  */
-async function rescue(workspace: Locked, keep: Keeping): Promise<void> {
+async function rescue(workspace: Locked, keep: KeptOnRemoval): Promise<void> {
   if (!(await salvage(workspace)) && keep === 'files') await rescan(workspace)
 }
 
 /** Removes a workspace. The next garbage collection deletes whatever `keep` does not cover. */
-export async function retire(registry: Registry, workspace: Locked, keep: Keeping): Promise<void> {
+export async function retire(registry: Registry, workspace: Locked, keep: KeptOnRemoval): Promise<void> {
   // Removing a workspace is how a user frees a full disk, so a failure to store must not block it.
   await rescue(workspace, keep).catch(logged('could not rescue the working files', workspace))
   await deleteWorkingCopy(workspace)

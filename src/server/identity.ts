@@ -17,7 +17,7 @@ import type { Limits } from './quotas/quotas.ts'
 import type { Tokens } from './tokens.ts'
 
 /** How a connection arrived. `own` is the daemon's own socket, which only its user can open. */
-export type Entrance =
+export type ConnectionOrigin =
   { own: true } | { inside: Workspace; step: number; service: 'api' | 'hooks' } | { served: Served }
 
 /** The settings of one `pawl serve` listener. */
@@ -34,7 +34,7 @@ export interface Served {
   redeem(code: string): string | undefined
 }
 
-export const entrances = new WeakMap<Duplex, Entrance>()
+export const entrances = new WeakMap<Duplex, ConnectionOrigin>()
 
 export interface Identity extends Caller {
   token?: TokenInfo | undefined
@@ -57,13 +57,13 @@ export async function identify(request: IncomingMessage, tokens: Tokens): Promis
 }
 
 async function identityOf(request: IncomingMessage, tokens: Tokens, trigger: string): Promise<Identity> {
-  const entrance = entrances.get(request.socket)
-  if (!entrance) throw new PawlError('forbidden', 'the daemon does not know where this connection came from')
-  if ('own' in entrance)
+  const origin = entrances.get(request.socket)
+  if (!origin) throw new PawlError('forbidden', 'the daemon does not know where this connection came from')
+  if ('own' in origin)
     return { actor: ownName(), trigger, role: 'admin', scope: null, marks: [], variables: variablesOf(request) }
-  if ('inside' in entrance) {
-    const { id, agentState, ownership, workingCopy, log } = entrance.inside
-    const { step, service } = entrance
+  if ('inside' in origin) {
+    const { id, agentState, ownership, workingCopy, log } = origin.inside
+    const { step, service } = origin
     // A web page in a browser inside the workspace can reach the hooks' address too, so refuse any `Origin`.
     if (service === 'hooks' && (!/^\/v1\/agent-hook(\?|$)/.test(request.url ?? '') || request.headers.origin))
       throw new PawlError('forbidden', "this address is for an agent's hooks")
@@ -80,7 +80,7 @@ async function identityOf(request: IncomingMessage, tokens: Tokens, trigger: str
       inside: { workspace: id, step },
       session,
       unattended,
-      fetched: fetchedBy(entrance.inside, step),
+      fetched: fetchedBy(origin.inside, step),
       host,
       starter,
       profile: agentState.sessions?.[session ?? '']?.profile,
@@ -88,7 +88,7 @@ async function identityOf(request: IncomingMessage, tokens: Tokens, trigger: str
     }
   }
   const given = presentedToken(request)
-  const identity = given && holderOf(await tokens.chainOf(given), entrance.served, trigger)
+  const identity = given && holderOf(await tokens.chainOf(given), origin.served, trigger)
   if (identity) return identity
   throw new PawlError('unauthorized', given ? 'the token is unknown, revoked or expired' : 'this needs a token', {
     hint: prose`make one on the host with ${cli`token create`}, and give it in PAWL_TOKEN or as a bearer token`,
@@ -133,8 +133,8 @@ export function ownsHost({ role, scope }: Pick<Identity, 'role' | 'scope'>): boo
 }
 
 export function servedBy({ socket }: IncomingMessage): Served | undefined {
-  const entrance = entrances.get(socket)
-  return entrance && 'served' in entrance ? entrance.served : undefined
+  const origin = entrances.get(socket)
+  return origin && 'served' in origin ? origin.served : undefined
 }
 
 /** Whether the identity may remove the workspace or set its expiry: it is an admin, or it made the workspace. */

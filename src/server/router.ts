@@ -10,7 +10,7 @@ import { noteRoute, noteWorkspace, type RequestContext, requestContext } from '.
 import { isAtLeast } from '../model/roles.ts'
 import { CLIENT_ID_HEADER } from '../protocol/home.ts'
 import { pathAndQuery, readJson, sendFailure, sendJson, whenGone } from './answers.ts'
-import { answerE2b, answerVisitor } from './e2b/gateway.ts'
+import { answerE2b, proxySandboxPort } from './e2b/gateway.ts'
 import { errorFor, subjectOf, withHintsFor } from './hints.ts'
 import { entrances, forbidden, type Identity, identify, ownsHost, servedBy } from './identity.ts'
 import { sendPage } from './page.ts'
@@ -42,7 +42,7 @@ export function apiServer(routes: Route[], parts: DaemonServices, maxHeaderSize?
   const respond = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     if (parts.daemon.isStopping()) return void request.socket.destroy()
     try {
-      if (await answerVisitor(parts, request, response)) return
+      if (await proxySandboxPort(parts, request, response)) return
       if (admitBrowser(request, response) || (await answerE2b(parts, request, response))) return
       const [path, query] = pathAndQuery(request)
       if (sendPage(request, response, path)) return

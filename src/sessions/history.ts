@@ -32,7 +32,7 @@ const COMPARED = 4 * KiB
 const LINES = /\.jsonl$/
 
 /** The size and ctime of each file when `copyHistoryOut` last examined it. */
-const looked = new WeakMap<Workspace, Map<BytePath, string>>()
+const lastStamps = new WeakMap<Workspace, Map<BytePath, string>>()
 
 /** Resets the workspace's chat history to the host's. Call only while no other session of that agent runs there. */
 export async function bringHistoryIn(
@@ -71,8 +71,8 @@ export async function bringHistoryIn(
 }
 
 export function copyHistoryOut(workspace: Locked, { history = [], guarded = [] }: Session): void {
-  const stamps = looked.get(workspace) ?? new Map<BytePath, string>()
-  looked.set(workspace, stamps)
+  const stamps = lastStamps.get(workspace) ?? new Map<BytePath, string>()
+  lastStamps.set(workspace, stamps)
   for (const [path, { size, ctime }] of history.flatMap((beginning) => ownCopiesAt(workspace, beginning))) {
     if (stamps.get(path) === `${size} ${ctime}` || guarded.some((each) => path.startsWith(each))) continue
     const before = workspace.agentState.copiedOut?.[path]

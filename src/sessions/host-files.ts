@@ -3,7 +3,7 @@
 
 import { existsSync, realpathSync } from 'node:fs'
 import { posix } from 'node:path'
-import { LENDER, readHost, readOwnCopy, ruleFor, subjectOf } from '../access/index.ts'
+import { readHost, readOwnCopy, ruleFor, SESSION_RULE_SOURCE, subjectOf } from '../access/index.ts'
 import { tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, child, isWithin, nameOf, native, parentOf, toBytes } from '../model/paths.ts'
 import { isRestricted, type PathRule } from '../model/rules.ts'
@@ -36,7 +36,7 @@ export function mayShare(workspace: Workspace, given: BytePath): boolean {
   // Walk up the directories, because a stricter default can hide the user's rule for a directory above.
   for (let at = path; at.length > 1; at = parentOf(at)) {
     const { rule, source = DEFAULT } = ruleFor(workspace, at) ?? {}
-    if (source !== DEFAULT && !source.startsWith(LENDER)) return !isRestricted(rule)
+    if (source !== DEFAULT && !source.startsWith(SESSION_RULE_SOURCE)) return !isRestricted(rule)
   }
   return true
 }
@@ -121,7 +121,7 @@ export function setSessionRules(
 ): boolean {
   const wanted = sessions.flatMap(({ agent, lent }) =>
     lent.map(({ path, rule }): StoredRule => {
-      const source = `${LENDER} ${agent}, while it runs`
+      const source = `${SESSION_RULE_SOURCE} ${agent}, while it runs`
       return { kind: 'path', subject: subjectOf(rulebook.places, path), rule, source, workspace: id, lent: true }
     }),
   )

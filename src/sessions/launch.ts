@@ -7,9 +7,9 @@ import { agentLaunchFor } from './agents.ts'
 import { startNamedCheck } from './checks.ts'
 import type { SessionContext } from './context.ts'
 import { startEffect } from './effects.ts'
+import { watchSessionFiles } from './file-watch.ts'
 import { liveSessions, sessionsOf } from './records.ts'
 import { startSession, wrapUp } from './session.ts'
-import { tendSessions } from './tending.ts'
 
 /** Starts a job as what it is: a check, a side effect, a session or a plain command. */
 export function launcher(sessionContext: SessionContext): Launcher {
@@ -50,7 +50,7 @@ export function adoptSessionsOf(sessionContext: SessionContext, registry: Regist
     void outsideRequest(
       () =>
         wrapUpEnded(sessionContext, workspace).then(
-          () => tendSessions(workspace),
+          () => watchSessionFiles(workspace),
           logged('could not wrap up a session'),
         ),
       workspace,

@@ -21,7 +21,7 @@ const LEFT_BEHIND = { output: { stdout: '', stderr: '', cut: true } }
 
 /** An effect with the status that this host sees. */
 type Entry = Omit<Effect, 'status'> & Pick<LedgerEntry, 'status'>
-type Sharer = Parameters<typeof rootOf>[0]
+type LedgerMember = Parameters<typeof rootOf>[0]
 /** A moment in a workspace, by `performance.now` and by the last event of its log. */
 type Moment = { at: number; seq: number }
 
@@ -186,29 +186,29 @@ export class Ledger {
    * returns the keys that can no longer run as a result. An import never frees a side effect to run again, and never
    * settles one.
    */
-  unpack(json: Buffer): (sharer: Sharer) => Promise<string[]> {
+  unpack(json: Buffer): (member: LedgerMember) => Promise<string[]> {
     const result = shapes.turn.pick({ value: true, output: true })
     const entries = vet(z.array(shapes.ledgerEntry.extend({ result })), json, 'its ledger')
-    return async (sharer) => {
+    return async (member) => {
       if (entries.length === 0) return []
-      const { project, family } = sharer
+      const { project, family } = member
       this.registry.projects.noteEffects(project)
       // Resolving the open attempts stores which of them have failed.
-      await this.entries(sharer, 'unfinished')
+      await this.entries(member, 'unfinished')
       const own = { workspaceId: family, family, isConcluded: true } as const
       const effects = entries.map((entry) => ({ ...entry, ...own, status: storedStatus(entry), attempt: randomUUID() }))
-      return this.stored.import(rootOf(sharer), effects)
+      return this.stored.import(rootOf(member), effects)
     }
   }
 
-  private async entries(sharer: Sharer, which?: 'unfinished'): Promise<Entry[]> {
-    const root = rootOf(sharer)
+  private async entries(member: LedgerMember, which?: 'unfinished'): Promise<Entry[]> {
+    const root = rootOf(member)
     const effects = await this.stored.list(root, which && 'unsettled')
     return Promise.all(effects.map((effect) => this.resolve(root, effect)))
   }
 
-  private async find(sharer: Sharer, key: string): Promise<Entry | undefined> {
-    const root = rootOf(sharer)
+  private async find(member: LedgerMember, key: string): Promise<Entry | undefined> {
+    const root = rootOf(member)
     const effect = await this.stored.find(root, key)
     return effect && this.resolve(root, effect)
   }
@@ -253,8 +253,8 @@ function storedStatus({ status }: Pick<Entry, 'status'>): Effect['status'] {
   return status === 'running' ? 'unsettled' : status
 }
 
-function attemptAt(sharer: Sharer, key: string, attempt: string): Attempt {
-  return { root: rootOf(sharer), key, attempt }
+function attemptAt(member: LedgerMember, key: string, attempt: string): Attempt {
+  return { root: rootOf(member), key, attempt }
 }
 
 function placeOf({ name, id, family }: Workspace): Pick<Entry, 'workspace' | 'workspaceId' | 'family'> {

@@ -14,19 +14,23 @@ import { beforeOwnWork, type Caller, type Locked, type Registry } from '../works
 import { quoted } from './briefing/briefing.ts'
 import { listChecks } from './checks.ts'
 
-interface Asking {
+interface SummaryRequest {
   caller: Caller
   /** The project before the changes that are to be listed. */
   start: Tree | undefined
   previews: Preview[]
 }
 
-export async function reviewSummaryOf(registry: Registry, workspace: Locked, asking: Asking): Promise<ReviewSummary> {
-  const { caller, previews } = asking
+export async function reviewSummaryOf(
+  registry: Registry,
+  workspace: Locked,
+  request: SummaryRequest,
+): Promise<ReviewSummary> {
+  const { caller, previews } = request
   const view = await AgentView.of(workspace)
   const { store, layout, log, state, info, redactor } = workspace
   const pending = describe(store, layout, state.base, state.head)
-  const start = graft(asking.start ?? beforeOwnWork(workspace), state.base, [OUTSIDE])
+  const start = graft(request.start ?? beforeOwnWork(workspace), state.base, [OUTSIDE])
   const all = start.digest === state.base.digest ? pending : describe(store, layout, start, state.head)
   const listed = new Set(all === pending ? [] : pending.changes.map(({ path }) => path))
   // A pending change is listed as pending, even if it reverts a change that was applied.

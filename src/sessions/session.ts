@@ -32,6 +32,7 @@ import {
 import { hookNotices, memoryNotices, prepareAgent } from './agent-setup.ts'
 import type { AgentLaunch } from './agents.ts'
 import type { SessionContext } from './context.ts'
+import { watchSessionFiles } from './file-watch.ts'
 import { writeHandoff } from './handoff-note.ts'
 import { bringHistoryIn, returnHistory } from './history.ts'
 import { realPathOf, rulesForPrivate, setSessionRules, shareHostFiles, sharingNotices } from './host-files.ts'
@@ -41,7 +42,6 @@ import { PROFILES } from './profiles/all.ts'
 import { type Places, readSettings } from './profiles/profile.ts'
 import { addressesIn, providerOf } from './provider.ts'
 import { liveSessions, sessionsOf, updateSession } from './records.ts'
-import { tendSessions } from './tending.ts'
 
 /** How each running session was started, by session id. That holds secrets, so it is not in the stored record. */
 const starters = new Map<string, Starter | undefined>()
@@ -192,7 +192,7 @@ export async function startSession(
       { ...job, command: agentLaunch.command, runHooks, stepwise },
       client,
     )
-    tendSessions(workspace)
+    watchSessionFiles(workspace)
     return started
   } catch (error) {
     starters.delete(id)

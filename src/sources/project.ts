@@ -88,9 +88,9 @@ export class Project {
 
   /** Returns the lock that is held while a `setup:` with this recipe runs. */
   settingUp(recipe: string): Mutex {
-    const turn = this.setups.get(recipe) ?? new Mutex()
-    this.setups.set(recipe, turn)
-    return turn
+    const lock = this.setups.get(recipe) ?? new Mutex()
+    this.setups.set(recipe, lock)
+    return lock
   }
 
   /** Marks the policy and the layout as out of date. Call when a verb begins, so that each verb reads them once. */

@@ -27,7 +27,7 @@ export interface StateOptions {
 }
 
 /** What all the scopes of one directory share. */
-interface Ground {
+interface Backends {
   folder: Folder
   locks: Locks
   board: Board
@@ -70,18 +70,18 @@ export class State {
   readonly tasks: Tasks
   readonly store: Store
   readonly notes: Notes
-  readonly #ground: Ground
+  readonly #backends: Backends
   readonly #prefix: string
   readonly #steps: Records
 
   /** @internal */
-  constructor(ground: Ground, prefix: string, owner: string | undefined) {
-    const { folder, locks, board, daemon } = ground
+  constructor(backends: Backends, prefix: string, owner: string | undefined) {
+    const { folder, locks, board, daemon } = backends
     this.directory = resolve(folder.root, prefix)
     this.tasks = new Tasks(board, owner)
     this.store = new Store(new Records(folder, locks, prefix + AGENT_FILES.store))
     this.notes = new Notes(folder, locks, daemon, prefix)
-    this.#ground = ground
+    this.#backends = backends
     this.#prefix = prefix
     this.#steps = new Records(folder, locks, prefix + AGENT_FILES.steps)
   }
@@ -101,25 +101,25 @@ export class State {
    * with the code `unsettled` until `settle` or a `probe` decides what happened.
    */
   once<T>(key: string, effect: (key: string) => T | Promise<T>, options: OnceOptions = {}): Promise<T> {
-    return once(this.#ground.ledger, key, effect, options)
+    return once(this.#backends.ledger, key, effect, options)
   }
 
   ledger(): Promise<LedgerEntry[]> {
-    return this.#ground.ledger.list()
+    return this.#backends.ledger.list()
   }
 
   settle(key: string, as: Settlement): Promise<void> {
-    return settle(this.#ground.ledger, key, as)
+    return settle(this.#backends.ledger, key, as)
   }
 
   /** @internal For the adapters. */
   get ownLedger(): Ledger {
-    return this.#ground.ledger
+    return this.#backends.ledger
   }
 
   /** Runs `work` while holding a named lock, which all processes share. The lock is freed if its holder is killed. */
   lock<T>(name: string, work: () => T | Promise<T>): Promise<T> {
-    return this.#ground.locks.hold(`lock ${name}`, work)
+    return this.#backends.locks.hold(`lock ${name}`, work)
   }
 
   /**
@@ -128,7 +128,7 @@ export class State {
    */
   scope(name: string): State {
     checkName('scope', name)
-    return new State(this.#ground, `${this.#prefix}${AGENT_FILES.scopes}/${name.toLowerCase()}/`, name)
+    return new State(this.#backends, `${this.#prefix}${AGENT_FILES.scopes}/${name.toLowerCase()}/`, name)
   }
 }
 

@@ -22,7 +22,7 @@ export interface Claim {
   finishedIn?: string | undefined
 }
 
-export interface Circumstances {
+export interface TaskLookups {
   /** Returns the task's claim, but only if it is still in force. */
   claimOf(task: Task): Claim | undefined
   checkOf?(task: Task): Pick<CheckInfo, 'status' | 'changed' | 'changedTests'>
@@ -30,7 +30,7 @@ export interface Circumstances {
 
 const AFTER_ENDING = { release: 'pending', done: 'done', fail: 'failed', cancel: 'cancelled' } as const
 
-export function describeTasks(tasks: Task[], { claimOf, checkOf }: Circumstances): TaskInfo[] {
+export function describeTasks(tasks: Task[], { claimOf, checkOf }: TaskLookups): TaskInfo[] {
   const settled = new Set(
     tasks.flatMap(({ id, status }) => (status === 'done' || status === 'cancelled' ? id.toLowerCase() : [])),
   )

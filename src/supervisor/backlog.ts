@@ -13,7 +13,7 @@ export class Backlog {
   private readonly capacity: number
   private ring = Buffer.alloc(0)
   /** Where the output changes from one stream to the other. */
-  private turns: { offset: number; stream: Stream }[] = []
+  private spans: { offset: number; stream: Stream }[] = []
   private wanted: number | undefined
   private readonly writers: (() => void)[] = []
 
@@ -23,15 +23,15 @@ export class Backlog {
 
   add(stream: Stream, bytes: Buffer): void {
     const { capacity } = this
-    if (this.turns.at(-1)?.stream !== stream) this.turns.push({ offset: this.end, stream })
+    if (this.spans.at(-1)?.stream !== stream) this.spans.push({ offset: this.end, stream })
     const end = this.end + bytes.length
     if (this.ring.length < Math.min(end, capacity)) this.ring = Buffer.concat([this.ring], Math.min(4 * end, capacity))
     const kept = bytes.subarray(-capacity)
     const copied = kept.copy(this.ring, (end - kept.length) % capacity)
     kept.copy(this.ring, 0, copied)
     this.end = end
-    const current = this.turns.findIndex(({ offset }) => offset > end - capacity)
-    if (current !== 0 && current !== 1) this.turns = this.turns.slice(current < 0 ? -1 : current - 1)
+    const current = this.spans.findIndex(({ offset }) => offset > end - capacity)
+    if (current !== 0 && current !== 1) this.spans = this.spans.slice(current < 0 ? -1 : current - 1)
   }
 
   /** Marks the output from `offset` on as still wanted by a reader, which `room` respects. Undefined clears it. */
@@ -51,11 +51,11 @@ export class Backlog {
 
   /** Returns consecutive bytes of one stream, starting at `from`, or at the oldest byte held if that is later. */
   read(from: number): { offset: number; stream: Stream; bytes: Buffer } {
-    const { capacity, turns, end } = this
+    const { capacity, spans, end } = this
     const offset = Math.min(end, Math.max(from, end - capacity))
-    const turn = turns.findLastIndex((each) => each.offset <= offset)
-    const length = Math.min((turns[turn + 1]?.offset ?? end) - offset, MOST_AT_ONCE)
+    const span = spans.findLastIndex((each) => each.offset <= offset)
+    const length = Math.min((spans[span + 1]?.offset ?? end) - offset, MOST_AT_ONCE)
     const bytes = Buffer.from(this.ring.subarray(offset % capacity, (offset % capacity) + length))
-    return { offset, stream: turns[turn]?.stream ?? 'stdout', bytes }
+    return { offset, stream: spans[span]?.stream ?? 'stdout', bytes }
   }
 }

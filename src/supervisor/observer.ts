@@ -17,7 +17,7 @@ import type { Uppers } from './uppers.ts'
 const WATCH_CLOSED_MS = 1000
 
 /** A path to scan again, because its writer may not have finished. */
-interface Unsettled {
+interface Rescan {
   trace: Trace & { suspect: Tag }
   /** The path is dropped after the first scan that is later than this time. */
   until: number
@@ -36,22 +36,22 @@ export class Observer {
   private readonly parts: ObserverDependencies
   private readonly inFlight = new InFlightCalls()
   /** Makes `proceed` wait for a scan in progress, which may not have stopped the processes yet. */
-  private readonly looking = new Mutex()
-  private unsettled: Unsettled[] = []
+  private readonly scanning = new Mutex()
+  private rescans: Rescan[] = []
   /** Written paths that the next `peek` scans, by which time their writers may have finished. */
-  private ripening: BytePath[] = []
+  private recentlyWritten: BytePath[] = []
 
   constructor(parts: ObserverDependencies) {
     this.parts = parts
   }
 
   observe(how: Observing): Promise<Observation> {
-    return this.looking.run(() => this.look(how))
+    return this.scanning.run(() => this.scan(how))
   }
 
   /** Releases the processes and the writes that `observe` stopped because of its `stop` option. */
   proceed(): Promise<void> {
-    return this.looking.run(async () => {
+    return this.scanning.run(async () => {
       await this.parts.freezer.thaw('checkpoint')
       await this.parts.tracer.call('releaseWrites', {})
     })
@@ -60,15 +60,15 @@ export class Observer {
   /** Scans the files that were written before the last peek and are now closed, so that they can be stored early. */
   async peek(): Promise<ReturnType<SupervisorCalls['peek']>> {
     const { processTable, tracer, uppers } = this.parts
-    const { ripening } = this
-    const held = new Set(ripening.length > 0 ? processTable.writers().held.map(({ path }) => path) : [])
-    const ripe = ripening.filter((path) => !held.has(path)).map((path) => ({ path, deep: false }))
+    const { recentlyWritten } = this
+    const held = new Set(recentlyWritten.length > 0 ? processTable.writers().held.map(({ path }) => path) : [])
+    const closed = recentlyWritten.filter((path) => !held.has(path)).map((path) => ({ path, deep: false }))
     const fresh = await tracer.call('peek', {})
-    this.ripening = [...ripening.filter((path) => held.has(path)), ...fresh]
-    return { uppers: uppers.scan(ripe, false, new Set()).uppers, waiting: fresh.length }
+    this.recentlyWritten = [...recentlyWritten.filter((path) => held.has(path)), ...fresh]
+    return { uppers: uppers.scan(closed, false, new Set()).uppers, waiting: fresh.length }
   }
 
-  private async look({ full, hold, stop }: Observing): Promise<Observation> {
+  private async scan({ full, hold, stop }: Observing): Promise<Observation> {
     const { processTable, uppers, runs, freezer, tracer } = this.parts
     // A service that has failed has no process, and may start again at any moment.
     const isEmpty = processTable.isEmpty && !runs.isRestarting
@@ -81,24 +81,24 @@ export class Observer {
     const since = Date.now()
     const { traces, effects, held } = await tracer.call('take', { alive, hold, held: open })
     const holds = held.map(({ path, tag }): Trace => ({ path, tags: [tag], deep: false, since }))
-    const touches = uppers.withAliases(combine([...this.unsettled.map(({ trace }) => trace), ...holds, ...traces]))
+    const touches = uppers.withAliases(combine([...this.rescans.map(({ trace }) => trace), ...holds, ...traces]))
 
     const isHeld = new Set(held.map(({ path }) => path))
-    this.unsettled = [
-      ...this.unsettled.filter(
+    this.rescans = [
+      ...this.rescans.filter(
         ({ trace: { path, suspect }, until }) =>
           alive.includes(suspect) && !isHeld.has(path) && (since < until || inCalls.has(suspect)),
       ),
-      ...unsettledAmong(holds, alive, since + WATCH_CLOSED_MS),
-      ...unsettledAmong(traces, alive, since),
+      ...rescansAmong(holds, alive, since + WATCH_CLOSED_MS),
+      ...rescansAmong(traces, alive, since),
     ]
-    this.ripening = []
+    this.recentlyWritten = []
 
     const pathsOf = (files: { path: BytePath }[]): Set<BytePath> =>
       new Set(uppers.withAliases(files).map(({ path }) => path))
     const volatile = pathsOf([...held.filter((file) => file.mapped), ...traces.filter((trace) => trace.mappable)])
     const scanResults = uppers.scan(touches, full, volatile)
-    const opening = this.unsettled.flatMap(({ trace }) => (inCalls.has(trace.suspect) ? trace : []))
+    const opening = this.rescans.flatMap(({ trace }) => (inCalls.has(trace.suspect) ? trace : []))
     // If the daemon has nothing to read, writes can go on without waiting for its `proceed`.
     const isIdle = isStopping && stop === 'writes' && !full && touches.length === 0
     if (isIdle) void tracer.call('releaseWrites', {})
@@ -107,7 +107,7 @@ export class Observer {
   }
 }
 
-function unsettledAmong(traces: Trace[], alive: Tag[], until: number): Unsettled[] {
+function rescansAmong(traces: Trace[], alive: Tag[], until: number): Rescan[] {
   return traces.flatMap(({ path, deep, since, tags, suspect }) => {
     const writer = [...tags, suspect].find((tag) => tag !== undefined && alive.includes(tag))
     return writer === undefined ? [] : { trace: { path, deep, since, tags: [], suspect: writer }, until }

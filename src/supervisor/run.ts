@@ -26,7 +26,7 @@ import { Transcript } from './transcript.ts'
 const { SIGCONT, SIGSTOP, SIGTSTP } = os.signals
 
 /** The client that started a command. While attached it gets all the output, so a slow client slows the command. */
-export interface Audience {
+export interface AttachedClient {
   output(stream: Stream, bytes: Buffer): Promise<unknown>
   suspended(): void
 }
@@ -41,7 +41,7 @@ export class Run {
   private readonly transcript = new Transcript()
   private readonly env: BytePath[]
   private tape: TerminalRecording | undefined
-  private audience: Audience | undefined
+  private client: AttachedClient | undefined
   private stepwise: Launch['stepwise']
   private readonly backlog = new Backlog(BACKLOG_BYTES)
   private readonly sources = new Map<Stream | 'terminal', Source>()
@@ -57,12 +57,12 @@ export class Run {
   constructor(
     root: BytePath,
     { tag, streams, terminal: name, stepwise, env, paced }: Launch,
-    audience: Audience | undefined,
+    client: AttachedClient | undefined,
   ) {
     this.env = env
     if (paced) this.backlog.holdFrom(0)
     this.stepwise = stepwise
-    this.audience = audience
+    this.client = client
     this.row = { tag, restarts: 0, terminal: name }
     this.ended = new Promise((resolve) => {
       this.end = resolve
@@ -77,7 +77,7 @@ export class Run {
   }
 
   get isAttended(): boolean {
-    return this.audience !== undefined
+    return this.client !== undefined
   }
 
   /**
@@ -141,8 +141,8 @@ export class Run {
 
   /** Handles the departure of the client. A terminal stays open, as under `screen`; a piped stdin is closed. */
   detach(): void {
-    if (this.audience && !this.terminal) this.stdin?.end()
-    this.audience = undefined
+    if (this.client && !this.terminal) this.stdin?.end()
+    this.client = undefined
     this.backlog.holdFrom(undefined)
   }
 
@@ -172,7 +172,7 @@ export class Run {
     // Without a terminal the group has no parent in its session, and the kernel would ignore SIGTSTP.
     const forced = signal === SIGTSTP && !terminal
     tolerate(['ESRCH', 'EPERM'], () => process.kill(-group, forced ? SIGSTOP : signal))
-    if (forced) this.audience?.suspended()
+    if (forced) this.client?.suspended()
   }
 
   /** Records the command's end. If its children still have its streams open, returns a collector for their output. */
@@ -203,7 +203,7 @@ export class Run {
     if (this.row.size) this.tape?.add(bytes, this.row.size)
     this.backlog.add(stream, bytes)
     this.wakeReaders()
-    return Promise.all([this.screen?.write(bytes), this.audience?.output(stream, bytes), this.backlog.room()])
+    return Promise.all([this.screen?.write(bytes), this.client?.output(stream, bytes), this.backlog.room()])
   }
 
   private listen(fd: number, name: Stream | 'terminal', stream: Stream): Source {
@@ -218,7 +218,7 @@ export class Run {
   }
 
   private makeInput({ stdinFile }: Streams): number {
-    if (stdinFile !== undefined || this.audience) {
+    if (stdinFile !== undefined || this.client) {
       this.metered = stdinFile === undefined ? pipedInput() : copiedInput(Buffer.from(stdinFile, 'base64'))
       this.stdin = this.metered.sink
       return this.metered.fd
@@ -253,11 +253,11 @@ export class Run {
     new Source(reports.read, 'pipe', async () => {
       terminal.suspended = true
       // With no client, no shell could resume the command, so resume it here.
-      if (this.audience) this.audience.suspended()
+      if (this.client) this.client.suspended()
       else this.signal(SIGCONT)
     })
     // While a client is attached, its real terminal answers the program's queries, and the headless one must not.
-    if (size.raw) this.screen = new HeadlessScreen(size, (answer) => void (this.audience || this.stdin?.write(answer)))
+    if (size.raw) this.screen = new HeadlessScreen(size, (answer) => void (this.client || this.stdin?.write(answer)))
     this.row.size = this.screen?.size
     this.tape = this.row.size && new TerminalRecording(this.row.size)
     return { terminal: path, report: this.closeAfterStart(reports.write), order: this.closeAfterStart(orders.read) }

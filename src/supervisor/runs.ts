@@ -5,7 +5,7 @@ import type { BytePath } from '../model/paths.ts'
 import type { Ending, Launch, Observation, Output, RunRow, SupervisorCalls, Tag } from '../protocol/supervisor.ts'
 import type { Command } from './keeper/command.ts'
 import type { LateOutput } from './late-output.ts'
-import { type Audience, Run } from './run.ts'
+import { type AttachedClient, Run } from './run.ts'
 
 const ENDED_KEPT = 8
 /** The delay doubles with each failure, and starts afresh after a process that lasted. */
@@ -59,9 +59,9 @@ export class Runs {
     return [...this.current].flatMap(([tag, run]) => (run.isStepwise ? tag : []))
   }
 
-  async launch(launch: Launch, audience: Audience): Promise<ReturnType<SupervisorCalls['launch']>> {
+  async launch(launch: Launch, client: AttachedClient): Promise<ReturnType<SupervisorCalls['launch']>> {
     const { tag, argv, env, cwd, umask } = launch
-    const run = new Run(this.root, launch, launch.detached ? undefined : audience)
+    const run = new Run(this.root, launch, launch.detached ? undefined : client)
     const start = (): ReturnType<Starter['start']> =>
       this.starter.start(launch, { argv, env, cwd, umask, ...run.wiring })
     this.current.set(tag, run)

@@ -36,13 +36,13 @@ const { SIGINT, SIGTERM, SIGKILL } = constants.signals
 const ENDING_SIGNALS = [SIGINT, SIGTERM, SIGKILL]
 
 /** The parts of a supervisor that differ in a virtual machine. */
-export interface Adaptation {
+export interface SupervisorOverrides {
   freezeMethod(processTable: ProcessTable): FreezeMethod
   /** Returns the handlers for the daemon's calls. `init` is the first process of the workspace. */
   handlers(usual: Handlers<SupervisorCalls>, init: number): Handlers<SupervisorCalls>
 }
 
-const NATIVE: Adaptation = { freezeMethod: freezeBySeizing, handlers: (usual) => usual }
+const NATIVE: SupervisorOverrides = { freezeMethod: freezeBySeizing, handlers: (usual) => usual }
 
 /** Holds one workspace's mounts and processes, and serves one daemon at a time. */
 export class Supervisor {
@@ -64,7 +64,7 @@ export class Supervisor {
   private channel: Channel<SupervisorEvents, SupervisorCalls> | undefined
   private ready: { handlers: Handlers<SupervisorCalls>; runs: Runs; observer: Observer } | undefined
 
-  async start(plan: MountPlan, exit: () => void, adaptation = NATIVE): Promise<void> {
+  async start(plan: MountPlan, exit: () => void, overrides = NATIVE): Promise<void> {
     const { listener, ...builtMounts } = await this.keeper.call('build', plan)
     const { init } = builtMounts
     const open = descriptorPath(builtMounts.openRoot)
@@ -76,7 +76,7 @@ export class Supervisor {
     ])
     this.tracer.wake = () => doorbell.ring()
     const processTable = new ProcessTable(root)
-    const freezer = new Freezer(adaptation.freezeMethod(processTable))
+    const freezer = new Freezer(overrides.freezeMethod(processTable))
     const runs = new Runs(root, {
       start: (launch, command) => this.startCommand(builtMounts, launch, command),
       clear: (tag) => processTable.kill([tag]).then(() => freezer.untilThawed()),
@@ -105,7 +105,7 @@ export class Supervisor {
         return { pids: [process.pid, init] }
       },
     }
-    this.ready = { handlers: adaptation.handlers(handlers, init), runs, observer }
+    this.ready = { handlers: overrides.handlers(handlers, init), runs, observer }
   }
 
   /** Resolves when the keeper and tracer threads have loaded, so that a VM template is saved with them ready. */

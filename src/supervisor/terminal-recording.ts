@@ -9,7 +9,7 @@ const LONGEST_STRETCH = 0.25 * MiB
 /** The bytes that a stretch counts for, beside its text. */
 const OVERHEAD = 32
 
-interface Stretch extends TerminalSize {
+interface Segment extends TerminalSize {
   at: number
   text: string
 }
@@ -17,7 +17,7 @@ interface Stretch extends TerminalSize {
 /** A terminal's output with its times and sizes. Of a long recording, only the start and the end are kept. */
 export class TerminalRecording {
   private readonly began = performance.now()
-  private readonly stretches: Stretch[]
+  private readonly stretches: Segment[]
   private weight = 0
   /** How many stretches belong to the start that is kept. Undefined until that part is full. */
   private first: number | undefined

@@ -7,13 +7,13 @@ import {
   type Entry,
   type ExportObject,
   ExportReader,
+  type FetchObjects,
   fromPages,
   ImportValidator,
   type Manifest,
   openRecord,
   RemotePacks,
   rootsOf,
-  type Supply,
   unusable,
   withTrees,
 } from '../blob/index.ts'
@@ -110,7 +110,7 @@ export async function importFromS3(importing: Importing, url: string, env: Env):
 function unpack(
   importing: Importing,
   manifest: Manifest,
-  connect: (advance: Advance) => Promise<Supply>,
+  connect: (advance: Advance) => Promise<FetchObjects>,
 ): Promise<Imported> {
   const { registry, caller, name = manifest.workspace, gone } = importing
   const { store } = registry

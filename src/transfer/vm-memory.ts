@@ -36,7 +36,7 @@ import { GiB } from '../model/units.ts'
 import { subjectsOf } from '../protocol/effects.ts'
 import * as shapes from '../protocol/shapes.ts'
 import { isPlainPath, text, whole } from '../protocol/vetted.ts'
-import type { Heir, VmSnapshotInfo } from '../runtime/index.ts'
+import type { ResumedStep, VmSnapshotInfo } from '../runtime/index.ts'
 import type { Store } from '../store/index.ts'
 import { fromShown, GIT, keyOf, type Layout, PROJECT } from '../tree/layout.ts'
 import type { Workspace } from '../workspace/index.ts'
@@ -136,9 +136,9 @@ export function admitMemory(store: Store, event: Remembered, images: Map<string,
   if (!system || !own) throw unusable('a saved machine lacks its image')
   const { project, skipped } = given.layout
   const layout: Layout = { project, zones: [{ key: PROJECT, path: project }], skipped, gitDir: `${PROJECT}/.git` }
-  const heirs = given.heirs.map(({ started: { agent: _agent, session: _session, ...start }, ...heir }) => ({
-    ...heir,
-    started: start as Heir['started'],
+  const heirs = given.heirs.map(({ started: { agent: _agent, session: _session, ...start }, ...resumed }) => ({
+    ...resumed,
+    started: start as ResumedStep['started'],
     fetched: 'an import',
     session: undefined,
     placeholders: {},

@@ -31,7 +31,7 @@ export interface BarredRef {
 
 const RUN_BY_GIT = /\/\.git\/(.*\/)?(config|hooks\/(?!.*\.sample$).+)$/
 
-interface Offering {
+interface OfferInputs {
   blobs: Blobs
   layout: Layout
   base: Tree
@@ -42,9 +42,9 @@ interface Offering {
 }
 
 /** Returns the base with the changes that may go to the host, and a list of the changes that are held back. */
-export function offerChanges(offering: Offering): { tree: Tree; heldBack: HeldBack[] } {
-  const { base, layout, named } = offering
-  const head = withoutReads(offering.blobs, base, offering.head)
+export function offerChanges(inputs: OfferInputs): { tree: Tree; heldBack: HeldBack[] } {
+  const { base, layout, named } = inputs
+  const head = withoutReads(inputs.blobs, base, inputs.head)
   const selected = named.includes(PROJECT) || named.length === 0 ? [...named, ...SNAPSHOT_ZONES] : named
   const wanted = (key: Key): boolean => selected.some((choice) => isWithin(key, choice))
   const draft = new Draft(base, head)
@@ -58,7 +58,7 @@ export function offerChanges(offering: Offering): { tree: Tree; heldBack: HeldBa
       return false
     }
     if (!wanted(key)) return true
-    const reason = named.includes(key) ? undefined : reasonToHold(offering, difference)
+    const reason = named.includes(key) ? undefined : reasonToHold(inputs, difference)
     if (reason) {
       heldBack.push({ key, reason })
     } else if (after?.type !== 'dir') {
@@ -78,10 +78,10 @@ export function offerChanges(offering: Offering): { tree: Tree; heldBack: HeldBa
     if (foreign || !wanted(workTree)) anchored.add('HEAD').add('index')
     if (!wanted(workTree)) {
       const checkout = key === commonDirOf(layout.gitDir) ? layout.gitDir : key
-      anchored.add(positionOf(offering.blobs, base, checkout).branch ?? 'HEAD')
+      anchored.add(positionOf(inputs.blobs, base, checkout).branch ?? 'HEAD')
     }
-    const { branch } = positionOf(offering.blobs, head, key)
-    const checkedOut = offering.barred?.find(({ gitDir, name }) =>
+    const { branch } = positionOf(inputs.blobs, head, key)
+    const checkedOut = inputs.barred?.find(({ gitDir, name }) =>
       branch ? gitDir === commonDirOf(key) && name === branch : gitDir === key && name === 'HEAD',
     )
     // A new Git directory would be broken without its checked-out commit and the matching index, so hold back all of
@@ -91,7 +91,7 @@ export function offerChanges(offering: Offering): { tree: Tree; heldBack: HeldBa
       return
     }
     if (checkedOut) anchored.add('HEAD').add('index')
-    for (const { gitDir, name, reason } of offering.barred ?? []) {
+    for (const { gitDir, name, reason } of inputs.barred ?? []) {
       if (gitDir !== key) continue
       anchored.add(name)
       if (wanted(child(key, name))) holdBack(name, reason, true)
@@ -100,13 +100,13 @@ export function offerChanges(offering: Offering): { tree: Tree; heldBack: HeldBa
       holdBack('', 'it is no longer a repository')
       return
     }
-    if (wasMadeAnew(offering.blobs, old, fresh) && !named.includes(key)) {
+    if (wasMadeAnew(inputs.blobs, old, fresh) && !named.includes(key)) {
       holdBack('', 'the repository was deleted and made anew')
       return
     }
     if (old.entries.size === 0 && !wanted(workTree)) return
     const offered = offerGitDir({
-      blobs: offering.blobs,
+      blobs: inputs.blobs,
       key,
       base: old,
       head: fresh,
@@ -119,7 +119,7 @@ export function offerChanges(offering: Offering): { tree: Tree; heldBack: HeldBa
       holdBack,
     })
     // If only objects changed, leave the host's repository alone.
-    if (summarizeGitDir(offering.blobs, old, offered) || fresh.entries.has('worktrees')) {
+    if (summarizeGitDir(inputs.blobs, old, offered) || fresh.entries.has('worktrees')) {
       const like = [base.at(key), head.at(key)].find((entry) => entry?.type === 'dir')
       draft.set(key, directory(offered, like))
     }
@@ -142,7 +142,7 @@ function wasMadeAnew(blobs: Blobs, old: Tree, fresh: Tree): boolean {
   return first === undefined ? !hasBranch(fresh) : /^0+ /.test(first) && !readReflog(blobs, old, 'HEAD').includes(first)
 }
 
-function reasonToHold({ blobs, layout }: Offering, { key, before, after }: Difference): string | undefined {
+function reasonToHold({ blobs, layout }: OfferInputs, { key, before, after }: Difference): string | undefined {
   if (isOutside(key)) return after && RUN_BY_GIT.test(key) ? 'it can make Git run programs' : undefined
   if (key === child(PROJECT, 'pawl.yaml')) return 'it sets the rules for pawl'
   if (key === child(PROJECT, '.git') && before) return "it replaces the project's repository"

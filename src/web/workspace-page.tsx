@@ -105,7 +105,7 @@ export function WorkspacePage({ all, place, questions, beat }: Props): JSX.Eleme
       ),
   }
   return (
-    <div class="desk">
+    <div class="panes">
       {history.error && !history.value ? (
         <Empty title={history.error.message} />
       ) : (

@@ -8,14 +8,14 @@ import { Transaction } from './transaction.ts'
 import type { Workspace } from './workspace.ts'
 
 /**
- * Scans the host with `look`, and records the result as the host's latest node in the graph. It locks out applies
+ * Scans the host with `scanHost`, and records the result as the host's latest node in the graph. It locks out applies
  * meanwhile: a state that was read before an apply and recorded after it would look as if the user had reverted the
  * apply.
  */
-export function recordHost(project: Project, look: () => Promise<Tree>): Promise<{ tree: Tree; node: number }> {
+export function recordHost(project: Project, scanHost: () => Promise<Tree>): Promise<{ tree: Tree; node: number }> {
   const { graph } = project
   return project.writing.run(async () => {
-    const tree = await look()
+    const tree = await scanHost()
     return { tree, node: graph.commit(() => graph.addHost(projectOf(tree)), undefined, false) }
   })
 }

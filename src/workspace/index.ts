@@ -11,7 +11,7 @@ export { type ExclusiveRegistry, Registry } from './registry.ts'
 export {
   damagedRemovals,
   type Evidence,
-  type Keeping,
+  type KeptOnRemoval,
   lastCalled,
   type RemovedRecord,
   whyNotUndoable,

@@ -22,7 +22,7 @@ export interface AccessRequest
   askedAt?: string
 }
 
-export interface Asking {
+export interface QuestionRequest {
   accessRequest: AccessRequest
   /** Groups accesses: those of one step that have the same `burst` are gathered into one question. */
   burst: string
@@ -40,7 +40,7 @@ interface Waiting {
   shown: boolean
   since: number
   timer?: NodeJS.Timeout
-  askers: Map<Asking, (allowed: boolean) => void>
+  askers: Map<QuestionRequest, (allowed: boolean) => void>
 }
 
 /** A client that shows questions to a person. */
@@ -82,8 +82,8 @@ export class Questions {
    * Asks a person about an access, and resolves to whether it may go ahead. If nobody is there to ask, the access is
    * denied and recorded as a missed question.
    */
-  async ask(workspace: Workspace, asking: Asking): Promise<boolean> {
-    const { accessRequest, burst, signal } = asking
+  async ask(workspace: Workspace, questionRequest: QuestionRequest): Promise<boolean> {
+    const { accessRequest, burst, signal } = questionRequest
     const topic = topicOf(accessRequest)
     const sql =
       "SELECT id, state FROM questions WHERE workspace = ? AND topic = ? AND state IN ('granted', 'missed') ORDER BY state"
@@ -130,8 +130,8 @@ export class Questions {
       )
     }
     return new Promise((resolve) => {
-      joined.askers.set(asking, resolve)
-      signal.addEventListener('abort', () => this.release(joined, asking, false))
+      joined.askers.set(questionRequest, resolve)
+      signal.addEventListener('abort', () => this.release(joined, questionRequest, false))
     })
   }
 
@@ -173,10 +173,10 @@ export class Questions {
   /** Releases the waiting accesses that the rules now allow or deny. Call once changed rules are in force. */
   reconsider(): void {
     for (const question of this.waiting) {
-      for (const asking of question.askers.keys()) {
-        const verdict = asking.verdict()
+      for (const questionRequest of question.askers.keys()) {
+        const verdict = questionRequest.verdict()
         if (verdict !== 'ask' && question.askers.size === 1) this.forget(question.id)
-        if (verdict !== 'ask') this.release(question, asking, verdict === 'allow')
+        if (verdict !== 'ask') this.release(question, questionRequest, verdict === 'allow')
       }
     }
   }
@@ -240,9 +240,9 @@ export class Questions {
     )
   }
 
-  private release(question: Waiting, asking: Asking, allowed: boolean): void {
-    question.askers.get(asking)?.(allowed)
-    if (question.askers.delete(asking) && question.askers.size === 0) this.close(question, false)
+  private release(question: Waiting, questionRequest: QuestionRequest, allowed: boolean): void {
+    question.askers.get(questionRequest)?.(allowed)
+    if (question.askers.delete(questionRequest) && question.askers.size === 0) this.close(question, false)
   }
 
   private close(question: Waiting, allowed: boolean): void {

@@ -1,7 +1,7 @@
 // Keeps the control plane's list of workspaces in step with this host's store. A workspace is registered before it is
 // stored, and released after it is removed, so a crash can only leave a registration too many. `reconcile` deletes that.
 import { randomUUID } from 'node:crypto'
-import type { Applicant, Registration, WorkspaceStore } from '../control/index.ts'
+import type { NewRegistration, Registration, WorkspaceStore } from '../control/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { cli, cliIn, prose } from '../model/hints.ts'
 import { beyondLimit, WORKSPACES_IN_PROJECT } from '../model/limits.ts'
@@ -15,7 +15,7 @@ import { decodeSettings } from './settings/settings.ts'
 import { type WorkspaceRow, WorkspaceTable } from './tables/workspaces.ts'
 
 export type Registered = Registration & { name: string }
-type Wanted = Pick<Applicant, 'name'> & Partial<Applicant>
+type Wanted = Pick<NewRegistration, 'name'> & Partial<NewRegistration>
 
 export class Registrations {
   private readonly control: WorkspaceStore

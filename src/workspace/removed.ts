@@ -27,7 +27,7 @@ import type { Workspace } from './workspace.ts'
 const UNDOABLE_DAYS = 7
 
 /** What a removal leaves. With `files` it can be undone; with `evidence` only the log and its records stay. */
-export type Keeping = 'files' | 'evidence' | 'nothing'
+export type KeptOnRemoval = 'files' | 'evidence' | 'nothing'
 
 /** The log and identity of a workspace, which may have been removed. */
 export type Evidence = History & About & Pick<Workspace, 'info'>
@@ -102,7 +102,7 @@ export class Removed {
   }
 
   /** Takes the workspace's rows out of the catalog. Call inside the transaction that removes it. */
-  add(workspace: Workspace, keep: Keeping): void {
+  add(workspace: Workspace, keep: KeptOnRemoval): void {
     const { catalog } = this.store
     const { id, name, project, info, layout, log, ownership } = workspace
     const files = keep === 'files' ? this.filesOf(workspace) : undefined

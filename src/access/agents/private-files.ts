@@ -25,7 +25,7 @@ import { learnFile } from '../redaction.ts'
 import { copyIn, OWNER_ONLY, readHost, readOwnCopy, UNREADABLE } from './own-copy.ts'
 
 /** The start of the `source` of a rule that was added only for the length of a session. */
-export const LENDER = 'the login and history of'
+export const SESSION_RULE_SOURCE = 'the login and history of'
 /** When a session replaces a login, the old one is kept on the host with this suffix. */
 const PREVIOUS = '.before-pawl'
 /** Gemini CLI's encrypted store. All other logins are JSON. */

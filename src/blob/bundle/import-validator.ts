@@ -28,7 +28,7 @@ const rowsShape = z.array(
 )
 
 /** Brings objects into the store, or fails. */
-export type Supply = (ids: string[]) => Promise<void>
+export type FetchObjects = (ids: string[]) => Promise<void>
 
 interface Admitted {
   tree: Tree
@@ -39,14 +39,14 @@ interface Admitted {
 
 export class ImportValidator {
   private readonly store: Store
-  private readonly supply: Supply
+  private readonly supply: FetchObjects
   private readonly advance: Advance
   private readonly keepsOwners: boolean
   /** For each admitted content, its size and how many of its bytes are not in holes. */
   private readonly contents = new Map([[NO_CONTENT.content, { size: 0, allocated: 0 }]])
   private readonly admitted = new Map<string, Admitted>()
 
-  constructor(store: Store, supply: Supply, advance: Advance, keepsOwners: boolean) {
+  constructor(store: Store, supply: FetchObjects, advance: Advance, keepsOwners: boolean) {
     this.store = store
     this.supply = supply
     this.advance = advance

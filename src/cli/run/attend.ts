@@ -14,7 +14,7 @@ import { Prompt } from '../prompt.ts'
 import { openInBrowser } from './browser.ts'
 import { openInput } from './input.ts'
 import { Stage } from './stage.ts'
-import { describeStreams, isForeground, Outlet, setRaw, terminalSize } from './stdio.ts'
+import { describeStreams, isForeground, OutputQueue, setRaw, terminalSize } from './stdio.ts'
 import { surroundings } from './surroundings.ts'
 
 const REDRAW_MS = 150
@@ -30,8 +30,8 @@ export async function attend(
   allToStderr = false,
 ): Promise<RunResult> {
   const raw = streams.terminal?.raw === true
-  const outlet = (fd: number, stream: Stream): Outlet =>
-    new Outlet(fd, () => void channel.tell('closeOutput', { stream }))
+  const outlet = (fd: number, stream: Stream): OutputQueue =>
+    new OutputQueue(fd, () => void channel.tell('closeOutput', { stream }))
   const outlets = { stdout: outlet(allToStderr ? 2 : 1, 'stdout'), stderr: outlet(2, 'stderr') }
   const drained = (): Promise<unknown> => Promise.all([outlets.stdout.drained(), outlets.stderr.drained()])
   let stopProgress = showProgress(connection())

@@ -48,7 +48,7 @@ export function setRaw(raw: boolean): void {
 }
 
 /** Writes in order without blocking, so that signals are still handled while a reader is slow. */
-export class Outlet {
+export class OutputQueue {
   private readonly fd: number
   private readonly onBroken: () => void
   private queue: Promise<void> = Promise.resolve()

@@ -40,8 +40,8 @@ function inUpper(
 ): boolean {
   const upper = new Beneath(child(directory, `files/upper-${overlay}`))
   try {
-    const look = (): boolean => use(scanNow(upper, path, new Focus(), { upper: true }), upper)
-    return tolerate([...VANISHED, 'EACCES'], look) ?? false
+    const scanAndUse = (): boolean => use(scanNow(upper, path, new Focus(), { upper: true }), upper)
+    return tolerate([...VANISHED, 'EACCES'], scanAndUse) ?? false
   } finally {
     upper.close()
   }

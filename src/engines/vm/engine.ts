@@ -12,17 +12,17 @@ import { keyOf, type Layout, OUTSIDE, SNAPSHOT_ZONES } from '../../tree/layout.t
 import { directory, Tree } from '../../tree/tree.ts'
 import type { DiskRecord } from '../disk-record.ts'
 import {
-  type Blueprint,
   type Dial,
   type Engine,
   type EngineContext,
   FILES_ONLY,
   IN_MEMORY,
   WHOLE_MACHINE,
+  type WorkingFilesPlan,
 } from '../engine.ts'
 import type { MountLayout, Root } from '../mount-layout.ts'
 import { VmFiles } from './files.ts'
-import { attunement, Guest } from './guest.ts'
+import { clockAndSeed, Guest } from './guest.ts'
 import { recoverImage } from './images/images.ts'
 import { Tags } from './numbering.ts'
 import { DISK_BYTES, sizeFor } from './qemu/hardware.ts'
@@ -52,12 +52,12 @@ export const vmEngine: Engine = {
   },
   startNumbering: ({ log }) => ({ inherited: [], after: log.lastStep, shift: 0 }),
   describe: ({ layout }, { recordReads }) => guestMounts(layout, recordReads),
-  async build({ store }, blueprint) {
-    const lowerTree = lowerTreeFor(blueprint)
+  async build({ store }, plan) {
+    const lowerTree = lowerTreeFor(plan)
     return {
       layer: undefined,
       floor: store.saveTree(lowerTree),
-      shows: store.saveTree(graft(lowerTree, blueprint.base, [OUTSIDE])),
+      shows: store.saveTree(graft(lowerTree, plan.base, [OUTSIDE])),
     }
   },
   isWhole(context, { condition }) {
@@ -107,7 +107,7 @@ async function start(context: EngineContext, disk: DiskRecord): Promise<Dial> {
   try {
     await vm.wake()
     const boot = new Channel<BootCalls, object>(vm.stream, 'the guest', {})
-    await boot.call('begin', { ...attunement(), plan: guestPlan(disk.world), isBlank })
+    await boot.call('begin', { ...clockAndSeed(), plan: guestPlan(disk.world), isBlank })
     vm.reconnect()
   } catch (error) {
     await vm.end()
@@ -124,7 +124,7 @@ function dial({ log }: EngineContext, { numbering = { inherited: [], after: 0, s
  * Chooses the tree for a guest's project disk: the snapshot, which other guests share, if the head is close to it, and
  * otherwise the head. The result never holds the content of a file that a rule closes.
  */
-function lowerTreeFor({ layer, head, closed }: Blueprint): Tree {
+function lowerTreeFor({ layer, head, closed }: WorkingFilesPlan): Tree {
   const own = graft(Tree.empty, head, SNAPSHOT_ZONES)
   const shared = layer ? graft(layer.tree, head, closed) : own
   let edits = 0

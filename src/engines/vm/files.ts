@@ -7,7 +7,7 @@ import { tolerate } from '../../model/errors.ts'
 import { toText } from '../../model/paths.ts'
 import type { EngineContext } from '../engine.ts'
 import { flushAll } from './cache.ts'
-import type { Looks } from './guest-channel.ts'
+import type { CachedReplies } from './guest-channel.ts'
 import { rootOf } from './images/catalog.ts'
 import type { Needs } from './needs.ts'
 import { SAVED_FILES } from './qemu/saving.ts'
@@ -15,10 +15,10 @@ import { SAVED_FILES } from './qemu/saving.ts'
 const CANNOT_LINK = ['EXDEV', 'EPERM', 'EMLINK', 'ENOTSUP']
 
 /** What the saved files hold. The record is removed as soon as a QEMU resumes from them. */
-export interface Rest {
+export interface SavedState {
   /** `hibernated`: the whole machine was saved. `stopped`: only its disk was. */
   state: 'hibernated' | 'stopped'
-  looks?: Looks | undefined
+  looks?: CachedReplies | undefined
   /** The host's boot id, if the files were not flushed. They are then valid only until a reboot. */
   boot?: string | undefined
 }
@@ -45,8 +45,8 @@ export class VmFiles {
     return this.read('needs.json')
   }
 
-  get rest(): Rest | undefined {
-    const rest = this.read<Rest>('rest.json')
+  get rest(): SavedState | undefined {
+    const rest = this.read<SavedState>('rest.json')
     return (rest?.boot ?? bootId()) === bootId() ? rest : undefined
   }
 
@@ -79,7 +79,7 @@ export class VmFiles {
   }
 
   /** Records what the saved files hold. Unless `rest` names a `boot`, flushes the files first and the record after. */
-  async putToRest(rest: Rest): Promise<void> {
+  async writeSavedState(rest: SavedState): Promise<void> {
     const draft = join(this.home, 'rest.draft')
     const kept = rest.state === 'hibernated' ? SAVED_FILES : ['work']
     writeFileSync(draft, JSON.stringify(rest))
@@ -90,7 +90,7 @@ export class VmFiles {
   }
 
   /**
-   * Removes the `Rest` record. Call it before the guest runs, which must not resume from the same moment twice, even
+   * Removes the `SavedState` record. Call it before the guest runs, which must not resume from the same moment twice, even
    * after a crash of the host.
    */
   async endRest(): Promise<void> {

@@ -23,7 +23,7 @@ function facing(answers = {}, handlers = {}) {
   const theirs = end(() => stream)
   const fail = vi.fn((why) => stream.destroy(new Error(why)))
   const tags = new Tags({ inherited: [[7, 1]], after: 1, shift: 10 }, { lastStep: 3 })
-  const channel = new GuestChannel({ stream, fail, looks: undefined }, tags, handlers)
+  const channel = new GuestChannel({ stream, fail, cachedReplies: undefined }, tags, handlers)
   return { channel, fail, stream, guest: new Channel(theirs, 'the daemon', answers) }
 }
 

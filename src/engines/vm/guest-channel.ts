@@ -21,21 +21,21 @@ const WITH_PATHS = ['observe', 'ask']
 
 type Method = keyof GuestCalls
 
-/** Cached replies that a guest gave before it hibernated, keyed by `lookName`. */
-export type Looks = Record<string, unknown>
+/** Cached replies that a guest gave before it hibernated, keyed by `replyKey`. */
+export type CachedReplies = Record<string, unknown>
 
 /** What the channel needs of a virtual machine that can hibernate. */
-export interface Sleeper {
+export interface HibernatingVm {
   readonly stream: Duplex
   /** The cached replies while the guest hibernates. Undefined while it is awake. */
-  readonly looks: Looks | undefined
+  readonly cachedReplies: CachedReplies | undefined
   readonly relocation?: Relocation
   wake(): Promise<void>
   fail(why: string): void
   letGo(): void
 }
 
-export function lookName(method: Method, { tag }: { tag?: number }): string {
+export function replyKey(method: Method, { tag }: { tag?: number }): string {
   return `${method} ${tag ?? ''}`
 }
 
@@ -43,12 +43,12 @@ export class GuestChannel {
   readonly closed: Promise<void>
   onFailure: Channel<GuestCalls, SupervisorEvents>['onFailure']
   private readonly channel: Channel<GuestCalls, SupervisorEvents>
-  private readonly guest: Sleeper
+  private readonly guest: HibernatingVm
   private readonly tags: Tags
   private readonly vetting: Vetting
   private readonly held = { calls: 0, bytes: 0 }
 
-  constructor(guest: Sleeper, tags: Tags, handlers: Handlers<SupervisorEvents>) {
+  constructor(guest: HibernatingVm, tags: Tags, handlers: Handlers<SupervisorEvents>) {
     this.guest = guest
     this.tags = tags
     this.vetting = vettingWith(tags)
@@ -64,9 +64,10 @@ export class GuestChannel {
   }
 
   async call<M extends Method>(method: M, value: Parameters<GuestCalls[M]>[0]): Promise<ReturnType<GuestCalls[M]>> {
-    const { looks } = this.guest
-    const name = looks && this.isOpen && !PATIENT.includes(method) ? lookName(method, value as object) : undefined
-    if (looks && name && name in looks) return looks[name] as ReturnType<GuestCalls[M]>
+    const { cachedReplies } = this.guest
+    const name =
+      cachedReplies && this.isOpen && !PATIENT.includes(method) ? replyKey(method, value as object) : undefined
+    if (cachedReplies && name && name in cachedReplies) return cachedReplies[name] as ReturnType<GuestCalls[M]>
     if (name) await this.guest.wake()
     return this.callAsIs(method, this.tags.outgoing(this.guest.relocation?.toGuest(value) ?? value))
   }

@@ -3,20 +3,20 @@ import { randomBytes } from 'node:crypto'
 import type { BytePath } from '../../model/paths.ts'
 import { count, formatBytes } from '../../model/units.ts'
 import type { Handlers } from '../../protocol/channel.ts'
-import type { Attunement } from '../../protocol/guest.ts'
+import type { ClockAndSeed } from '../../protocol/guest.ts'
 import type { Resources } from '../../protocol/live.ts'
 import type { SupervisorEvents, Tag } from '../../protocol/supervisor.ts'
 import { logError } from '../../store/index.ts'
 import type { Instance, Memory } from '../engine.ts'
-import { GuestChannel, type Looks, lookName } from './guest-channel.ts'
+import { type CachedReplies, GuestChannel, replyKey } from './guest-channel.ts'
 import type { Tags } from './numbering.ts'
 import { sizeFor } from './qemu/hardware.ts'
 import type { Vm } from './vm.ts'
 
 /** How often the guest's clock is set, because it stands still while the host sleeps. */
-const ATTUNE_MS = 10_000
+const CLOCK_SYNC_MS = 10_000
 
-export function attunement(): Attunement {
+export function clockAndSeed(): ClockAndSeed {
   return { now: Date.now(), seed: randomBytes(32).toString('hex') }
 }
 
@@ -32,13 +32,13 @@ export class Guest implements Instance {
     this.tags = tags
     this.memory = { needs: vm.needs, files: vm.files, tags, save: (goOn) => this.save(goOn) }
     this.channel = new GuestChannel(vm, tags, handlers)
-    const attune = (): unknown => this.isHibernated || this.channel.tell('attune', { ...attunement(), thaw: false })
-    const timer = setInterval(attune, ATTUNE_MS).unref()
+    const attune = (): unknown => this.isHibernated || this.channel.tell('attune', { ...clockAndSeed(), thaw: false })
+    const timer = setInterval(attune, CLOCK_SYNC_MS).unref()
     void this.channel.closed.then(() => clearInterval(timer))
   }
 
   get isHibernated(): boolean {
-    return this.vm.looks !== undefined
+    return this.vm.cachedReplies !== undefined
   }
 
   get failure(): Error | undefined {
@@ -74,19 +74,19 @@ export class Guest implements Instance {
     const { doomed } = this.tags
     if (!this.isPurged && doomed.length > 0) await this.channel.callAsIs('kill', { tags: doomed })
     this.isPurged = true
-    await this.channel.callAsIs('attune', { ...attunement(), thaw: true })
+    await this.channel.callAsIs('attune', { ...clockAndSeed(), thaw: true })
   }
 
   /** Saves the paused machine and ends its QEMU. Caches some replies first, so it can be inspected without waking. */
   async hibernate(): Promise<void> {
     if (this.isHibernated) return
     const { channel } = this
-    const looks: Looks = {}
+    const cachedReplies: CachedReplies = {}
     const runs = await channel.call('runs', {})
     for (const method of ['hello', 'runs', 'processes', 'ports', 'usage'] as const)
-      looks[lookName(method, {})] = await channel.call(method, { version: 0 })
-    for (const { tag } of runs) looks[lookName('screen', { tag })] = await channel.call('screen', { tag })
-    await this.vm.hibernate(looks)
+      cachedReplies[replyKey(method, {})] = await channel.call(method, { version: 0 })
+    for (const { tag } of runs) cachedReplies[replyKey('screen', { tag })] = await channel.call('screen', { tag })
+    await this.vm.hibernate(cachedReplies)
   }
 
   private async save(goOn: boolean): Promise<number> {

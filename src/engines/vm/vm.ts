@@ -9,7 +9,7 @@ import { HostLink } from '../../protocol/link.ts'
 import type { DiskRecord } from '../disk-record.ts'
 import type { EngineContext } from '../engine.ts'
 import { VmFiles } from './files.ts'
-import type { Looks, Sleeper } from './guest-channel.ts'
+import type { CachedReplies, HibernatingVm } from './guest-channel.ts'
 import { type Needs, whyUnmet } from './needs.ts'
 import { machineArguments } from './qemu/hardware.ts'
 import { Qemu } from './qemu/qemu.ts'
@@ -18,11 +18,11 @@ import { Watchdog } from './qemu/watchdog.ts'
 import { Relocation } from './relocation.ts'
 import { useSnapshotDisk } from './snapshot-disk.ts'
 
-export class Vm implements Sleeper {
+export class Vm implements HibernatingVm {
   readonly files: VmFiles
   readonly needs: Needs
   readonly relocation: Relocation
-  looks: Looks | undefined
+  cachedReplies: CachedReplies | undefined
   /** Called when the machine has woken, with its processes still frozen. */
   onWake: (() => void) | undefined
   private readonly context: EngineContext
@@ -38,7 +38,7 @@ export class Vm implements Sleeper {
     this.needs = needs
     this.relocation = new Relocation(context.layout.project, disk.movedFrom)
     this.files = new VmFiles(context)
-    this.looks = this.files.rest?.looks ?? {}
+    this.cachedReplies = this.files.rest?.looks ?? {}
     this.watchStream()
   }
 
@@ -57,7 +57,7 @@ export class Vm implements Sleeper {
     if (status === 'shutdown') await watchdog.explainEnd()
     else await qemu.run('cont')
     await forgetTarget(qemu)
-    this.looks = undefined
+    this.cachedReplies = undefined
   }
 
   /** Starts QEMU from the saved files. If they cannot be loaded, the machine stays hibernated. */
@@ -75,7 +75,7 @@ export class Vm implements Sleeper {
         this.fail((error as Error).message)
         throw this.stream.errored ?? error
       }
-      this.looks = undefined
+      this.cachedReplies = undefined
       this.onWake?.()
     })
   }
@@ -98,19 +98,19 @@ export class Vm implements Sleeper {
   }
 
   /** Saves the machine and ends QEMU. The guest's processes must be frozen. If the save fails, it stays awake. */
-  hibernate(looks: Looks): Promise<void> {
+  hibernate(cachedReplies: CachedReplies): Promise<void> {
     return this.changing.run(async () => {
       const { live, link, files } = this
       if (!live) return
-      this.looks = looks
+      this.cachedReplies = cachedReplies
       try {
         await Promise.race([link.hush(), live.qemu.closed])
         await this.stopped(async () => {
           await saveMachine(live.qemu, files.saved, (save) => save())
-          await files.putToRest({ state: 'hibernated', looks })
+          await files.writeSavedState({ state: 'hibernated', looks: cachedReplies })
         }, false)
       } catch (error) {
-        this.looks = undefined
+        this.cachedReplies = undefined
         if (!this.stream.destroyed) await files.endRest()
         link.speak()
         throw error
@@ -124,7 +124,7 @@ export class Vm implements Sleeper {
   keepDisk(): Promise<void> {
     return this.changing.run(async () => {
       if (this.live) await saveDisk(this.live.qemu, this.files.saved)
-      await this.files.putToRest({ state: 'stopped' })
+      await this.files.writeSavedState({ state: 'stopped' })
     })
   }
 

@@ -14,7 +14,7 @@ const PATCH_LINES: [RegExp, string][] = [
   [/^-/, 'deleted'],
 ]
 
-export interface Enclosures {
+export interface InlineAssets {
   style: string
   /** The script that plays recordings. */
   player(): string
@@ -23,7 +23,7 @@ export interface Enclosures {
   patch?: { text: string; isCut: boolean } | undefined
 }
 
-export function toHtml(report: Report, { style, player, recording, patch }: Enclosures): string {
+export function toHtml(report: Report, { style, player, recording, patch }: InlineAssets): string {
   const flag = (workspace = report.workspace): string =>
     escaped(optionsFor({ project: report.project === null ? null : undefined, workspace }))
   let hasRecordings = false
@@ -78,7 +78,7 @@ function inline(part: Inline): string {
     : `<code>${escaped(part.code)}</code>`
 }
 
-function patchOf({ text, isCut }: NonNullable<Enclosures['patch']>, flag: string): string {
+function patchOf({ text, isCut }: NonNullable<InlineAssets['patch']>, flag: string): string {
   const files = text.split(/^diff --git /m).slice(1)
   const shown = files.map((file) => {
     const [names = '', ...lines] = file

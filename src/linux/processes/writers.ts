@@ -27,8 +27,8 @@ export class Writers {
   /** Gives a process that is writing to the regular file at `path`. */
   of(path: BytePath): Writer | undefined {
     const state = writeStateOf(path)
-    const look = (): BigIntStats => withShortPath(path, (short) => lstatSync(native(short), { bigint: true }))
-    const stats = state === 'closed' ? undefined : tolerate(UNSEEN, look)
+    const stat = (): BigIntStats => withShortPath(path, (short) => lstatSync(native(short), { bigint: true }))
+    const stats = state === 'closed' ? undefined : tolerate(UNSEEN, stat)
     if (!stats?.isFile()) return undefined
     this.writers ??= readWriters()
     const pid = this.writers.get(identityOf(stats))

@@ -24,7 +24,7 @@ import { logError, usingReserve } from '../../store/index.ts'
 import { pathOf } from '../../tree/layout.ts'
 import {
   type Caller,
-  type Keeping,
+  type KeptOnRemoval,
   type Locked,
   type Registry,
   saveSummary,
@@ -35,7 +35,7 @@ import { unsavedWork } from './unsaved.ts'
 export interface RemoveOptions {
   /** Remove it even if it has work that exists nowhere else. */
   force?: boolean | undefined
-  keep: Keeping
+  keep: KeptOnRemoval
 }
 
 const PAWL: Caller = { actor: 'pawl', trigger: 'removal', role: 'admin' }
@@ -68,7 +68,7 @@ async function checkAndRemove(registry: Registry, workspace: Locked, { force, ke
  * Ends the workspace's processes, and stores its last writes, its output and its review summary. Removal is also the
  * way out of a full disk or a damaged store, so a failure here does not stop it.
  */
-async function closeRecord(workspace: Locked, keep: Keeping): Promise<Notice[]> {
+async function closeRecord(workspace: Locked, keep: KeptOnRemoval): Promise<Notice[]> {
   const notices: Notice[] = []
   try {
     // A supervisor that does not answer is ended during the first try. The second reads its files with a new one.

@@ -106,9 +106,9 @@ export function keepAppliedRemovals(workspace: Workspace, before: Tree, after: T
 }
 
 /** Copies the removed tasks of `source` to a workspace that takes its files, by a fork or a merge. */
-export function inheritRemovals(source: Workspace, heir: number): void {
-  const tasks = eachOnce([heir, source.id].flatMap((id) => removedFrom(source, id)))
-  if (tasks.length > 0) keepProvenance(source, new Map([removal(heir, tasks)]))
+export function inheritRemovals(source: Workspace, target: number): void {
+  const tasks = eachOnce([target, source.id].flatMap((id) => removedFrom(source, id)))
+  if (tasks.length > 0) keepProvenance(source, new Map([removal(target, tasks)]))
 }
 
 /** `holder` is a workspace's id, or the host. */

@@ -64,7 +64,7 @@ export async function lookOutside(
   return new Draft(known).set(OUTSIDE, absorb(OUTSIDE, scanResult, known.at(OUTSIDE), undefined, read)).finish()
 }
 
-export interface Learning {
+export interface OutsideScan {
   base: Tree
   head: Tree
   /** The contents of the upper directories of the live overlays, which are those that lie directly over the host. */
@@ -74,12 +74,12 @@ export interface Learning {
 }
 
 /**
- * Returns the base, with what `look` finds at each path that the workspace wrote for the first time. A file that the
+ * Returns the base, with what `readHost` finds at each path that the workspace wrote for the first time. A file that the
  * host changed after that write is marked `CONTESTED`.
  */
 export async function learnOutside(
-  look: (focus: Focus) => Promise<Tree>,
-  { base, head, uppers, writtenAt }: Learning,
+  readHost: (focus: Focus) => Promise<Tree>,
+  { base, head, uppers, writtenAt }: OutsideScan,
 ): Promise<Tree> {
   const focus = new Focus()
   const visit = (
@@ -106,7 +106,7 @@ export async function learnOutside(
   for (const { key, scanResult } of uppers) visit(key, scanResult, base.at(key), head.at(key), false)
   if (focus.isEmpty) return base
 
-  const learned = takeChanges(base, await look(focus), (key) => !base.at(key))
+  const learned = takeChanges(base, await readHost(focus), (key) => !base.at(key))
   const draft = new Draft(learned)
   compare(base, learned, ({ key, after }) => {
     const changedAt = after?.type === 'file' ? Number(after.mtime.slice(0, -6)) : 0

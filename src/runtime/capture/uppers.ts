@@ -1,7 +1,7 @@
 // Turns the supervisor's scans of the overlays' upper directories into trees.
 
 import { absenceIn } from '../../access/index.ts'
-import { lookInImage, type Root } from '../../engines/index.ts'
+import { inspectImage, type Root } from '../../engines/index.ts'
 import type { Focus, ScanResult } from '../../model/scan-result.ts'
 import type { Observation } from '../../protocol/supervisor.ts'
 import { absorb, unreadFiles, withoutEmpty, withoutKeys } from '../../tree/absorb.ts'
@@ -61,11 +61,11 @@ export async function withOriginals(
   const touchAt = touchFinder(workingCopy.captures.backlog.touches)
   const image = workingCopy.instance.imageFile
   const mounts = workingCopy.roots.map(({ target }) => target)
-  const look = (focus: Focus): Promise<Tree> =>
+  const readHost = (focus: Focus): Promise<Tree> =>
     image
-      ? lookInImage(store, image, mounts, base, focus)
+      ? inspectImage(store, image, mounts, base, focus)
       : lookOutside(store, base, focus, { isAbsent: absenceIn(workspace) })
-  const learned = await learnOutside(look, {
+  const learned = await learnOutside(readHost, {
     base,
     head: trees.after,
     uppers: live,

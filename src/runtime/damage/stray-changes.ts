@@ -36,9 +36,9 @@ export async function strayChanges(workspace: Workspace, { readsAll = false } = 
   const found: Comparison = { changed: [], unread: [] }
   for (const [at, root] of disk.world.roots.entries()) {
     const upper = child(workspace.directory, `files/upper-${at}`)
-    const look = (beneath: Beneath): ScanResult | null =>
+    const scanUpper = (beneath: Beneath): ScanResult | null =>
       scanNow(beneath, '', Focus.everything(), { upper: true, isVolatile: () => readsAll })
-    const scanResult = tolerate(VANISHED, () => Beneath.with(upper, look))
+    const scanResult = tolerate(VANISHED, () => Beneath.with(upper, scanUpper))
     if (!scanResult) found.changed.push(root.key)
     else unlessDamaged(() => compareUpper(workspace, disk, { ...root, upper, scanResult }, found))
   }

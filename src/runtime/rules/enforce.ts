@@ -41,12 +41,13 @@ export async function updateClosedFiles(workspace: Locked): Promise<void> {
   if (!sameLayout(project.layout, layout)) return
   const isShut = (key: Key): boolean => isClosed(gateAt(gatesOf(workspace), pathOf(layout, key))?.rule)
   const host = engine.usesHostSystem ? onHost : concealed(onHost, Object.keys(closedRoots(workspace)), isShut)
-  const isSettled = (): boolean =>
+  const areRootsRecorded = (): boolean =>
     JSON.stringify(workspace.workingState.closed ?? {}) === JSON.stringify(closedRoots(workspace))
   const { head } = workspace.state
-  if (isSettled() && unsettled(workspace, host).length === 0 && withClosedMarked(workspace, head) === head) return
+  if (areRootsRecorded() && keysToRefresh(workspace, host).length === 0 && withClosedMarked(workspace, head) === head)
+    return
   await whileHeld(workspace, async () => {
-    const keys = unsettled(workspace, host)
+    const keys = keysToRefresh(workspace, host)
     const from = graft(
       host,
       Tree.empty,
@@ -54,9 +55,9 @@ export async function updateClosedFiles(workspace: Locked): Promise<void> {
     )
     const transaction = new Transaction(workspace)
     transaction.workingState.closed = closedRoots(workspace)
-    const settled = graft(workspace.state.head, from, keys)
-    transaction.state = { base: graft(workspace.state.base, from, keys), head: withClosedMarked(workspace, settled) }
-    if (transaction.state.head !== settled) transaction.workingState.indexMarked = true
+    const refreshed = graft(workspace.state.head, from, keys)
+    transaction.state = { base: graft(workspace.state.base, from, keys), head: withClosedMarked(workspace, refreshed) }
+    if (transaction.state.head !== refreshed) transaction.workingState.indexMarked = true
     await commitAndCheckOut(workspace, transaction)
     const { workingCopy } = workspace
     if (workingCopy) await raiseGatesQuietly(workspace, workingCopy)
@@ -80,7 +81,7 @@ export function closedRoots(workspace: Workspace): NonNullable<WorkingState['clo
 /**
  * Returns the keys at which the workspace must take the host's entry, or must lose its entry because of a `hide` rule.
  */
-function unsettled(workspace: Workspace, host: Tree): Key[] {
+function keysToRefresh(workspace: Workspace, host: Tree): Key[] {
   const { layout, state, workingState, workingCopy } = workspace
   const gates = gatesOf(workspace)
   const keys: Key[] = []

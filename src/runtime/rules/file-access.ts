@@ -8,9 +8,9 @@ import {
   isKeyProbe,
   isPlaceholder,
   isPrivate,
-  LENDER,
   learnFile,
   ruleFor,
+  SESSION_RULE_SOURCE,
   sendApprovedFile,
 } from '../../access/index.ts'
 import { prose } from '../../model/hints.ts'
@@ -54,7 +54,7 @@ export async function decideFile(
   // `known_hosts`.
   if (verdict() === 'deny') return null
   // An agent's private file opens to others only by a rule of the user's.
-  if ((!rule || rule.source.startsWith(LENDER)) && isPrivate(workspace, path)) return null
+  if ((!rule || rule.source.startsWith(SESSION_RULE_SOURCE)) && isPrivate(workspace, path)) return null
   if (verdict() === 'ask' && !(await questions.ask(workspace, { accessRequest, burst, verdict, signal }))) return null
 
   const { hostAccess } = workspace.project.source

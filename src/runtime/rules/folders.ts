@@ -4,7 +4,7 @@
 import { raiseGatesQuietly, ruleFor, subjectOf } from '../../access/index.ts'
 import { type BytePath, readable } from '../../model/paths.ts'
 import type { Verdict } from '../../model/rules.ts'
-import type { FileAccess, Foreseen, Grant } from '../../protocol/supervisor.ts'
+import type { FileAccess, FolderLookup, Grant } from '../../protocol/supervisor.ts'
 import type { StoredRule } from '../../sources/index.ts'
 import type { Locked, Questions, WorkingCopy, Workspace } from '../../workspace/index.ts'
 
@@ -12,7 +12,7 @@ import type { Locked, Questions, WorkingCopy, Workspace } from '../../workspace/
 const refused = new WeakMap<WorkingCopy, Map<number, Set<BytePath>>>()
 
 /** Returns the home folder to ask about for this access, or undefined if a rule or another default decides it. */
-export function folderOf(workspace: Workspace, { path, to }: FileAccess | Foreseen): BytePath | undefined {
+export function folderOf(workspace: Workspace, { path, to }: FileAccess | FolderLookup): BytePath | undefined {
   const rule = to === undefined ? ruleFor(workspace, path) : undefined
   return rule?.tier === 'fallback' && rule.rule === 'ask' ? rule.pattern.prefix : undefined
 }
@@ -25,7 +25,7 @@ export async function decideFolder(
   workspace: Workspace,
   workingCopy: WorkingCopy,
   questions: Questions,
-  { op, tag, exe, folder }: (FileAccess | Foreseen) & { folder: BytePath },
+  { op, tag, exe, folder }: (FileAccess | FolderLookup) & { folder: BytePath },
   signal: AbortSignal,
 ): Promise<Grant> {
   const bySteps = refused.get(workingCopy) ?? new Map<number, Set<BytePath>>()

@@ -18,7 +18,7 @@ import { captureChanges, reconnect } from '../lifecycle.ts'
 import { updateClosedFiles } from '../rules/enforce.ts'
 import { discardWorkingCopy } from '../teardown.ts'
 import type { Saved } from './save.ts'
-import type { Heir, VmSnapshotInfo } from './snapshot-info.ts'
+import type { ResumedStep, VmSnapshotInfo } from './snapshot-info.ts'
 
 /**
  * Resumes `saved` in a workspace that has no working files. `shows` is the head that the machine was saved with. If
@@ -62,25 +62,30 @@ export async function restoreVm(
  * Installs the saved machine in the workspace, still hibernated, and logs a new step for each heir. Returns those
  * steps.
  */
-async function inherit(workspace: Workspace, caller: Caller, saved: Saved, shows: Tree): Promise<Map<Heir, number>> {
+async function inherit(
+  workspace: Workspace,
+  caller: Caller,
+  saved: Saved,
+  shows: Tree,
+): Promise<Map<ResumedStep, number>> {
   const { needs, disk, heirs, doomed, lastTag, unkept, unkeptIfEmpty } = saved.snapshotInfo
   const files = new VmFiles(workspace)
   files.takeMachine(needs, saved.directory, saved.images)
-  await files.putToRest({ state: 'hibernated', boot: bootId() })
+  await files.writeSavedState({ state: 'hibernated', boot: bootId() })
 
   const transaction = new Transaction(workspace)
-  const steps = new Map<Heir, number>()
+  const steps = new Map<ResumedStep, number>()
   const sessions = new Map<string | undefined, string>()
-  for (const heir of heirs) {
-    const { started, session: record, fetched } = heir
+  for (const resumed of heirs) {
+    const { started, session: record, fetched } = resumed
     const { command, cwd, timeoutSeconds, terminal, service, agent, actor, unattended } = started
     if (record) sessions.set(started.session, `${record.agent}-${randomBytes(3).toString('hex')}`)
     const session = sessions.get(started.session)
     const parent = [...steps].find(([other]) => other.started.step === started.parent)?.[1]
-    const own = { command, cwd, parent, ...(heir.isRunning && { timeoutSeconds, terminal, service, agent }) }
+    const own = { command, cwd, parent, ...(resumed.isRunning && { timeoutSeconds, terminal, service, agent }) }
     const step = transaction.start('run', { actor, trigger: caller.trigger, session, unattended, fetched }, own)
-    steps.set(heir, step)
-    if (!heir.isRunning) transaction.end(step)
+    steps.set(resumed, step)
+    if (!resumed.isRunning) transaction.end(step)
     // Drop `applier`: permission to apply each tool call was given to the original session, and not to a copy.
     const renewed = record && { ...record, step, told: workspace.log.lastSeq, applier: undefined }
     if (session && renewed) transaction.agentState.sessions = { ...transaction.agentState.sessions, [session]: renewed }
@@ -122,7 +127,7 @@ async function renewSecrets(
   workspace: Workspace,
   workingCopy: WorkingCopy,
   caller: Caller,
-  steps: Map<Heir, number>,
+  steps: Map<ResumedStep, number>,
 ): Promise<Notice[]> {
   const { policy, project, secrets } = workspace
   const env = lentBy(workspace, caller.host ?? hostEnvironment(workspace))

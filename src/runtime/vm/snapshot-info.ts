@@ -11,7 +11,7 @@ import type { Layout } from '../../tree/layout.ts'
 import type { Caller, SessionRecord, WorkingCopy, WorkingState, Workspace } from '../../workspace/index.ts'
 
 /** A step whose processes go on when the saved machine is resumed. */
-export interface Heir {
+export interface ResumedStep {
   tag: Tag
   started: Started & { step: number }
   /** The step's command still runs. If false, only the background processes that it left behind do. */
@@ -27,7 +27,7 @@ export interface VmSnapshotInfo extends Pick<WorkingState, 'unkept' | 'unkeptIfE
   layout: Layout
   disk: Pick<DiskRecord, 'world' | 'purpose' | 'mountRules' | 'floor' | 'movedFrom'>
   /** The steps that go on in a copy, parents first. */
-  heirs: Heir[]
+  heirs: ResumedStep[]
   /** The steps whose processes must be killed in a copy. See `mustEnd`. */
   doomed: Tag[]
   lastTag: Tag
@@ -46,7 +46,7 @@ export async function snapshotInfoOf(
     (a, b) => a - b,
   )
   const doomed = steps.filter((step) => log.ancestry(step).some((started) => mustEnd(workspace, started, caller)))
-  const heirs = steps.flatMap((step): Heir[] => {
+  const heirs = steps.flatMap((step): ResumedStep[] => {
     const started = log.started(step)
     if (!started || doomed.includes(step)) return []
     const { placeholders = {} } = workingCopy.steps.origins.get(step) ?? {}

@@ -29,10 +29,10 @@ const SPARED = /\/(Stat|ListDir|WatchDir|Remove|List|Connect|CloseStdin|Update|S
 const controlRouter = new TrieRouter<ControlRoute>()
 for (const route of CONTROL_ROUTES) controlRouter.add(...(route.at.split(' ') as [string, string]), route)
 
-type Arrival = Omit<E2bCall, 'identity'> & { path: string }
+type E2bRequest = Omit<E2bCall, 'identity'> & { path: string }
 
 /** Proxies a request for a sandbox's port. Returns false if the request is for something else. */
-export async function answerVisitor(
+export async function proxySandboxPort(
   parts: DaemonServices,
   request: IncomingMessage,
   response: ServerResponse,
@@ -58,37 +58,37 @@ export async function answerE2b(
   if (!served || url.startsWith('/v1/') || (!isInner && headers['x-api-key'] === undefined)) return false
   const [path, query] = pathAndQuery(request)
   const gone = whenGone(request, response)
-  const arrival = { ...parts, served, request, response, path, query: new URLSearchParams(query), gone }
+  const e2bRequest = { ...parts, served, request, response, path, query: new URLSearchParams(query), gone }
   const refuse = !isInner ? refuseControl : path.includes('.') ? refuseRpc : refuseInner
-  await (isInner ? answerInner(arrival) : answerControl(arrival)).catch((failure) =>
+  await (isInner ? answerInner(e2bRequest) : answerControl(e2bRequest)).catch((failure) =>
     sendFailure(request, response, failure, (error) => refuse(response, error)),
   )
   parts.daemon.afterWork()
   return true
 }
 
-async function answerControl(arrival: Arrival): Promise<void> {
-  const { request, response, path, tokens } = arrival
-  const identity = await admit(arrival, await tokens.chainOf(String(request.headers['x-api-key'])))
+async function answerControl(e2bRequest: E2bRequest): Promise<void> {
+  const { request, response, path, tokens } = e2bRequest
+  const identity = await admit(e2bRequest, await tokens.chainOf(String(request.headers['x-api-key'])))
   const [route, params] = controlRouter.match(request.method ?? '', path)[0][0] ?? []
   if (!route) throw unsupported(`E2B's call ${request.method} ${path}`)
   if (!isAtLeast(identity.role, route.needs)) throw forbidden(identity, route.needs)
   const [id, body] = [String(params?.id ?? ''), await readJson(request)]
-  const sandbox = findSandbox(arrival.registry, id)
+  const sandbox = findSandbox(e2bRequest.registry, id)
   const workspace = sandbox && reaches(identity, sandbox) ? sandbox : undefined
   noteRoute(route.at)
   noteWorkspace(workspace)
-  const result = await arrival.quotas.spend(identity, { effect: diskEffectOf(route), workspace }, () =>
-    route.handle({ ...arrival, identity }, id, body),
+  const result = await e2bRequest.quotas.spend(identity, { effect: diskEffectOf(route), workspace }, () =>
+    route.handle({ ...e2bRequest, identity }, id, body),
   )
   if (result === undefined) response.writeHead(204).end()
   else sendJson(response, route.status ?? 200, result)
 }
 
-async function answerInner(arrival: Arrival): Promise<void> {
-  const { request, response, path, query, tokens } = arrival
-  const { sandbox, token } = addressee(arrival)
-  const identity = await admit(arrival, await tokens.chain(token))
+async function answerInner(e2bRequest: E2bRequest): Promise<void> {
+  const { request, response, path, query, tokens } = e2bRequest
+  const { sandbox, token } = addressee(e2bRequest)
+  const identity = await admit(e2bRequest, await tokens.chain(token))
   const at = `${request.method} ${path}`
   if (at === 'GET /health') return void response.writeHead(isPaused(sandbox) ? 502 : 204).end()
   const route = INNER_ROUTES[at]
@@ -98,23 +98,25 @@ async function answerInner(arrival: Arrival): Promise<void> {
   const basic = Buffer.from(request.headers.authorization?.replace(/^Basic /, '') ?? '', 'base64').toString()
   const user = query.get('username') || basic.split(':')[0]
   if (user && !USERS.includes(user)) throw unsupported(`the user ${JSON.stringify(user)}`, 'a sandbox has one user')
-  await ensureRunning(arrival, sandbox)
+  await ensureRunning(e2bRequest, sandbox)
   const effect: DiskEffect = SPARED.test(at) ? 'frees' : 'adds'
-  await arrival.quotas.spend(identity, { effect, workspace: sandbox }, () => route({ ...arrival, identity, sandbox }))
+  await e2bRequest.quotas.spend(identity, { effect, workspace: sandbox }, () =>
+    route({ ...e2bRequest, identity, sandbox }),
+  )
 }
 
-function addressee(arrival: Arrival): { sandbox: Sandbox; token: number | undefined } {
-  const { headers, method } = arrival.request
+function addressee(e2bRequest: E2bRequest): { sandbox: Sandbox; token: number | undefined } {
+  const { headers, method } = e2bRequest.request
   const id = headers['e2b-sandbox-id']
-  if (id === undefined) return signerOf(arrival, method === 'GET' ? 'read' : 'write', arrival.query)
-  const sandbox = findSandbox(arrival.registry, String(id))
+  if (id === undefined) return signerOf(e2bRequest, method === 'GET' ? 'read' : 'write', e2bRequest.query)
+  const sandbox = findSandbox(e2bRequest.registry, String(id))
   if (!sandbox) throw new PawlError('unavailable', `there is no sandbox ${JSON.stringify(id)}`)
   return { sandbox, token: tokenBehind(sandbox, 'access', headers['x-access-token']) }
 }
 
 /** Turns a token's chain into an identity, has the request cut off if the token ends, and waits for its turn. */
 async function admit(
-  { served, response, tokens, quotas, gone }: Arrival,
+  { served, response, tokens, quotas, gone }: E2bRequest,
   chain: Parameters<typeof holderOf>[0],
 ): Promise<Identity> {
   const identity = holderOf(chain, served, TRIGGER)

@@ -84,7 +84,7 @@ export class DiskLimiter {
     if (this.isWatching) return
     this.isWatching = true
     const active = (): number[] => this.usage.ids((each) => each.isActive)
-    const look = async (): Promise<void> => {
+    const measureAndEnforce = async (): Promise<void> => {
       const isDue = performance.now() - this.measuredAt > MEASURE_MS
       if (isDue || this.sampleDrop() > Math.max(0, this.room)) {
         await this.enforce(active())
@@ -96,7 +96,7 @@ export class DiskLimiter {
       while (active().length > 0) {
         await setTimeout(WATCH_MS)
         if (this.isStopping()) return
-        await outsideRequest(() => look().catch(logged('could not enforce the disk limit')))
+        await outsideRequest(() => measureAndEnforce().catch(logged('could not enforce the disk limit')))
       }
       this.isWatching = false
     })()

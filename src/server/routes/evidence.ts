@@ -8,7 +8,7 @@ import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { REPORT_FORMATS } from '../../protocol/record.ts'
 import * as shapes from '../../protocol/shapes.ts'
-import { type Asking, committedReport, lastReport, presentReport, query } from '../../reports/index.ts'
+import { committedReport, lastReport, presentReport, query, type ReportRequest } from '../../reports/index.ts'
 import { eraseProvenance } from '../../review/index.ts'
 import { sendBytes } from '../answers.ts'
 import { ownsHost, reaches } from '../identity.ts'
@@ -174,8 +174,8 @@ export const evidenceRoutes = [
 
 type Reporting = Call<z.output<typeof reporting.input>>
 
-function asking({ registry, identity, input: { format } }: Reporting): Asking {
-  const open: Asking['open'] = (id) => [registry.evidence(id)].find((each) => each && reaches(identity, each))
+function asking({ registry, identity, input: { format } }: Reporting): ReportRequest {
+  const open: ReportRequest['open'] = (id) => [registry.evidence(id)].find((each) => each && reaches(identity, each))
   return { format, open }
 }
 

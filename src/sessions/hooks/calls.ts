@@ -15,19 +15,19 @@ const MOST_OPEN = 256
 const SUBJECT_KEPT = 16 * KiB
 const OUTPUT_KEPT = 256 * KiB
 
-export interface Scene {
+export interface HookContext {
   workspace: Locked
   workingCopy: WorkingCopy
   session: Session
 }
 
-export function openCalls({ workingCopy, session }: Scene): Calling[] {
+export function openCalls({ workingCopy, session }: HookContext): Calling[] {
   return openCallsOf(workingCopy, session.step)
 }
 
-export async function openCall(scene: Scene, call: ToolCall, by: string | undefined): Promise<void> {
-  const { workspace, workingCopy, session } = scene
-  await closeCalls(scene, openCalls(scene).slice(0, 1 - MOST_OPEN), {})
+export async function openCall(hookContext: HookContext, call: ToolCall, by: string | undefined): Promise<void> {
+  const { workspace, workingCopy, session } = hookContext
+  await closeCalls(hookContext, openCalls(hookContext).slice(0, 1 - MOST_OPEN), {})
   const paths = call.paths.map(toBytes)
   const about = [
     call.subject === undefined ? [] : workspace.redactor.text(call.subject).slice(0, SUBJECT_KEPT),
@@ -59,12 +59,14 @@ export async function openCall(scene: Scene, call: ToolCall, by: string | undefi
 }
 
 export async function closeCalls(
-  scene: Scene,
+  hookContext: HookContext,
   calls: Calling[],
   { exitCode, output = '' }: { exitCode?: number | undefined; output?: string },
 ): Promise<void> {
   if (calls.length === 0) return
-  const bytes = redactorOf(scene.workspace).bytes(Buffer.from(output)).subarray(0, OUTPUT_KEPT)
-  const stored = output ? { record: scene.workspace.store.writeRecord(bytes), bytes: bytes.length, cut: 0 } : undefined
-  await endCalls(scene.workspace, scene.workingCopy, calls, { exitCode, output: stored })
+  const bytes = redactorOf(hookContext.workspace).bytes(Buffer.from(output)).subarray(0, OUTPUT_KEPT)
+  const stored = output
+    ? { record: hookContext.workspace.store.writeRecord(bytes), bytes: bytes.length, cut: 0 }
+    : undefined
+  await endCalls(hookContext.workspace, hookContext.workingCopy, calls, { exitCode, output: stored })
 }

@@ -35,7 +35,7 @@ export function denialWords({ op, path, host, exe }: Pick<Denial, 'op' | 'path' 
   return oneLine(`${op} ${path ?? host} by ${exe.split('/').at(-1)}`, 160)
 }
 
-interface Circumstances {
+interface CallDetails {
   denied?: Denial[]
   /** The files that the call said it would edit. */
   edited?: string[]
@@ -46,7 +46,7 @@ interface Circumstances {
 export function feedbackOn(
   workspace: Workspace,
   step: Step,
-  { denied = [], edited = [], wasApplied }: Circumstances = {},
+  { denied = [], edited = [], wasApplied }: CallDetails = {},
 ): string {
   const changes = step.changes.filter(({ path }) => !CACHE.test(path))
   const harmless = new Set([

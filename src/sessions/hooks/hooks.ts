@@ -16,7 +16,7 @@ import { briefingOf } from '../briefing/briefing.ts'
 import type { SessionContext } from '../context.ts'
 import { PROFILES } from '../profiles/all.ts'
 import { liveSessions, updateSession } from '../records.ts'
-import { closeCalls, openCall, openCalls, type Scene } from './calls.ts'
+import { closeCalls, type HookContext, openCall, openCalls } from './calls.ts'
 import { followTask, isVeto } from './claude-tasks.ts'
 import { callOf, type HookEvent, kindOf, outcomeOf } from './events.ts'
 import { feedbackOn, takeUnreportedChanges, withCommandsOf } from './feedback.ts'
@@ -53,29 +53,29 @@ export async function answerHook(
     const { workingCopy } = locked
     const session = liveSessions(locked).find(({ id }) => id === caller.session)
     if (!workingCopy || !session) return {}
-    const scene = { workspace: locked, workingCopy, session }
+    const hookContext = { workspace: locked, workingCopy, session }
     workingCopy.noteUse()
-    if (kind === 'Browse') return browse(scene, event.url ?? '')
+    if (kind === 'Browse') return browse(hookContext, event.url ?? '')
     if (searched) noteFetch(locked, session.step, 'the results of a web search')
-    joinConversation(scene, event.session_id)
+    joinConversation(hookContext, event.session_id)
     const answer = await answerEvent(
       sessionContext,
-      scene,
+      hookContext,
       { ...caller, inside: { workspace: locked.id, step: session.step } },
       event,
     )
-    rememberFetch(scene)
+    rememberFetch(hookContext)
     return answer
   })
 }
 
 async function answerEvent(
   sessionContext: SessionContext,
-  scene: Scene,
+  hookContext: HookContext,
   caller: Caller,
   event: HookEvent,
 ): Promise<HookAnswer> {
-  const { workspace, session } = scene
+  const { workspace, session } = hookContext
   const briefing = async (): Promise<string> =>
     (await briefingOf(sessionContext, await AgentView.of(workspace), caller)).text
   switch (kindOf(event)) {
@@ -86,7 +86,7 @@ async function answerEvent(
       return { context: `${await briefing()}\nYou are a subagent. Keep notes of your own in ${own}.` }
     }
     case 'UserPromptSubmit': {
-      await closeRest(scene, event.agent_id)
+      await closeRest(hookContext, event.agent_id)
       const notices = await bringUpToDate(workspace).catch((error) => [toPawlError(error)])
       return {
         context: [
@@ -102,12 +102,12 @@ async function answerEvent(
       if (call.server && session.mcp?.every((name) => name.replaceAll('-', '_') !== call.server?.replaceAll('-', '_')))
         return { denial: `pawl.yaml does not let the agent ${session.agent} use the MCP server ${call.server}` }
       if (call.startsSubagent) await markMoment(workspace, caller, ['before', 'subagent'])
-      await openCall(scene, call, event.agent_id)
+      await openCall(hookContext, call, event.agent_id)
       return {}
     }
     case 'PostToolUse':
     case 'PostToolUseFailure': {
-      const feedback = await finishCall(scene, event)
+      const feedback = await finishCall(hookContext, event)
       // Keep the news for the main agent: a subagent ends soon, and the news would be lost with it.
       return {
         context: [feedback, event.agent_id ? '' : takeUnreportedChanges(workspace, session)].filter(Boolean).join('\n'),
@@ -118,19 +118,19 @@ async function answerEvent(
       return {}
     case 'PostToolBatch':
     case 'Stop':
-      await closeRest(scene, event.agent_id)
+      await closeRest(hookContext, event.agent_id)
       return {}
     default:
       return {}
   }
 }
 
-async function finishCall(scene: Scene, event: HookEvent): Promise<string> {
-  const { workspace, session } = scene
+async function finishCall(hookContext: HookContext, event: HookEvent): Promise<string> {
+  const { workspace, session } = hookContext
   const call = callOf(event)
-  const open = openCalls(scene).find(({ id }) => id === call.id)
+  const open = openCalls(hookContext).find(({ id }) => id === call.id)
   if (!open) return ''
-  await closeCalls(scene, [open], outcomeOf(event, call))
+  await closeCalls(hookContext, [open], outcomeOf(event, call))
   const step = withCommandsOf(workspace, open.tag)
   if (!step) return ''
   // A conflict leaves the changes pending, and the apply at the session's end reports it.
@@ -152,10 +152,10 @@ async function finishCall(scene: Scene, event: HookEvent): Promise<string> {
  * Closes the calls of one agent or subagent that are still open. No hook ends a call that the user refused or
  * interrupted, or a command that the agent stopped waiting for.
  */
-async function closeRest(scene: Scene, by: string | undefined): Promise<void> {
-  const { workspace, session } = scene
-  const calls = openCalls(scene).filter((call) => call.by === by)
-  await closeCalls(scene, calls, {})
+async function closeRest(hookContext: HookContext, by: string | undefined): Promise<void> {
+  const { workspace, session } = hookContext
+  const calls = openCalls(hookContext).filter((call) => call.by === by)
+  await closeCalls(hookContext, calls, {})
   const feedback = calls
     .flatMap(({ tag }) => withCommandsOf(workspace, tag) ?? [])
     .map((step) => feedbackOn(workspace, step))
@@ -166,7 +166,7 @@ async function closeRest(scene: Scene, by: string | undefined): Promise<void> {
     })
 }
 
-function browse({ workingCopy, session }: Scene, url: string): HookAnswer {
+function browse({ workingCopy, session }: HookContext, url: string): HookAnswer {
   const client = workingCopy.steps.runs.get(session.step)?.client
   if (!session.profile || !PROFILES[session.profile].loginPage.test(url) || !client?.browse)
     throw new PawlError(
@@ -181,7 +181,7 @@ function browse({ workingCopy, session }: Scene, url: string): HookAnswer {
  * Records that the session is in a conversation. A resumed conversation still holds the text that it fetched in an
  * earlier session, so this session is marked as having fetched it too.
  */
-function joinConversation({ workspace, session }: Scene, id = ''): void {
+function joinConversation({ workspace, session }: HookContext, id = ''): void {
   if (session.conversations.includes(id)) return
   session.conversations = [...session.conversations, id].slice(-CONVERSATIONS_KEPT)
   updateSession(workspace, session.id, { conversations: session.conversations })
@@ -190,7 +190,7 @@ function joinConversation({ workspace, session }: Scene, id = ''): void {
 }
 
 /** Records that the session's conversations hold fetched text, for later sessions that resume them. */
-function rememberFetch({ workspace, session }: Scene): void {
+function rememberFetch({ workspace, session }: HookContext): void {
   const doubt = fetchedBy(workspace, session.step)
   const ids = doubt ? session.conversations.filter(Boolean).map((id) => `conversation ${id}`) : []
   const unknown = ids.filter((id) => !provenanceOf(workspace, id))

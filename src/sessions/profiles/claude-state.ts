@@ -44,7 +44,7 @@ export interface State extends Scope {
   env?: Record<string, string> | undefined
 }
 
-interface Ground {
+interface StateContext {
   cwd: string
   project: string
   keys: Keys
@@ -56,10 +56,10 @@ interface Ground {
  * Builds a session's state from the host's. `earlier` is the workspace's last version, of which only the user's answers
  * and a Console login are kept.
  */
-export function stateForSession(host: State, earlier: State, ground: Ground): State {
-  const { cwd, project, keys } = ground
+export function stateForSession(host: State, earlier: State, context: StateContext): State {
+  const { cwd, project, keys } = context
   const servers = ({ mcpServers }: Scope, scope: string): Scope['mcpServers'] =>
-    mcpServers && mapValues(mcpServers, (server, name) => withoutSecrets(server, scope, name, ground))
+    mcpServers && mapValues(mcpServers, (server, name) => withoutSecrets(server, scope, name, context))
   const paths = Object.keys({ ...host.projects, ...earlier.projects })
   const projects = paths
     .filter((path) => isWithin(cwd, path) || isWithin(path, project))
@@ -109,7 +109,7 @@ function consoleLogin({ primaryApiKey, oauthAccount }: State, keys: Keys): State
  * Takes the secrets out of an MCP server's entry. A remote server gets placeholders. A local one is started through a
  * script that fetches its secrets.
  */
-function withoutSecrets(server: Server, scope: string, name: string, { keys, original }: Ground): Server {
+function withoutSecrets(server: Server, scope: string, name: string, { keys, original }: StateContext): Server {
   const { command, args = [], env = {}, url, headers = {} } = server
   if (url) {
     const hosts = endpointsIn(url).map(formatEndpoint)

@@ -84,9 +84,9 @@ export const claude: Profile = {
       earlier: [...chats, ...recent.flatMap((id) => within(directory, `tasks/${id} file-history/${id}`))],
       copies(read) {
         const [host = {}, earlier = {}] = [readSettings(account), read(account)?.toString()].map(parseObject)
-        const ground = { cwd, project: root, keys: keys(), original: tracesReads ? original : undefined }
+        const paths = { cwd, project: root, keys: keys(), original: tracesReads ? original : undefined }
         return [
-          [account, Buffer.from(JSON.stringify(stateForSession(host, earlier, ground), undefined, 2))],
+          [account, Buffer.from(JSON.stringify(stateForSession(host, earlier, paths), undefined, 2))],
           [`${directory}/history.jsonl`, linesOf(`${directory}/history.jsonl`, (entry) => isHere(entry.project))],
         ]
       },

@@ -100,13 +100,13 @@ export const codex: Profile = {
       ...Object.entries(servers).map(([name, server]) => `mcp_servers.${name}=${server}`),
     ]
     env.CODEX_SQLITE_HOME = `${directoryOf(env)}/${DATABASES}`
-    const wishes = quoted({
+    const wanted = quoted({
       settings,
       servers: mcp && Object.keys(mcp),
       hook: HOOK_PROGRAM,
       switches: hookSwitches(args),
     })
-    return ['sh', '-c', LAUNCH, 'pawl', program, INSIDE.node, await provideOwn('codex-flags.cjs'), wishes, ...args]
+    return ['sh', '-c', LAUNCH, 'pawl', program, INSIDE.node, await provideOwn('codex-flags.cjs'), wanted, ...args]
   },
 }
 

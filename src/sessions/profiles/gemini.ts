@@ -14,9 +14,9 @@ import {
   within,
 } from './profile.ts'
 
-const LAUNCH = `node=$1 script=$2 wishes=$3; shift 3
-"$node" "$script" add "$wishes" || exit
-trap '"$node" "$script" remove "$wishes"' EXIT; trap : INT TERM HUP
+const LAUNCH = `node=$1 script=$2 settings=$3; shift 3
+"$node" "$script" add "$settings" || exit
+trap '"$node" "$script" remove "$settings"' EXIT; trap : INT TERM HUP
 "$@"`
 
 const directoryOf = (env: Env, home = env.HOME): string => `${env.GEMINI_CLI_HOME || home}/.gemini`
@@ -63,7 +63,7 @@ export const gemini: Profile = {
         (command, rest) => ({ command, args: rest }),
         (httpUrl) => ({ httpUrl }),
       )
-    const wishes = await provide('gemini.json', {
+    const settings = await provide('gemini.json', {
       directory: directoryOf(env),
       mcpServers,
       briefing: await briefing(),
@@ -80,7 +80,7 @@ export const gemini: Profile = {
       'pawl',
       INSIDE.node,
       await provideOwn('gemini-settings.cjs'),
-      wishes,
+      settings,
       program,
       ...limits,
       ...args,

@@ -58,7 +58,7 @@ export interface Places {
 }
 
 /** The circumstances of a session, from which a profile works out its `Places`. */
-export interface Ground {
+export interface SessionPaths {
   home: string
   cwd: string
   project: string
@@ -109,7 +109,7 @@ export interface Profile {
   loginPage: RegExp
   /** The arguments that resume a conversation. Needed if the agent's own hint would include pawl's arguments. */
   resuming?(conversation: string): string[]
-  places(ground: Ground): Places
+  places(paths: SessionPaths): Places
   /**
    * Names the flag, variable or setting that keeps the agent from running pawl's hooks. If that can be detected only in
    * the workspace, the agent's script in `inside/` reports it instead.

@@ -65,7 +65,7 @@ export class Scanner {
    * Scans the paths that may have changed, and updates the list of secret files. Returns undefined if there is nothing
    * to scan.
    */
-  async lookForChanges(watcher: Watcher, suspect: Key[]): Promise<ZoneScan[] | undefined> {
+  async scanForChanges(watcher: Watcher, suspect: Key[]): Promise<ZoneScan[] | undefined> {
     const { resolver, rulebook, root } = this
     const sealing = resolver.sealing(this.snapshot.layout, this.snapshot.tree)
     if (sealing.id !== this.sealedBy) watcher.rewind()
@@ -78,7 +78,7 @@ export class Scanner {
     const { secrets: known = [] } = rulebook.findings
     for (const path of known) focus.add(child(PROJECT, path), true)
     const finder = new SecretFinder(root, new Map(rulebook.findings.delivered?.secrets))
-    const looks = await this.scanZones(focus, watcher, sealing.isSealed, finder)
+    const scans = await this.scanZones(focus, watcher, sealing.isSealed, finder)
     const judged = new Set([...finder.found].map((path) => child(root, path)))
     const listed = new Set(known.map((path) => child(root, path)))
     const isSealed = sealing.isSealed(root)
@@ -87,7 +87,7 @@ export class Scanner {
       ...[...judged].filter((path) => !listed.has(path) || isSealed(path)),
     ])
     const secrets = finder.list()
-    if (rulebook.findings.secrets?.join('\0') === secrets.join('\0')) return looks
+    if (rulebook.findings.secrets?.join('\0') === secrets.join('\0')) return scans
     rulebook.update({ secrets })
 
     // The scan treated each new secret file as closed. Repeat it if a rule opens one of them, or if it closed too few
@@ -100,7 +100,7 @@ export class Scanner {
       paths.every((path) => listed.has(path) || (judged.has(path) && isSealedNow(path)))
     if (!stands) watcher.rewind()
     this.sealedBy = now.id
-    return stands ? looks : this.lookForChanges(watcher, suspect)
+    return stands ? scans : this.scanForChanges(watcher, suspect)
   }
 
   private async scanZones(
@@ -112,7 +112,7 @@ export class Scanner {
     const known = this.rulebook.findings.secrets ?? []
     const isNew = (path: BytePath): boolean => !known.some((each) => isWithin(path, each))
     const { zones, skipped } = this.snapshot.layout
-    const looks: ZoneScan[] = []
+    const scans: ZoneScan[] = []
     for (const zone of zones) {
       const hollow = new Set([...skipped, ...zones.map(({ path }) => path)].filter((path) => path !== zone.path))
       const [isSealed, isProject] = [sealedIn(zone.path), zone.key === PROJECT]
@@ -140,7 +140,7 @@ export class Scanner {
         onUnreadable: (path) => this.noteUnreadable(child(zone.key, path)),
         onTooDeep: (path) => this.noteUnreadable(child(zone.key, path), true),
       })
-      looks.push({
+      scans.push({
         zone,
         scanResult,
         unread: unreadFiles(zone.key, scanResult, this.snapshot.tree.at(zone.key)),
@@ -148,7 +148,7 @@ export class Scanner {
         loginFiles,
       })
     }
-    return looks
+    return scans
   }
 
   /** Whether a rule of the user's names this exact file. Such a file is shown as it is, with its logins. */

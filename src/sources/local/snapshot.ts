@@ -46,7 +46,7 @@ export class LocalSnapshot implements Snapshot {
   private readonly resolver: Resolver
   private readonly scanner: Scanner
   private readonly databases: HostDatabases
-  private readonly looking = new Mutex()
+  private readonly scanning = new Mutex()
   private identity: string
   private isLoaded = false
   private watcher: Watcher | undefined
@@ -101,13 +101,13 @@ export class LocalSnapshot implements Snapshot {
   }
 
   refresh(suspect: Key[]): Promise<Tree> {
-    return this.looking.run(async () => {
+    return this.scanning.run(async () => {
       this.reload()
       this.watcher ??= new Watcher(this.layout.zones.map((zone) => zone.path))
       const { watcher } = this
       try {
-        const looks = await this.scanner.lookForChanges(watcher, suspect)
-        if (looks) await this.update(looks)
+        const scans = await this.scanner.scanForChanges(watcher, suspect)
+        if (scans) await this.update(scans)
         return this.tree
       } catch (error) {
         watcher.rewind()
@@ -147,11 +147,11 @@ export class LocalSnapshot implements Snapshot {
     this.watcher = undefined
   }
 
-  private async update(looks: ZoneScan[]): Promise<void> {
+  private async update(scans: ZoneScan[]): Promise<void> {
     const { store, layout } = this
-    const unread = looks.flatMap((look) => look.unread)
+    const unread = scans.flatMap((scan) => scan.unread)
     const treeWith = (read: Map<Key, FileEntry>): Tree => {
-      const entries = looks.flatMap(({ zone: { key }, scanResult }) => {
+      const entries = scans.flatMap(({ zone: { key }, scanResult }) => {
         const entry = absorb(key, scanResult, this.tree.at(key), undefined, read)
         return entry ? [[key, entry] as const] : []
       })
@@ -166,7 +166,7 @@ export class LocalSnapshot implements Snapshot {
     const large = resized.length > LARGE_CHANGE.files || growth > LARGE_CHANGE.bytes
     let { layer } = this
     let host: Tree
-    if (looks.length > 0 && (!layer || large)) {
+    if (scans.length > 0 && (!layer || large)) {
       const shape = treeWith(
         new Map(unread.map(({ key, metadata }) => [key, Object.assign({ content: NO_CONTENT.content }, metadata)])),
       )
@@ -175,13 +175,13 @@ export class LocalSnapshot implements Snapshot {
       host = layer.source
     } else {
       const read: [Key, FileEntry][][] = []
-      for (const { zone, unread: files } of looks)
+      for (const { zone, unread: files } of scans)
         read.push([...(await readFiles(store, zone.path, files, (key) => below(key, zone.key)))])
       host = treeWith(new Map(read.flat()))
     }
-    for (const { zone, unread: files, isClosed } of looks)
+    for (const { zone, unread: files, isClosed } of scans)
       host = await this.databases.mend(host, { key: zone.key, path: zone.path, unread: files, isClosed })
-    host = this.noteLoginFiles(host, looks)
+    host = this.noteLoginFiles(host, scans)
     if (host.id === this.tree.id && layer === this.layer) return
     const id = store.saveTree(host)
     store.commit(() => new ProjectTable(store.catalog).setSnapshot(this.id, id, layer?.id), { durable: false })
@@ -194,9 +194,9 @@ export class LocalSnapshot implements Snapshot {
     }
   }
 
-  private noteLoginFiles(looked: Tree, looks: ZoneScan[]): Tree {
-    const files = new Map(looks.flatMap(({ loginFiles }) => [...loginFiles]))
-    const host = withLoginFiles(this.store, looked, files)
+  private noteLoginFiles(scanned: Tree, scans: ZoneScan[]): Tree {
+    const files = new Map(scans.flatMap(({ loginFiles }) => [...loginFiles]))
+    const host = withLoginFiles(this.store, scanned, files)
     const { loginFiles: known = [] } = this.rulebook.findings
     const loginFiles = [...new Set([...known, ...files.keys()])].filter((key) => hasPlaceholders(host.at(key)))
     if (loginFiles.join('\0') !== known.join('\0')) this.rulebook.update({ loginFiles })

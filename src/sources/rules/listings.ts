@@ -3,7 +3,7 @@
 
 import { constants, readdirSync, readFileSync, readlinkSync, realpathSync } from 'node:fs'
 import { AT_FDCWD } from '../../linux/libc.ts'
-import { settledBefore, statAt } from '../../linux/stat.ts'
+import { racyAfter, statAt } from '../../linux/stat.ts'
 import { PawlError, tolerate, VANISHED } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import {
@@ -168,7 +168,7 @@ export function list(directory: BytePath): Names | undefined {
 export function stampOf(path: BytePath): string | undefined {
   const stats = tolerate(UNSEEN, () => statAt(AT_FDCWD, path))
   if (!stats) return 'missing'
-  return Number(stats.ctime) > settledBefore() ? undefined : `${stats.inode}:${stats.ctime}`
+  return Number(stats.ctime) > racyAfter() ? undefined : `${stats.inode}:${stats.ctime}`
 }
 
 const listings = new WeakMap<Tree, Listing>()

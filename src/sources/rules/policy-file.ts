@@ -2,7 +2,7 @@
 import { closeSync, constants, fstatSync, openSync, readdirSync } from 'node:fs'
 import { readFully } from '../../linux/editor.ts'
 import { AT_FDCWD } from '../../linux/libc.ts'
-import { settledBefore, statAt } from '../../linux/stat.ts'
+import { racyAfter, statAt } from '../../linux/stat.ts'
 import { decodeText } from '../../model/encoding.ts'
 import { PawlError, tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, child, native, parentOf } from '../../model/paths.ts'
@@ -64,13 +64,13 @@ function checkNames(directory: BytePath, name: string): void {
   const stat = tolerate(VANISHED, () => statAt(AT_FDCWD, child(directory, '.')))
   const stamp = `${stat?.inode} ${stat?.ctime}`
   if (!stat || checked.get(directory) === stamp) return
-  const isSettled = Number(stat.ctime) < settledBefore()
+  const isStampReliable = Number(stat.ctime) < racyAfter()
   const names = tolerate([...VANISHED, 'EACCES'], () => readdirSync(native(directory), 'latin1')) ?? []
   const isNear = (each: string): boolean =>
     NEAR_NAME.test(each) || (name !== POLICY_FILE && NEAR_NAME_OF_THE_USERS.test(each))
   const near = names.find((each) => each !== POLICY_FILE && isNear(each))
   if (near !== undefined) throw misnamed(name.slice(0, -POLICY_FILE.length) + near, name, names.includes(POLICY_FILE))
-  if (isSettled) checked.set(directory, stamp)
+  if (isStampReliable) checked.set(directory, stamp)
 }
 
 function misnamed(found: string, name: string, hasBoth: boolean): PawlError {

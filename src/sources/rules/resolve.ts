@@ -42,7 +42,7 @@ export interface Resolved {
 }
 
 /** Everything about the host and the project that resolving the rules needs. */
-export interface Ground {
+export interface ResolveContext {
   places: Places
   layout: Layout
   /** The snapshotted zones. */
@@ -62,8 +62,8 @@ export function matchesIn(tree: Tree, zones: Layout['zones'], { parts }: Pick<Pa
   )
 }
 
-export function resolveRules(given: Placed[], ground: Ground): Resolved {
-  const { places, layout, hostListings, pawlHome } = ground
+export function resolveRules(given: Placed[], context: ResolveContext): Resolved {
+  const { places, layout, hostListings, pawlHome } = context
   const resolved: Resolved = {
     rules: [],
     found: [],
@@ -72,13 +72,13 @@ export function resolveRules(given: Placed[], ground: Ground): Resolved {
     redacted: [],
   }
   const { rules, found } = resolved
-  addRules(resolved, given, ground)
+  addRules(resolved, given, context)
   const zones = layout.zones.map(({ path }) => path)
-  const classes = classifyHome(rules, { ...ground, zones })
+  const classes = classifyHome(rules, { ...context, zones })
   rules.push(...classes.rules)
   found.push(...classes.rules.map(({ pattern }) => pattern.prefix))
   const tops = [...layout.skipped.filter((path) => !isWithin(path, pawlHome)), ...classes.projects]
-  const unscanned = ground.search.find(tops, [...zones, pawlHome])
+  const unscanned = context.search.find(tops, [...zones, pawlHome])
   addRules(
     resolved,
     placeDefaults(
@@ -86,7 +86,7 @@ export function resolveRules(given: Placed[], ground: Ground): Resolved {
       'ask',
       places,
     ),
-    ground,
+    context,
   )
   for (const path of unscanned.settings) classes.shown.redactOnly(path)
 
@@ -105,7 +105,7 @@ export function resolveRules(given: Placed[], ground: Ground): Resolved {
 }
 
 /** Adds rules, with the places that they match and the rules that follow from them through symlinks. */
-function addRules(resolved: Resolved, given: Placed[], { places, layout, host, hostListings }: Ground): void {
+function addRules(resolved: Resolved, given: Placed[], { places, layout, host, hostListings }: ResolveContext): void {
   resolved.rules.push(...given)
   const { rules, found, links } = resolved
   const inZone = (path: BytePath): boolean => layout.zones.some((zone) => isWithin(path, zone.path))
@@ -182,7 +182,7 @@ function addRules(resolved: Resolved, given: Placed[], { places, layout, host, h
  * Resolves the rules for a workspace with no project. Its paths are not the host's, so the defaults that guard the
  * host's files are dropped.
  */
-export function resolveWithoutHost(given: Placed[], { layout, hostListings }: Ground): Resolved {
+export function resolveWithoutHost(given: Placed[], { layout, hostListings }: ResolveContext): Resolved {
   const rules = given.filter(({ source, tier }) => source !== DEFAULT || tier === 'written')
   return {
     rules,

@@ -25,20 +25,20 @@ const KEPT_NAME_BYTES = 200
  * the old state or wholly in the new one.
  */
 export async function finishJournal(store: Store, journal: Journal): Promise<boolean> {
-  const settling = new Settling(store, journal)
+  const finisher = new JournalFinisher(store, journal)
   try {
-    const leftovers = await settling.run()
+    const leftovers = await finisher.run()
     store.catalog.transaction(() => {
       rememberLeftovers(store.catalog, journal.project, leftovers)
       store.catalog.run('DELETE FROM journals WHERE id = ?', journal.id)
     }, leftovers.length > 0)
     return leftovers.length === 0
   } finally {
-    settling.host.close()
+    finisher.host.close()
   }
 }
 
-class Settling {
+class JournalFinisher {
   readonly host = new HostFiles()
   private readonly store: Store
   private readonly journal: Journal

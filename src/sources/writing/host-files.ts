@@ -47,7 +47,7 @@ export class HostFiles {
     return tolerate(['EACCES', 'EPERM'], () => openFile(this.root, below(path, '/')))
   }
 
-  look(path: BytePath): ScanResult | null {
+  scan(path: BytePath): ScanResult | null {
     return scanNow(this.root, below(path, '/'), Focus.everything())
   }
 
@@ -68,7 +68,7 @@ export class HostFiles {
   }
 
   /** Whether the real file, symlink or directory at `path` matches `entry`. */
-  holds(path: BytePath, entry: Entry | undefined, how: Comparison = {}, scanResult = this.look(path)): boolean {
+  holds(path: BytePath, entry: Entry | undefined, how: Comparison = {}, scanResult = this.scan(path)): boolean {
     if (entry?.type === 'link') return scanResult?.type === 'link' && scanResult.target === entry.target
     if (entry?.type === 'file') return scanResult?.type === 'file' && this.holdsFile(path, entry, how, scanResult)
     if (!entry || scanResult?.type !== 'dir') return !entry && !scanResult

@@ -58,8 +58,8 @@ export function isSharedWithHost({ root, path, key, entry }: LowerFile): boolean
  * two layers share always counts, because linking it changed its ctime.
  */
 export function touchedAt({ root, path, entry }: LowerFile, completed: bigint): bigint | undefined {
-  const look = () => lstatSync(native(child(root, path)), { bigint: true })
-  const stats = tolerate([...VANISHED, 'EACCES', 'ENAMETOOLONG'], look)
+  const stat = () => lstatSync(native(child(root, path)), { bigint: true })
+  const stats = tolerate([...VANISHED, 'EACCES', 'ENAMETOOLONG'], stat)
   if (!stats) return undefined
   const isAsMade = stats.nlink === 1n && stats.ctimeNs < completed && String(stats.mtimeNs) === entry.mtime
   return isAsMade ? undefined : stats.ctimeNs

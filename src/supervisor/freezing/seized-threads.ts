@@ -4,7 +4,7 @@ import { collectIfDead, detach, seize } from '../../linux/processes/ptrace.ts'
 import { stateOf } from '../../linux/processes/threads.ts'
 
 /** A process, by its id in the supervisor's pid namespace. */
-export interface Outer {
+export interface OuterProcess {
   pid: number
   /** Whether the process is the supervisor's own child. Its exit status must then be left for its `Run` to collect. */
   isCommand: boolean
@@ -13,7 +13,7 @@ export interface Outer {
 const ENDED_STATES = ['', 'Z', 'X']
 
 export class SeizedThreads {
-  private readonly threads = new Map<number, Outer>()
+  private readonly threads = new Map<number, OuterProcess>()
   private isHolding = false
   private isSweepDue = false
 
@@ -30,7 +30,7 @@ export class SeizedThreads {
    * Seizes the threads of a process that are not in `tried`, and adds them to that set. Returns false if a live thread
    * cannot be seized.
    */
-  seize(owner: Outer, tried: Set<number>): boolean {
+  seize(owner: OuterProcess, tried: Set<number>): boolean {
     this.isHolding = true
     let isWhole = true
     for (const thread of listThreads(`/proc/${owner.pid}`).map(Number)) {

@@ -3,7 +3,7 @@
 import { listPids, statusOf } from '../../linux/processes/processes.ts'
 import type { FreezeMethod } from '../freezer.ts'
 import type { ProcessTable } from '../process-table.ts'
-import { type Outer, SeizedThreads } from './seized-threads.ts'
+import { type OuterProcess, SeizedThreads } from './seized-threads.ts'
 import { freezeBySignal } from './signals.ts'
 
 /** Freezes processes with ptrace. A process that already has a debugger cannot be seized, and gets signals instead. */
@@ -14,7 +14,7 @@ export function freezeBySeizing(processTable: ProcessTable): FreezeMethod {
   return {
     async stop() {
       const foreign = new Set<number>()
-      const found = new Map<number, Outer>()
+      const found = new Map<number, OuterProcess>()
       const refused = new Set<number>()
       const tried = new Set<number>()
       // A thread can start another until it has stopped, so repeat until a scan finds no new thread.
@@ -48,7 +48,7 @@ export function freezeBySeizing(processTable: ProcessTable): FreezeMethod {
  * inside the workspace to the pid outside, which ptrace needs. `foreign` collects the processes that are in no nested
  * pid namespace, so that later scans can skip them.
  */
-function findOuter(found: Map<number, Outer>, foreign: Set<number>): void {
+function findOuter(found: Map<number, OuterProcess>, foreign: Set<number>): void {
   const children = new Map<number, { pid: number; inner: number }[]>()
   for (const pid of listPids('/proc')) {
     const status = foreign.has(pid) ? undefined : statusOf(`/proc/${pid}`)

@@ -67,7 +67,7 @@ export class Masks {
     const queue = [from]
     for (let left = most, next = queue.shift(); next !== undefined && left > 0; next = queue.shift()) {
       const here = next
-      const names = this.look(here, (view) => readdirSync(view.inside(below(here, '/')), 'latin1')) ?? []
+      const names = this.withView(here, (view) => readdirSync(view.inside(below(here, '/')), 'latin1')) ?? []
       for (const path of names.slice(0, left).map((name) => child(here, name))) {
         if (this.showName(mask, directory, path)) queue.push(path)
         else this.resemble(child(mask, below(path, directory)), this.covered.statOf(path) ?? { size: 0, mode: 0 })
@@ -102,10 +102,10 @@ export class Masks {
       else writeFileSync(likeness, '', { mode: 0, flag: 'wx' })
       return stats.isDirectory()
     }
-    return this.look(path, make) ?? false
+    return this.withView(path, make) ?? false
   }
 
-  private look<T>(path: BytePath, action: (view: Beneath) => T): T | undefined {
+  private withView<T>(path: BytePath, action: (view: Beneath) => T): T | undefined {
     return tolerate([...VANISHED, 'EACCES'], () => Beneath.with(descriptorPath(this.covered.viewOf(path)), action))
   }
 

@@ -3,7 +3,7 @@ import { mkdirSync, renameSync, writeFileSync } from 'node:fs'
 import { freezeFilesystem, reseed, setClock } from '../../linux/guest.ts'
 import { native, parentOf } from '../../model/paths.ts'
 import type { Handlers } from '../../protocol/channel.ts'
-import { type Attunement, GUEST, type GuestCalls } from '../../protocol/guest.ts'
+import { type ClockAndSeed, GUEST, type GuestCalls } from '../../protocol/guest.ts'
 import type { SupervisorCalls, Tag } from '../../protocol/supervisor.ts'
 import { killedForMemory, MEMBERS } from './group.ts'
 
@@ -11,7 +11,7 @@ import { killedForMemory, MEMBERS } from './group.ts'
 const CLOCK_ERROR_MS = 250
 
 /** Sets the guest's clock to the host's time, and reseeds its random number generator. */
-export function attune({ now, seed }: Attunement, isExact = true): void {
+export function attune({ now, seed }: ClockAndSeed, isExact = true): void {
   if (isExact || Math.abs(now - Date.now()) > CLOCK_ERROR_MS) setClock(now)
   reseed(Buffer.from(seed, 'hex'))
 }
@@ -22,8 +22,8 @@ export function guestHandlers(usual: Handlers<SupervisorCalls>, init: number): H
   const killsBefore = new Map<Tag, number>()
   return {
     ...usual,
-    async attune({ thaw, ...attunement }) {
-      attune(attunement, thaw)
+    async attune({ thaw, ...clockAndSeed }) {
+      attune(clockAndSeed, thaw)
       if (thaw) await usual.freeze({ frozen: false })
     },
     lend({ path, mode, bytes }) {

@@ -24,8 +24,8 @@ let hasBegun = false
 function serveBoot(stream: Duplex): void {
   new Channel<object, BootCalls>(stream, 'the daemon', {
     hello: () => supervisor.untilLoaded().then(() => ({ version: SUPERVISOR_PROTOCOL })),
-    async begin({ plan, isBlank, ...attunement }) {
-      attune(attunement)
+    async begin({ plan, isBlank, ...clockAndSeed }) {
+      attune(clockAndSeed)
       mountDisks(plan, isBlank)
       makeGroup()
       await supervisor.start(plan, () => undefined, { freezeMethod: freezeByGroup, handlers: guestHandlers })

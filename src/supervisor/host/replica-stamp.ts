@@ -1,5 +1,5 @@
 import { AT_FDCWD } from '../../linux/libc.ts'
-import { settledBefore, statAt } from '../../linux/stat.ts'
+import { racyAfter, statAt } from '../../linux/stat.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { isWithin } from '../../model/paths.ts'
 import type { Replica } from './view.ts'
@@ -13,5 +13,5 @@ export function stampOfReplicas(replicas: Replica[]): string | undefined {
     // What the kernel shows in /sys does not come and go.
     .filter(({ path }) => !isWithin(path, '/sys'))
     .map(({ path }) => tolerate([...VANISHED, 'EACCES'], () => statAt(AT_FDCWD, path)?.ctime))
-  return times.every((time) => Number(time) <= settledBefore()) ? times.join() : undefined
+  return times.every((time) => Number(time) <= racyAfter()) ? times.join() : undefined
 }

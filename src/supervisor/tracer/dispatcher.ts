@@ -10,7 +10,7 @@ import { decode, type Intent } from '../../linux/seccomp/traced-calls.ts'
 import type { WaitingCall } from '../../linux/seccomp/waiting-call.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { Outcome } from '../../protocol/api.ts'
-import type { Asker, FileAccess, Foreseen, Grant, MountPlan, Tag } from '../../protocol/supervisor.ts'
+import type { Asker, FileAccess, FolderLookup, Grant, MountPlan, Tag } from '../../protocol/supervisor.ts'
 import { ReplicaGates } from '../host/replica-gates.ts'
 import type { WritingThread } from '../in-flight.ts'
 import type { BuiltMounts } from '../keeper/build-mounts.ts'
@@ -18,7 +18,7 @@ import { announce } from '../thread.ts'
 import { type Caller, Callers, outputOf } from './callers.ts'
 import { Cgroups } from './cgroups.ts'
 import { Connections } from './connections.ts'
-import type { Ruling } from './guard.ts'
+import type { CallDecision } from './guard.ts'
 import { Interpreter } from './interpreter.ts'
 import { Recorder } from './recorder.ts'
 
@@ -44,7 +44,7 @@ export interface Attachment {
 
 /** What the tracer tells the main thread. A `call` waits for its `Resolution`. */
 export type TracerEvent =
-  | { type: 'ask'; call: number; access: FileAccess | Foreseen }
+  | { type: 'ask'; call: number; access: FileAccess | FolderLookup }
   | { type: 'connect'; call: number; asker: Asker; socket: number; host: string; port: number }
   | { type: 'listening'; tag: Tag; port: number }
   | { type: 'wrote'; tag: Tag }
@@ -75,7 +75,7 @@ export class Dispatcher {
   private readonly interpreter: Interpreter
   private readonly waiting = new Map<
     number,
-    { call: WaitingCall; caller: Caller; intent: Intent; access?: FileAccess | Foreseen; size?: number | undefined }
+    { call: WaitingCall; caller: Caller; intent: Intent; access?: FileAccess | FolderLookup; size?: number | undefined }
   >()
   private readonly postponed: Resolution[] = []
   /** While true, writes are received and set aside. So reads go on, and no signal can make a write fail with EINTR. */
@@ -109,7 +109,7 @@ export class Dispatcher {
       this.callers.clear()
       this.resolveAttempts()
       // Called for its side effect: it drops ended threads, which would pile up while nothing is read.
-      this.interpreter.reads.isSettled()
+      this.interpreter.reads.arePathsStable()
       for (const proc of this.writing.keys()) if (!isBusy(proc)) this.writing.delete(proc)
       this.forgetPaths()
     }
@@ -184,10 +184,11 @@ export class Dispatcher {
         return
       }
     }
-    const ruling = grant ? this.interpret(caller, intent) : access
-    if (ruling === undefined) call.proceed()
-    else if (typeof ruling === 'number') call.finish(ruling)
-    else this.interpreter.guard.finishCall(caller, intent, ruling, call, isSameAccess(ruling, access) ? grant : null)
+    const decision = grant ? this.interpret(caller, intent) : access
+    if (decision === undefined) call.proceed()
+    else if (typeof decision === 'number') call.finish(decision)
+    else
+      this.interpreter.guard.finishCall(caller, intent, decision, call, isSameAccess(decision, access) ? grant : null)
   }
 
   /** The waiting calls whose processes have gone. */
@@ -205,10 +206,10 @@ export class Dispatcher {
   /** Judges and answers a call that was set aside before it was judged. */
   private answerLate(call: WaitingCall, caller: Caller, intent: Intent): void {
     if (!call.isWaiting) return
-    const ruling = this.interpret(caller, intent)
-    if (ruling === undefined) call.proceed()
-    else if (typeof ruling === 'number') call.finish(ruling)
-    else announce<TracerEvent>({ type: 'ask', call: this.setAside(caller, intent, ruling, call), access: ruling })
+    const decision = this.interpret(caller, intent)
+    if (decision === undefined) call.proceed()
+    else if (typeof decision === 'number') call.finish(decision)
+    else announce<TracerEvent>({ type: 'ask', call: this.setAside(caller, intent, decision, call), access: decision })
   }
 
   private handle(caller: Caller): number | typeof ASIDE | undefined {
@@ -244,12 +245,12 @@ export class Dispatcher {
       if (!this.tryToEnclose(caller)) return constants.errno.EPERM
     }
     const isOwn = caller.launched && this.wrapped.has(caller.tag)
-    const foreseen = isOwn ? undefined : this.interpreter.foresee(caller, intent, this.callers.isNewProgram)
-    const ruling = isOwn ? undefined : (foreseen ?? this.interpret(caller, intent))
-    if (intent.action === 'exec' && (isOwn || foreseen || this.interpreter.mayExecute))
+    const folderLookup = isOwn ? undefined : this.interpreter.folderLookupOf(caller, intent, this.callers.isNewProgram)
+    const decision = isOwn ? undefined : (folderLookup ?? this.interpret(caller, intent))
+    if (intent.action === 'exec' && (isOwn || folderLookup || this.interpreter.mayExecute))
       this.callers.willExecute(caller, this.listener.thread)
-    if (typeof ruling !== 'object') return ruling
-    announce<TracerEvent>({ type: 'ask', call: this.setAside(caller, intent, ruling), access: ruling })
+    if (typeof decision !== 'object') return decision
+    announce<TracerEvent>({ type: 'ask', call: this.setAside(caller, intent, decision), access: decision })
     return ASIDE
   }
 
@@ -270,7 +271,7 @@ export class Dispatcher {
     }
   }
 
-  private interpret(caller: Caller, intent: Intent): Ruling {
+  private interpret(caller: Caller, intent: Intent): CallDecision {
     if (isWrite(intent)) this.writing.set(caller.proc, caller.tag)
     try {
       return this.interpreter.interpret(caller, intent)
@@ -285,7 +286,7 @@ export class Dispatcher {
   private setAside(
     caller: Caller,
     intent: Intent,
-    access?: FileAccess | Foreseen,
+    access?: FileAccess | FolderLookup,
     call = this.listener.setAside(),
   ): number {
     this.writing.delete(caller.proc)

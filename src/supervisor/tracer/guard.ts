@@ -21,7 +21,7 @@ const { R_OK, W_OK, O_RDONLY, O_DIRECTORY } = constants
 const { EACCES, ENOENT, EROFS } = os.errno
 
 /** An errno or 0 to end the call with; an access to ask about; or undefined to let the kernel carry it out. */
-export type Ruling = number | FileAccess | undefined
+export type CallDecision = number | FileAccess | undefined
 
 const PRIVATE_IN_PROC = /^\/proc\/(\d+)\/(task\/\d+\/)?(environ|mem)$/
 
@@ -37,7 +37,7 @@ export class Guard {
   }
 
   /** Judges an `open`. `seen` is what the path leads to with the gates in place. */
-  open(caller: Caller, intent: Opening, seen: Found): Ruling {
+  open(caller: Caller, intent: Opening, seen: Found): CallDecision {
     const gate = this.restriction(seen.path)
     const isStranded = this.isStranded(caller, intent, seen.path)
     if (!gate && !isStranded) return undefined
@@ -60,7 +60,7 @@ export class Guard {
     return pid !== caller.pid && calls.mayHoldLogin(proc, pid) && !calls.isAgents(caller)
   }
 
-  judge(caller: Caller, intent: Intent, op: EffectOp, path: BytePath, to?: BytePath): Ruling {
+  judge(caller: Caller, intent: Intent, op: EffectOp, path: BytePath, to?: BytePath): CallDecision {
     const gates = [path, to].flatMap((each) => (each && this.restriction(each)) || [])
     const closed = gates.find(({ rule }) => isClosed(rule))
     const access = { tag: caller.tag, pid: caller.pid, exe: caller.exe, op, path, to }

@@ -13,13 +13,13 @@ import { type BytePath, innermost, isWithin, parentOf } from '../../model/paths.
 import { isClosed } from '../../model/rules.ts'
 import type { EffectOp, Outcome } from '../../protocol/api.ts'
 import { INSIDE } from '../../protocol/home.ts'
-import type { Foreseen, MountPlan, Tag } from '../../protocol/supervisor.ts'
+import type { FolderLookup, MountPlan, Tag } from '../../protocol/supervisor.ts'
 import type { Gates } from '../gates/gates.ts'
 import { isHostSocket } from '../host/sockets.ts'
 import { Attempts } from './attempts.ts'
 import { absolutePath, type Caller, mayWrite } from './callers.ts'
 import type { Connections } from './connections.ts'
-import { Guard, type Ruling } from './guard.ts'
+import { type CallDecision, Guard } from './guard.ts'
 import { migrate } from './migrate.ts'
 import { changed, created, exchanged, isSameFor, type Postcondition, removed, renamed } from './postconditions.ts'
 import { ReadCache } from './read-cache.ts'
@@ -72,10 +72,10 @@ export class Interpreter {
   }
 
   /** Records a call and rules on it. If the ruling is to ask, the call is recorded once the answer has come. */
-  interpret(caller: Caller, intent: Intent): Ruling {
+  interpret(caller: Caller, intent: Intent): CallDecision {
     this.reads.heardFrom(caller)
     if (this.probed.has(caller.tag) && 'file' in intent && INPUT_ACTIONS.includes(intent.action))
-      this.look(caller, intent.file)
+      this.recordLookup(caller, intent.file)
     switch (intent.action) {
       case 'open':
         return this.open(caller, intent)
@@ -108,7 +108,7 @@ export class Interpreter {
    * Raises the question for an `ask` folder early: as soon as a process enters it, runs a program in it, or starts with
    * a path in it among its arguments. A program stats a file before it opens it, and a stat is not traced.
    */
-  foresee(caller: Caller, intent: Intent, isNewProgram: boolean): Foreseen | undefined {
+  folderLookupOf(caller: Caller, intent: Intent, isNewProgram: boolean): FolderLookup | undefined {
     if (!this.gates.home) return undefined
     const words = isNewProgram ? commandOf(caller.proc).slice(1, MOST_ARGUMENTS) : []
     const operands = words.flatMap((word): Operand[] => {
@@ -122,7 +122,7 @@ export class Interpreter {
   }
 
   /** Records a path as an input of a check. If it leads through a symlink, both it and its target are inputs. */
-  private look(caller: Caller, file: Operand): void {
+  private recordLookup(caller: Caller, file: Operand): void {
     const path = file.path && absolutePath(caller, file)
     if (!path) return
     const found = this.reads.get(path) ?? lookUp(this.rootFd, path, true, 0)
@@ -130,19 +130,19 @@ export class Interpreter {
     if (found.path !== path) this.recorder.effect(caller, 'look', posix.resolve(path), 'ok')
   }
 
-  private open(caller: Caller, intent: Opening): Ruling {
+  private open(caller: Caller, intent: Opening): CallDecision {
     const { file, reads, writes, creates, exclusive } = intent
     // Where reads are not recorded, `chdir` is not traced either, and the cache depends on that.
     const isRecorded = this.plan.recordReads || this.probed.has(caller.tag)
-    const plain = !writes && !creates && file.follow && isRecorded && this.reads.isSettled()
+    const plain = !writes && !creates && file.follow && isRecorded && this.reads.arePathsStable()
     const path = plain ? this.reads.locate(caller, file) : undefined
     let found = path ? this.reads.get(path) : undefined
     if (!found) {
       if (writes || creates) found = this.findToWrite(caller, file, writes ? W_OK : R_OK)
       else found = path ? this.reads.lookUp(path) : this.find(caller, file, R_OK)
       if (!found) return undefined
-      const ruling = this.guard.open(caller, intent, found)
-      if (ruling !== undefined) return ruling
+      const decision = this.guard.open(caller, intent, found)
+      if (decision !== undefined) return decision
       if (path && !this.gates.hasLeftovers) this.reads.set(path, found)
     }
     // A sandbox inside may have a /proc of its own, where the same number is another process.
@@ -165,31 +165,31 @@ export class Interpreter {
     return undefined
   }
 
-  private exec(caller: Caller, intent: Intent & { file: Operand }): Ruling {
+  private exec(caller: Caller, intent: Intent & { file: Operand }): CallDecision {
     const found = this.find(caller, intent.file, X_OK)
     // Most tries along the PATH find nothing.
     this.mayExecute = found?.type !== 'missing' || found.path.startsWith('/proc/')
     if (!found) return undefined
     // Until its first exec, a command is a copy of the supervisor.
     const named = caller.launched && caller.exe === process.execPath ? { ...caller, exe: found.path } : caller
-    const ruling = found.type === 'missing' ? undefined : this.guard.judge(named, intent, 'exec', found.path)
-    if (ruling === undefined)
+    const decision = found.type === 'missing' ? undefined : this.guard.judge(named, intent, 'exec', found.path)
+    if (decision === undefined)
       this.recorder.effect(named, 'exec', found.path, found.type === 'dir' ? 'failed' : this.outcomeOf(found, X_OK))
-    return ruling
+    return decision
   }
 
   socketAt(caller: Caller, path: BytePath): Found | undefined {
     return path ? this.find(caller, { start: undefined, path, follow: true }, 0) : undefined
   }
 
-  private connect(caller: Caller, intent: Intent & { action: 'connect' }): Ruling {
+  private connect(caller: Caller, intent: Intent & { action: 'connect' }): CallDecision {
     const { path = '', name } = intent.address && 'path' in intent.address ? intent.address : {}
     const abstract = name !== undefined && this.connections.serverOfSocket(`@${name}`)
     if (abstract) this.recorder.request(caller, abstract)
     const found = this.socketAt(caller, path)
     if (!found) return undefined
-    const ruling = this.guard.judge(caller, intent, 'connect', found.path)
-    if (ruling !== undefined || found.type === 'missing' || isWithin(found.path, INSIDE.directory)) return ruling
+    const decision = this.guard.judge(caller, intent, 'connect', found.path)
+    if (decision !== undefined || found.type === 'missing' || isWithin(found.path, INSIDE.directory)) return decision
     const server = this.connections.serverOfSocket(found.path)
     // Let the kernel refuse a host socket. Its ECONNREFUSED makes a program such as tmux start its own server.
     if (isHostSocket(found, this.overlayOf(found.path), this.gates))
@@ -201,7 +201,7 @@ export class Interpreter {
   }
 
   /** Handles a call such as `mkdir` or `symlink`. It clears the read cache, as it can change where paths lead. */
-  private make(caller: Caller, intent: Intent & { file: Operand }): Ruling {
+  private make(caller: Caller, intent: Intent & { file: Operand }): CallDecision {
     const found = this.findToWrite(caller, intent.file)
     if (found?.type !== 'missing') return void this.create(caller, found)
     this.reads.willRearrange(caller)
@@ -222,11 +222,11 @@ export class Interpreter {
       })
   }
 
-  private link(caller: Caller, intent: Intent & { action: 'link' }): Ruling {
+  private link(caller: Caller, intent: Intent & { action: 'link' }): CallDecision {
     this.reads.willRearrange(caller)
     const [original, found] = [this.findToWrite(caller, intent.file), this.findToWrite(caller, intent.to)]
-    const ruling = found && this.guard.judge(caller, intent, 'create', found.path)
-    if (ruling !== undefined) return ruling
+    const decision = found && this.guard.judge(caller, intent, 'create', found.path)
+    if (decision !== undefined) return decision
     if (original && isClosed(this.gates.at(original.path)?.rule))
       return this.guard.judge(caller, intent, 'read', original.path)
     if (original) this.recorder.touch(caller.tag, original.path, { likely: false })
@@ -234,16 +234,16 @@ export class Interpreter {
     return void this.create(caller, found, true)
   }
 
-  private alter(caller: Caller, intent: Intent & { action: 'delete' | 'attr' | 'touch' }): Ruling {
+  private alter(caller: Caller, intent: Intent & { action: 'delete' | 'attr' | 'touch' }): CallDecision {
     const { action, file } = intent
     const found = this.findToWrite(caller, file)
     if (!found) return undefined
     // A descriptor has passed the gates already.
     const guarded = file.path !== '' && found.type !== 'missing'
-    const ruling = guarded
+    const decision = guarded
       ? this.guard.judge(caller, intent, action === 'delete' ? 'delete' : 'attr', found.path)
       : undefined
-    if (ruling !== undefined) return ruling
+    if (decision !== undefined) return decision
     if (found.type === 'dir' || found.type === 'link') this.reads.willRearrange(caller)
     if (intent.action === 'delete' && found.type === 'dir') this.gates.vacate(found.path)
     // Git touches a pack to say that it is in use, which would copy all of it up.
@@ -262,7 +262,7 @@ export class Interpreter {
     return undefined
   }
 
-  private rename(caller: Caller, intent: Intent & { action: 'rename' }): Ruling {
+  private rename(caller: Caller, intent: Intent & { action: 'rename' }): CallDecision {
     this.reads.willRearrange(caller)
     const [from, to] = [this.findToWrite(caller, intent.file), this.findToWrite(caller, intent.to)]
     if (!from || !to) return undefined
@@ -273,8 +273,9 @@ export class Interpreter {
       for (const { path } of [from, to]) this.recorder.touch(caller.tag, path, { deep: true, likely: false })
       if (!this.recorder.hasLostTrack(caller.tag)) return undefined
     }
-    const ruling = from.type === 'missing' ? undefined : this.guard.judge(caller, intent, 'rename', from.path, to.path)
-    if (ruling !== undefined) return ruling
+    const decision =
+      from.type === 'missing' ? undefined : this.guard.judge(caller, intent, 'rename', from.path, to.path)
+    if (decision !== undefined) return decision
     const moving = (intent.exchange ? [from, to] : [from]).filter((found) => found.type === 'dir')
     const mountPoints = [...this.plan.overlays.map((overlay) => overlay.target), ...this.plan.masked]
     // Refuse with EBUSY, because EXDEV would make `mv` copy the project and then empty it. Also, moving a gated file

@@ -37,15 +37,15 @@ export function renamed(from: BytePath, to: BytePath): Postcondition {
   return (root) => {
     const isGone = removed(from)(root)
     // A rename between two names of one file succeeds, and leaves both.
-    return isGone === false && isSameFile(look(root, from), look(root, to)) ? undefined : isGone
+    return isGone === false && isSameFile(statIfThere(root, from), statIfThere(root, to)) ? undefined : isGone
   }
 }
 
 /** The postcondition of a rename that swaps two paths. Call it before the swap, to note the old inode. */
 export function exchanged(start: number, path: BytePath): Postcondition {
-  const before = look(start, path)?.inode
+  const before = statIfThere(start, path)?.inode
   return (root) => {
-    const now = look(root, path)?.inode
+    const now = statIfThere(root, path)?.inode
     return before && now ? now !== before : undefined
   }
 }
@@ -65,14 +65,14 @@ export function changed(start: number, path: BytePath, change: AttributeChange, 
   // In a user namespace of its own, the caller's numbers stand for other users.
   const namesOthers = 'owner' in change && !isOwnId(change.owner) && readLink(`${proc}/ns/user`) !== ownNamespace()
   return (root) => {
-    const now = namesOthers ? undefined : look(root, path)
+    const now = namesOthers ? undefined : statIfThere(root, path)
     return now && !isAsWanted(now, change) ? false : undefined
   }
 }
 
 /** Whether a process with mounts of its own has the same file at `path` as the workspace has. */
 export function isSameFor(proc: string, root: number, path: BytePath): boolean {
-  return isSameFile(look(AT_FDCWD, `${proc}/root${path || '/'}`), look(root, path))
+  return isSameFile(statIfThere(AT_FDCWD, `${proc}/root${path || '/'}`), statIfThere(root, path))
 }
 
 function isAsWanted({ mode, uid, gid }: Stat, change: Exclude<AttributeChange, { attribute: unknown }>): boolean {
@@ -106,7 +106,7 @@ function hasAttribute(root: number, path: BytePath, name: string): boolean | und
   }
 }
 
-function look(root: number, path: BytePath): Stat | undefined {
+function statIfThere(root: number, path: BytePath): Stat | undefined {
   try {
     return statAt(root, root === AT_FDCWD ? path : relative(path))
   } catch {

@@ -24,7 +24,7 @@ export class ReadCache {
   }
 
   /** Whether no call that changes where paths lead is in progress. Nothing may be cached unless this is true. */
-  isSettled(): boolean {
+  arePathsStable(): boolean {
     if (this.moving.size === 0) return true
     for (const thread of this.moving) if (!isBusy(thread)) this.moving.delete(thread)
     return this.moving.size === 0

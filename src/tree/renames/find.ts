@@ -93,10 +93,10 @@ export class RenameFinder {
 
         const isRemoved = before?.type === 'dir' ? kept?.type !== 'dir' : isInRemoved
         const isChangedByBoth = before?.type === 'dir' && !same(before, kept)
-        const isWorthALook = isChangedByBoth
+        const mayHoldRenames = isChangedByBoth
           ? after?.type === 'dir' || !this.isIgnored(base, key, true)
           : isRemoved && after?.type === 'dir' && !this.isIgnored(this.other, key, true)
-        if (isWorthALook) compare(treeOf(before), treeOf(after), visit(key, treeOf(kept), isRemoved), key)
+        if (mayHoldRenames) compare(treeOf(before), treeOf(after), visit(key, treeOf(kept), isRemoved), key)
         return false
       }
     }

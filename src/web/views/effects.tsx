@@ -7,7 +7,7 @@ import type { Denial, StepDetail } from '../../protocol/api.ts'
 import { Badge, Empty, Filter, type Tone } from '../parts.tsx'
 import { Rows } from '../rows.tsx'
 
-const LOOKING = ['read', 'list']
+const READING = ['read', 'list']
 const TONES: Record<string, Tone> = { connect: 'live', delete: 'bad', rename: 'doubt', write: 'doubt', create: 'good' }
 
 const nameOf = (path: string): string => printable(path.slice(path.lastIndexOf('/') + 1))
@@ -17,7 +17,7 @@ export function Effects({ effects }: { effects: Denial[] }): JSX.Element {
   const [showsAll, setShowsAll] = useState(false)
   const shown = useMemo(() => {
     const isRoutine = ({ op, path = '', outcome }: Denial): boolean =>
-      outcome === 'missing' || (outcome === 'ok' && LOOKING.includes(op) && path.startsWith('/'))
+      outcome === 'missing' || (outcome === 'ok' && READING.includes(op) && path.startsWith('/'))
     const matches = ({ op, path, host, exe, outcome }: Denial): boolean =>
       `${op} ${path ?? host} ${exe} ${outcome}`.toLowerCase().includes(filter.toLowerCase())
     const rank = ({ op, outcome }: Denial): number => (outcome === 'denied' ? 0 : op === 'connect' ? 1 : 2)
@@ -112,7 +112,7 @@ function treeOf({ processes, effects }: StepDetail): { process: Process; lines: 
     if (outcome === 'denied') process.denied++
     else if (host) process.hosts.add(host)
     else if (op === 'exec') process.exe = path ?? process.exe
-    else if (op !== 'connect' && !LOOKING.includes(op)) process.writes++
+    else if (op !== 'connect' && !READING.includes(op)) process.writes++
   }
   const roots: Process[] = []
   for (const process of [...all.values()].sort((a, b) => a.pid - b.pid)) {

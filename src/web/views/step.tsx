@@ -81,7 +81,7 @@ function Detail({ owner, step, path, version, wanted, setWanted }: DetailProps):
   ]
   const usual = step.recording ? 'replay' : !step.output && changes.length > 0 ? 'changes' : 'output'
   const part = parts.find(({ id }) => id === wanted)?.id ?? usual
-  const turn = (by: number) => () =>
+  const stepBy = (by: number) => () =>
     setWanted(
       neighbour(
         parts,
@@ -98,7 +98,7 @@ function Detail({ owner, step, path, version, wanted, setWanted }: DetailProps):
       </p>
     ),
   }
-  useKeys({ '[': turn(-1), ']': turn(1) })
+  useKeys({ '[': stepBy(-1), ']': stepBy(1) })
   return (
     <div class="step">
       <div class="summary">

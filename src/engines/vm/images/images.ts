@@ -12,12 +12,12 @@ import { debianRoot } from './debian.ts'
 import { unpack } from './unpack.ts'
 
 /** An image by its name, or Debian with further packages. */
-export interface ImageWish {
+export interface ImageRequest {
   name?: string | undefined
   packages?: string[] | undefined
 }
 
-export async function obtainImage({ name, packages }: ImageWish): Promise<Image> {
+export async function obtainImage({ name, packages }: ImageRequest): Promise<Image> {
   const wanted = name ?? nameFor(packages ?? [])
   const isBuilt = wanted === DEFAULT_IMAGE || name === undefined || packages !== undefined
   const found = findImage(wanted) ?? (isBuilt ? await buildImage({ name: wanted, packages }, false) : undefined)
@@ -38,7 +38,7 @@ export async function systemFor(image: Image): Promise<Image> {
 }
 
 /** Builds a Debian image. Unless `again` is set, it reuses one that another process has built meanwhile. */
-export function buildImage({ name, packages = [] }: ImageWish, again: boolean): Promise<ImageInfo> {
+export function buildImage({ name, packages = [] }: ImageRequest, again: boolean): Promise<ImageInfo> {
   const chosen = name ?? nameFor(packages)
   checkName('image', chosen)
   packages.forEach(checkPackage)

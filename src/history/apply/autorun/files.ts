@@ -28,7 +28,7 @@ export class HostFiles {
 
   /** Returns what is at a path, without following symlinks. A path below a symlink counts as missing. */
   readonly at: Lookup = (path) => {
-    if (!this.seen.has(path)) this.seen.set(path, this.look(path))
+    if (!this.seen.has(path)) this.seen.set(path, this.find(path))
     return this.seen.get(path)
   }
 
@@ -60,7 +60,7 @@ export class HostFiles {
     return names
   }
 
-  private look(path: BytePath): Found | undefined {
+  private find(path: BytePath): Found | undefined {
     if (path !== '/' && this.at(parentOf(path))?.type !== 'dir') return undefined
     return tolerate(UNREADABLE, (): Found | undefined => {
       const stats = lstatSync(native(path), { throwIfNoEntry: false })

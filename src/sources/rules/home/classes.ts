@@ -46,7 +46,7 @@ export function shownLists(named: NamedPlace[], places: Places): ShownLists {
   }
 }
 
-interface Ground {
+interface ClassifyContext {
   places: Places
   zones: BytePath[]
   hostListings: HostListings
@@ -58,20 +58,20 @@ interface Ground {
 }
 
 /** Classifies the home directory. `given` are the rules so far: the user's, and the defaults for credentials. */
-export function classifyHome(given: Placed[], ground: Ground): HomeClasses {
-  const { places, hostListings, zones } = ground
+export function classifyHome(given: Placed[], context: ClassifyContext): HomeClasses {
+  const { places, hostListings, zones } = context
   const { home, project } = places
   const above = directoriesAbove([project, ...zones], home)
-  const shown = findShown(ground, above)
+  const shown = findShown(context, above)
   const written = given.filter(({ source, tier }) => source !== DEFAULT && tier === 'written')
   const opens = (path: BytePath): boolean => [ruleAt(written, path)].some((rule) => rule && !isClosed(rule.rule))
   const isOpen = isWithin(home, project) || opens(home)
 
   // Each folder beside the project, or beside a listed tool such as ~/go/bin, gets a question of its own.
-  const listed = ground.lists.tools.flatMap(({ prefix }) => (shown.paths.has(prefix) ? prefix : []))
+  const listed = context.lists.tools.flatMap(({ prefix }) => (shown.paths.has(prefix) ? prefix : []))
   // The same holds beside an agent's directory that a symlink or a variable has moved. Otherwise the directory would
   // lie inside a closed folder, and the agent could not save its chats.
-  const agents = ground.lists.agents.flatMap(({ prefix }) => shown.reach(prefix) ?? [])
+  const agents = context.lists.agents.flatMap(({ prefix }) => shown.reach(prefix) ?? [])
   const parents = directoriesAbove([project, ...zones, ...listed, ...agents], home).filter(
     (path) => !shown.isDotted(path),
   )
@@ -112,7 +112,10 @@ export function classifyHome(given: Placed[], ground: Ground): HomeClasses {
   }
 }
 
-function findShown({ places, zones, hostListings, lists, references, applied }: Ground, above: BytePath[]): Shown {
+function findShown(
+  { places, zones, hostListings, lists, references, applied }: ClassifyContext,
+  above: BytePath[],
+): Shown {
   const shown = new Shown(hostListings, places.home, zones)
   for (const path of lists.tools.flatMap((pattern) => shown.matching(pattern))) shown.tool(path)
   for (const directory of lists.programs) shown.programs(directory)

@@ -16,7 +16,7 @@ export interface Home extends HomePlan {
   absent: BytePath[]
 }
 
-interface Ground {
+interface EntriesContext {
   home: BytePath
   zones: BytePath[]
   pawlHome: BytePath
@@ -28,7 +28,7 @@ interface Ground {
 
 export function planHome(
   { shown, isOpen }: HomeClasses,
-  { home, zones, pawlHome, hostListings, rules, found }: Ground,
+  { home, zones, pawlHome, hostListings, rules, found }: EntriesContext,
 ): Home {
   const isInHome = (path: BytePath): boolean =>
     path !== home && isWithin(path, home) && !zones.some((zone) => isWithin(path, zone))

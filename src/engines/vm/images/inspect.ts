@@ -16,7 +16,7 @@ const MADE_FOR_A_MOUNT: Found = { type: 'dir', mode: 0o755, mtime: '0', block: 0
  * Returns `known`, updated with what the image has at the paths in `focus`. The directories that lead to `mounts` count
  * as present, because a guest has them too.
  */
-export async function lookInImage(
+export async function inspectImage(
   store: Store,
   file: string,
   mounts: BytePath[],

@@ -13,12 +13,12 @@ const LOOK_MS = 500
 const tended = new WeakSet<WorkingCopy>()
 
 /** Polls the workspace for as long as a session that has the host's history runs in it. */
-export function tendSessions(workspace: Workspace): void {
+export function watchSessionFiles(workspace: Workspace): void {
   const { workingCopy } = workspace
   const due = (): Session[] => liveSessions(workspace).filter(({ history }) => history)
   if (!workingCopy || tended.has(workingCopy) || due().length === 0) return
   tended.add(workingCopy)
-  const look = async (locked: Locked): Promise<void> => {
+  const copyOut = async (locked: Locked): Promise<void> => {
     if (workingCopy.paused || !workingCopy.channel.isOpen) return
     for (const { step } of due()) await copyLoginsToHost(locked, step)
     const files = due().flatMap(({ privateFiles = [] }) => privateFiles)
@@ -33,10 +33,10 @@ export function tendSessions(workspace: Workspace): void {
   setTimeout(async () => {
     if (!workspace.removed)
       await outsideRequest(
-        () => workspace.withLock('none', look).catch(logged('could not copy logins and history to the host')),
+        () => workspace.withLock('none', copyOut).catch(logged('could not copy logins and history to the host')),
         workspace,
       )
     tended.delete(workingCopy)
-    if (!workspace.removed) tendSessions(workspace)
+    if (!workspace.removed) watchSessionFiles(workspace)
   }, LOOK_MS).unref()
 }
