@@ -2,39 +2,20 @@
 
 import { constants, mkdirSync, writeFileSync } from 'node:fs'
 import { descriptorPath, openDirectory, openHandle, RESOLVE } from '../../linux/beneath.ts'
-import { AT_EMPTY_PATH, AT_FDCWD, check, close } from '../../linux/libc.ts'
-import { attachMount, cloneMount, Namespaces } from '../../linux/mounts/handles.ts'
-import { makeReadOnly } from '../../linux/mounts/mounts.ts'
+import { AT_FDCWD, close } from '../../linux/libc.ts'
+import { cloneMount, Namespaces } from '../../linux/mounts/handles.ts'
 import { listPids, pathsHeld } from '../../linux/processes/processes.ts'
-import { mountIdOf, type Stat, statAt } from '../../linux/stat.ts'
-import { tolerate, VANISHED } from '../../model/errors.ts'
-import { type BytePath, below, child, isWithin, native, readable } from '../../model/paths.ts'
+import { mountIdOf, type Stat } from '../../linux/stat.ts'
+import { tolerate } from '../../model/errors.ts'
+import { type BytePath, below, child, isWithin, native } from '../../model/paths.ts'
 import { type Gate, gateAbove, isClosed, isRestricted } from '../../model/rules.ts'
 import type { HomeEntry } from '../../protocol/home-directory.ts'
 import type { MountPlan } from '../../protocol/supervisor.ts'
 import { Home } from '../home/home.ts'
 import type { BuiltMounts } from '../keeper/build-mounts.ts'
+import { handleOn, statOf, typeOf } from './handles.ts'
 import { Masks } from './masks.ts'
-
-/** A file that even root cannot read. It masks closed files for root, who could read an ordinary file of any mode. */
-const UNREADABLE_EVEN_BY_ROOT = '/proc/sys/vm/drop_caches'
-
-/** A gate that is in force, with the mounts that were made for it. */
-interface MountedGate extends Gate {
-  /** For a gate that exposes a mount of the home directory, the serial number of that mount. */
-  serial?: number | undefined
-  type: number
-  /** The name in `Masks` of the file or directory that covers the path. */
-  mask: BytePath | undefined
-  /** Descriptors of the mounts that were made for this gate, the latest last. */
-  mounts: number[]
-  /** Descriptors of the directories that those mounts cover. A process that was inside one still sees its content. */
-  covered: number[]
-  /** The ids of this gate's mounts that were made for an earlier rule. */
-  outdated: bigint[]
-  /** The mask of the earlier rule. A process that is still inside it stats the mask's entries before it opens. */
-  formerMask?: BytePath | undefined
-}
+import { GateMounter, type MountedGate } from './mounter.ts'
 
 export class Gates {
   /**
@@ -47,6 +28,7 @@ export class Gates {
   private readonly builtMounts: BuiltMounts
   private readonly roots: { host: number; gated: number }
   private readonly masks: Masks
+  private readonly mounter: GateMounter
   private readonly standing = new Map<BytePath, MountedGate>()
   private readonly asksToRead: boolean
   private wanted: Gate[] = []
@@ -68,6 +50,16 @@ export class Gates {
     this.home = builtMounts.home && home && new Home(builtMounts.home, home, builtMounts, this.namespaces)
     const covered = { viewOf: (path: BytePath) => this.behind(path), statOf: (path: BytePath) => this.original(path) }
     this.masks = this.within(open, () => new Masks(covered))
+    const { namespaces, roots, masks, standing, asksToRead } = this
+    this.mounter = new GateMounter({
+      builtMounts,
+      namespaces,
+      roots,
+      masks,
+      standing,
+      asksToRead,
+      original: covered.statOf,
+    })
   }
 
   /** The nearest gate at or above a path, if it restricts or shares it. */
@@ -177,10 +169,10 @@ export class Gates {
       const old = this.standing.get(gate.path)
       const isSame =
         old?.rule === gate.rule && old.standIn === gate.standIn && (gate.serial ?? old.serial) === old.serial
-      if (isSame && this.isInPlace(old)) continue
+      if (isSame && this.mounter.isInPlace(old)) continue
       const isOutdated = old && old.rule !== gate.rule && old.rule !== 'allow' && type === constants.S_IFDIR
       const outdated = isOutdated ? old.mounts.map(mountIdOf) : (old?.outdated ?? [])
-      if (old?.rule === 'share' && gate.rule !== 'share') unshared.push(this.unshare(old))
+      if (old?.rule === 'share' && gate.rule !== 'share') unshared.push(this.mounter.unshare(old))
       fresh.set(gate.path, {
         mounts: [],
         covered: [],
@@ -197,13 +189,13 @@ export class Gates {
     const obsolete = [...this.standing.values()].filter(({ path }) => !present.has(path))
     for (const [path, gate] of fresh) this.standing.set(path, gate)
     for (const { path } of obsolete) this.standing.delete(path)
-    for (const gate of obsolete) if (gate.rule === 'share') unshared.push(this.unshare(gate))
+    for (const gate of obsolete) if (gate.rule === 'share') unshared.push(this.mounter.unshare(gate))
     this.leftovers = lingering.length > 0 || [...this.standing.values()].some(({ outdated }) => outdated.length > 0)
     try {
       // Mount the new gates before removing the old, so that no path is unprotected in between.
       const directories = [...fresh.values()].filter(({ type }) => type === constants.S_IFDIR)
       for (const gate of fresh.values())
-        this.cover(
+        this.mounter.cover(
           gate,
           obsolete,
           directories.some((outer) => outer !== gate && isWithin(gate.path, outer.path)),
@@ -215,7 +207,7 @@ export class Gates {
       throw error
     }
     for (const { path, formerMask } of fresh.values()) if (formerMask) this.showNames(path)
-    for (const gate of obsolete.reverse()) this.uncover(gate)
+    for (const gate of obsolete.reverse()) this.mounter.uncover(gate)
     // A gate that permits access is mounted only in the topmost layer, so it was unmounted along with an obsolete gate
     // around it. Another update puts it back.
     return [...fresh.values(), ...unshared, ...(obsolete.some(({ path }) => this.anyBelow(path)) ? this.update() : [])]
@@ -244,119 +236,10 @@ export class Gates {
     return listPids(proc).flatMap((pid) => pathsHeld(`${proc}/${pid}`))
   }
 
-  /**
-   * Makes the mounts of a path that is no longer shared read-only. Returns it as a restricting gate, because a file
-   * that is already open for writing still leads to the host.
-   */
-  private unshare({ path, mounts }: MountedGate): Gate {
-    this.within(this.builtMounts.namespaces.gated, () => {
-      for (const mount of mounts) tolerate(['EBUSY', 'EINVAL'], () => makeReadOnly('', mount, AT_EMPTY_PATH))
-    })
-    return { path, rule: 'read-only' }
-  }
-
-  /**
-   * Mounts a gate in every layer that a process can be in: the one that its path leads to, and the directories that
-   * gates above it cover.
-   */
-  private cover(gate: MountedGate, obsolete: MountedGate[], cameWithOuter: boolean): void {
-    const above = [...this.standing.values(), ...obsolete].filter(
-      ({ path }) => path !== gate.path && isWithin(gate.path, path),
-    )
-    for (const outer of above) if (outer.mask) this.masks.showName(outer.mask, outer.path, gate.path)
-    const layers = above.flatMap(({ path, covered }) =>
-      covered.map((layer): [number, BytePath] => [layer, below(gate.path, path)]),
-    )
-    if (!isRestricted(gate.rule)) layers.length = 0
-    if (!cameWithOuter) layers.push([this.roots.gated, below(gate.path, '/')])
-    for (const [layer, path] of layers) {
-      const place = handleOn(layer, path)
-      if (place === undefined) continue
-      const mount = this.assemble(gate)
-      // Mounting fails in a layer that an earlier change detached. That is safe, as no process can enter it any more.
-      const gone = layer === this.roots.gated ? [] : ['ENOENT', 'EINVAL']
-      if (
-        !tolerate(gone, () => this.within(this.builtMounts.namespaces.gated, () => attachMount(mount, place) ?? true))
-      ) {
-        for (const fd of [mount, place]) close(fd)
-        continue
-      }
-      gate.mounts.push(mount)
-      if (gate.type === constants.S_IFDIR) gate.covered.push(place)
-      else close(place)
-      for (const inner of this.inside(gate, true)) {
-        const own = handleOn(mount, below(inner.path, gate.path))
-        if (own !== undefined) inner.mounts.push(own)
-      }
-    }
-  }
-
-  private uncover({ mounts, covered }: MountedGate): void {
-    this.within(this.builtMounts.namespaces.gated, () => {
-      for (const mount of mounts.toReversed()) this.namespaces.detach(mount)
-    })
-    for (const fd of [...mounts, ...covered]) close(fd)
-  }
-
-  /** Builds a gate's mount with the gates inside it already attached, so that they all appear at once. */
-  private assemble(gate: MountedGate): number {
-    const { open } = this.builtMounts.namespaces
-    const mount = this.source(gate)
-    const inner = this.inside(gate, false)
-    if (inner.length === 0) return mount
-    const stage = this.handle(this.masks.root, this.masks.directory())
-    this.within(open, () => attachMount(mount, stage))
-    for (const each of inner) {
-      if (gate.mask) this.masks.showName(gate.mask, gate.path, each.path)
-      const place = handleOn(mount, below(each.path, gate.path))
-      if (place === undefined) continue
-      const part = this.assemble(each)
-      this.within(open, () => attachMount(part, place))
-      for (const fd of [part, place]) close(fd)
-    }
-    const whole = this.within(open, () => cloneMount(mount))
-    this.within(open, () => this.namespaces.detach(mount))
-    for (const fd of [mount, stage]) close(fd)
-    return whole
-  }
-
-  /** Makes the detached mount for one gate: a bind of the host's or the workspace's own path, or else a mask. */
-  private source(gate: MountedGate): number {
-    const { host, open } = this.builtMounts.namespaces
-    const clone = (namespace: number, root: number, path: BytePath, how: Parameters<typeof cloneMount>[1]): number => {
-      const handle = this.handle(root, path.replace(/^\//, ''))
-      try {
-        return this.within(namespace, () => cloneMount(handle, how))
-      } finally {
-        close(handle)
-      }
-    }
-    if (gate.rule === 'share') return clone(host, this.roots.host, gate.path, { deep: false })
-    if (!isClosed(gate.rule) && gate.standIn === undefined)
-      return clone(open, this.views.open, gate.path, { readOnly: gate.rule !== 'allow' })
-    const isDirectory = gate.type === constants.S_IFDIR
-    const asks = gate.rule === 'ask' && this.asksToRead
-    if (!isDirectory && !asks && gate.standIn === undefined && process.getuid?.() === 0) {
-      const mount = tolerate(VANISHED, () => clone(open, this.views.open, UNREADABLE_EVEN_BY_ROOT, { readOnly: true }))
-      if (mount !== undefined) return mount
-    }
-    if (!gate.mask) {
-      gate.mask = isDirectory ? this.masks.directory() : this.masks.file(gate.standIn)
-      if (isDirectory && asks && !gate.isFolder) this.masks.showNames(gate.mask, gate.path)
-      else if (!isDirectory && asks) this.masks.resemble(gate.mask, this.original(gate.path) ?? { size: 0, mode: 0 })
-    }
-    return clone(open, this.masks.root, gate.mask, { deep: false, readOnly: true })
-  }
-
   /** Stats the file behind a gate. An empty file of mode 0 is only a placeholder, so the host's file is used then. */
   private original(path: BytePath): Stat | undefined {
     const own = statOf(handleOn(this.behind(path), below(path, '/')))
     return own?.mode === constants.S_IFREG && own.size === 0 ? statOf(handleOn(this.roots.host, below(path, '/'))) : own
-  }
-
-  private inside({ path }: Gate, deep: boolean): MountedGate[] {
-    const all = [...this.standing.values()].filter((other) => other.path !== path && isWithin(other.path, path))
-    return deep ? all : all.filter((gate) => !all.some((other) => other !== gate && isWithin(gate.path, other.path)))
   }
 
   /** The file type of a gate's mount point, or undefined if there is nothing to mount on. */
@@ -377,38 +260,8 @@ export class Gates {
     return type
   }
 
-  private isInPlace({ path, mounts, type }: MountedGate): boolean {
-    const handle = type === 0 ? undefined : handleOn(this.roots.gated, below(path, '/'))
-    if (handle === undefined) return false
-    const found = mountIdOf(handle)
-    close(handle)
-    return mounts.some((mount) => mountIdOf(mount) === found)
-  }
-
-  private handle(root: number, path: BytePath): number {
-    return check(openHandle(root, path, RESOLVE.beneath, constants.O_NOFOLLOW), `open ${readable(path)}`)
-  }
-
   /** Runs `action` in a mount namespace. The thread then returns to the host's, where its paths in /proc work. */
   private within<T>(namespace: number, action: () => T): T {
     return this.namespaces.visit(namespace, this.builtMounts.namespaces.host, action)
   }
-}
-
-function handleOn(root: number, path: BytePath): number | undefined {
-  const handle = openHandle(root, path, RESOLVE.beneath, constants.O_NOFOLLOW)
-  return handle < 0 ? undefined : handle
-}
-
-/** Stats a handle, and closes it. */
-function statOf(handle: number | undefined): Stat | undefined {
-  if (handle === undefined) return undefined
-  const stats = statAt(handle)
-  close(handle)
-  return stats
-}
-
-function typeOf(handle: number | undefined): number | undefined {
-  const mode = statOf(handle)?.mode
-  return mode === undefined ? undefined : mode & constants.S_IFMT
 }
