@@ -27,6 +27,7 @@ export function trustedCertificates(env: Record<string, string | undefined>): st
     try {
       return (file && readFileSync(file, 'latin1').match(CERTIFICATE)) || []
     } catch {
+      // A bundle that cannot be read adds no trust, as in the tools themselves. Most system bundles are absent.
       return []
     }
   }

@@ -109,7 +109,6 @@ export async function useTerminal(
 export async function closeTerminal(workspace: Locked, name: string): Promise<void> {
   const { workingCopy, step } = await findTerminal(workspace, name)
   await killSteps(workspace, [step])
-  await captureChanges(workspace)
   await workingCopy.channel.call('close', { tag: step })
 }
 

@@ -21,7 +21,7 @@ import {
   type Writer,
   writerOf,
 } from '../review/index.ts'
-import { adoptLayout, captureChanges, commitAndCheckOut, whileHeld } from '../runtime/index.ts'
+import { adoptLayoutAndCapture, commitAndCheckOut, whileHeld } from '../runtime/index.ts'
 import { agentKey, inAgentDirectory } from '../tree/agent-files.ts'
 import { walk } from '../tree/diff.ts'
 import { Draft, graft } from '../tree/draft.ts'
@@ -47,8 +47,7 @@ export class AgentView {
 
   /** Returns `.agent/` as the next command would find it, with the host's changes merged in, but without syncing. */
   static async of(workspace: Locked): Promise<AgentView> {
-    await adoptLayout(workspace)
-    await captureChanges(workspace)
+    await adoptLayoutAndCapture(workspace)
     const { config, store } = workspace
     const host = config.follow && !config.followSuspended ? await hostState(workspace) : undefined
     const { base, head } = workspace.state
@@ -119,8 +118,7 @@ export async function rewrite(
   words: string[],
   plan: (view: AgentView) => Rewriting,
 ): Promise<Moved> {
-  await adoptLayout(workspace)
-  await captureChanges(workspace)
+  await adoptLayoutAndCapture(workspace)
   const notices = caller.trigger === 'handoff' ? [] : await follow(workspace)
   return whileHeld(workspace, async () => {
     const { store, state } = workspace

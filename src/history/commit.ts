@@ -16,7 +16,7 @@ import {
   requiredChecks,
   unacceptedInCommits,
 } from '../review/index.ts'
-import { adoptLayout, captureChanges, checkNoSuspects, listed, unstoredNotices } from '../runtime/index.ts'
+import { adoptLayoutAndCapture, checkNoSuspects, listed, unstoredNotices } from '../runtime/index.ts'
 import { needsProject } from '../sources/index.ts'
 import { graft, revertKeys } from '../tree/draft.ts'
 import { commonDirOf, isInGit } from '../tree/git/directory.ts'
@@ -49,8 +49,7 @@ export interface CommitOptions extends Conditions {
 export async function commit(workspace: Locked, caller: Caller, options: CommitOptions): Promise<Committed> {
   const { repository } = workspace.project.source
   if (!repository) throw needsProject('commit')
-  await adoptLayout(workspace)
-  await captureChanges(workspace, { full: true })
+  await adoptLayoutAndCapture(workspace, { full: true })
   const start = beforeUncommittedWork(workspace)
   const standing = await workspace.reviewSummary(caller, start)
   const notices = insistOnReview(workspace, 'commit', options)

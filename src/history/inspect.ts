@@ -12,8 +12,7 @@ import { LATEST, type Notice, type ProcessInfo, type Status, type Step, type Ste
 import type { Branch } from '../protocol/live.ts'
 import type { Outline } from '../protocol/record.ts'
 import {
-  adoptLayout,
-  captureChanges,
+  adoptLayoutAndCapture,
   describeUnstored,
   lookOutside,
   outputSoFar,
@@ -35,8 +34,7 @@ import { suspensionNotice } from './sync.ts'
 const OUTLINED = { words: 20, letters: 200 }
 
 export async function status(workspace: Locked): Promise<Status> {
-  await adoptLayout(workspace)
-  await captureChanges(workspace)
+  await adoptLayoutAndCapture(workspace)
   const host = await withOutside(workspace, await hostState(workspace))
   const { store, layout, subject } = workspace
   const { base, head } = workspace.state

@@ -86,8 +86,7 @@ async function restoreMachine(workspace: Locked, caller: Caller, reference: stri
 async function setAside(workspace: Locked, caller: Caller): Promise<Notice[]> {
   await captureChanges(workspace, { full: true })
   const notices = await keepProcesses(workspace, caller, 'restore')
-  if (!workspace.workingCopy?.instance.isHibernated)
-    await killSteps(workspace, undefined).then(() => captureChanges(workspace))
+  if (!workspace.workingCopy?.instance.isHibernated) await killSteps(workspace, undefined)
   await discardWorkingCopy(workspace)
   await captureChanges(workspace)
   await workspace.secrets.endAll()

@@ -3,7 +3,7 @@
 import { listProcesses } from '../history/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { cliIn, prose } from '../model/hints.ts'
-import { captureChanges, killSteps } from '../runtime/index.ts'
+import { killSteps } from '../runtime/index.ts'
 import type { Captured } from '../workspace/index.ts'
 
 export async function killStep(workspace: Captured, reference: string): Promise<void> {
@@ -15,5 +15,4 @@ export async function killStep(workspace: Captured, reference: string): Promise<
     })
   }
   await killSteps(workspace, [step])
-  await captureChanges(workspace)
 }

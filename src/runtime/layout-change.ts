@@ -10,6 +10,7 @@ import { Draft } from '../tree/draft.ts'
 import { isOutside, keyOf, type Layout, pathOf, sameLayout } from '../tree/layout.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import { type Locked, Transaction, updateSettings } from '../workspace/index.ts'
+import type { CaptureOptions } from './capture/capture.ts'
 import { listUnstored, unstoredHint, unstoredIn } from './capture/unstored.ts'
 import { captureChanges } from './lifecycle.ts'
 import { updateClosedFiles } from './rules/enforce.ts'
@@ -23,6 +24,12 @@ import { discardWorkingCopy } from './teardown.ts'
 export async function adoptLayout(workspace: Locked): Promise<void> {
   await rezone(workspace)
   await updateClosedFiles(workspace)
+}
+
+/** As `adoptLayout`, and then captures changes. Most verbs that compare a workspace with the host begin with this. */
+export async function adoptLayoutAndCapture(workspace: Locked, how?: CaptureOptions): Promise<void> {
+  await adoptLayout(workspace)
+  await captureChanges(workspace, how)
 }
 
 async function rezone(workspace: Locked): Promise<void> {

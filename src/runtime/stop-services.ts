@@ -1,6 +1,6 @@
 import type { Locked, Workspace } from '../workspace/index.ts'
 import { captureChanges } from './lifecycle.ts'
-import { killSteps } from './stop.ts'
+import { killProcesses } from './stop.ts'
 
 const interrupted = new WeakSet<Workspace>()
 
@@ -22,7 +22,7 @@ export function forgetInterruption(workspace: Workspace): void {
 export async function endServices(workspace: Locked, names: string[]): Promise<void> {
   const { workingCopy } = workspace
   if (!workingCopy) return
-  await killSteps(
+  await killProcesses(
     workspace,
     names.flatMap((name) => workingCopy.services.started.get(name)?.step ?? []),
   )

@@ -8,7 +8,7 @@ import type { Notice } from '../protocol/api.ts'
 import type { Tag } from '../protocol/supervisor.ts'
 import { logged, usingReserve } from '../store/index.ts'
 import { type Locked, updateSettings } from '../workspace/index.ts'
-import { capture } from './capture/capture.ts'
+import { type CaptureOptions, capture } from './capture/capture.ts'
 import { withChildren } from './deadline.ts'
 import { captureChanges, freeze, reconnect } from './lifecycle.ts'
 import { discardWorkingCopy, endSupervisor } from './teardown.ts'
@@ -17,8 +17,7 @@ import { discardWorkingCopy, endSupervisor } from './teardown.ts'
 export async function stop(workspace: Locked, force = false): Promise<void> {
   workspace.forwards.remove()
   try {
-    await killSteps(workspace, undefined)
-    await captureChanges(workspace, { full: true })
+    await killSteps(workspace, undefined, { full: true })
     await halt(workspace)
   } catch (error) {
     // A hibernated guest that cannot be woken is safe to discard: all its files were stored before it hibernated.
@@ -57,8 +56,14 @@ export async function shutDown(workspace: Locked): Promise<Notice[]> {
   }
 }
 
+/** Ends the processes of some steps, or of all, and captures what they wrote, which also ends those steps in the log. */
+export async function killSteps(workspace: Locked, chosen: Tag[] | undefined, how?: CaptureOptions): Promise<void> {
+  await killProcesses(workspace, chosen)
+  await captureChanges(workspace, how)
+}
+
 /** Ends the processes of some steps, or of all, and waits until their commands are known to have ended. */
-export async function killSteps(workspace: Locked, chosen: Tag[] | undefined): Promise<void> {
+export async function killProcesses(workspace: Locked, chosen: Tag[] | undefined): Promise<void> {
   const workingCopy = await reconnect(workspace)
   if (!workingCopy) return
   const tags = chosen && withChildren(workspace, chosen)

@@ -10,7 +10,7 @@ import { isAtLeast } from '../model/roles.ts'
 import { Channel, type Handlers } from '../protocol/channel.ts'
 import { RUN_PROTOCOL, type RunCalls, type RunEvents } from '../protocol/run.ts'
 import * as shapes from '../protocol/shapes.ts'
-import { captureChanges, killSteps } from '../runtime/index.ts'
+import { killSteps } from '../runtime/index.ts'
 import { logFault, loggedUnlessGone } from '../store/index.ts'
 import type { Registry, Workspace } from '../workspace/index.ts'
 import { takeOver } from './answers.ts'
@@ -44,10 +44,7 @@ export function upgradeToRun(call: Call<unknown>): undefined {
     workingCopy.noteUse()
     await act(workingCopy.channel, step)
   }
-  const kill = (): Promise<void> =>
-    toRun((_, tag) =>
-      workspace.withLock('none', (locked) => killSteps(locked, [tag]).then(() => captureChanges(locked))),
-    )
+  const kill = (): Promise<void> => toRun((_, tag) => workspace.withLock('none', (locked) => killSteps(locked, [tag])))
   const run: Handlers<RunCalls>['run'] = async (body) => {
     if (starting) throw new PawlError('invalid', 'a connection runs one command')
     const job = parse(shapes.runRequest, body)

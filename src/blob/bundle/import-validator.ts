@@ -116,6 +116,7 @@ export class ImportValidator {
       this.contents.set(file.content, { size, allocated: size })
       return true
     } catch {
+      // The layer's copy is damaged, so the content is fetched after all.
       return false
     }
   }

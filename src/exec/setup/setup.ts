@@ -7,7 +7,7 @@ import { PawlError } from '../../model/errors.ts'
 import { cliIn, prose } from '../../model/hints.ts'
 import { worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
-import { commitAndCheckOut, killSteps, whileHeld } from '../../runtime/index.ts'
+import { commitAndCheckOut, killProcesses, whileHeld } from '../../runtime/index.ts'
 import { withProgress } from '../../store/index.ts'
 import { anyChange } from '../../tree/changes.ts'
 import { sha256 } from '../../tree/content.ts'
@@ -60,7 +60,7 @@ function isSetupStep({ log }: Workspace, step: number): boolean {
 /** Kills a setup that outlived an earlier daemon, because it would run beside the new one. */
 async function endAbandoned(workspace: Locked): Promise<void> {
   const steps = workspace.workingState.open.filter((step) => isSetupStep(workspace, step))
-  if (steps.length > 0) await killSteps(workspace, steps)
+  if (steps.length > 0) await killProcesses(workspace, steps)
 }
 
 /** Says why `setup:` must run, if it must. Only the host's changes make it stale, and not the workspace's own. */

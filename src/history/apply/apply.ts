@@ -10,8 +10,7 @@ import { worded } from '../../model/wording.ts'
 import type { Applied, Notice } from '../../protocol/api.ts'
 import { insistOnChecks, keepAppliedRemovals, requiredChecks } from '../../review/index.ts'
 import {
-  adoptLayout,
-  captureChanges,
+  adoptLayoutAndCapture,
   checkNoneTorn,
   checkNoSuspects,
   discardWorkingCopy,
@@ -52,8 +51,7 @@ export interface ApplyOptions extends Conditions {
 /** Merges the workspace's pending changes, or those at `options.paths`, into the host's files. */
 export async function apply(workspace: Locked, caller: Caller, options: ApplyOptions): Promise<Applied> {
   if (!workspace.project.source.writer) throw needsProject('apply')
-  await adoptLayout(workspace)
-  await captureChanges(workspace, { full: true })
+  await adoptLayoutAndCapture(workspace, { full: true })
   return workspace.project.writing.run(() => applyPending(workspace, caller, options))
 }
 

@@ -12,7 +12,7 @@ import {
   captureChanges,
   describeUnstored,
   discardWorkingCopy,
-  killSteps,
+  killProcesses,
   listUnstored,
   lossNotices,
   reconnect,
@@ -20,7 +20,7 @@ import {
   unstoredHint,
   unstoredIn,
 } from '../../runtime/index.ts'
-import { logError, usingReserve } from '../../store/index.ts'
+import { logError, logFault, usingReserve } from '../../store/index.ts'
 import { pathOf } from '../../tree/layout.ts'
 import {
   type Caller,
@@ -72,7 +72,10 @@ async function closeRecord(workspace: Locked, keep: KeptOnRemoval): Promise<Noti
   const notices: Notice[] = []
   try {
     // A supervisor that does not answer is ended during the first try. The second reads its files with a new one.
-    await storeLastWrites(workspace).catch(() => storeLastWrites(workspace))
+    await storeLastWrites(workspace).catch((error) => {
+      logFault('could not store the last writes at the first try', error, workspace)
+      return storeLastWrites(workspace)
+    })
   } catch (error) {
     const message = `the last writes in ${workspace.name} could not be stored, and will not come back: ${toPawlError(error).message}`
     if (keep === 'files') notices.push({ message })
@@ -90,7 +93,7 @@ async function storeLastWrites(workspace: Locked): Promise<void> {
   const workingCopy = await reconnect(workspace)
   // A guest stored all its files before it hibernated.
   if (workingCopy?.instance.isHibernated) await discardWorkingCopy(workspace)
-  else if (workingCopy && !workingCopy.idle) await killSteps(workspace, undefined)
+  else if (workingCopy && !workingCopy.idle) await killProcesses(workspace, undefined)
   await captureChanges(workspace, { full: true })
 }
 

@@ -7,7 +7,7 @@ import { cli, prose } from '../../model/hints.ts'
 import { beyondLimit } from '../../model/limits.ts'
 import { outsideRequest } from '../../model/request-context.ts'
 import { formatBytes } from '../../model/units.ts'
-import { captureChanges, killSteps } from '../../runtime/index.ts'
+import { killSteps } from '../../runtime/index.ts'
 import { logged } from '../../store/index.ts'
 import type { Registry, Workspace } from '../../workspace/index.ts'
 import { liveSteps } from './given.ts'
@@ -140,7 +140,7 @@ export class DiskLimiter {
     const steps = await this.stepsIn(workspace)
     if (steps.length === 0) return
     workspace.pendingNotices.push(noticeOf(this.refusal(), `stopped step ${steps.join(', ')}, because `))
-    await workspace.withLock('none', (locked) => killSteps(locked, steps).then(() => captureChanges(locked)))
+    await workspace.withLock('none', (locked) => killSteps(locked, steps))
   }
 
   /** Measures a workspace a last time if the account has nothing under way there. */
