@@ -136,3 +136,14 @@ test.for(HISTORIES)('the session, the setup, the triggers and the saved machine 
   expect(box.json('show', '-w', 'main', 'warm').memory).toMatchObject({ accelerator: 'tcg' })
   expect(box.ok('diff', '-w', 'main')).toContain('+guest')
 })
+
+test("a symlink's provenance from format 5 is found under the hash of its target", () => {
+  const box = unpacked('format-5.tar.gz', 'old')
+  const body = JSON.stringify({ by: 'agent', sessions: [], acceptedBy: 'old' })
+  editCatalog(box, `INSERT INTO provenance SELECT root, 'link /tmp/target', '${body}' FROM projects`)
+  enter(box, 'old')
+  box.inside('mkdir -p .agent/memory; ln -s /tmp/target .agent/memory/link.md')
+  expect(box.json('memory', 'ls', '--all')).toContainEqual(
+    expect.objectContaining({ path: '.agent/memory/link.md', status: 'served' }),
+  )
+})

@@ -2,8 +2,13 @@ import { closeSync, existsSync, openSync, renameSync, rmSync, statSync } from 'n
 import { basename, dirname, join } from 'node:path'
 import { DatabaseSync, type DatabaseSyncInstance, type StatementSyncInstance } from '@photostructure/sqlite'
 import { flush } from '../linux/directories.ts'
+import { freeBytes } from '../linux/space.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
 import { toBytes } from '../model/paths.ts'
+import { outsideRequest } from '../model/request-context.ts'
+import { MiB } from '../model/units.ts'
+import { sha256 } from '../tree/content.ts'
+import { logged } from './daemon-log.ts'
 import { firstGeneration, type Generation, GenerationFile, isOutdated } from './damage/generation.ts'
 import { checkIsUnused, placeAside } from './damage/lost-catalog.ts'
 import { MIGRATION, OLDEST_FORMAT, SCHEMA, STORE_FORMAT } from './schema.ts'
@@ -11,6 +16,10 @@ import { MIGRATION, OLDEST_FORMAT, SCHEMA, STORE_FORMAT } from './schema.ts'
 /** How long a reading thread waits while the main thread resets the -wal file. */
 const READER_PATIENCE_MS = 10_000
 const PAGES_FREED_AT_ONCE = 250
+/** How long after an erasure the -wal file is emptied, and how long after a reader prevented that. */
+const EMPTY_LOG_DELAY_MS = 250
+/** The free space that overwriting deleted pages must leave. */
+const SPARE_BYTES = 64 * MiB
 
 type Value = string | number | null | Uint8Array
 
@@ -22,6 +31,8 @@ export class Catalog {
   private readonly statements = new Map<string, StatementSyncInstance>()
   private durable = false
   private isShortOfRoom = false
+  private isOverwriting = false
+  private logTimer: NodeJS.Timeout | undefined
   private readonly file: string
   private readonly inode: bigint
   private readonly generationFile: GenerationFile
@@ -61,6 +72,9 @@ export class Catalog {
       this.exec('PRAGMA auto_vacuum = INCREMENTAL')
     }
     this.exec('PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA cache_size = -8192')
+    // FAST zeroes deleted rows in the pages that are written anyway, so it costs no I/O. It skips the pages that become
+    // free, which `shrink` cuts off. ON would write those too, and a full disk could then refuse a large deletion.
+    this.exec('PRAGMA secure_delete = FAST')
     if (format < STORE_FORMAT) this.migrate(format)
     const own = this.fact<Generation>('generation')
     if (!isOutdated(own, this.generationFile.read())) this.generation = own ?? firstGeneration()
@@ -101,6 +115,7 @@ export class Catalog {
   }
 
   private migrate(format: number): void {
+    this.database.function('sha256', (text: string) => sha256(text))
     this.transaction(() => this.exec(`${format === 0 ? SCHEMA : ''}${MIGRATION} PRAGMA user_version = ${STORE_FORMAT}`))
   }
 
@@ -140,7 +155,38 @@ export class Catalog {
       // A full disk rolls the transaction back by itself.
       if (this.database.isTransaction) this.run('ROLLBACK')
       throw error
+    } finally {
+      if (this.isOverwriting) this.exec('PRAGMA secure_delete = FAST')
+      this.isOverwriting = false
     }
+  }
+
+  /**
+   * Makes the rest of the current transaction zero the pages that it frees, if the disk has room to log them all. The
+   * -wal file, which has their earlier versions, is emptied soon afterwards.
+   */
+  overwriteDeletions(): void {
+    this.isOverwriting = freeBytes(dirname(this.file)) > this.bytes + SPARE_BYTES
+    if (this.isOverwriting) this.exec('PRAGMA secure_delete = ON')
+    this.emptyLogSoon()
+  }
+
+  /** Empties the -wal file. If another thread is reading it, this tries again later, since waiting would stop every verb. */
+  private emptyLog(): void {
+    clearTimeout(this.logTimer)
+    this.logTimer = undefined
+    if (this.get<{ busy: number }>('PRAGMA wal_checkpoint(TRUNCATE)')?.busy) this.emptyLogSoon()
+  }
+
+  private emptyLogSoon(): void {
+    const attempt = (): void => {
+      try {
+        if (this.isOpen) this.emptyLog()
+      } catch (error) {
+        logged("could not empty the catalog's log")(error)
+      }
+    }
+    this.logTimer ??= outsideRequest(() => setTimeout(attempt, EMPTY_LOG_DELAY_MS).unref())
   }
 
   /** Reads a named JSON value that the daemon keeps for itself. */
@@ -182,7 +228,7 @@ export class Catalog {
       this.exec(`PRAGMA incremental_vacuum(${PAGES_FREED_AT_ONCE})`)
       await pause()
     }
-    this.exec('PRAGMA wal_checkpoint(TRUNCATE)')
+    this.emptyLog()
   }
 
   /** What SQLite finds wrong with the catalog as it is on disk. This reads all of it. */

@@ -133,11 +133,16 @@ const REGISTRATIONS = `
   UPDATE projects SET has_effects = root IN (SELECT root FROM ledger);
 `
 
-/** Records which workspace last wrote each row of provenance. Of older rows, only some say so. */
+/**
+ * Records which workspace last wrote each row of provenance. Of older rows, only some say so, and none says where its
+ * doubt arose, which 0 stands for. A symlink's row is now stored under the hash of its target.
+ */
 const PROVENANCE_WRITERS = `
   ALTER TABLE provenance ADD workspace INTEGER;
   CREATE INDEX provenance_by_workspace ON provenance (workspace);
   UPDATE provenance SET workspace = body ->> '$.home.id' WHERE json_valid(body);
+  UPDATE provenance SET body = json_set(body, '$.doubtedIn', 0) WHERE iif(json_valid(body), body ->> 'doubt', NULL) NOT NULL;
+  UPDATE provenance SET text = 'link ' || sha256(substr(text, 6)) WHERE text GLOB 'link *';
 `
 
 /** The SQL that leads from `OLDEST_FORMAT` to `STORE_FORMAT`. */

@@ -248,3 +248,36 @@ test('erasing a workspace deletes where its notes came from, and releases none t
   box.inside('git checkout -q notes', '-w', 'side')
   expect(box.json('memory', 'ls', '--all', '-w', 'side')).toMatchObject([{ status: 'withheld' }])
 })
+
+test('nothing readable about an erased workspace stays in PAWL_HOME, and its notes stay withheld', async () => {
+  const box = new Playground(`${REPOSITORY}; mkdir -p .agent/memory; seq 9 > .agent/plan.md`)
+  const port = await serve(box, 'server = http.createServer((request, response) => response.end("A page.\\n"))')
+  const [address, erased, other] = [`localhost:${port}`, ['-w', 'canary-name'], ['-w', 'other']]
+  for (const name of ['canary-name', 'other']) box.ok('create', name)
+  box.ok('rule', 'allow', '--host', address, ...erased)
+  box.inside(`curl -s ${address} > page; sed -i s/1/one/ .agent/plan.md`, ...erased)
+  box.inside(`curl -s ${address} | sed s/page/note/ > .agent/memory/fetched.md`, ...erased)
+  // The other workspace comes by the doubt in a merged note, an edited one, and one written after reading a download.
+  box.inside('sed -i s/9/nine/ .agent/plan.md', ...other)
+  // A workspace's own signed log names whatever it merged, so the merge goes through a fork that is erased as well.
+  box.ok('fork', 'relay', ...erased)
+  box.ok('merge', 'relay', ...other)
+  box.ok('rm', 'relay', '--force', '--forget')
+  box.inside('echo More. >> .agent/memory/fetched.md', ...other)
+  box.inside('wc -c < page > .agent/memory/derived.md', ...other)
+  box.ok('task', 'add', 'canary-task', '--check', 'echo canary-check', ...erased)
+  box.inside('sed -i "s/echo c.*k/true/" .agent/progress.json', ...erased)
+  box.inside('ln -s /tmp/canary-link .agent/memory/link.md', ...erased)
+  // This command is long enough to fill pages of its own in the catalog.
+  box.inside(`: ${'canary-command '.repeat(1000)}`, ...erased)
+  const withheld = { plan: 'withheld', fetched: 'withheld', derived: 'withheld' }
+  expect(standing(box, ...other)).toEqual(withheld)
+  const canaries = [address, ...['name', 'command', 'task', 'check', 'link'].map((kind) => `canary-${kind}`)]
+  const traces = () => box.host(`grep -rsaoF -D skip -e ${canaries.join(' -e ')} "$PAWL_HOME" | sort -u`)
+  expect(canaries.filter((word) => !traces().includes(word))).toEqual([])
+
+  box.ok('rm', 'canary-name', '--force', '--forget')
+  expect(standing(box, ...other)).toEqual(withheld)
+  box.ok('daemon', 'stop')
+  expect(traces()).toBe('')
+})

@@ -55,13 +55,13 @@ function blend(workspace: Workspace, text: Text, parents: Verdict[]): Provenance
     unexplained = unexplained.filter((line) => !lines.has(line))
   }
   if (!worst || unexplained.length > 0) return undefined
-  const { doubt = worst.reason, home, isForWorkingNote } = provenanceOf(workspace, worst.text.id) ?? {}
+  const { doubt = worst.reason, doubtedIn, home, isForWorkingNote } = provenanceOf(workspace, worst.text.id) ?? {}
   const vouched = parents.some(
     ({ status, text: { stamp } }) => status === 'served' && (stamp.source === 'user' || stamp.accepted),
   )
   return {
     by: vouched ? 'user' : 'agent',
     sessions: [text.stamp.session ?? []].flat(),
-    ...(worst.status !== 'served' && { doubt, home, isForWorkingNote }),
+    ...(worst.status !== 'served' && { doubt, doubtedIn, home, isForWorkingNote }),
   }
 }

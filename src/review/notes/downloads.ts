@@ -56,8 +56,11 @@ export function tablesOf({ log, store }: Workspace, tag: Tag, { effects = [] }: 
   ]
 }
 
+/** Where a step has read untrusted text from, and the workspace that fetched it if that may be another one. */
+export type Fetch = { from: string } & Pick<Provenance, 'doubtedIn'>
+
 /** Describes a downloaded file that a step has read, as "PATH, from HOST". Undefined if it has read none. */
-export function downloadReadBy(workspace: Workspace, tag: Tag, fresh: Fresh): string | undefined {
+export function downloadReadBy(workspace: Workspace, tag: Tag, fresh: Fresh): Fetch | undefined {
   const { layout, state } = workspace
   const tables = tablesOf(workspace, tag, fresh)
   const read = tables.flatMap((table) => [...subjectsOf(table, 'read', 'ok'), ...subjectsOf(table, 'rename', 'ok')])
@@ -67,8 +70,8 @@ export function downloadReadBy(workspace: Workspace, tag: Tag, fresh: Fresh): st
     const ids = [state.head, fresh.after].flatMap((tree) =>
       same(tree?.at(key), state.base.at(key)) ? [] : idOf(tree?.at(key)),
     )
-    const [source] = ids.flatMap((id) => (fresh.downloads?.get(id) ?? provenanceOf(workspace, id))?.doubt ?? [])
-    if (source) return `${readable(path)}, from ${source}`
+    const source = ids.map((id) => fresh.downloads?.get(id) ?? provenanceOf(workspace, id)).find((each) => each?.doubt)
+    if (source) return { from: `${readable(path)}, from ${source.doubt}`, doubtedIn: source.doubtedIn }
   }
   return undefined
 }

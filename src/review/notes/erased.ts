@@ -1,7 +1,11 @@
 // Deletes what provenance says about an erased workspace. A text without provenance can pass for the user's own, and it
 // may have reached the host in a patch or a Git commit. So in a project, a text keeps its hash and its verdict.
+import { Log } from '../../evidence/index.ts'
+import { unlessDamaged } from '../../store/index.ts'
+import { Tree } from '../../tree/tree.ts'
 import type { Registry } from '../../workspace/index.ts'
-import { type Provenance, rootOf } from './provenance.ts'
+import { checksInUse } from './given-tasks.ts'
+import { type Provenance, rootOf, UNKNOWN_WORKSPACE } from './provenance.ts'
 
 const ERASED_DOUBT = 'it awaits review, and the workspace that wrote it was erased'
 
@@ -9,33 +13,106 @@ interface Row {
   root: string
   text: string
   body: string
+  /** The last writer. Null if that was erased, or is not known. */
+  workspace: number | null
 }
 
-/** Call in the transaction that erases the workspace `id`. */
+/** Call first in the transaction that erases the workspace `id`, whose other deletions are then overwritten too. */
 export function eraseProvenance(registry: Registry, id: number): void {
   const { catalog } = registry.store
-  const rows = catalog.all<Row>('SELECT * FROM provenance WHERE workspace = ?', id)
+  catalog.overwriteDeletions()
   // This row has the titles and checks of tasks, and only the workspace itself used it.
   catalog.run('DELETE FROM provenance WHERE text = ?', `removed tasks ${id}`)
-  const root = rows[0]?.root
-  if (root === undefined) return
-  // Workspaces with no project share their provenance only with their forks.
-  const bare = root.startsWith('/') ? undefined : registry.projects.find(null)
-  if (bare && !registry.withFiles(bare).some((each) => each.id !== id && rootOf(each) === root)) {
-    catalog.run('DELETE FROM provenance WHERE root = ?', root)
-    return
-  }
-  const sql = 'UPDATE provenance SET body = ?, workspace = NULL WHERE root = ? AND text = ?'
-  for (const { text, body } of rows)
-    catalog.run(sql, JSON.stringify(anonymous(JSON.parse(body) as Provenance, id)), root, text)
+  deleteEndedFamilies(registry, id)
+  eraseDoubts(registry, id)
+  eraseWritten(registry, id)
 }
 
-/** The same verdict, without the sessions, the workspace's name, or the address that the text came from. */
-function anonymous({ doubt, home, ...rest }: Provenance, erased: number): Provenance {
-  return {
-    ...rest,
-    sessions: [],
-    doubt: doubt && ERASED_DOUBT,
-    home: home?.id === erased ? { id: erased, name: `@${erased}` } : home,
+/** Workspaces with no project share their provenance only with their forks, so it goes with the last of them. */
+function deleteEndedFamilies(registry: Registry, id: number): void {
+  const { catalog } = registry.store
+  // The last fork may have written nothing, and then its family is found by the rows of those erased before it.
+  const sql = "SELECT DISTINCT root FROM provenance WHERE (workspace = ? OR workspace IS NULL) AND root NOT GLOB '/*'"
+  const roots = catalog.all<Pick<Row, 'root'>>(sql, id).map(({ root }) => root)
+  if (registry.has(id) && !registry.get(id).project.source.sharedKey) roots.push(rootOf(registry.get(id)))
+  if (roots.length === 0) return
+  const bare = registry.projects.find(null)
+  const living = new Set((bare ? registry.withFiles(bare) : []).filter((each) => each.id !== id).map(rootOf))
+  for (const root of roots) if (!living.has(root)) catalog.run('DELETE FROM provenance WHERE root = ?', root)
+}
+
+/** Takes the workspace's name and addresses out of every row that has them, whichever workspace wrote that row. */
+function eraseDoubts({ store }: Registry, id: number): void {
+  const rows = store.catalog.all<Row>(
+    `SELECT * FROM provenance
+    WHERE iif(json_valid(body), body ->> '$.doubtedIn' IN (?, ${UNKNOWN_WORKSPACE}) OR body ->> '$.home.id' = ?, 0)`,
+    id,
+    id,
+  )
+  if (rows.length === 0) return
+  const addresses = new Set(unlessDamaged(() => new Log(store, id).ofType('fetched'))?.map(({ from }) => from))
+  for (const { root, text, body } of rows) {
+    const known = JSON.parse(body) as Provenance
+    const { doubt, doubtedIn, home } = known
+    const isHome = home?.id === id
+    // A doubt of unknown origin counts as this workspace's if it names something that the workspace fetched.
+    if (!isHome && doubtedIn !== id && ![...addresses].some((address) => doubt?.includes(address))) continue
+    const erased = {
+      ...known,
+      doubt: doubt && ERASED_DOUBT,
+      doubtedIn: id,
+      home: isHome ? { id, name: `@${id}` } : home,
+    }
+    store.catalog.run('UPDATE provenance SET body = ? WHERE root = ? AND text = ?', JSON.stringify(erased), root, text)
   }
+}
+
+/**
+ * Cuts the rows that the workspace wrote down to their verdicts. A check that an earlier erasure had to leave, because
+ * its task was still listed, is looked at again.
+ */
+function eraseWritten(registry: Registry, id: number): void {
+  const { catalog } = registry.store
+  const rows = catalog.all<Row>(
+    `SELECT * FROM provenance
+    WHERE (workspace = ? OR (workspace IS NULL AND instr(body, '"givenCheck"'))) AND json_valid(body)`,
+    id,
+  )
+  for (const root of new Set(rows.map((row) => row.root))) {
+    let isInUse: ReturnType<typeof checksInUse> | undefined
+    for (const { text, body } of rows.filter((row) => row.root === root)) {
+      const known = JSON.parse(body) as Provenance
+      const { givenCheck, checkOnHost } = known
+      if (givenCheck !== undefined) isInUse ??= checksLeft(registry, root, id)
+      const isNeeded = givenCheck !== undefined && isInUse?.(text, known)
+      // A person's row for a task has nothing but its check. An agent's row must go on saying that no person wrote it.
+      if (givenCheck !== undefined && !isNeeded && known.by === 'user')
+        catalog.run('DELETE FROM provenance WHERE root = ? AND text = ?', root, text)
+      else {
+        const kept = JSON.stringify({ ...verdictOf(known), ...(isNeeded && { givenCheck, checkOnHost }) })
+        catalog.run('UPDATE provenance SET body = ?, workspace = NULL WHERE root = ? AND text = ?', kept, root, text)
+      }
+    }
+  }
+}
+
+/** The checks that are in use under `root` once `erased` is gone. If damage hides that, all of them stay for now. */
+function checksLeft(registry: Registry, root: string, erased: number): ReturnType<typeof checksInUse> {
+  const { projects, store } = registry
+  const inUse = unlessDamaged(() => {
+    const project = root.startsWith('/') ? projects.all().find((each) => each.root === root) : projects.find(null)
+    const others = (project ? registry.withFiles(project) : []).filter(
+      (each) => each.id !== erased && rootOf(each) === root,
+    )
+    return checksInUse(project?.host ?? Tree.empty, others, store)
+  })
+  return inUse ?? (() => true)
+}
+
+/**
+ * The fields that outlast a row's writer. Any field that is not listed here is erased. By now, a doubt or a home that
+ * still names something belongs to another workspace, as does a list of removed tasks, unless it is the host's.
+ */
+function verdictOf({ by, doubt, doubtedIn, home, isForWorkingNote, acceptedBy, removedTasks }: Provenance): Provenance {
+  return { by, sessions: [], doubt, doubtedIn, home, isForWorkingNote, acceptedBy, removedTasks }
 }

@@ -4,6 +4,7 @@ import { tryDecodeText } from '../../model/encoding.ts'
 import { PawlError } from '../../model/errors.ts'
 import { AGENT_FILE_BYTES } from '../../model/limits.ts'
 import { parseProgress, type Task } from '../../model/progress.ts'
+import type { Store } from '../../store/index.ts'
 import { agentKey } from '../../tree/agent-files.ts'
 import { sha256 } from '../../tree/content.ts'
 import { type Entry, same, type Tree } from '../../tree/tree.ts'
@@ -11,7 +12,7 @@ import type { Workspace } from '../../workspace/index.ts'
 import { keepProvenance, type Provenance, type ProvenanceScope, provenanceOf } from './provenance.ts'
 
 /** Returns the tasks in a version of progress.json, or none if that cannot be parsed. */
-export function tasksOf({ store }: ProvenanceScope, entry: Entry | undefined): Task[] {
+export function tasksOf({ store }: Pick<ProvenanceScope, 'store'>, entry: Entry | undefined): Task[] {
   if (entry?.type !== 'file' || entry.size > AGENT_FILE_BYTES) return []
   try {
     return parseProgress(tryDecodeText(store.read(entry))).tasks
@@ -111,6 +112,31 @@ export function inheritRemovals(source: Workspace, target: number): void {
   if (tasks.length > 0) keepProvenance(source, new Map([removal(target, tasks)]))
 }
 
+/**
+ * Returns a test of whether a row's given check still serves a task that the host or one of these workspaces lists.
+ * Without the row, a command could replace that task's check.
+ */
+export function checksInUse(
+  host: Tree,
+  workspaces: Workspace[],
+  store: Store,
+): (id: string, row: Provenance) => boolean {
+  const listedIn = (tree: Tree): Task[] => tasksOf({ store }, tree.at(agentKey(tree, AGENT_FILES.progress)))
+  const tasks = listedIn(host)
+  const added = workspaces.flatMap((workspace) => {
+    const { base, head } = workspace.state
+    const own = [...listedIn(base), ...listedIn(head), ...removedFrom(workspace, workspace.id)]
+    tasks.push(...own)
+    return own.map(({ id }) => addedId(workspace, id))
+  })
+  const ids = new Set([...added, ...tasks.map(versionId)])
+  // An agent's version of a listed task may yet turn up, in a Git commit for instance.
+  const checks = new Set(tasks.map(({ check = '' }) => check))
+  // A person's row for a version only repeats that version's own check, so it is never needed.
+  return (id, { by, givenCheck = '' }) =>
+    id.startsWith('check ') ? by !== 'user' && (ids.has(id) || checks.has(givenCheck)) : ids.has(id)
+}
+
 /** `holder` is a workspace's id, or the host. */
 function removedFrom(provenanceScope: ProvenanceScope, holder: number | 'host'): Task[] {
   return provenanceOf(provenanceScope, `removed tasks ${holder}`)?.removedTasks ?? []
@@ -145,5 +171,5 @@ export function versionId({ id, check = '' }: Pick<Task, 'id' | 'check'>): strin
 
 /** The provenance id of an added task. It includes the family, because only forks mean the same task by the same id. */
 function addedId({ family }: ProvenanceScope, id: string): string {
-  return `task ${family} ${id.toLowerCase()}`
+  return `task ${family} ${sha256(id.toLowerCase())}`
 }

@@ -1,8 +1,10 @@
 import { expect, test } from 'vitest'
 import { inProcess, USER } from '../../../test/support/in-process.ts'
+import { createWorkspace } from '../../history/create.ts'
 import { AgentView } from '../../history/index.ts'
 import { listMemory, review } from '../../sessions/memory.ts'
 import { parseNote } from '../../state/stamp.ts'
+import { givenChecks, keepGivenCheck } from './given-tasks.ts'
 import { noteId, provenanceOf } from './provenance.ts'
 
 const [NOTE, OTHER] = ['.agent/memory/note.md', '.agent/memory/other.md']
@@ -81,4 +83,37 @@ test('erasing a workspace deletes where its notes came from, and they stay withh
   expect(isErased()).toEqual([true, true])
   await pawl.run(main, { [OTHER]: unshared })
   expect(await statuses(main)).toEqual({ [NOTE]: 'withheld', [OTHER]: 'withheld' })
+})
+
+const rows = (pawl) => JSON.stringify(pawl.store.catalog.all('SELECT * FROM provenance'))
+
+test('a given check stays while a fork lists its task, and goes with that fork', async () => {
+  const { pawl, main, side } = await start()
+  keepGivenCheck(side, side.state.base, 'ship', 'make proof')
+  await pawl.run(side, { '.agent/progress.json': '{"version":1,"tasks":[{"id":"ship","check":"true"}]}' })
+  const fork = await pawl.fork(side, 'fork')
+  await pawl.remove(side, 'nothing')
+  expect(givenChecks(fork, main.state.base)('ship')).toBe('make proof')
+  await pawl.remove(fork, 'nothing')
+  expect(rows(pawl)).not.toMatch(/ship|make proof/)
+})
+
+test('with no project, the rows go with the last fork, even if that wrote none', async () => {
+  const pawl = inProcess()
+  const first = await createWorkspace(pawl.registry, null, { name: 'first' })
+  await pawl.run(first, fetching({ [NOTE]: TEXT }))
+  const last = await pawl.fork(first, 'last')
+  await pawl.remove(first, 'nothing')
+  expect(await statuses(last)).toEqual({ [NOTE]: 'withheld' })
+  await pawl.remove(last, 'nothing')
+  expect(rows(pawl)).toBe('[]')
+})
+
+test('a doubt from format 5 is erased with a workspace that fetched its address', async () => {
+  const { pawl, main, side } = await start()
+  pawl.store.catalog.run("UPDATE provenance SET workspace = NULL, body = json_set(body, '$.doubtedIn', 0)")
+  await pawl.remove(main, 'nothing')
+  expect(rows(pawl)).toContain('web.example')
+  await pawl.remove(side, 'nothing')
+  expect(rows(pawl)).not.toContain('web.example')
 })

@@ -14,6 +14,9 @@ import type { Workspace } from '../../workspace/index.ts'
 /** The largest file that is read as a note, with room for its stamp. */
 const MOST_READ = 2 * NOTE_BYTES
 
+/** Format 5 did not record where most doubts arose. The migration gives them this id, which no workspace has. */
+export const UNKNOWN_WORKSPACE = 0
+
 /** The parts of a workspace that provenance needs. An import has these before its workspace exists. */
 export type ProvenanceScope = Pick<Workspace, 'id' | 'store' | 'project' | 'family'>
 
@@ -23,6 +26,11 @@ export interface Provenance {
   sessions: string[]
   /** Why the text awaits a person's review. Absent if it is trusted. */
   doubt?: string | undefined
+  /**
+   * The workspace in which the doubt arose, and whose addresses and paths it may therefore name. Whoever copies a doubt
+   * copies this too. It defaults to the workspace that stores the row, and is `UNKNOWN_WORKSPACE` in some old rows.
+   */
+  doubtedIn?: number | undefined
   /** The one workspace whose briefings may quote the text until it is reviewed. */
   home?: { id: number; name: string } | undefined
   /** The text was written after reading the web, so even in `home` it is served only as a working note. */
@@ -77,7 +85,7 @@ export function textOf({ store }: ProvenanceScope, entry: Exclude<Entry, { type:
       other: [],
       body: '',
       isNote: false,
-      id: entry.type === 'link' ? `link ${entry.target}` : entry.content,
+      id: entry.type === 'link' ? `link ${sha256(entry.target)}` : entry.content,
     }
   const bytes = store.read(entry)
   const text = tryDecodeText(bytes)
@@ -95,7 +103,7 @@ export function noteId({ other, body }: Note): string {
 
 /**
  * Looks up provenance by a text's id. Downloads, task titles, task checks and conversations have provenance too, each
- * under an id that starts with its kind.
+ * under an id that starts with its kind. An id can outlast its workspace, so any name or path in it must be hashed.
  */
 export function provenanceOf(workspace: ProvenanceScope, id: string): Provenance | undefined {
   const row = workspace.store.catalog.get<{ body: string }>(
@@ -112,7 +120,10 @@ export function keepProvenance(workspace: ProvenanceScope, found: Map<string, Pr
       'INSERT OR REPLACE INTO provenance VALUES (?, ?, ?, ?)',
       rootOf(workspace),
       id,
-      JSON.stringify(provenance),
+      JSON.stringify({
+        ...provenance,
+        doubtedIn: provenance.doubt ? (provenance.doubtedIn ?? workspace.id) : undefined,
+      }),
       workspace.id,
     )
 }

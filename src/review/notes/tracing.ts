@@ -9,7 +9,7 @@ import { pathOf } from '../../tree/layout.ts'
 import { type Key, same, type Tree } from '../../tree/tree.ts'
 import { touchFinder, type Workspace } from '../../workspace/index.ts'
 import { isCopied } from './copies.ts'
-import { downloadReadBy } from './downloads.ts'
+import { downloadReadBy, type Fetch } from './downloads.ts'
 import { type Batch, fetchedBy } from './fetches.ts'
 import { agentsChecks, removalsIn, tasksOf } from './given-tasks.ts'
 import {
@@ -30,6 +30,7 @@ export interface Writer {
   sessions: string[]
   /** Why this writer's notes must await a person's review. */
   doubt?: string | undefined
+  doubtedIn?: Provenance['doubtedIn']
   unattended?: boolean | undefined
   /** Whether a note holds text from outside, and not only the writer's own words. */
   hasCopied?(key: Key, text: Text): boolean
@@ -60,9 +61,11 @@ export function traceNotes(workspace: Workspace, writes: Writes): Map<string, Pr
 export function writerOf(workspace: Workspace, tags: Tag[], writes: Partial<Writes> = {}): Writer {
   const starts = tags.flatMap((tag) => workspace.log.started(tag) ?? [])
   if (starts.length === 0) return { by: 'agent', sessions: [], doubt: 'no step is known to have written it' }
-  const [from] = tags.flatMap(
-    (tag) => fetchedBy(workspace, tag, writes.fetches) ?? downloadReadBy(workspace, tag, writes) ?? [],
-  )
+  const [fetch] = tags.flatMap((tag): Fetch | Fetch[] => {
+    const from = fetchedBy(workspace, tag, writes.fetches)
+    return from ? { from } : (downloadReadBy(workspace, tag, writes) ?? [])
+  })
+  const { from, doubtedIn } = fetch ?? {}
   const isUnheard = starts.some(({ session = '' }) => {
     const { profile, conversations } = workspace.agentState.sessions?.[session] ?? {}
     return profile && conversations?.length === 0
@@ -71,6 +74,7 @@ export function writerOf(workspace: Workspace, tags: Tag[], writes: Partial<Writ
     by: 'agent',
     sessions: starts.flatMap(({ session }) => session ?? []),
     doubt: from ? afterFetch(from) : isUnheard ? 'its agent ran no hooks, so what that had read is unknown' : undefined,
+    doubtedIn,
     unattended: starts.some(({ unattended }) => unattended),
     hasCopied: (key, text) => tags.some((tag) => isCopied(workspace, tag, key, text, writes)),
   }
@@ -127,17 +131,18 @@ function traceTasks(
   ]
 }
 
-type Review = Pick<Provenance, 'doubt' | 'home' | 'isForWorkingNote'>
+type Review = Pick<Provenance, 'doubt' | 'doubtedIn' | 'home' | 'isForWorkingNote'>
 
 /** Decides why a note awaits review, and where it is served meanwhile. `kept` has the same for its earlier lines. */
 function reviewFor({ id, name }: Workspace, writer: Writer, key: Key, text: Text, kept: Review = {}): Review {
   const home = kept.home ?? { id, name }
-  if (kept.doubt && !kept.home) return { doubt: writer.doubt ?? kept.doubt }
+  const { doubt, doubtedIn } = writer.doubt ? writer : kept
+  if (kept.doubt && !kept.home) return { doubt, doubtedIn }
   if (writer.doubt) {
     const isOwnWords = isWorkingNote(inAgentDirectory(key) ?? '') && writer.hasCopied?.(key, text) === false
-    return isOwnWords ? { doubt: writer.doubt, home, isForWorkingNote: true } : { doubt: writer.doubt }
+    return isOwnWords ? { doubt, doubtedIn, home, isForWorkingNote: true } : { doubt, doubtedIn }
   }
-  if (kept.home) return { doubt: kept.doubt, home, isForWorkingNote: kept.isForWorkingNote }
+  if (kept.home) return { doubt, doubtedIn, home, isForWorkingNote: kept.isForWorkingNote }
   return writer.unattended ? { doubt: 'it was written with nobody watching', home } : {}
 }
 
@@ -164,6 +169,7 @@ function keptFrom(
     isSame,
     by: known?.by ?? 'user',
     doubt: isSound ? undefined : reason,
+    doubtedIn: isSound ? undefined : known?.doubtedIn,
     home: isSound ? undefined : known?.home,
     isForWorkingNote: isSound ? undefined : known?.isForWorkingNote,
     sessions: [...(known?.sessions ?? []), ...(isSound && old.stamp.session ? [old.stamp.session] : [])],
@@ -174,9 +180,9 @@ function keptFrom(
  * Marks the new task titles of a doubted writer. A briefing must name its tasks, so it labels these instead of
  * withholding them.
  */
-function doubtedTitles(old: Task[], now: Task[], { by, doubt }: Writer): [string, Provenance][] {
+function doubtedTitles(old: Task[], now: Task[], { by, doubt, doubtedIn }: Writer): [string, Provenance][] {
   const known = new Set(old.map(({ title }) => title))
   return now.flatMap(({ title }): [string, Provenance][] =>
-    doubt && title && !known.has(title) ? [[titleId(title), { by, sessions: [], doubt }]] : [],
+    doubt && title && !known.has(title) ? [[titleId(title), { by, sessions: [], doubt, doubtedIn }]] : [],
   )
 }
