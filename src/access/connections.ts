@@ -2,7 +2,7 @@
 
 import { isIP } from 'node:net'
 import type { Duplex } from 'node:stream'
-import { carryOut, ownEndpoints, relayAgent, resolveHost } from '../egress/index.ts'
+import { connectTunnel, ownEndpoints, relayAgent, resolveHost } from '../egress/index.ts'
 import { hasTcpListener } from '../linux/socket-table.ts'
 import { child, readable, toText } from '../model/paths.ts'
 import type { Verdict } from '../model/rules.ts'
@@ -126,7 +126,7 @@ export async function dial(
     workingCopy.steps.noteDataSent(tag)
     if (isWorthANotice) run?.noteSentTo(formatEndpoint(endpoint))
   })
-  const refusal = await carryOut(tunnel, {
+  const refusal = await connectTunnel(tunnel, {
     endpoint,
     addresses,
     env: origin.env,

@@ -50,8 +50,11 @@ export interface Route {
   onProxyFailure(why: string): void
 }
 
-/** Connects a tunnel to its destination, directly or through a proxy. Returns the reason if that fails in time. */
-export async function carryOut(tunnel: Duplex, route: Route): Promise<Refusal | undefined> {
+/**
+ * Connects a tunnel to its destination, directly or through a proxy. Returns the reason if that fails within
+ * `PATIENCE_MS`. Otherwise it returns undefined, although it may still be dialling.
+ */
+export async function connectTunnel(tunnel: Duplex, route: Route): Promise<Refusal | undefined> {
   const work = async (): Promise<undefined> => {
     const { endpoint, env, secrets, addresses } = route
     const isLoopback = addresses.some((address) => classOf(address) === 'loopback')

@@ -1,6 +1,6 @@
 // A workspace's way out to the network: dialling, proxies, forwarded ports, and swapping placeholders for secrets.
 export { Authority, BUNDLE_VARIABLES, makeAuthority, type SavedAuthority, trustedCertificates } from './certificates.ts'
-export { carryOut, resolveHost } from './dial.ts'
+export { connectTunnel, resolveHost } from './dial.ts'
 export { Forwards } from './forwards.ts'
 export { runOnHost } from './host-command.ts'
 export { type Listening, listenOn, whyNotListening } from './listen.ts'

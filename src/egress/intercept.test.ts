@@ -3,7 +3,7 @@ import { createServer, request } from 'node:http'
 import { type AddressInfo, createServer as listen, type Server } from 'node:net'
 import { text } from 'node:stream/consumers'
 import { expect, onTestFinished, test } from 'vitest'
-import { carryOut } from './dial.ts'
+import { connectTunnel } from './dial.ts'
 import { type GivenSecret, Secrets } from './secrets.ts'
 
 const [VALUE, PLACEHOLDER] = ['the-real-value', 'pawl_placeholder_1']
@@ -27,7 +27,9 @@ async function relay(more: Partial<GivenSecret>, hasLease = true) {
   const given = [{ name: 'KEY', value: VALUE, placeholder: PLACEHOLDER, hosts: ['localhost'], ...more }]
   const lease = await secrets.lease([], '/', {}, { given })
   const route = { endpoint, addresses: ['127.0.0.1'], env: {}, secrets, onProxyFailure: () => undefined }
-  const port = await portOf(listen((tunnel) => carryOut(tunnel, { ...route, lease: hasLease ? lease : undefined })))
+  const port = await portOf(
+    listen((tunnel) => connectTunnel(tunnel, { ...route, lease: hasLease ? lease : undefined })),
+  )
   const send = async (method: string, headers: Record<string, string>): Promise<string> => {
     const options = { host: '127.0.0.1', port, method, agent: false, headers: { host: 'localhost', ...headers } }
     const [answer] = await once(request(options).end(), 'response')

@@ -13,8 +13,8 @@ import {
   symlinkSync,
   writeFileSync,
 } from 'node:fs'
+import { bootId } from '../linux/boot-id.ts'
 import { diskUse, removeTree } from '../linux/directories.ts'
-import { bootId } from '../linux/mounts/table.ts'
 import { tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, child, native } from '../model/paths.ts'
 import type { Store } from '../store/index.ts'

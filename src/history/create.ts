@@ -234,7 +234,10 @@ function insertForks(
   return forks
 }
 
-/** Adds registered workspaces to the catalog and the history graph, in one transaction. */
+/**
+ * Stores new workspaces in the catalog and the history graph, in one transaction. The control plane must already have
+ * reserved their names and ids.
+ */
 export function insert(registry: Registry, project: Project, newWorkspace: NewWorkspace): Workspace[] {
   const { store } = registry
   const { registered, labels, env, owners, ttlSeconds, onExpiry, sandbox, snapshot, parent } = newWorkspace

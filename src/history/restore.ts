@@ -1,4 +1,5 @@
-// The verbs that go back: `restore` to a checkpoint, and `discard` to the base.
+// `restore` takes a workspace's own work back to a checkpoint, and `discard` drops its pending changes. Both keep what
+// it has taken from the host since. `undo` is in `undo.ts`.
 
 import { closedInTheWay, isPlaceholder, OPEN_IT, sparingClosed } from '../access/index.ts'
 import { FILES_ONLY, IN_MEMORY } from '../engines/index.ts'

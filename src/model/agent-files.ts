@@ -17,7 +17,7 @@ export const AGENT_FILES = {
   output: 'output',
   done: 'done',
   memory: 'memory',
-  /** The directory in which pawl has Claude Code keep its own memory. */
+  /** pawl points Claude Code's own memory at this directory, so that it is reviewed like any other note. */
   claudeMemory: 'memory/claude',
   inbox: 'inbox',
   steps: 'steps',

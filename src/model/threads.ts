@@ -4,7 +4,7 @@ import { parentPort, Worker } from 'node:worker_threads'
 import { type ErrorJson, errorFromJson, errorToJson } from './errors.ts'
 import { type Program, programPath } from './programs.ts'
 
-/** An object whose methods may run on another thread. Await each call before you make the next. */
+/** An object whose methods may run on another thread. Replies carry no ids, so await each call before the next. */
 export type Remote<T> = {
   [name in keyof T]: T[name] extends (...values: infer Values) => infer Result
     ? (...values: Values) => Result | Promise<Awaited<Result>>

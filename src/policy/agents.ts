@@ -15,7 +15,7 @@ export interface Agent {
   /** The command that starts the agent. By default it is the agent's name. */
   run: string[]
   rules: AgentRules
-  /** The only MCP servers that the agent may use. If absent, it uses those in its own settings. */
+  /** The definitions of the only MCP servers that the agent may use. If absent, it uses those in its own settings. */
   mcp?: Record<string, McpServer>
 }
 

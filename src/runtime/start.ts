@@ -1,7 +1,7 @@
 // Starts a workspace's supervisor, and builds its working copy first if there is none.
 
 import { mountRules } from '../access/index.ts'
-import { bootId } from '../linux/mounts/table.ts'
+import { bootId } from '../linux/boot-id.ts'
 import { PawlError } from '../model/errors.ts'
 import { isDamage, openLayer } from '../store/index.ts'
 import { Tree } from '../tree/tree.ts'

@@ -1,4 +1,4 @@
-// Turns stored entries into real files.
+// Writes stored entries out as real files, in places that nothing else uses yet.
 import { Beneath } from '../linux/beneath.ts'
 import { Editor } from '../linux/editor.ts'
 import type { BytePath } from '../model/paths.ts'

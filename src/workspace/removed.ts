@@ -206,7 +206,7 @@ export class Removed {
     }
   }
 
-  /** Makes these removals final. The next garbage collection deletes their files, and their logs stay. */
+  /** Makes these removals final. The next garbage collection deletes the workspaces' files, but not their logs. */
   freeFiles(chosen: RemovedRecord[]): void {
     const { catalog } = this.store
     if (chosen.length === 0) return

@@ -42,8 +42,11 @@ export class Backlog {
     return result
   }
 
-  /** Forgets earlier failures to save, because a new run starts from what is stored. */
-  forgive(thread: string, namespace: string): void {
+  /**
+   * Forgets earlier failures to save, because a new run starts from what is stored. The empty namespace stands for the
+   * whole thread.
+   */
+  forgetFailures(thread: string, namespace: string): void {
     if (namespace === '') this.failures.delete(thread)
     else this.failures.get(thread)?.delete(namespace)
   }

@@ -64,7 +64,7 @@ export class PawlSaver extends BaseCheckpointSaver {
     const stored = id === undefined ? undefined : await thread.read(namespace, id)
     const ties = this.#ties
     if (startsRun(config)) {
-      this.#backlog.forgive(String(name), namespace)
+      this.#backlog.forgetFailures(String(name), namespace)
       const isChosen = namespace === '' || getCheckpointId(config) !== ''
       if (stored && ties && isChosen) await this.#backlog.add(stored, () => ties.runFrom(thread, stored))
     }

@@ -2,8 +2,8 @@
 
 import { existsSync, lstatSync, mkdirSync, renameSync } from 'node:fs'
 import { Beneath } from '../../linux/beneath.ts'
+import { bootId } from '../../linux/boot-id.ts'
 import { removeTree } from '../../linux/directories.ts'
-import { bootId } from '../../linux/mounts/table.ts'
 import { readRange } from '../../linux/ranges.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import type { DirMetadata } from '../../model/metadata.ts'

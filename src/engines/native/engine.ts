@@ -1,5 +1,5 @@
 import type { Duplex } from 'node:stream'
-import { bootId } from '../../linux/mounts/table.ts'
+import { bootId } from '../../linux/boot-id.ts'
 import { untilEnded } from '../../linux/processes/processes.ts'
 import { toBytes } from '../../model/paths.ts'
 import { Channel } from '../../protocol/channel.ts'

@@ -1,7 +1,7 @@
 // A virtual machine's files in its workspace's directory.
 import { linkSync, mkdirSync, readFileSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { bootId } from '../../linux/mounts/table.ts'
+import { bootId } from '../../linux/boot-id.ts'
 import { copySparse, reserveIfInMemory } from '../../linux/sparse.ts'
 import { tolerate } from '../../model/errors.ts'
 import { toText } from '../../model/paths.ts'

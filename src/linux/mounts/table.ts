@@ -40,8 +40,3 @@ function parseMounts(mountinfo: string): Mount[] {
 export function isRemote(mount: Mount): boolean {
   return /^(nfs|cifs|smb|9p|virtiofs|fuse|ceph|vboxsf|drvfs|lustre|afs)/.test(mount.type)
 }
-
-/** An id that changes at every boot. Data that was never synced can be trusted only within the boot that wrote it. */
-export function bootId(): string {
-  return readFileSync('/proc/sys/kernel/random/boot_id', 'latin1').trim()
-}

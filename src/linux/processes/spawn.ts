@@ -105,7 +105,10 @@ export interface Exit {
   signal?: number
 }
 
-/** Collects a child that has ended. Unless told to block, gives undefined for one that still runs. */
+/**
+ * Collects the exit status of a child, as `waitpid` does. Returns undefined if the child has not ended: it still runs
+ * and `block` is false, or it has only stopped.
+ */
 export function reap(pid: number, block = false): Exit | undefined {
   const WNOHANG = 1
   const STOPPED = 0x7f

@@ -1,5 +1,6 @@
-// Deletes what provenance says about an erased workspace. A text without provenance can pass for the user's own, and it
-// may have reached the host in a patch or a Git commit. So in a project, a text keeps its hash and its verdict.
+// Strips an erased workspace's name, commands and addresses from the provenance of its notes. The hash of each text stays,
+// with the fact that it is in doubt: the text may have reached the host, where it would otherwise pass for the user's own.
+// Workspaces with no project have no host, so their rows are deleted with the last of their forks.
 import { Log } from '../../evidence/index.ts'
 import { unlessDamaged } from '../../store/index.ts'
 import { Tree } from '../../tree/tree.ts'

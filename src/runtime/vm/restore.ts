@@ -3,7 +3,7 @@
 import { randomBytes } from 'node:crypto'
 import { gatesOf, hostEnvironment, lentBy } from '../../access/index.ts'
 import { VmFiles } from '../../engines/index.ts'
-import { bootId } from '../../linux/mounts/table.ts'
+import { bootId } from '../../linux/boot-id.ts'
 import { noticeOf, toPawlError } from '../../model/errors.ts'
 import { prose, withoutAsides } from '../../model/hints.ts'
 import { nameOf, readable } from '../../model/paths.ts'

@@ -1,4 +1,5 @@
-// Limits one account's requests with a token bucket. A request beyond the rate waits for its turn.
+// Limits the rate of one account's requests, with room for short bursts. A request beyond the rate is delayed. It is
+// refused if the delay would be too long, or if too many are open.
 import { setTimeout } from 'node:timers/promises'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'

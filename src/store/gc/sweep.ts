@@ -13,8 +13,9 @@ import type { Garbage } from './garbage.ts'
 const DELETE = { lists: 'DELETE FROM lists WHERE content = ?', objects: 'DELETE FROM objects WHERE id = ?' }
 
 /**
- * Deletes the garbage that `next` gives, apart from what is pinned. Call it inside the same `Pins.collecting` in which the
- * roots were gathered. Returns the bytes that deleted layers gave back; the space in packs is freed by `compact`.
+ * Deletes the garbage that `next` returns, apart from what is pinned. Call it inside the same `Pins.collecting` in which
+ * the roots were gathered, so that no pin expires in between. Returns the bytes freed by deleting layers; the space in
+ * packs is freed by `compact`.
  */
 export async function sweep(
   store: Store,

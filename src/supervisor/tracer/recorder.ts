@@ -126,7 +126,10 @@ export class Recorder {
     return paths.flatMap(({ path, mappable }) => (mappable ? [] : path))
   }
 
-  /** Whether anything was written since the last `take`, apart from what an agent keeps for itself. */
+  /**
+   * Whether any process has probably written a file that no capture has taken yet. The private files and the scratch of
+   * the agent whose step is `run` do not count.
+   */
   hasUnstored(run: Tag): boolean {
     return [...this.traces.values()].some(({ path, tags }) => tags.length > 0 && !this.calls.isOwn(run, path))
   }

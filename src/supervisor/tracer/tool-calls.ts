@@ -1,16 +1,16 @@
 // Attributes an agent's activity to its tool calls. A process that appears during a call, with the call's command in
 // its command line, gets that call's tag for good, and so do its descendants. What the agent's other processes do
-// counts for the open calls that have no process of their own.
+// counts for the tool calls in progress that have no process of their own.
 import { commandOf, retag, statusOf, tagOf } from '../../linux/processes/processes.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { Asker, Calling, OpenCall, Tag } from '../../protocol/supervisor.ts'
 import type { Caller } from './callers.ts'
 
 interface Agent extends Calling {
-  /** The run's processes that existed before the open calls began. */
+  /** The agent's processes that are older than the tool calls in progress, and so belong to none of them. */
   older: Set<number>
-  /** The open calls that have a process of their own. */
-  staffed: Set<Tag>
+  /** The tool calls in progress that have a process of their own. */
+  withProcess: Set<Tag>
   /** The run's processes that appeared during a call. Even one that was given to no call may be doing its work. */
   suspects: Set<number>
 }
@@ -33,7 +33,7 @@ export class ToolCalls {
 
   /** Sets the open calls of a run. `present` are the run's current processes. */
   set(calling: Calling, present: number[]): void {
-    const { open: before = [], older, staffed = [], suspects } = this.agents.get(calling.run) ?? {}
+    const { open: before = [], older, withProcess = [], suspects } = this.agents.get(calling.run) ?? {}
     // A call's process may be starting just as the next call opens.
     const onlyAdds = before.length > 0 && before.every(({ tag }) => calling.open.some((call) => call.tag === tag))
     const open = calling.open.map((call) => ({ ...call, command: call.command && withoutQuoting(call.command) }))
@@ -42,7 +42,7 @@ export class ToolCalls {
       open,
       older: (onlyAdds && older) || new Set(present),
       suspects: new Set(present.filter((pid) => suspects?.has(pid) || (before.length > 0 && !older?.has(pid)))),
-      staffed: new Set([...staffed].filter((tag) => open.some((call) => call.tag === tag))),
+      withProcess: new Set([...withProcess].filter((tag) => open.some((call) => call.tag === tag))),
     })
     for (const { tag } of open) this.runs.set(tag, calling.run)
   }
@@ -69,7 +69,7 @@ export class ToolCalls {
     const [call, rival] = candidates(agent.open, caller)
     if (!call || rival || !retag(caller.process, call.tag)) return
     caller.tag = call.tag
-    agent.staffed.add(call.tag)
+    agent.withProcess.add(call.tag)
   }
 
   /** Whether a path is one of an agent's private files, or a temporary file whose name begins like one. */
@@ -117,7 +117,7 @@ export class ToolCalls {
     if (!agent) return [tag]
     if (tag !== agent.run) return [this.holderOf(tag, path)]
     // Paths match by prefix, because an editor writes a temporary file beside the named one and renames it.
-    const able = agent.open.filter((call) => does(call, use) && !agent.staffed.has(call.tag))
+    const able = agent.open.filter((call) => does(call, use) && !agent.withProcess.has(call.tag))
     const named = able.filter(({ paths }) => begins(path, paths))
     const unnamed = able.filter(({ paths }) => paths.length === 0)
     const likely = named.length > 0 || this.isOwn(tag, path) ? named : unnamed.length > 0 ? unnamed : able
