@@ -68,6 +68,30 @@ test('a new clone waits for its history, also if that cannot be read', () => {
   expect(box.host('git -C dep log -1 --format=%s')).toBe('3\n')
 })
 
+test('a clone without trees arrives when named, less the reflog entries that cannot be checked', () => {
+  const box = withOrigin(`git config uploadpack.allowFilter true; git checkout -qb side
+    for n in a b; do echo $n > other; git add -A; git commit -qm $n; done; git checkout -q main`)
+  box.inside(
+    'git clone -q --filter=tree:0 "file://$PWD/origin" dep; cd dep; git checkout -q side; git checkout -q main',
+  )
+  expect(held(box)).toEqual(['dep/.git'])
+  expect(held(box, '.', 'dep/.git/refs/heads/main')).toContain('dep/.git/refs/heads/side')
+  expect(box.host('cd dep; git status -s; git log -g --format=%s')).toBe('3\n')
+  box.inside('echo new > new', '--apply')
+  expect(box.host('cat new')).toBe('new\n')
+})
+
+test('in a partial clone that the host has, only what cannot be checked waits', () => {
+  const box = withOrigin('git config uploadpack.allowFilter true')
+  box.host(`git clone -q --filter=tree:0 --depth 1 "file://$PWD/origin" dep
+    cd origin; for n in 4 5; do echo $n > file; git commit -qam $n; done`)
+  box.inside('cd dep; git fetch -q --unshallow; echo mine > file; git commit -qam mine')
+  expect(held(box)).toEqual(['dep/.git/refs/remotes/origin/main', 'dep/.git/shallow'])
+  expect(box.host('git -C dep log --format=%s')).toBe('mine\n3\n')
+  expect(held(box, '.', 'dep/.git/refs/remotes/origin/main', 'dep/.git/shallow')).toEqual([])
+  expect(box.host('git -C dep log --format=%s origin/main')).toBe('5\n4\n3\n2\n1\n')
+})
+
 test('a commit that was amended away does not reach the host through a reflog', () => {
   const box = new Playground()
   const commit = box.inside(`${SERVER}; echo new > lib/alpha; git add -A; git commit -qm one; git rev-parse HEAD

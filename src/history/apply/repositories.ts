@@ -1,7 +1,6 @@
 // Decides what an apply gives to Git on the host. The project's repository, its submodules, its linked worktrees and
 // plain nested repositories are all treated alike.
 import { shown } from '../../evidence/index.ts'
-import { PawlError } from '../../model/errors.ts'
 import { cliIn, type Hint, prose } from '../../model/hints.ts'
 import { child, nameOf } from '../../model/paths.ts'
 import { acceptIt, type MovedRef, movedRefs, unacceptedInCommits } from '../../review/index.ts'
@@ -80,20 +79,13 @@ async function whyRisky(repository: Repository, refs: MovedRef[], named: Key[]):
   // Naming one ref lets the others at the same commit through, such as its remote-tracking branch.
   const approved = new Set(refs.flatMap((ref) => (named.includes(keyOf(ref)) ? ref.target : [])))
   const unnamed = refs.filter(({ target }) => !approved.has(target))
-  try {
-    const risky = await riskyTips(repository, [...new Set(unnamed.flatMap(({ brings }) => brings))])
-    return new Map(
-      unnamed.flatMap((ref): [MovedRef, Hint][] => {
-        const found = ref.brings.map((tip) => risky.get(tip)).find(Boolean)
-        return found ? [[ref, explain(workspace, gitDir, keyOf(ref), found)]] : []
-      }),
-    )
-  } catch (error) {
-    // A new clone may lack objects, as one made with `--filter=tree:0` does. That must not stop the rest of the apply.
-    if (!(error instanceof PawlError) || error.code !== 'refused' || workspace.project.host.at(gitDir)) throw error
-    const why = `its commits cannot be checked (${error.message.split('\n')[0]})`
-    return new Map(unnamed.map((ref) => [ref, prose`${why}; ${takeIt(workspace, keyOf(ref))}`]))
-  }
+  const risky = await riskyTips(repository, [...new Set(unnamed.flatMap(({ brings }) => brings))])
+  return new Map(
+    unnamed.flatMap((ref): [MovedRef, Hint][] => {
+      const found = ref.brings.map((tip) => risky.get(tip)).find(Boolean)
+      return found ? [[ref, explain(workspace, gitDir, keyOf(ref), found)]] : []
+    }),
+  )
 }
 
 /** Finds the new `.git` files whose Git directory stays behind. Git would fail in the directory that holds one. */
@@ -117,6 +109,8 @@ function refsOf(gitDir: Key, refs: MovedRef[]): MovedRef[] {
 function explain(workspace: Workspace, gitDir: Key, key: Key, risky: RiskyCommit): Hint {
   const { layout, subject } = workspace
   const commit = risky.commit.slice(0, 7)
+  if (risky.failure !== undefined)
+    return prose`the history of commit ${commit} cannot be checked (${risky.failure}); ${takeIt(workspace, key)}`
   const git = commonDirOf(gitDir) === commonDirOf(layout.gitDir) ? ['git'] : ['git', '--git-dir', shown(layout, gitDir)]
   const what = `commit ${commit} changes what the host would run (${listed(workspace, risky.keys)})`
   return prose`${what}; read it with ${cliIn(subject)`run ${git} show ${commit}`}, and ${takeIt(workspace, key)}`

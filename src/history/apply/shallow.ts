@@ -6,7 +6,14 @@ import { withNewObjects } from '../../review/index.ts'
 import { Draft, graft } from '../../tree/draft.ts'
 import { newFile, shallowEnds } from '../../tree/git/directory.ts'
 import type { Tree } from '../../tree/tree.ts'
-import { lines, OLDEST_FIRST, type Repository, type RiskyCommit, riskyCommits } from './autorun/committed.ts'
+import {
+  lines,
+  OLDEST_FIRST,
+  type Repository,
+  type RiskyCommit,
+  riskyCommits,
+  unreadable,
+} from './autorun/committed.ts'
 
 /**
  * Returns `offered` with a `shallow` file that suits the host. If the commits behind an end have a `risky` one, that end
@@ -34,7 +41,13 @@ export async function withShallowEnds(
       const asInWorkspace: Git = (args, options) => git([...endingAs('source', scratch), ...args], options)
       for (const id of removed) {
         const behind = (await historyOf(asInWorkspace, id))?.filter((line) => !onHost.has(line.split(' ')[0] ?? ''))
-        const [found] = behind && !isNamed ? (await riskyCommits(repository, asInWorkspace, behind)).values() : []
+        const [found] =
+          behind && !isNamed
+            ? await riskyCommits(repository, asInWorkspace, behind).then(
+                (all) => all.values(),
+                (error: unknown) => [{ ...unreadable(error), commit: id }],
+              )
+            : []
         risky ??= found
         if (behind && !found) ends.delete(id)
       }

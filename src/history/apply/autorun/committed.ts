@@ -2,6 +2,7 @@
 // the host writes out what Git has stored, so each version that an apply gives to Git is judged like a work tree file.
 import { hash } from 'node:crypto'
 import { type Git, linesOf } from '../../../git/index.ts'
+import { PawlError } from '../../../model/errors.ts'
 import { below, child, isWithin } from '../../../model/paths.ts'
 import { withNewObjects } from '../../../review/index.ts'
 import { Draft, graft } from '../../../tree/draft.ts'
@@ -27,10 +28,14 @@ interface Version {
 export interface RiskyCommit {
   commit: string
   keys: Key[]
+  /** Git's error, if it could not read the commit or its history. There are then no `keys`. */
+  failure?: string
 }
 
 export const OLDEST_FIRST = ['--parents', '--topo-order', '--reverse']
 
+/** Bounds the search for the tips that Git cannot read, because a partial clone can have thousands. */
+const MOST_SPLITS = 32
 const [TYPE, FILE, LINK, DELETED] = [0o170000, 0o100000, 0o120000, 0]
 /** A change in `git diff-tree --raw`. A merge has a mode and an id for each parent before its own. */
 const CHANGE = /^:.* (\d{6})(?: [0-9a-f]{40,64})* ([0-9a-f]{40,64}) \w+$/
@@ -48,31 +53,59 @@ export interface Repository {
 
 /**
  * Finds the `tips` that bring a risky commit, and returns one such commit for each. A commit is risky if it has a change
- * that apply would hold back and that `offered` does not make too. The history of the `accepted` objects is not judged.
+ * that apply would hold back and that `offered` does not make too, or if Git cannot read it. The history of the
+ * `accepted` objects is not judged.
  */
 export async function riskyTips(
   repository: Repository,
   tips: string[],
   accepted: string[] = [],
 ): Promise<Map<string, RiskyCommit>> {
+  if (tips.length === 0) return new Map()
+  return withNewObjects(repository.workspace, repository.gitDir, (git) => judgeTips(repository, git, tips, accepted))
+}
+
+/** Git gives up at the first object that it lacks, so a batch that fails is halved to let the readable tips through. */
+async function judgeTips(
+  repository: Repository,
+  git: Git,
+  tips: string[],
+  accepted: string[],
+): Promise<Map<string, RiskyCommit>> {
   const found = new Map<string, RiskyCommit>()
-  if (tips.length === 0) return found
-  await withNewObjects(repository.workspace, repository.gitDir, async (git) => {
-    // A ref that leads nowhere is refused later, with its own message.
-    const range = lines([...tips, ...accepted.map((id) => `^${id}`)])
-    const history = await git(['rev-list', ...OLDEST_FIRST, '--ignore-missing', '--stdin', '--not', '--all'], {
-      input: range,
-    })
-    const risky = await riskyCommits(repository, git, linesOf(history))
-    if (risky.size === 0) return
-    const input = lines(tips.map((tip) => `${tip}^{commit}`))
-    const peeled = linesOf(await git(['cat-file', '--batch-check=%(objectname)'], { input }))
-    for (const [at, tip] of tips.entries()) {
-      const commit = risky.get(peeled[at] ?? '')
-      if (commit) found.set(tip, commit)
+  const batches = [tips]
+  let splits = 0
+  for (const batch of batches) {
+    try {
+      // A ref that leads nowhere is refused later, with its own message.
+      const history = await git(['rev-list', ...OLDEST_FIRST, '--ignore-missing', '--stdin', '--not', '--all'], {
+        input: lines([...batch, ...accepted.map((id) => `^${id}`)]),
+      })
+      const risky = await riskyCommits(repository, git, linesOf(history))
+      if (risky.size === 0) continue
+      const input = lines(batch.map((tip) => `${tip}^{commit}`))
+      const peeled = linesOf(await git(['cat-file', '--batch-check=%(objectname)'], { input }))
+      for (const [at, tip] of batch.entries()) {
+        const commit = risky.get(peeled[at] ?? '')
+        if (commit) found.set(tip, commit)
+      }
+    } catch (error) {
+      const risky = unreadable(error)
+      const half = Math.floor(batch.length / 2)
+      if (half > 0 && splits++ < MOST_SPLITS) batches.push(batch.slice(0, half), batch.slice(half))
+      else for (const tip of batch) found.set(tip, { ...risky, commit: tip })
     }
-  })
+  }
   return found
+}
+
+/**
+ * Turns a failure of Git's into the verdict on a commit, and throws any other error. A repository may lack objects, as
+ * one cloned with `--filter=tree:0` does, and that must not stop the rest of the apply.
+ */
+export function unreadable(error: unknown): Omit<RiskyCommit, 'commit'> {
+  if (!(error instanceof PawlError) || error.code !== 'refused') throw error
+  return { keys: [], failure: error.message.split('\n')[0] ?? '' }
 }
 
 /**
