@@ -59,6 +59,64 @@ test('an initialised submodule is checked out on the host, but gets no command f
   )
 })
 
+const SIDE = `git checkout -qb side; ${SERVER}; git add -A; git commit -qm server; git checkout -q main`
+const ADD = 'git submodule -q add --name other "file://$PWD/origin" sub'
+const POINT = 'git update-index --add --cacheinfo "160000,$(git -C origin rev-parse side),sub"'
+const UPDATE = 'git submodule -q update --no-fetch; ls -A sub'
+
+test('a new submodule does not point to a held-back commit until the branch is named', () => {
+  const box = withOrigin(SIDE)
+  box.inside(`${ADD}; ${POINT}; git commit -qm pointer`)
+  const { reason } = box.json('apply').heldBack.find(({ path }) => path === '.git/refs/heads/main')
+  expect(box.host(UPDATE)).not.toContain('.mcp.json')
+  // The host now has the commit's objects, but no ref that leads to them.
+  expect(held(box)).toContain('.git/refs/heads/main')
+  expect(reason).toContain('sub/.mcp.json')
+  expect(box.inside(`git --git-dir .git/modules/other show ${/commit (\w+)/.exec(reason)?.[1]}`)).toContain(
+    'mcpServers',
+  )
+  box.ok('apply', '.', '.git/refs/heads/main')
+  expect(box.host(UPDATE)).toContain('.mcp.json')
+})
+
+test.for([
+  ['is staged', `${ADD}; ${POINT}`, ':'],
+  [
+    'came before the repository',
+    `${ADD}; git commit -qm sub; rm -rf sub .git/modules; mkdir sub; ${POINT}`,
+    'git submodule -q update; git -C sub checkout -q main',
+  ],
+])('a pointer to a held-back commit that %s is not checked out on the host', ([, first, second]) => {
+  const box = withOrigin(SIDE)
+  box.inside(first, '--apply')
+  box.inside(second, '--apply')
+  expect(box.host(`if test -e .git/modules/other; then ${UPDATE}; fi`)).not.toContain('.mcp.json')
+})
+
+test('a harmless bump or removal applies, and a risky bump waits even if Git is told to ignore the submodule', () => {
+  const box = withOrigin()
+  box.inside(`${ADD}; git commit -qm sub; (cd sub; echo 4 > file; git commit -qam 4); git commit -qam bump`)
+  expect(held(box)).toEqual([])
+  box.host('git config submodule.other.ignore all')
+  box.inside(`(cd sub; ${COME_AND_GO}); git update-index sub; git commit -q --allow-empty -m risky`)
+  expect(held(box)).toEqual(['.git/refs/heads/main', '.git/modules/other/refs/heads/main'])
+  expect(box.host('git log -1 --format=%s')).toBe('bump\n')
+  expect(held(box, '.', '.git/modules/other/refs/heads/main')).toEqual([])
+  expect(box.host('git log -1 --format=%s; git status -s --ignore-submodules=none')).toBe('risky\n')
+  box.inside('git rm -q --cached sub; git commit -q --allow-empty -m removed')
+  expect(held(box)).toEqual([])
+})
+
+test('a pointer is followed through a submodule of a submodule', () => {
+  const box = withOrigin(SIDE)
+  box.host(`${ADD}; git commit -qm sub`)
+  box.inside(`url=file://$PWD/origin; id=$(git -C origin rev-parse side); cd sub; git checkout -q --detach
+    git submodule -q add "$url" inner; git update-index --cacheinfo "160000,$id,inner"; git commit -qm inner
+    cd ..; git commit -qam bump`)
+  expect(held(box)).toContain('.git/refs/heads/main')
+  expect(box.host('git submodule -q update --recursive --no-fetch; find sub -name .mcp.json')).toBe('')
+})
+
 test('a new clone waits for its history, also if that cannot be read', () => {
   const box = withOrigin(`${COME_AND_GO}; git config uploadpack.allowFilter true`)
   box.inside('git clone -q "file://$PWD/origin" dep; git clone -q --filter=tree:0 "file://$PWD/origin" partial')

@@ -8,6 +8,8 @@ import { listed } from '../../runtime/index.ts'
 import { compare } from '../../tree/diff.ts'
 import { revertKeys } from '../../tree/draft.ts'
 import { changedGitDirs, commonDirOf } from '../../tree/git/directory.ts'
+import { positionOf } from '../../tree/git/refs.ts'
+import { pointersAround } from '../../tree/git/submodules.ts'
 import { gitDirNamedBy } from '../../tree/git/work-trees.ts'
 import type { BarredRef, HeldBack } from '../../tree/offer.ts'
 import type { Key, Tree } from '../../tree/tree.ts'
@@ -26,14 +28,15 @@ export async function barredRefs(
   named: Key[],
   env: NodeJS.ProcessEnv,
 ): Promise<BarredRef[]> {
-  const refs = movedRefs(workspace, offered)
+  const refs = movedRefs(workspace, offered).map((ref) => withPointers(workspace, offered, ref))
+  const delivered = refs.flatMap((ref) => (named.includes(keyOf(ref)) ? ref.target : []))
   // Remote-tracking refs are skipped, because a note that came with a fetch is already on the remote.
   const own = refsOf(workspace.layout.gitDir, refs).filter(({ name }) => !name.startsWith('refs/remotes/'))
   const unaccepted = await unacceptedInCommits(workspace, [...new Set(own.map(({ target }) => target))])
   const barred: BarredRef[] = []
   for (const common of new Set(refs.map(({ gitDir }) => commonDirOf(gitDir)))) {
     const moved = refsOf(common, refs)
-    const reasons = await whyRisky({ workspace, gitDir: common, offered, env }, moved, named)
+    const reasons = await whyRisky({ workspace, gitDir: common, offered, env, delivered }, moved, named)
     for (const ref of moved) {
       const notes = unaccepted.get(ref.target)
       const reason = notes
@@ -45,6 +48,17 @@ export async function barredRefs(
   return barred
 }
 
+/**
+ * Adds the targets of the host's submodule pointers to what the checked-out ref of a new repository brings. Such a
+ * repository arrives with all its objects, so it can complete a pointer that led nowhere when that was applied.
+ */
+function withPointers({ store, layout, state }: Workspace, offered: Tree, ref: MovedRef): MovedRef {
+  const { gitDir, name, brings } = ref
+  if (gitDir !== commonDirOf(gitDir) || state.base.at(child(gitDir, 'HEAD'))) return ref
+  if (name !== (positionOf(store, offered, gitDir).branch ?? 'HEAD')) return ref
+  return { ...ref, brings: [...brings, ...pointersAround(store, layout, state.base, gitDir)] }
+}
+
 /** Makes the rest of each repository fit the refs that `offered` moves: its index, reflogs, `shallow` and `.git` file. */
 export async function fitRepositories(
   workspace: Workspace,
@@ -54,6 +68,7 @@ export async function fitRepositories(
 ): Promise<{ tree: Tree; heldBack: HeldBack[] }> {
   const { base } = workspace.state
   const refs = movedRefs(workspace, offered)
+  const delivered = refs.map(({ target }) => target)
   const heldBack = danglingGitFiles(workspace, offered)
   let tree = revertKeys(
     offered,
@@ -62,20 +77,19 @@ export async function fitRepositories(
   )
   for (const { key: gitDir } of changedGitDirs(base, offered).filter(({ after }) => after?.type === 'dir')) {
     const accepted = refsOf(gitDir, refs).flatMap(({ brings }) => brings)
-    tree = await withoutStaged({ workspace, gitDir, offered: tree, env })
-    tree = await withoutRiskyEntries({ workspace, gitDir, offered: tree, env }, accepted)
+    tree = await withoutStaged({ workspace, gitDir, offered: tree, env, delivered })
+    tree = await withoutRiskyEntries({ workspace, gitDir, offered: tree, env, delivered }, accepted)
     const key = child(gitDir, 'shallow')
-    const shallow = await withShallowEnds({ workspace, gitDir, offered: tree, env }, named.includes(key))
+    const shallow = await withShallowEnds({ workspace, gitDir, offered: tree, env, delivered }, named.includes(key))
     tree = shallow.tree
-    if (shallow.risky) heldBack.push({ key, reason: explain(workspace, gitDir, key, shallow.risky) })
+    if (shallow.risky) heldBack.push({ key, reason: explain(workspace, key, shallow.risky) })
   }
   return { tree, heldBack }
 }
 
 /** Says, for each of a repository's `refs` that brings a risky commit, why it must wait. */
 async function whyRisky(repository: Repository, refs: MovedRef[], named: Key[]): Promise<Map<MovedRef, Hint>> {
-  const { workspace, gitDir } = repository
-  const keyOf = (ref: MovedRef): Key => child(ref.gitDir, ref.name)
+  const { workspace } = repository
   // Naming one ref lets the others at the same commit through, such as its remote-tracking branch.
   const approved = new Set(refs.flatMap((ref) => (named.includes(keyOf(ref)) ? ref.target : [])))
   const unnamed = refs.filter(({ target }) => !approved.has(target))
@@ -83,7 +97,7 @@ async function whyRisky(repository: Repository, refs: MovedRef[], named: Key[]):
   return new Map(
     unnamed.flatMap((ref): [MovedRef, Hint][] => {
       const found = ref.brings.map((tip) => risky.get(tip)).find(Boolean)
-      return found ? [[ref, explain(workspace, gitDir, keyOf(ref), found)]] : []
+      return found ? [[ref, explain(workspace, keyOf(ref), found)]] : []
     }),
   )
 }
@@ -106,7 +120,12 @@ function refsOf(gitDir: Key, refs: MovedRef[]): MovedRef[] {
   return refs.filter((ref) => commonDirOf(ref.gitDir) === commonDirOf(gitDir))
 }
 
-function explain(workspace: Workspace, gitDir: Key, key: Key, risky: RiskyCommit): Hint {
+function keyOf({ gitDir, name }: MovedRef): Key {
+  return child(gitDir, name)
+}
+
+function explain(workspace: Workspace, key: Key, risky: RiskyCommit): Hint {
+  const { gitDir } = risky
   const { layout, subject } = workspace
   const commit = risky.commit.slice(0, 7)
   if (risky.failure !== undefined)

@@ -45,7 +45,7 @@ export async function withShallowEnds(
           behind && !isNamed
             ? await riskyCommits(repository, asInWorkspace, behind).then(
                 (all) => all.values(),
-                (error: unknown) => [{ ...unreadable(error), commit: id }],
+                (error: unknown) => [{ ...unreadable(repository, error), commit: id }],
               )
             : []
         risky ??= found

@@ -7,25 +7,28 @@ import { below, child, isWithin } from '../../../model/paths.ts'
 import { withNewObjects } from '../../../review/index.ts'
 import { Draft, graft } from '../../../tree/draft.ts'
 import { newFile } from '../../../tree/git/directory.ts'
-import { formatIndex, STAT } from '../../../tree/git/index-file.ts'
+import { formatIndex, GITLINK, STAT } from '../../../tree/git/index-file.ts'
 import { positionOf } from '../../../tree/git/refs.ts'
 import { readIndex, sameIndex, staged } from '../../../tree/git/staging.ts'
+import { submoduleRepositories } from '../../../tree/git/submodules.ts'
 import { workTreeOf } from '../../../tree/git/work-trees.ts'
 import { type Entry, type FileEntry, type Key, same, type Tree } from '../../../tree/tree.ts'
 import type { Workspace } from '../../../workspace/index.ts'
 import { LARGEST_BYTES } from './files.ts'
 import { withoutAutorun } from './hold.ts'
 
-/** A file as a commit or the index has it. */
+/** A file or a submodule pointer as a commit or the index has it. */
 interface Version {
   key: Key
   /** Git's mode, with the file type in the upper bits. 0 means a deletion. */
   mode: number
-  /** The id of its blob. */
+  /** The id of its blob, or of the submodule's commit. */
   id: string
 }
 
 export interface RiskyCommit {
+  /** The repository that has the commit. It is a submodule's if a pointer leads to the commit. */
+  gitDir: Key
   commit: string
   keys: Key[]
   /** Git's error, if it could not read the commit or its history. There are then no `keys`. */
@@ -39,6 +42,7 @@ const MOST_SPLITS = 32
 const [TYPE, FILE, LINK, DELETED] = [0o170000, 0o100000, 0o120000, 0]
 /** A change in `git diff-tree --raw`. A merge has a mode and an id for each parent before its own. */
 const CHANGE = /^:.* (\d{6})(?: [0-9a-f]{40,64})* ([0-9a-f]{40,64}) \w+$/
+const REMOVED_SUBMODULE = /^:+(160000 )+000000 /
 /** Stands in for any content. An executable that is too large to read is held back at every path that the host runs. */
 const UNREADABLE: FileEntry = { type: 'file', mode: 0o755, mtime: '0', stamp: '', content: '', size: LARGEST_BYTES + 1 }
 
@@ -49,6 +53,10 @@ export interface Repository {
   /** The base, plus the changes that may be applied. */
   offered: Tree
   env: NodeJS.ProcessEnv
+  /** The commits, in any repository, that this apply is known to deliver. A submodule may point to them. */
+  delivered: string[]
+  /** Where the files would be checked out, if a submodule pointer decides that. */
+  top?: Key
 }
 
 /**
@@ -90,7 +98,7 @@ async function judgeTips(
         if (commit) found.set(tip, commit)
       }
     } catch (error) {
-      const risky = unreadable(error)
+      const risky = unreadable(repository, error)
       const half = Math.floor(batch.length / 2)
       if (half > 0 && splits++ < MOST_SPLITS) batches.push(batch.slice(0, half), batch.slice(half))
       else for (const tip of batch) found.set(tip, { ...risky, commit: tip })
@@ -103,9 +111,9 @@ async function judgeTips(
  * Turns a failure of Git's into the verdict on a commit, and throws any other error. A repository may lack objects, as
  * one cloned with `--filter=tree:0` does, and that must not stop the rest of the apply.
  */
-export function unreadable(error: unknown): Omit<RiskyCommit, 'commit'> {
+export function unreadable({ gitDir }: Repository, error: unknown): Omit<RiskyCommit, 'commit'> {
   if (!(error instanceof PawlError) || error.code !== 'refused') throw error
-  return { keys: [], failure: error.message.split('\n')[0] ?? '' }
+  return { gitDir, keys: [], failure: error.message.split('\n')[0] ?? '' }
 }
 
 /**
@@ -123,14 +131,53 @@ export async function riskyCommits(
     topOf(repository),
     commits.map(([commit = '']) => commit),
   )
-  const held = await heldAmong(repository, git, await watchedAmong(repository, [...changes.values()].flat()))
+  const versions = [...changes.values()].flat()
+  const held = await heldAmong(repository, git, await watchedAmong(repository, versions))
+  const pointers = await riskyPointers(repository, versions)
   const risky = new Map<string, RiskyCommit>()
-  for (const [commit = '', ...parents] of held.size > 0 ? commits : []) {
-    const keys = (changes.get(commit) ?? []).flatMap((version) => (held.has(identity(version)) ? version.key : []))
-    const found = keys.length > 0 ? { commit, keys } : parents.map((parent) => risky.get(parent)).find(Boolean)
+  for (const [commit = '', ...parents] of held.size + pointers.size > 0 ? commits : []) {
+    const changed = changes.get(commit) ?? []
+    const keys = changed.flatMap((version) => (held.has(identity(version)) ? version.key : []))
+    const reached = [
+      ...changed.map((version) => pointers.get(identity(version))),
+      ...parents.map((id) => risky.get(id)),
+    ]
+    const found = keys.length > 0 ? { gitDir: repository.gitDir, commit, keys } : reached.find(Boolean)
     if (found) risky.set(commit, found)
   }
   return risky
+}
+
+/**
+ * Maps the `identity` of each submodule pointer that brings a risky commit to that commit. `git submodule update` checks
+ * a pointer's target out even if no ref leads to it, so the target is judged as a tip of each repository that has it.
+ */
+async function riskyPointers(repository: Repository, versions: Version[]): Promise<Map<string, RiskyCommit>> {
+  const { workspace, delivered } = repository
+  const { store, layout, state, project } = workspace
+  const found = new Map<string, RiskyCommit>()
+  const targets = new Map<Key, Set<string>>()
+  for (const { key, mode, id } of versions)
+    if ((mode & TYPE) === GITLINK) targets.set(key, (targets.get(key) ?? new Set<string>()).add(id))
+  if (targets.size === 0) return found
+  const sources = [state.head, project.host].flatMap((root) =>
+    submoduleRepositories(store, layout, root, repository.gitDir, [...targets.keys()]),
+  )
+  const input = lines([...targets.values()].flatMap((ids) => [...ids]))
+  for (const gitDir of new Set(sources)) {
+    await withNewObjects(workspace, gitDir, async (git) => {
+      // If Git cannot say which targets it has, as in a partial clone, all of them are judged.
+      const absent = await git(['cat-file', '--batch-check=%(objectname)'], { input, accept: [128] })
+      const missing = new Set(absent.match(/^\w+(?= missing$)/gm))
+      for (const [top, ids] of targets) {
+        const tips = [...ids].filter((id) => !missing.has(id))
+        if (tips.length === 0) continue
+        for (const [id, risky] of await judgeTips({ ...repository, gitDir, top }, git, tips, delivered))
+          found.set(identity({ key: top, mode: GITLINK, id }), risky)
+      }
+    })
+  }
+  return found
 }
 
 /** Returns `offered` with each change that apply would hold back unstaged, unless `offered` makes that change too. */
@@ -155,10 +202,11 @@ export async function withoutStaged(repository: Repository): Promise<Tree> {
     )
   })
   const watched = await watchedAmong(repository, versions)
-  if (watched.length === 0) return offered
+  const pointers = await riskyPointers(repository, versions)
+  if (watched.length + pointers.size === 0) return offered
   const held = await withNewObjects(workspace, gitDir, async (git) => {
     const risky = await heldAmong(repository, git, watched)
-    const found = watched.filter((version) => risky.has(identity(version)))
+    const found = versions.filter((version) => risky.has(identity(version)) || pointers.has(identity(version)))
     return outsideCommit(git, top, positionOf(store, offered, gitDir).commit, found)
   })
   if (held.length === 0) return offered
@@ -181,20 +229,24 @@ async function outsideCommit(git: Git, top: Key, commit: string | undefined, ver
   const ids = new Map(listing.map((line) => [line.slice(line.indexOf('\t') + 1), line.slice(0, line.indexOf('\t'))]))
   return versions.filter(
     ({ key, mode, id }) =>
-      ids.get(below(key, top)) !== (mode === DELETED ? undefined : `${mode.toString(8)} blob ${id}`),
+      ids.get(below(key, top)) !==
+      (mode === DELETED ? undefined : `${mode.toString(8)} ${mode === GITLINK ? 'commit' : 'blob'} ${id}`),
   )
 }
 
-/** The files that each commit changes. A merge changes those that it takes from none of its parents. */
+/** The files and pointers that each commit changes. A merge changes those that it takes from none of its parents. */
 async function changesIn(git: Git, top: Key, commits: string[]): Promise<Map<string, Version[]>> {
-  const options = ['--stdin', '--raw', '-r', '-c', '-z', '--root', '--no-renames', '--ignore-submodules']
+  // Without `none`, a submodule's `ignore` setting would hide its pointer.
+  const options = ['--stdin', '--raw', '-r', '-c', '-z', '--root', '--no-renames', '--ignore-submodules=none']
   const fields =
     commits.length > 0 ? linesOf(await git(['diff-tree', ...options], { input: lines(commits) }), '\0') : []
   const changes = new Map<string, Version[]>()
   let versions: Version[] = []
   for (let at = 0; at < fields.length; at++) {
     const [, mode, id] = CHANGE.exec(fields[at] ?? '') ?? []
-    if (mode && id) versions.push({ key: child(top, fields[++at] ?? ''), mode: Number.parseInt(mode, 8), id })
+    // Git leaves the files of a removed submodule where they are.
+    if (REMOVED_SUBMODULE.test(fields[at] ?? '')) at++
+    else if (mode && id) versions.push({ key: child(top, fields[++at] ?? ''), mode: Number.parseInt(mode, 8), id })
     else {
       versions = []
       changes.set(fields[at] ?? '', versions)
@@ -268,8 +320,8 @@ async function entryOf(
   return (mode & 0o100) === (file.mode & 0o100) ? file : { ...file, mode: mode & 0o777 }
 }
 
-function topOf({ workspace: { store, layout }, offered, gitDir }: Repository): Key {
-  return workTreeOf(store, layout, offered, gitDir)
+function topOf({ workspace: { store, layout }, offered, gitDir, top }: Repository): Key {
+  return top ?? workTreeOf(store, layout, offered, gitDir)
 }
 
 /** Starts a tree to judge versions in. It has a new repository's `.git`, because that decides which files are hooks. */
