@@ -83,7 +83,7 @@ function withoutHeldBack(store: Store, base: Tree, whole: Tree, held: Key[]): Tr
   for (const { key, before, after } of changedGitDirs(base, whole)) {
     if (after?.type !== 'dir' || held.some((top) => isWithin(key, top))) continue
     const anchored = new Set(['HEAD', 'index'].filter((name) => held.includes(child(key, name))))
-    const asked = { wanted: () => true, named: () => false, anchored, holdBack: () => undefined }
+    const asked = { wanted: () => true, named: () => false, anchored, shown: String, holdBack: () => undefined }
     const tree = offerGitDir({ ...asked, blobs: store, key, base: treeOf(before), head: after.tree })
     draft.set(key, { ...after, tree })
   }

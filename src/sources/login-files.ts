@@ -102,8 +102,7 @@ export function withLogins(blobs: Blobs, layout: Layout, keys: Key[], [before, a
   for (const key of keys) {
     const [present, wanted] = [before.at(key), after.at(key)]
     if (!hasPlaceholders(present) || same(present, wanted)) continue
-    const file = readLoginFile(layout, key)
-    const text = file?.shown === readText(blobs, present) ? revealed(file, readText(blobs, wanted)) : undefined
+    const { file, text } = revealedAt(blobs, layout, key, present, wanted)
     if (!file || text === undefined || wanted?.type !== 'file') {
       const path = readable(shownKey(layout, key))
       throw new PawlError(
@@ -121,6 +120,24 @@ export function withLogins(blobs: Blobs, layout: Layout, keys: Key[], [before, a
     texts.set(holding(wanted, bytes).content, bytes)
   }
   return { before: old.finish(), after: fresh.finish(), texts }
+}
+
+/** Whether `withLogins` would refuse the change at `key`. */
+export function losesLogin(blobs: Blobs, layout: Layout, key: Key, [before, after]: [Tree, Tree]): boolean {
+  const [present, wanted] = [before.at(key), after.at(key)]
+  if (!hasPlaceholders(present) || same(present, wanted)) return false
+  return revealedAt(blobs, layout, key, present, wanted).text === undefined
+}
+
+function revealedAt(
+  blobs: Blobs,
+  layout: Layout,
+  key: Key,
+  present: FileEntry,
+  wanted: Entry | undefined,
+): { file: LoginFile | undefined; text: BytePath | undefined } {
+  const file = readLoginFile(layout, key)
+  return { file, text: file?.shown === readText(blobs, present) ? revealed(file, readText(blobs, wanted)) : undefined }
 }
 
 /**

@@ -2,7 +2,7 @@
 
 import { posix } from 'node:path'
 import type { Hint } from '../model/hints.ts'
-import { below, child, isWithin, nameOf, parentOf } from '../model/paths.ts'
+import { below, child, isWithin, nameOf, parentOf, readable } from '../model/paths.ts'
 import type { Blobs } from './content.ts'
 import { bothDirectories, compare, type Difference } from './diff.ts'
 import { Draft } from './draft.ts'
@@ -11,7 +11,7 @@ import { commonDirOf, isGitDir, isInGit, NESTING, readText } from './git/directo
 import { offerGitDir } from './git/offer.ts'
 import { positionOf, readReflog, readRefs } from './git/refs.ts'
 import { summarizeGitDir } from './git/summary.ts'
-import { isOutside, keyOf, type Layout, PROJECT, pathOf, SNAPSHOT_ZONES } from './layout.ts'
+import { isOutside, keyOf, type Layout, PROJECT, pathOf, SNAPSHOT_ZONES, shownKey } from './layout.ts'
 import { withoutReads } from './sqlite/reads.ts'
 import { directory, type Key, sameAccess, Tree, treeOf } from './tree.ts'
 
@@ -116,6 +116,7 @@ export function offerChanges(inputs: OfferInputs): { tree: Tree; heldBack: HeldB
           (choice) => below(choice, key) !== '' && isWithin(choice, key) && isWithin(child(key, name), choice),
         ),
       anchored,
+      shown: (name) => readable(shownKey(layout, child(key, name))),
       holdBack,
     })
     // If only objects changed, leave the host's repository alone.

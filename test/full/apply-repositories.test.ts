@@ -59,6 +59,28 @@ test('an initialised submodule is checked out on the host, but gets no command f
   )
 })
 
+test.for([
+  ['git submodule -q sync', [], '.git/config'],
+  ['git submodule -q sync', ['.', '.git/config'], '.git/config'],
+  ['git config submodule.copy.url "$(git config submodule.sub.url)"', [], '.git/config'],
+  ['echo fund=false > web/.npmrc', [], 'web/.npmrc'],
+  ['rm -r web', [], 'web'],
+])('after `%s`, an apply of %j keeps the login and writes the rest', ([script, paths, path]) => {
+  const box = withOrigin()
+  box.host(`git submodule -q add "file://$PWD/origin" sub; git commit -qm sub
+    git config submodule.sub.url https://me:s3cr3tT0ken@example.invalid/x
+    mkdir web; echo //example.invalid/:_authToken=s3cr3tT0ken > web/.npmrc`)
+  const logins = 'git config --get-regexp ^submodule; cat web/.npmrc'
+  const before = box.host(logins)
+  box.inside(`echo x > x; ${script}`)
+  expect(box.json('apply', ...paths).heldBack).toMatchObject([
+    { path, reason: expect.stringContaining(`discard ${path}`) },
+  ])
+  expect(box.host(`cat x; ${logins}`)).toBe(`x\n${before}`)
+  box.ok('discard', path)
+  expect(held(box)).toEqual([])
+})
+
 const SIDE = `git checkout -qb side; ${SERVER}; git add -A; git commit -qm server; git checkout -q main`
 const ADD = 'git submodule -q add --name other "file://$PWD/origin" sub'
 const POINT = 'git update-index --add --cacheinfo "160000,$(git -C origin rev-parse side),sub"'

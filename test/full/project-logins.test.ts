@@ -90,7 +90,7 @@ test('npm installs with the login in .npmrc, cannot publish unasked, and cannot 
   box.inside('echo fund=false >> .npmrc', '--apply')
   expect(box.host('cat .npmrc')).toBe(`${npmrc}fund=false\n`)
   box.inside('sed -i s/localhost/elsewhere.invalid/ .npmrc')
-  expect(box.fails(1, 'apply')).toContain('a login in it would be lost')
+  expect(box.json('apply').heldBack[0].reason).toContain('a login in it would be lost')
   expect(stored()).toBe('')
   box.ok('discard')
   box.ok('rule', 'allow', '.npmrc')

@@ -22,6 +22,7 @@ import { needsProject, withinDefaultAcls } from '../../sources/index.ts'
 import { anyChange, listChanges } from '../../tree/changes.ts'
 import { graft } from '../../tree/draft.ts'
 import { isOutside, OUTSIDE, pathOf } from '../../tree/layout.ts'
+import type { Merged } from '../../tree/merge.ts'
 import type { Conflict } from '../../tree/merge-types.ts'
 import type { HeldBack } from '../../tree/offer.ts'
 import { withoutReads } from '../../tree/sqlite/reads.ts'
@@ -39,6 +40,7 @@ import { checkNoMarkers } from '../markers.ts'
 import { conflictError, hostSide, parkedNotices, readStep, whyApart } from '../merging.ts'
 import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
 import { sparingFilesInUse } from './in-use.ts'
+import { sparingLogins } from './logins.ts'
 import { checkMerged, offerPending } from './offer.ts'
 
 export interface ApplyOptions extends Conditions {
@@ -84,8 +86,15 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
   if (!hasChanges(workspace, offer.tree) && required.length === 0) return nothing
 
   const host = await lookAtHost(workspace, base, offer.tree)
-  const spared = sparingFilesInUse(workspace, { base, host, offered: offer.tree })
-  heldBack.push(...showHeldBack(workspace, spared.heldBack))
+  const merge = (tree: Tree): Merged =>
+    mergeOntoHost(workspace, base, host, tree, {
+      host: hostSide(workspace, 'ours'),
+      renames: true,
+      prefer: options.force ? 'theirs' : 'ours',
+    })
+  const logins = sparingLogins(workspace, { base, host, offered: offer.tree }, (tree) => merge(tree).tree)
+  const spared = sparingFilesInUse(workspace, { base, host, offered: logins.tree })
+  heldBack.push(...showHeldBack(workspace, [...logins.heldBack, ...spared.heldBack]))
   const offered = spared.tree
   if (!hasChanges(workspace, offered)) {
     insistOnChecks(workspace, 'apply', required, { offered, onto: host, result: host })
@@ -102,11 +111,7 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
       hint: prose`put the host back where it was, or bring its state into the workspace with ${cliIn(subject)`sync`}`,
     })
   }
-  const merged = mergeOntoHost(workspace, base, host, offered, {
-    host: hostSide(workspace, 'ours'),
-    renames: true,
-    prefer: options.force ? 'theirs' : 'ours',
-  })
+  const merged = merge(offered)
   const conflicts = [...merged.conflicts, ...contested(base, offered)]
   if (conflicts.length > 0 && !options.force) {
     const remedy = conflicts.every(({ key }) => isOutside(key))

@@ -56,6 +56,11 @@ export function isEssential(setting: Setting): boolean {
   return flags.includes(name) && /^\w+$/.test(value)
 }
 
+/** Whether a setting has the placeholder that a workspace sees in place of a login in a URL. */
+export function hasLogin({ value }: Setting): boolean {
+  return value.includes('pawl_placeholder_')
+}
+
 /** Removes from a Git config the logins in URLs, and the `extraheader` lines in which CI jobs keep a token. */
 export function withoutLogins(text: string): string {
   return text.replace(/(https?:\/\/)[^\s/"]*@/gi, '$1').replace(/^[ \t]*extraheader\s*=.*\n?/gim, '')

@@ -11,6 +11,7 @@ import { type Key, Tree } from '../tree.ts'
 import { markClosed } from './closed-entries.ts'
 import {
   formatConfig,
+  hasLogin,
   isEssential,
   isSubmoduleInit,
   isTracking,
@@ -35,6 +36,8 @@ export interface GitOffer {
   named(name: Key): boolean
   /** The refs, and `index`, that must not change, because the working files that go with them are not being applied. */
   anchored: Set<string>
+  /** The path of a file of the Git directory, as the user would type it. */
+  shown(name: Key): string
   holdBack(name: Key, reason: Hint, isFinal?: true): void
 }
 
@@ -94,15 +97,26 @@ function offerConfig(offer: GitOffer, draft: Draft): void {
   const missingFrom = (settings: Setting[]) => (setting: Setting) =>
     !settings.some((other) => settingId(other) === settingId(setting))
   const added = fresh.filter(missingFrom(old))
-  const safe = added.filter((setting) =>
-    text ? isTracking(setting) || isSubmoduleInit(setting) : isEssential(setting) || isWorkTree(offer, setting),
-  )
-  const isReplaced = ({ section, name }: Setting): boolean =>
-    safe.some((other) => other.section === section && other.name === name)
-  const removed = old.filter(missingFrom(fresh)).filter((setting) => !isTracking(setting) && !isReplaced(setting))
-  if (safe.length < added.length || removed.length > 0) offer.holdBack('config', 'it can make Git run programs')
+  const gone = old.filter(missingFrom(fresh))
+  const replaces = (settings: Setting[], { section, name }: Setting): boolean =>
+    settings.some((other) => other.section === section && other.name === name)
+  // Writing a setting removes its old values. A login among them would be lost, and a copied placeholder opens nothing.
+  const logins = old.filter(hasLogin)
+  const isSafe = (setting: Setting): boolean =>
+    text
+      ? (isTracking(setting) || isSubmoduleInit(setting)) && !hasLogin(setting) && !replaces(logins, setting)
+      : isEssential(setting) || isWorkTree(offer, setting)
+  const safe = added.filter(isSafe)
+  const removed = gone.filter((setting) => !isTracking(setting) && !replaces(safe, setting))
+  if (gone.some(hasLogin) || (text && added.some(hasLogin)))
+    offer.holdBack('config', whyLoginStays(offer.shown('config')), true)
+  else if (safe.length < added.length || removed.length > 0) offer.holdBack('config', 'it can make Git run programs')
   if (safe.length === 0) return
   draft.set('config', newFile(blobs, text ? withSettings(text, safe) : formatConfig(safe), head.at('config')))
+}
+
+export function whyLoginStays(path: string): Hint {
+  return prose`a login in it would be lost or moved, and pawl keeps no copy; make that change yourself, and drop it here with ${cli`discard ${path}`}`
 }
 
 /** Whether a setting is a submodule's `core.worktree`, and points to a directory inside the project. */
