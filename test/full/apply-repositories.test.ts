@@ -148,6 +148,12 @@ test('a new clone waits for its history, also if that cannot be read', () => {
   expect(box.host('git -C dep log -1 --format=%s')).toBe('3\n')
 })
 
+test('a clone waits if it lacks an earlier version of a file that the host would run', () => {
+  const box = withOrigin(`${COME_AND_GO}; git config uploadpack.allowFilter true`)
+  box.inside('git clone -q --filter=blob:none "file://$PWD/origin" dep')
+  expect(held(box)).toEqual(['dep/.git'])
+})
+
 test('a clone without trees arrives when named, less the reflog entries that cannot be checked', () => {
   const box = withOrigin(`git config uploadpack.allowFilter true; git checkout -qb side
     for n in a b; do echo $n > other; git add -A; git commit -qm $n; done; git checkout -q main`)

@@ -282,11 +282,12 @@ async function watchedAmong(repository: Repository, versions: Version[]): Promis
 async function heldAmong(repository: Repository, git: Git, versions: Version[]): Promise<Set<string>> {
   const { workspace, offered, env } = repository
   const waiting = new Map<Version, Entry | undefined>()
+  const found = new Set<string>()
   for (const version of versions) {
     const entry = await entryOf(workspace, git, version, offered.at(version.key))
-    if (!same(entry, offered.at(version.key))) waiting.set(version, entry)
+    if (entry === UNREADABLE) found.add(identity(version))
+    else if (!same(entry, offered.at(version.key))) waiting.set(version, entry)
   }
-  const found = new Set<string>()
   // A tree holds one version of each file, so each round judges the versions that no later one has overwritten.
   while (waiting.size > 0) {
     const draft = draftFor(repository)
@@ -313,8 +314,9 @@ async function entryOf(
   present: Entry | undefined,
 ): Promise<Entry | undefined> {
   if (mode === DELETED) return undefined
-  // The index may name a blob that the repository lacks, as after `git add -N`.
   const text = await git(['cat-file', 'blob', id], { accept: [128] })
+  // `git add -N` names the empty blob without storing it. Any other that is missing, a partial clone may fetch later.
+  if (text === '' && id !== blobId('', id.length)) return UNREADABLE
   if ((mode & TYPE) === LINK) return { type: 'link', mode: 0o777, mtime: '0', target: text }
   const file = newFile(store, text, present)
   return (mode & 0o100) === (file.mode & 0o100) ? file : { ...file, mode: mode & 0o777 }
