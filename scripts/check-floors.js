@@ -150,11 +150,15 @@ const SPELL_COMMANDS = [
   'sessions/hooks/',
   'sources/writing/own-files.ts',
   'graph/virtual-base.ts',
-  'policy/workspace-settings.ts',
-  'engines/native/diagnose.ts',
+  'evidence/report/html.ts',
 ]
 /** A backtick that is escaped, or is inside a quoted string, and so does not open a template. */
 const QUOTED_COMMAND = /\\`pawl [a-z]|^(?:[^'"`]|'[^']*'|"[^"]*"|`[^`]*`)*(?:'[^']*|"[^"]*)`pawl [a-z]/
+/** A command that no backticks mark, in markup or at the start of a string. */
+const UNQUOTED_COMMAND = /<code>pawl [a-z]|\b(?:hint|remedy): ['"`]pawl [a-z]/
+/** These know who reads. Text that other code words for a terminal would reach the SDK's users too. */
+const CHOOSE_AUDIENCE = [...SPELL_COMMANDS, 'model/wording.ts', 'server/hints.ts', 'adapters/mcp.ts']
+const FOR_TERMINAL = /\binTerminal\(|\brender\(.*'terminal'/
 const NO_HINT = /^\s*(\/\/|\/?\*|summary:)/
 
 function commandsInStrings(name) {
@@ -162,13 +166,21 @@ function commandsInStrings(name) {
   return readFileSync(join(source, name), 'utf8')
     .split('\n')
     .flatMap((line, at) =>
-      QUOTED_COMMAND.test(line) && !NO_HINT.test(line)
+      (QUOTED_COMMAND.test(line) || UNQUOTED_COMMAND.test(line)) && !NO_HINT.test(line)
         ? `${name}:${at + 1} has a command in a string: write it with the tags of model/hints.ts`
         : [],
     )
 }
 
+function wordingForTerminal(name) {
+  if (CHOOSE_AUDIENCE.some((start) => name.startsWith(start))) return []
+  return FOR_TERMINAL.test(readFileSync(join(source, name), 'utf8'))
+    ? `${name} words a hint for a terminal: pass it on with \`worded\`, so that each client gets its own wording`
+    : []
+}
+
 const problems = [
+  ...files.flatMap(wordingForTerminal),
   ...files.flatMap(commandsInStrings),
   ...files.flatMap(foreignSql),
   ...files.flatMap(wrongImports),

@@ -41,3 +41,10 @@ test('the floor check refuses SQL outside the folder that owns the table', () =>
   const { status, stdout } = box.exec('node', [`${CHECKOUT}/scripts/check-floors.js`, '.'])
   expect([status, stdout]).toEqual([1, 'server/foreign.ts has SQL for the table ledger, which control/ owns\n'])
 })
+
+test('the floor check refuses advice that is fixed in the wording of a terminal', () => {
+  const box = new Playground(`mkdir access cli; echo "remedy: 'pawl stop'" | tee cli/spelled.ts > access/spelled.ts
+    echo "render(hint, 'terminal')" | tee cli/rendered.ts > access/rendered.ts`)
+  const { stdout } = box.exec('node', [`${CHECKOUT}/scripts/check-floors.js`, '.'])
+  expect(stdout.match(/^\S+/gm)).toEqual(['access/rendered.ts', 'access/spelled.ts:1'])
+})

@@ -1,11 +1,11 @@
-// Suggests the `pawl rule` command that would allow a denied access.
+// Suggests the rule that would allow a denied access.
 
 import { accessSync, constants } from 'node:fs'
 import { bytesOf } from '../evidence/index.ts'
-import { bare, cliIn, type Prose, type Subject } from '../model/hints.ts'
+import { bare, cliIn, type Prose, type Subject, withSdkArguments } from '../model/hints.ts'
 import { type BytePath, isWithin, native, parentOf, readable, toBytes } from '../model/paths.ts'
 import { isRestricted } from '../model/rules.ts'
-import { render } from '../model/wording.ts'
+import { worded } from '../model/wording.ts'
 import { escapePattern } from '../policy/pattern.ts'
 import type { Denial, Effect } from '../protocol/api.ts'
 import { fromShown } from '../tree/layout.ts'
@@ -14,7 +14,7 @@ import { SSH_AGENT } from './connections.ts'
 import { PUSH } from './environment/project-logins.ts'
 import { gateAt, gatesOf, isUngateable, resolvedFor } from './gates.ts'
 
-/** Adds to each denied effect the command that would allow it, written to work when typed in `cwd`. */
+/** Adds to each denied effect the rule that would allow it. As a command, it works when typed in `cwd`. */
 export function withRemedies(workspace: Workspace, effects: Effect[], cwd: string | undefined): Denial[] {
   // A workspace's own rule would win over one for the project, so if it has any, the remedy names the workspace.
   const hasOwnRules = workspace.project.rulebook.rules.some((rule) => rule.workspace === workspace.id && !rule.lent)
@@ -25,9 +25,7 @@ export function withRemedies(workspace: Workspace, effects: Effect[], cwd: strin
     const id = `${effect.op} ${effect.path} ${effect.to} ${effect.host}`
     if (!known.has(id)) known.set(id, ruleToSet(workspace, effect, toBytes(cwd ?? '/'), subject))
     const command = known.get(id)
-    // A remedy is a command for every client, so it does not get the SDK's wording.
-    const remedy = command && bare(command)
-    return remedy ? { ...effect, remedy: render(remedy, 'terminal'), prose: { remedy } } : effect
+    return command ? worded({ ...effect, remedy: bare(command) }) : effect
   })
 }
 
@@ -45,10 +43,10 @@ function ruleToSet(
     fromShown(workspace.layout, shown),
   )
   const gates = gatesOf(workspace)
-  const rule = (verb: 'allow' | 'share', each: BytePath): Prose => {
+  const ruleFrom = (from: BytePath, verb: 'allow' | 'share', each: BytePath): Prose => {
     const [start, prefix] =
-      isWithin(cwd, project) && isWithin(each, cwd) && cwd !== '/'
-        ? [cwd, '']
+      isWithin(from, project) && isWithin(each, from) && from !== '/'
+        ? [from, '']
         : isWithin(each, home) && home !== '/'
           ? [home, '~/']
           : ['', '']
@@ -56,6 +54,9 @@ function ruleToSet(
     if (verb === 'share') return prefix ? command`rule share ~/${pattern}` : command`rule share ${pattern}`
     return prefix ? command`rule allow ~/${pattern}` : command`rule allow ${pattern}`
   }
+  // The SDK's paths start from the project, wherever the command ran.
+  const rule = (verb: 'allow' | 'share', each: BytePath): Prose =>
+    withSdkArguments(ruleFrom(cwd, verb, each), ruleFrom(project, verb, each))
   if (op === 'connect') return rule('share', paths[0] ?? '')
   for (const each of paths) {
     const gate = gateAt(gates, each)

@@ -3,7 +3,7 @@ import { hasExpired, netChange, only, shown, toChange, unexpired } from '../evid
 import { addressError, PawlError } from '../model/errors.ts'
 import { cli, cliIn, prose } from '../model/hints.ts'
 import { below, isWithin, parentOf } from '../model/paths.ts'
-import { render } from '../model/wording.ts'
+import { type Audience, render } from '../model/wording.ts'
 import type { Change, FilePair } from '../protocol/api.ts'
 import { openCheckpoint, selectKeys, within } from '../runtime/index.ts'
 import { keysOf, listChanges, type TreeChange } from '../tree/changes.ts'
@@ -39,6 +39,8 @@ export interface DiffQuery {
   insideOnly?: boolean | undefined
   /** For a person to read: leaves out ignored files, unless they are named, and the contents of binary files. */
   brief?: boolean | undefined
+  /** Who reads the reasons for which changes are held back. */
+  audience: Audience
 }
 
 interface Selection {
@@ -89,7 +91,7 @@ export async function patch(workspace: Captured, query: DiffQuery): Promise<{ by
   const nameOf = (key: Key): string => shownKey(workspace.layout, key).replace(/^\//, '')
   const note = (key: Key, reason: string): string =>
     `# held back: ${quote(shownKey(workspace.layout, key))}: ${reason}\n`
-  const parts = others.map(({ key, reason }) => Buffer.from(note(key, render(reason, 'terminal')), 'latin1'))
+  const parts = others.map(({ key, reason }) => Buffer.from(note(key, render(reason, query.audience)), 'latin1'))
   let room = query.most ?? Number.POSITIVE_INFINITY
   for (const { key, from = key, before, after, heldBack } of changes) {
     if (room < 0) break
@@ -142,7 +144,7 @@ async function select(workspace: Captured, query: DiffQuery): Promise<Selection>
   const isVeiled = (sides: (Entry | undefined)[]): boolean =>
     isPending ? sides.every((side) => !side || isPlaceholder(side)) : sides.some(isPlaceholder)
   const held = isPending && !query.base ? await heldUntilNamed(workspace) : []
-  const reasons = new Map(held.map(({ key, reason }) => [key, render(reason, 'terminal')]))
+  const reasons = new Map(held.map(({ key, reason }) => [key, render(reason, query.audience)]))
   const reasonAt = (key: Key): string | undefined => (key ? (reasons.get(key) ?? reasonAt(parentOf(key))) : undefined)
   const isNamed = (key: Key): boolean => keys.some((chosen) => isInGit(`${chosen}/`) && isWithin(key, chosen))
   const inGit = gitFileChanges(store, before, whole, (key) => isNamed(key) || (reasons.has(key) && within(keys)(key)))

@@ -94,6 +94,12 @@ export function noticeOf(failure: unknown, preface = ''): { message: string; hin
   })
 }
 
+/** Reports a failure as the `detail` and `remedy` of one of the doctor's findings. */
+export function diagnosisOf(failure: unknown): { detail: string; remedy: string | undefined } {
+  const error = toPawlError(failure)
+  return worded({ detail: sourceOf(error, 'message'), remedy: sourceOf(error, 'hint') })
+}
+
 /** Points the commands in a failure's hint at `subject`. */
 export function addressError(failure: unknown, subject: Subject): unknown {
   const hint = failure instanceof PawlError && failure.prose?.hint

@@ -33,6 +33,10 @@ test.each([
   [prose`see ${cli`task ls`}, or wait; then use ${cliOption('--stale')}`, 'wait'],
   [prose`run ${cli`daemon stop`}`, "run `pawl daemon stop` (as the machine's operator)"],
   [prose`see ${cli`task ls`}`, undefined],
+  [
+    cliIn({ project: null, workspace: 'job' })`rule allow --host ${'db:5432'}`,
+    '`pawl.rules.set({ host: "db:5432", rule: \'allow\' }, { project: null, workspace: "job" })`',
+  ],
 ])('hint %# gives a program only what it can follow', (hint, text) => {
   expect(new PawlError('refused', 'no', { hint }).hint).toBe(text)
 })

@@ -18,6 +18,8 @@ export interface Command {
   /** A verb with its subcommand, such as `task add`. */
   verb: string
   args: Argument[]
+  /** See `withSdkArguments`. */
+  sdkArgs?: Argument[] | undefined
   subject: Subject
   /** It stands by itself, and so is printed without backticks. */
   isBare?: boolean
@@ -112,6 +114,11 @@ export function bare(command: Prose): Prose {
   return mapCommands(command, (each) => ({ ...each, isBare: true }))
 }
 
+/** Gives a command the arguments of `inSdk` for its call, as when a path starts from another directory there. */
+export function withSdkArguments(command: Prose, inSdk: Prose): Prose {
+  return mapCommands(command, (each) => ({ ...each, sdkArgs: inSdk.parts.find(isCommand)?.args }))
+}
+
 /** Checks the shape of prose that another process sent, so that rendering it cannot throw. */
 export function isProse(value: unknown): value is Prose {
   const isText = (text: unknown): boolean => typeof text === 'string'
@@ -123,8 +130,7 @@ export function isProse(value: unknown): value is Prose {
     (part?.verb === undefined
       ? isText(part?.cli) && isText(part?.sdk ?? '')
       : isText(part.verb) &&
-        Array.isArray(part.args) &&
-        part.args.every(isArgument) &&
+        [part.args, part.sdkArgs ?? []].every((args) => Array.isArray(args) && args.every(isArgument)) &&
         Boolean(part.subject) &&
         [part.subject?.project, part.subject?.workspace].every((name) => isText(name ?? '')))
   const parts = (value as { parts?: unknown } | null | undefined)?.parts

@@ -1,9 +1,10 @@
 // Says which call of the SDK does what a command does, for the hints that a program gets.
-import type { Argument, Command } from './hints.ts'
+import type { Argument, Command, Subject } from './hints.ts'
 
 /**
- * The key is a verb with its flags. In a call, `$1` is the first argument and `$*` all of them. A key that ends in `…`
- * is preferred if the command has arguments.
+ * The key is a verb with its flags. In a call, `$1` is the first argument and `$*` all of them. `$@` adds an
+ * argument that names the project and workspace, if they need naming. A key that ends in `…` is preferred if the command
+ * has arguments.
  */
 const CALLS: Record<string, string> = {
   apply: 'workspace.apply()',
@@ -51,7 +52,12 @@ const CALLS: Record<string, string> = {
   'rm --forget': 'workspace.remove({ forget: true })',
   'rm --force --forget': 'workspace.remove({ force: true, forget: true })',
   'rule allow': 'pawl.rules.set()',
+  'rule allow …': "pawl.rules.set({ path: $1, rule: 'allow' }$@)",
+  'rule allow --host': "pawl.rules.set({ host: $1, rule: 'allow' }$@)",
+  'rule allow --push': "pawl.rules.set({ push: true, rule: 'allow' }$@)",
+  'rule allow --ssh-agent': "pawl.rules.set({ sshAgent: true, rule: 'allow' }$@)",
   'rule ls': 'pawl.rules.list()',
+  'rule share': "pawl.rules.set({ path: $1, rule: 'share' }$@)",
   run: 'workspace.exec()',
   'run …': 'workspace.exec([$*])',
   setup: 'workspace.setup()',
@@ -87,16 +93,24 @@ function inCode(argument: Argument): string {
   return /^[A-Z]+…?$/.test(text) ? text : JSON.stringify(text)
 }
 
-/** Returns the call between backticks, with the workspace that it is for, or undefined if the SDK has none. */
-export function sdkCall({ verb, args, subject }: Command): string | undefined {
+function scopeArgument({ project, workspace }: Subject): string {
+  const fields = Object.entries({ project, workspace }).filter(([, value]) => value !== undefined)
+  const listed = fields.map(([name, value]) => `${name}: ${JSON.stringify(value)}`).join(', ')
+  return listed && `, { ${listed} }`
+}
+
+/** Returns the call, with the workspace that it is for, or undefined if the SDK has none. */
+export function sdkCall(command: Command): string | undefined {
+  const { verb, subject, sdkArgs: args = command.args } = command
   const isFlag = ([first]: Argument): boolean => typeof first === 'string' && first.startsWith('-')
   const key = [verb, ...args.filter(isFlag).map(([flag]) => flag)].join(' ')
   const operands = args.filter((argument) => !isFlag(argument)).map(inCode)
   const found = [...(operands.length > 0 ? [`${key} …`] : []), key].find((each) => Object.hasOwn(CALLS, each))
-  const call =
-    found && CALLS[found]?.replace(/\$[1*]/g, (at) => (at === '$1' ? (operands[0] ?? '') : operands.join(', ')))
-  if (!call) return undefined
+  const template = found && CALLS[found]
+  if (!template) return undefined
+  const values = { $1: operands[0] ?? '', '$*': operands.join(', '), '$@': scopeArgument(subject) }
+  const call = template.replace(/\$[1*@]/g, (at) => values[at as keyof typeof values])
   // The CLI's `rm` takes its workspaces as arguments.
   const names = verb === 'rm' ? operands.join(', ') : subject.workspace && JSON.stringify(subject.workspace)
-  return `\`${call}\`${names ? ` for ${names}` : ''}`
+  return (command.isBare ? call : `\`${call}\``) + (names && !template.includes('$@') ? ` for ${names}` : '')
 }

@@ -96,6 +96,9 @@ export type ProseFields = Record<string, Prose>
 
 type Worded<T> = { [Field in keyof T]: Exclude<T[Field], Prose> | (Prose extends T[Field] ? string : never) }
 
+/** The fields that only give advice, and so are left out if a program can follow none of it. */
+const ADVICE = ['hint', 'remedy']
+
 /**
  * Makes a notice, or any object for the wire, from fields that may be prose. Each such field gets the SDK's wording,
  * and its prose is kept under `prose`, from which the server words it again for a terminal.
@@ -106,7 +109,7 @@ export function worded<T extends object>(fields: T): Worded<T> {
   for (const [name, value] of Object.entries(fields)) {
     if (!isProse(value)) continue
     kept[name] = value
-    result[name] = render(value, 'sdk') || (name === 'hint' ? undefined : render(value, 'terminal'))
+    result[name] = render(value, 'sdk') || (ADVICE.includes(name) ? undefined : render(value, 'terminal'))
   }
   return (Object.keys(kept).length > 0 ? { ...result, prose: kept } : result) as Worded<T>
 }

@@ -13,6 +13,7 @@ import {
   visit,
 } from 'yaml'
 import { PawlError } from '../model/errors.ts'
+import { type Hint, prose } from '../model/hints.ts'
 import { plain, tidyText } from '../model/text.ts'
 import { formatBytes, KiB } from '../model/units.ts'
 
@@ -58,8 +59,8 @@ export class PolicyDocument {
     return `${this.file}:${Math.max(1, this.lines.linePos(offset).line)}`
   }
 
-  refuse(at: unknown, problem: string): never {
-    throw new PawlError('invalid-policy', `${this.where(at)}: ${problem}`, {
+  refuse(at: unknown, problem: Hint): never {
+    throw new PawlError('invalid-policy', prose`${this.where(at)}: ${problem}`, {
       hint: `correct ${this.file}, outside the workspace`,
     })
   }

@@ -1,5 +1,7 @@
 // Reads the settings in pawl.yaml for a workspace's engine, image, setup, services, idle timeout and resources.
+
 import { isMap, isSeq } from 'yaml'
+import { cli, prose } from '../model/hints.ts'
 import { LEAST_CPUS, LEAST_MEMORY } from '../model/limits.ts'
 import { isName, isPackage } from '../model/names.ts'
 import { formatBytes, parseNumber, parseSize, shellWord } from '../model/units.ts'
@@ -38,7 +40,7 @@ function readImage(yaml: PolicyDocument, node: unknown): Policy['image'] {
   if (!isMap(node))
     return isName(word(node))
       ? { name: word(node) }
-      : yaml.refuse(node, `\`image\` is a name from \`pawl image ls\`, or like \`${example}\``)
+      : yaml.refuse(node, prose`\`image\` is a name from ${cli`image ls`}, or like \`${example}\``)
   const packages: string[] = []
   const add = (item: unknown): void => {
     const names = yaml

@@ -43,7 +43,12 @@ export async function presentReport(
 ): Promise<string> {
   const standing = await workspace.reviewSummary(caller)
   if (reportRequest.format !== 'html') return render(standing, reportRequest)
-  const { bytes } = await patch(workspace, { base: beforeOwnWork(workspace), brief: true, most: MOST.patch })
+  const { bytes } = await patch(workspace, {
+    base: beforeOwnWork(workspace),
+    brief: true,
+    most: MOST.patch,
+    audience: 'terminal',
+  })
   const text = workspace.redactor.bytes(bytes).toString('utf8', 0, MOST.patch)
   return render(standing, reportRequest, { patch: { text, isCut: bytes.length > MOST.patch } })
 }

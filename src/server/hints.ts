@@ -2,11 +2,15 @@
 import type { IncomingMessage } from 'node:http'
 import { type ErrorJson, errorFromJson, errorToJson, PawlError } from '../model/errors.ts'
 import type { Subject } from '../model/hints.ts'
-import { address, proseOf, render } from '../model/wording.ts'
+import { type Audience, address, proseOf, render } from '../model/wording.ts'
 import type { Workspace } from '../workspace/index.ts'
 
 /** The clients whose users type commands. Any other keeps the SDK's wording. */
 const WITH_COMMANDS = ['cli', 'mcp', 'ui']
+
+export function audienceOf({ headers }: IncomingMessage): Audience {
+  return WITH_COMMANDS.includes(String(headers['pawl-client'])) ? 'terminal' : 'sdk'
+}
 
 /** What hints should name. The daemon does not know a client's directory, so only the client can add `--project`. */
 export function subjectOf(workspace: Workspace | undefined, input?: unknown): Subject {
@@ -14,15 +18,14 @@ export function subjectOf(workspace: Workspace | undefined, input?: unknown): Su
 }
 
 /** Words all the prose in a JSON value for the client of `request`. */
-export function wordedFor<T>({ headers }: IncomingMessage, value: T, subject: Subject = {}): T {
-  const client = String(headers['pawl-client'])
+export function wordedFor<T>(request: IncomingMessage, value: T, subject: Subject = {}): T {
   const reword = (holder: Record<string, unknown>): object => {
     const { prose: _, ...result } = holder
-    if (!WITH_COMMANDS.includes(client)) return result
+    if (audienceOf(request) === 'sdk') return result
     const fields = Object.entries(proseOf(holder) ?? {}).map(([name, each]) => [name, address(each, subject)] as const)
     for (const [name, each] of fields) result[name] = render(each, 'terminal')
     // The CLI and the page add to the prose, or take from it. MCP hands the answer to a model as it is.
-    return client === 'mcp' ? result : { ...result, prose: Object.fromEntries(fields) }
+    return request.headers['pawl-client'] === 'mcp' ? result : { ...result, prose: Object.fromEntries(fields) }
   }
   // Only what has prose in it is copied, because the rest may be large, or belong to a cache.
   const visit = (each: unknown): unknown => {

@@ -65,6 +65,54 @@ test("the SDK's errors and notices name its calls, where the CLI's name commands
   expect(box.pawl('rule', 'ls', '--json').stdout).not.toContain('prose')
 })
 
+test("no result of the SDK has a command, where the CLI's results do", async () => {
+  const box = new Playground()
+  box.host('echo secret > lib/.env')
+  const pawl = await connected(box)
+  const workspace = await pawl.workspaces.create({ project: box.project, name: 'job' })
+  const script =
+    'cat .env ~/.ssh/config; echo made > ../.env.made; git config core.fsmonitor ./watch; git tag -f made; exit 1'
+  const ran = await workspace.exec(['sh', '-c', script], { cwd: 'lib' })
+  await pawl.rules.set({ path: 'lib/alpha', rule: 'deny' }, { project: box.project, workspace: 'job' })
+  const calls = [
+    ...['show', 'log', 'status', 'changes', 'diff', 'report', 'graph', 'sync', 'setup', 'remove'].map(
+      (name) => () => workspace[name](),
+    ),
+    () => workspace.apply({ dryRun: true }),
+    () => workspace.apply({ require: ['tests'] }),
+    () => workspace.report({ format: 'markdown' }),
+    () => workspace.files.read('lib/.env'),
+    () => workspace.fork({ policy: { image: 'no name' } }),
+    () => pawl.doctor(),
+    () => pawl.fsck(),
+    () => pawl.gc(),
+  ]
+  const results = [ran]
+  for (const call of calls) results.push(await call().catch((error) => error))
+  const text = JSON.stringify(results.map((result) => (Buffer.isBuffer(result) ? String(result) : result)))
+  const verbs = readFileSync(join(CHECKOUT, 'test/fixtures/surface.txt'), 'utf8').match(/(?<=^verb )pawl [a-z]+$/gm)
+  expect(text.match(new RegExp(`.{0,60}\\b(${verbs.join('|')})\\b.{0,30}`, 'g'))).toBeNull()
+  expect(text).toContain('pawl.images.list()')
+  expect(box.json('show', '-w', 'job', String(ran.step)).effects).toContainEqual(
+    expect.objectContaining({ remedy: 'pawl rule allow -w job .env' }),
+  )
+  box.host("echo 'image: no name' > pawl.yaml")
+  expect(box.fails(1, 'create', 'other')).toContain('`pawl image ls`')
+})
+
+test("a denial's remedy is a call that lifts it, wherever the command ran", async () => {
+  const box = new Playground()
+  box.host('echo secret > lib/.env')
+  const pawl = await connected(box)
+  const workspace = await pawl.workspaces.create({ project: box.project })
+  const read = () => workspace.exec(['cat', '.env'], { cwd: 'lib' })
+  const [{ remedy }] = (await read()).denied
+  expect(remedy).toBe(`pawl.rules.set({ path: "lib/.env", rule: 'allow' })`)
+  const rules = { set: (rule) => pawl.rules.set(rule, { project: box.project }) }
+  await new Function('pawl', `return ${remedy}`)({ rules })
+  expect((await read()).stdout).toBe('secret\n')
+})
+
 test('every verb that takes a project or a workspace is given it', () => {
   const surface = readFileSync(join(CHECKOUT, 'test/fixtures/surface.txt'), 'utf8')
   const taking = (option) =>

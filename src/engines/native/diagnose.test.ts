@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest'
+import { render, sourceOf } from '../../model/wording.ts'
 import { explainFailure, inspect } from './diagnose.ts'
 
 const healthy = {
@@ -36,4 +37,13 @@ test('submounts and too few watches are warnings', () => {
     { status: 'warning', remedy: expect.stringContaining('umount /home/u/drive') },
     { status: 'warning', remedy: expect.stringContaining('fs.inotify.max_user_watches=524288') },
   ])
+})
+
+test('a remedy names a command for a terminal, and a call for a program', () => {
+  const { remedy } = explainFailure(healthy, 'something new')
+  expect(render(remedy, 'terminal')).toBe('check the machine with `pawl doctor`; `sudo dmesg | tail` may say more')
+  expect(render(remedy, 'sdk')).toBe('check the machine with `pawl.doctor()`; `sudo dmesg | tail` may say more')
+  const submounts = inspect({ ...healthy, submounts: ['/mnt'] })[2]
+  expect(submounts.remedy).toMatch(/`umount \/mnt`.* then `workspace.stop\(\)`$/)
+  expect(render(sourceOf(submounts, 'remedy'), 'terminal')).toMatch(/then `pawl stop`$/)
 })

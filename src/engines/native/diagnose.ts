@@ -1,6 +1,8 @@
 // Turns facts about the machine into a diagnosis and a remedy.
 import { existsSync } from 'node:fs'
+import { cli, type Hint, prose } from '../../model/hints.ts'
 import { abridge, count } from '../../model/units.ts'
+import { worded } from '../../model/wording.ts'
 import type { Finding } from '../../protocol/api.ts'
 
 export interface Facts {
@@ -18,7 +20,10 @@ export interface Facts {
   watches: number
 }
 
-type Blocker = Pick<Finding, 'detail' | 'remedy'>
+interface Blocker {
+  detail: string
+  remedy: Hint
+}
 
 /** A copy of `unshare` to which pawl's AppArmor profile attaches. */
 const PERMITTED_UNSHARE = '/usr/local/libexec/pawl/unshare'
@@ -99,7 +104,7 @@ function persistently(name: string, value: number): string {
 export function explainFailure(facts: Facts, failure: string): Blocker {
   const unexplained = {
     detail: failure,
-    remedy: 'check the machine with `pawl doctor`; `sudo dmesg | tail` may say more',
+    remedy: prose`check the machine with ${cli`doctor`}; \`sudo dmesg | tail\` may say more`,
   }
   if (/seccomp.*EBUSY/.test(failure)) {
     return {
@@ -122,7 +127,7 @@ export function explainFailure(facts: Facts, failure: string): Blocker {
 /** The checks that need no trial run. `directories` is how many the current project has, if that is known. */
 export function inspect(facts: Facts, directories = 0): Finding[] {
   const finding = (check: string, fine: string, found: Blocker | undefined, status: Finding['status']): Finding =>
-    found ? { check, status, ...found } : { check, status: 'ok', detail: fine }
+    found ? worded({ check, status, ...found }) : { check, status: 'ok', detail: fine }
   const needed = Math.max(ENOUGH_WATCHES, 2 * directories)
   const fewWatches = {
     detail: `only ${count(facts.watches, 'inotify watch', 'inotify watches')}; a project with more directories is rescanned for every verb`,
@@ -130,7 +135,7 @@ export function inspect(facts: Facts, directories = 0): Finding[] {
   }
   const submounts = {
     detail: `${abridge(facts.submounts)}: files directly in the directories above these mounts are read-only in a workspace`,
-    remedy: `to lift that, unmount them (\`umount ${facts.submounts[0]}\`) or mount them elsewhere, then \`pawl stop\``,
+    remedy: prose`to lift that, unmount them (\`umount ${facts.submounts[0]}\`) or mount them elsewhere, then ${cli`stop`}`,
   }
   return [
     finding('kernel', `Linux ${facts.kernel}`, kernelBlocker(facts), 'failed'),

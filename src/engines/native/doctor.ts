@@ -1,8 +1,7 @@
 import { randomUUID } from 'node:crypto'
 import { removeTree } from '../../linux/directories.ts'
-import { PawlError, toPawlError } from '../../model/errors.ts'
+import { diagnosisOf, PawlError } from '../../model/errors.ts'
 import { toBytes } from '../../model/paths.ts'
-import { inTerminal } from '../../model/wording.ts'
 import type { Finding } from '../../protocol/api.ts'
 import { Channel } from '../../protocol/channel.ts'
 import { rowsOf } from '../../protocol/effects.ts'
@@ -25,8 +24,7 @@ export async function doctor(store: Store, directories: number): Promise<Finding
     const mode = facts.privileged ? 'as root, with all of / copy-on-write' : 'in a user namespace'
     findings.push({ check: 'workspace', status: 'ok', detail: `a command ran and was traced, ${mode}` })
   } catch (error) {
-    const { message, hint } = inTerminal(toPawlError(error))
-    findings.push({ check: 'workspace', status: 'failed', detail: message, remedy: hint })
+    findings.push({ check: 'workspace', status: 'failed', ...diagnosisOf(error) })
   } finally {
     await removeTree(directory)
   }

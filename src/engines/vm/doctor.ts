@@ -1,5 +1,4 @@
-import { toPawlError } from '../../model/errors.ts'
-import { inTerminal } from '../../model/wording.ts'
+import { diagnosisOf } from '../../model/errors.ts'
 import type { Finding } from '../../protocol/api.ts'
 import { describeAccelerator, whyNotKvm } from './accelerator.ts'
 import { listImages } from './images/catalog.ts'
@@ -15,7 +14,6 @@ export function checkVmEngine(): Finding {
     const accelerator = whyNotKvm() ? describeAccelerator() : 'it uses KVM if a guest boots with that'
     return { check, status: 'ok', detail: `version ${version}; ${accelerator}` }
   } catch (error) {
-    const { message, hint } = inTerminal(toPawlError(error))
-    return { check, status: 'warning', detail: message, remedy: hint }
+    return { check, status: 'warning', ...diagnosisOf(error) }
   }
 }

@@ -27,7 +27,9 @@ export type Effect = z.infer<typeof effect>
 
 export const denial = effect
   .extend({
-    remedy: text.optional().describe('The command that would allow the access, if there is one.'),
+    remedy: text
+      .optional()
+      .describe("The SDK's call that would allow the access, if there is one. The CLI gets a command instead."),
   })
   .meta({ id: 'Effect' })
 export type Denial = z.infer<typeof denial>

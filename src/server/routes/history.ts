@@ -30,6 +30,7 @@ import { afterExternalChecks } from '../../sessions/index.ts'
 import { logged } from '../../store/index.ts'
 import type { Locked } from '../../workspace/index.ts'
 import { sendBytes, sendJson } from '../answers.ts'
+import { audienceOf } from '../hints.ts'
 import type { Identity } from '../identity.ts'
 import { conditions, flag, logQuery, paths, text, variables } from '../parse.ts'
 import { growthOfDiscard, growthOfUndo } from '../quotas/growth.ts'
@@ -94,7 +95,7 @@ export const historyRoutes = [
     output: shapes.changes.or(z.array(shapes.filePair)),
     handle(call) {
       const { registry, workspace, response, identity } = call
-      const input = { ...call.input, insideOnly: identity.role === 'viewer' }
+      const input = { ...call.input, insideOnly: identity.role === 'viewer', audience: audienceOf(call.request) }
       return acrossWorkspaces(
         registry,
         workspace,

@@ -5,6 +5,7 @@ import { readStep } from '../../history/index.ts'
 import { foldPaths } from '../../model/fold.ts'
 import { oneLine } from '../../model/text.ts'
 import { abridge, MiB } from '../../model/units.ts'
+import { render, sourceOf } from '../../model/wording.ts'
 import type { Change, Denial, Step, StepKind } from '../../protocol/api.ts'
 import { hashChunks } from '../../store/index.ts'
 import { listChanges } from '../../tree/changes.ts'
@@ -65,7 +66,8 @@ export function feedbackOn(
   const refused = abridge([...new Set(denied.map(denialWords))], 4)
   const rows = Object.entries({ deleted, overwrote, denied: refused }).filter(([, what]) => what)
   if (rows.length === 0) return ''
-  const remedies = [...new Set(denied.flatMap(({ remedy }) => (remedy ? `\`${oneLine(remedy, 200)}\`` : [])))]
+  const commands = denied.flatMap((denial) => sourceOf(denial, 'remedy') ?? [])
+  const remedies = [...new Set(commands.map((command) => `\`${oneLine(render(command, 'terminal'), 200)}\``))]
   const wayBack = wasApplied
     ? `That has reached the user's files. If it was not meant, ask them to undo step ${step.step}.`
     : step.changes.some(({ shared }) => shared)
