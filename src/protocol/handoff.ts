@@ -24,3 +24,6 @@ export type TaskEnding = (typeof TASK_ENDINGS)[number]
 export const SETTLEMENTS = ['done', 'retry'] as const
 /** `done`: the side effect happened. `retry`: it did not, so it may run again. */
 export type Settlement = (typeof SETTLEMENTS)[number]
+
+/** Where the text of a note may come from. */
+export const SOURCES = ['agent', 'user', 'ingested'] as const

@@ -1,10 +1,12 @@
-// The definition of a route. The router, the permission checks and the OpenAPI document are all derived from it.
+// A route is an endpoint of the protocol with its permission and its handler. The router, the permission checks and
+// the OpenAPI document are all derived from it.
 
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { z } from 'zod'
 import type { Launcher, Triggers } from '../exec/index.ts'
 import type { Role } from '../model/roles.ts'
 import type { Notice } from '../protocol/api.ts'
+import { ENDPOINTS, type Endpoint, type Endpoints, type SchemaOf } from '../protocol/endpoints/all.ts'
 import type { SessionContext } from '../sessions/index.ts'
 import type { CaptureMode, LockedAfter, Registry, Workspace } from '../workspace/index.ts'
 import type { Identity } from './identity.ts'
@@ -53,9 +55,10 @@ export const RAW_ANSWERS = {
   upgrade: undefined,
 } as const
 
-export interface Route<Input extends z.ZodType = z.ZodType, Output extends z.ZodType = z.ZodType> {
+/** How the server answers one of the API's endpoints. */
+interface Handling<At, Input, Output> {
   /** The method, and the path below `/v1`. */
-  at: `${'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE'} /${string}`
+  at: At
   summary: string
   /** The least role needed. `host` is an admin with no scope, and `owner` the daemon's own user on its socket. */
   needs: Role | 'host' | 'owner' | 'nothing'
@@ -63,22 +66,22 @@ export interface Route<Input extends z.ZodType = z.ZodType, Output extends z.Zod
   notInside?: true
   /** What it may do to a token's disk usage, where the default of `diskEffectOf` is wrong. */
   disk?: DiskEffect
-  /** The input's schema. Input is in the query for GET and with `takesBytes`, and otherwise in the body as JSON. */
-  input?: Input
-  /** The body is bytes, which the route reads itself. */
-  takesBytes?: true
-  /** The JSON of the answer, or of each of its lines or events. */
-  output?: Output
-  /** How the route responds, if not with one JSON value. `bytes` with an `output` means that it may send either. */
-  raw?: keyof typeof RAW_ANSWERS
   status?: 201 | 202
-  handle(call: Call<z.output<Input>>): Answer<z.input<Output>>
+  handle(call: Call<Input>): Answer<Output>
 }
+
+export type Route = Endpoint & Handling<keyof Endpoints, unknown, unknown>
 
 type Answer<T> = T | undefined | Promise<T | undefined> | Promise<void> | void
 
-export function route<Input extends z.ZodType, Output extends z.ZodType>(definition: Route<Input, Output>): Route {
-  return definition as Route
+export function route<At extends keyof Endpoints>(
+  handling: Handling<
+    At,
+    z.output<SchemaOf<Endpoints[At], 'input', z.ZodType>>,
+    z.input<SchemaOf<Endpoints[At], 'output', z.ZodType>>
+  >,
+): Route {
+  return { ...(ENDPOINTS[handling.at] as Endpoint), ...handling } as Route
 }
 
 export function takesQuery({ at, takesBytes }: Route): boolean {

@@ -4,8 +4,8 @@
 import { AGENT_FILES, isAt } from '../model/agent-files.ts'
 import { inStyleOf, oneLine, tidyText } from '../model/text.ts'
 import { withoutTokens } from '../model/tokens.ts'
+import type { SOURCES } from '../protocol/handoff.ts'
 
-export const SOURCES = ['agent', 'user', 'ingested'] as const
 export type Source = (typeof SOURCES)[number]
 
 const FIELDS = ['status', 'source', 'session', 'version', 'supersedes', 'accepted'] as const

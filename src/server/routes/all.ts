@@ -1,4 +1,3 @@
-import { z } from 'zod'
 import { openApiDocument } from '../openapi.ts'
 import { type Route, route } from '../route.ts'
 import { commandRoutes } from './commands.ts'
@@ -23,7 +22,6 @@ export const ROUTES: Route[] = [
     at: 'GET /openapi.json',
     summary: 'This document',
     needs: 'nothing',
-    output: z.unknown(),
     handle: () => (document ??= openApiDocument(ROUTES)),
   }),
   ...daemonRoutes,

@@ -1,5 +1,3 @@
-// Commands and terminals.
-import { z } from 'zod'
 import {
   closeTerminal,
   DETACHED,
@@ -13,39 +11,22 @@ import {
 import { findRunningStep, listProcesses } from '../../history/index.ts'
 import { killStep } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
-import * as shapes from '../../protocol/shapes.ts'
 import { attach } from '../attach-socket.ts'
-import { agentLaunchFields, command, countInQuery, flag, launching, seconds, text } from '../parse.ts'
 import { route, withLock } from '../route.ts'
 import { checkMayApply, upgradeToRun } from '../run-socket.ts'
-
-const [rows, columns] = [z.int().min(1).max(1000), z.int().min(2).max(1000)]
-const attaching = z.strictObject({
-  offset: countInQuery.optional().describe("Without it, a terminal's screen comes first."),
-})
 
 export const commandRoutes = [
   route({
     at: 'GET /workspaces/:workspace/run',
     summary: 'Run a command and stay with it, in frames of pawl-run/1',
     needs: 'agent',
-    raw: 'upgrade',
     handle: upgradeToRun,
   }),
   route({
     at: 'POST /workspaces/:workspace/steps',
     summary: 'Start a command that depends on no client',
     needs: 'agent',
-    input: z.strictObject({
-      ...agentLaunchFields,
-      ...launching,
-      timeoutSeconds: seconds.optional(),
-      apply: flag,
-      restart: z.literal('on-failure').optional(),
-      stdin: flag.describe('Keep its input open, for attached clients to write to.'),
-    }),
     status: 202,
-    output: shapes.started,
     async handle({ workspace, identity, daemon, launch, input: { restart, stdin, ...request } }) {
       checkMayApply(identity, request)
       const streams = { ...DETACHED.streams, stdin: stdin ? 'pipe' : 'none' } as const
@@ -60,15 +41,12 @@ export const commandRoutes = [
     at: 'GET /workspaces/:workspace/steps/:step/wait',
     summary: 'The step, once it has ended',
     needs: 'viewer',
-    output: shapes.step,
     handle: ({ workspace, param, gone }) => waitForStep(workspace, param('step'), gone),
   }),
   route({
     at: 'GET /workspaces/:workspace/steps/:step/attach',
     summary: "A WebSocket with a command's output. A viewer cannot write to it",
     needs: 'viewer',
-    input: attaching,
-    raw: 'upgrade',
     handle: async (call) =>
       attach(call, await call.workspace.withLock('changes', (locked) => findRunningStep(locked, call.param('step')))),
   }),
@@ -83,44 +61,31 @@ export const commandRoutes = [
     at: 'GET /workspaces/:workspace/processes',
     summary: 'Its processes, with the ports that they listen on',
     needs: 'viewer',
-    output: z.array(shapes.process),
     handle: withLock('changes', listProcesses),
   }),
   route({
     at: 'GET /workspaces/:workspace/terminals',
     summary: 'Its terminals',
     needs: 'viewer',
-    output: z.array(shapes.terminal),
     handle: withLock('none', listTerminals),
   }),
   route({
     at: 'POST /workspaces/:workspace/terminals',
     summary: 'Open a terminal, by default with a shell',
     needs: 'agent',
-    input: z.strictObject({
-      name: text,
-      command: command.optional(),
-      ...launching,
-      rows: rows.optional(),
-      columns: columns.optional(),
-    }),
     status: 201,
-    output: shapes.openedTerminal,
     handle: ({ workspace, identity, input, launch }) => openTerminal(workspace, identity, input, launch),
   }),
   route({
     at: 'GET /workspaces/:workspace/terminals/:name/screen',
     summary: 'What a terminal shows',
     needs: 'viewer',
-    output: shapes.screen,
     handle: withLock('none', (workspace, _caller, _input, { param }) => readScreen(workspace, param('name'))),
   }),
   route({
     at: 'GET /workspaces/:workspace/terminals/:name/attach',
     summary: 'A WebSocket to a terminal. A viewer cannot write to it',
     needs: 'viewer',
-    input: attaching,
-    raw: 'upgrade',
     handle: async (call) =>
       attach(call, (await call.workspace.withLock('none', (locked) => findTerminal(locked, call.param('name')))).step),
   }),
@@ -128,7 +93,6 @@ export const commandRoutes = [
     at: 'POST /workspaces/:workspace/terminals/:name/input',
     summary: 'Type into a terminal',
     needs: 'agent',
-    input: z.strictObject({ text: z.string().min(1) }),
     async handle({ workspace, input, param }) {
       const { workingCopy, step } = await workspace.withLock('none', (locked) => useTerminal(locked, param('name')))
       // Send the input without the lock, because a program that does not read would hold the lock for ever.
@@ -139,7 +103,6 @@ export const commandRoutes = [
     at: 'POST /workspaces/:workspace/terminals/:name/resize',
     summary: "Set a terminal's size",
     needs: 'agent',
-    input: z.strictObject({ rows, columns }),
     handle: withLock('none', async (workspace, _, size, { param }) => {
       const { workingCopy, step } = await useTerminal(workspace, param('name'))
       await workingCopy.channel.call('resize', { tag: step, ...size })

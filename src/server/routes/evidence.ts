@@ -1,42 +1,30 @@
 // Reports, approvals and queries, and what is left of a workspace that was removed.
 
-import { z } from 'zod'
+import type { z } from 'zod'
 import { StepReader, storedRecording, withLateOutput } from '../../evidence/index.ts'
 import { outline, review, stateId, stepRecording, storedStep, storedSteps } from '../../history/index.ts'
 import { collectAfterErasing } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
-import { REPORT_FORMATS } from '../../protocol/record.ts'
-import * as shapes from '../../protocol/shapes.ts'
+import type { reportQuery } from '../../protocol/endpoints/evidence.ts'
 import { committedReport, lastReport, presentReport, query, type ReportRequest } from '../../reports/index.ts'
 import { eraseProvenance } from '../../review/index.ts'
 import { sendBytes } from '../answers.ts'
 import { ownsHost, reaches } from '../identity.ts'
-import { countInQuery, flag, logQuery, text, where, whereInQuery } from '../parse.ts'
 import { type Call, route, withLock } from '../route.ts'
 import { evidenceNamed, reachable, removedRecordById, removedRecordsAt, workspacesAt } from '../scope.ts'
-
-const reporting = {
-  needs: 'viewer',
-  input: z.strictObject({ format: z.enum(REPORT_FORMATS).default('json') }),
-  raw: 'bytes',
-  output: shapes.report,
-} as const
 
 export const evidenceRoutes = [
   route({
     at: 'GET /workspaces/:workspace/standing',
     summary: 'Its goal, changes, checks and approvals: the part of a report that is quick to get',
     needs: 'viewer',
-    output: shapes.standing,
     handle: withLock('none', (workspace, caller) => workspace.reviewSummary(caller)),
   }),
   route({
     at: 'GET /workspaces/:workspace/outline',
     summary: 'Its steps without their changes. With `after`, which is the last `seq`, those that are new or differ',
     needs: 'viewer',
-    input: z.strictObject({ after: countInQuery.optional() }),
-    output: shapes.outlineUpdate,
     handle: withLock('changes', async (workspace, _caller, { after }) => {
       return { ...outline(workspace, after), state: stateId(workspace) }
     }),
@@ -45,13 +33,12 @@ export const evidenceRoutes = [
     at: 'GET /overview',
     summary: 'Every workspace that the caller reaches, without the sizes that take long to work out',
     needs: 'viewer',
-    output: z.array(shapes.overview),
     handle: (call) => reachable(call).map(({ info, condition }) => ({ ...info, state: condition })),
   }),
   route({
     at: 'GET /workspaces/:workspace/report',
     summary: 'The evidence on its work, as JSON, Markdown or HTML',
-    ...reporting,
+    needs: 'viewer',
     handle: withLock('full', async (workspace, caller, _input, call) =>
       send(call, await presentReport(workspace, caller, asking(call))),
     ),
@@ -59,7 +46,7 @@ export const evidenceRoutes = [
   route({
     at: 'GET /reports/:evidence',
     summary: "The report as it stood at a commit, by the id in that commit's Pawl-Evidence trailer",
-    ...reporting,
+    needs: 'viewer',
     async handle(call) {
       const { registry, param } = call
       const report = await registry.lock.shared(() => committedReport(registry, param('evidence'), asking(call)))
@@ -73,7 +60,6 @@ export const evidenceRoutes = [
     at: 'GET /workspaces/:workspace/steps/:step/recording',
     summary: "A step's terminal, as asciicast v2",
     needs: 'viewer',
-    raw: 'bytes',
     handle: withLock('changes', async (workspace, _caller, _input, { param, response }) =>
       sendBytes(response, await stepRecording(workspace, param('step'))),
     ),
@@ -83,22 +69,13 @@ export const evidenceRoutes = [
     disk: 'none',
     summary: 'Approve or reject a checkpoint, by default the present one',
     needs: 'reviewer',
-    input: z.strictObject({
-      checkpoint: text.optional(),
-      reject: flag,
-      comment: text.max(10_000).optional(),
-      state: text.optional().describe('Refuse unless its standing still has this `state`.'),
-    }),
     status: 201,
-    output: shapes.approval,
     handle: withLock('full', review),
   }),
   route({
     at: 'POST /sql',
     summary: "Run a SELECT over the views of a project's logs, or of one",
     needs: 'viewer',
-    input: z.strictObject({ project: where, workspace: text.optional(), query: text }),
-    output: shapes.queryResult,
     async handle(call) {
       const { project, workspace, query: sql } = call.input
       const among =
@@ -112,15 +89,12 @@ export const evidenceRoutes = [
     at: 'GET /removed',
     summary: 'The workspaces that were removed, and whose evidence is kept',
     needs: 'viewer',
-    input: z.strictObject({ project: whereInQuery }),
-    output: z.array(shapes.removed),
     handle: (call) => removedRecordsAt(call, call.input.project).map(({ info }) => info),
   }),
   route({
     at: 'DELETE /removed/:id',
     summary: 'Erase its evidence, and its files if they are kept',
     needs: 'admin',
-    output: shapes.collected.partial({ expired: true, freed: true }),
     async handle(call) {
       const { registry, identity } = call
       const { id, files } = removedRecordById(call)
@@ -136,7 +110,7 @@ export const evidenceRoutes = [
   route({
     at: 'GET /removed/:id/report',
     summary: 'The report as it stood when the workspace was removed',
-    ...reporting,
+    needs: 'viewer',
     handle: async (call) =>
       send(call, await call.registry.lock.shared(() => lastReport(removedRecordById(call), asking(call)))),
   }),
@@ -144,26 +118,27 @@ export const evidenceRoutes = [
     at: 'POST /removed/:id/log',
     summary: 'Its steps, oldest first',
     needs: 'viewer',
-    input: logQuery,
-    output: z.array(shapes.step),
     handle: (call) => storedSteps(removedRecordById(call), call.input),
   }),
   route({
     at: 'GET /removed/:id/steps/:step',
     summary: 'One step with its effects',
     needs: 'viewer',
-    output: shapes.stepDetail,
     handle(call) {
       const removedRecord = removedRecordById(call)
       return new StepReader(removedRecord).detail(storedStep(removedRecord, call.param('step')))
     },
   }),
-  ...Object.entries({ output: withLateOutput, recording: storedRecording }).map(([part, read]) =>
+  ...(
+    [
+      ['output', withLateOutput],
+      ['recording', storedRecording],
+    ] as const
+  ).map(([part, read]) =>
     route({
       at: `GET /removed/:id/steps/:step/${part}`,
       summary: `A step's ${part}`,
       needs: 'viewer',
-      raw: 'bytes',
       handle(call) {
         const removedRecord = removedRecordById(call)
         sendBytes(call.response, read(removedRecord, storedStep(removedRecord, call.param('step'))))
@@ -172,7 +147,7 @@ export const evidenceRoutes = [
   ),
 ]
 
-type Reporting = Call<z.output<typeof reporting.input>>
+type Reporting = Call<z.output<typeof reportQuery>>
 
 function asking({ registry, identity, input: { format } }: Reporting): ReportRequest {
   const open: ReportRequest['open'] = (id) => [registry.evidence(id)].find((each) => each && reaches(identity, each))

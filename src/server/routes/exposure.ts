@@ -1,59 +1,44 @@
 // The ways into a workspace from outside: forwards, previews, schedules and webhooks.
 
-import { z } from 'zod'
+import type { z } from 'zod'
 import { rememberEnvironment } from '../../access/index.ts'
 import type { KnownTrigger } from '../../exec/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cliIn, prose } from '../../model/hints.ts'
 import { isAtLeast } from '../../model/roles.ts'
 import type { Notice } from '../../protocol/api.ts'
+import type { naming } from '../../protocol/endpoints/exposure.ts'
 import type { Trigger } from '../../protocol/live.ts'
-import * as shapes from '../../protocol/shapes.ts'
 import { forbidden, ownsHost } from '../identity.ts'
-import { absolute, command, flag, port, seconds, text, variables } from '../parse.ts'
 import { LOCALHOST } from '../previews/domains.ts'
 import { type Call, type DaemonServices, route, withLock } from '../route.ts'
 import { deliver, secretOf } from '../webhooks.ts'
 
 const LINK_SECONDS = 3600
 
-const naming = z.strictObject({
-  domain: text.toLowerCase().optional(),
-  cert: absolute
-    .optional()
-    .describe("The domain's certificate on the host. It is remembered, as are `key` and `listen`."),
-  key: absolute.optional(),
-  listen: text.optional(),
-})
-
 export const exposureRoutes = [
   route({
     at: 'GET /workspaces/:workspace/forwards',
     summary: 'Its forwarded ports',
     needs: 'viewer',
-    output: z.array(shapes.forward),
     handle: ({ workspace }) => workspace.forwards.list(),
   }),
   route({
     at: 'POST /workspaces/:workspace/forwards',
     summary: "Make a port of the host's loopback lead to one of its own",
     needs: 'host',
-    input: z.strictObject({ port, hostPort: port.or(z.literal(0)).optional() }),
-    output: shapes.forward,
     handle: withLock('none', ({ forwards }, _, input) => forwards.add(input.port, input.hostPort ?? input.port)),
   }),
   route({
     at: 'DELETE /workspaces/:workspace/forwards/:port',
     summary: 'Close a forward',
     needs: 'host',
-    output: z.array(shapes.forward),
     handle: ({ workspace, param }) => workspace.forwards.remove((forward) => forward.port === Number(param('port'))),
   }),
   route({
     at: 'GET /workspaces/:workspace/previews',
     summary: 'Its previews, without their links',
     needs: 'viewer',
-    output: z.array(shapes.preview),
     handle: ({ previews, workspace }) => previews.list(workspace),
   }),
   route({
@@ -61,8 +46,6 @@ export const exposureRoutes = [
     summary: 'Give a port an HTTPS name, and sign a link to it. A public one needs a reviewer',
     needs: 'agent',
     notInside: true,
-    input: naming.extend({ port, public: flag, ttlSeconds: seconds.optional() }),
-    output: shapes.preview.extend({ notices: shapes.notices }),
     async handle(call) {
       const { previews, workspace, identity, input } = call
       if (input.public && !isAtLeast(identity.role, 'reviewer')) throw forbidden(identity, 'reviewer')
@@ -80,14 +63,12 @@ export const exposureRoutes = [
     summary: "Close a port's previews",
     needs: 'agent',
     notInside: true,
-    output: z.array(shapes.preview),
     handle: ({ previews, workspace, param }) => previews.remove(workspace, Number(param('port'))),
   }),
   route({
     at: 'GET /workspaces/:workspace/triggers',
     summary: 'Its schedules and webhooks',
     needs: 'viewer',
-    output: z.array(shapes.trigger),
     handle: (call) => Promise.all(call.triggers.of(call.workspace).map((trigger) => describe(call, trigger))),
   }),
   route({
@@ -95,18 +76,7 @@ export const exposureRoutes = [
     summary: 'Run a command on a schedule, or on each signed request',
     needs: 'agent',
     notInside: true,
-    input: naming
-      .extend({
-        command,
-        cron: text.optional(),
-        webhook: flag,
-        cwd: text.optional(),
-        timeoutSeconds: seconds.optional(),
-        ambient: variables.optional(),
-      })
-      .refine(({ cron, webhook }) => (cron !== undefined) !== (webhook === true), 'give either `cron` or `webhook`'),
     status: 201,
-    output: shapes.trigger.extend({ notices: shapes.notices }),
     async handle(call) {
       const { registry, previews, triggers, workspace, identity, input } = call
       const { actor, role, token, host: env = input.ambient } = identity
@@ -150,9 +120,7 @@ export const exposureRoutes = [
     summary:
       "Deliver a webhook, as at its own URL. Its signature stands in for a token, and the body is the command's input",
     needs: 'nothing',
-    takesBytes: true,
     status: 202,
-    output: z.object({ step: z.int().nullable() }),
     handle: ({ registry, triggers, request, param }) =>
       deliver(registry.store.catalog, triggers, triggers.find(Number(param('trigger')) || 0), request),
   }),

@@ -1,6 +1,5 @@
 // Routes that inspect a workspace's work, and routes that move it, such as undo, merge and apply.
 
-import { z } from 'zod'
 import { restartingServices } from '../../exec/index.ts'
 import {
   acrossWorkspaces,
@@ -23,7 +22,6 @@ import {
   undo,
 } from '../../history/index.ts'
 import type { Moved } from '../../protocol/api.ts'
-import * as shapes from '../../protocol/shapes.ts'
 import { notePatchRead } from '../../review/index.ts'
 import { captureChanges, nameCheckpoint, unnameCheckpoint } from '../../runtime/index.ts'
 import { afterExternalChecks } from '../../sessions/index.ts'
@@ -32,12 +30,9 @@ import type { Locked } from '../../workspace/index.ts'
 import { sendBytes, sendJson } from '../answers.ts'
 import { audienceOf } from '../hints.ts'
 import type { Identity } from '../identity.ts'
-import { conditions, flag, logQuery, paths, text, variables } from '../parse.ts'
 import { growthOfDiscard, growthOfUndo } from '../quotas/growth.ts'
 import { type Call, route, withLock } from '../route.ts'
 import { reachable, sibling, siblingOrFail } from '../scope.ts'
-
-const reference = text.optional().describe('A checkpoint, a workspace, or WORKSPACE:CHECKPOINT.')
 
 // A read-only route is a POST if it takes paths, which a URL cannot always carry.
 export const historyRoutes = [
@@ -45,36 +40,30 @@ export const historyRoutes = [
     at: 'GET /workspaces/:workspace/status',
     summary: 'What is pending, and what changed on the host',
     needs: 'viewer',
-    output: shapes.status,
     handle: withLock('none', status),
   }),
   route({
     at: 'POST /workspaces/:workspace/log',
     summary: 'Its steps, oldest first',
     needs: 'viewer',
-    input: logQuery,
-    output: z.array(shapes.step),
     handle: ({ workspace, input }) => listSteps(workspace, input),
   }),
   route({
     at: 'GET /workspaces/:workspace/graph',
     summary: 'The steps of all the workspaces that it is related to',
     needs: 'viewer',
-    output: z.array(shapes.branch),
     handle: (call) => graphOf(call.workspace, reachable(call, call.workspace.project)),
   }),
   route({
     at: 'GET /workspaces/:workspace/steps/:step',
     summary: 'One step with its effects, by number or name. `@` is the latest',
     needs: 'viewer',
-    output: shapes.stepDetail,
     handle: withLock('changes', (workspace, _caller, _input, { param }) => showStep(workspace, param('step'))),
   }),
   route({
     at: 'GET /workspaces/:workspace/steps/:step/output',
     summary: "A step's stored output",
     needs: 'viewer',
-    raw: 'bytes',
     handle: withLock('changes', async (workspace, _caller, _input, { param, response }) =>
       sendBytes(response, await stepOutput(workspace, param('step'))),
     ),
@@ -83,16 +72,6 @@ export const historyRoutes = [
     at: 'POST /workspaces/:workspace/diff',
     summary: 'A patch. With `format` it is JSON instead: the changes, or both versions of each file',
     needs: 'viewer',
-    input: z.strictObject({
-      format: z.enum(['patch', 'changes', 'files']).default('patch'),
-      from: reference,
-      to: reference,
-      step: text.optional(),
-      paths,
-      brief: flag,
-    }),
-    raw: 'bytes',
-    output: shapes.changes.or(z.array(shapes.filePair)),
     handle(call) {
       const { registry, workspace, response, identity } = call
       const input = { ...call.input, insideOnly: identity.role === 'viewer', audience: audienceOf(call.request) }
@@ -115,15 +94,12 @@ export const historyRoutes = [
     at: 'POST /workspaces/:workspace/checkpoints',
     summary: 'Name the present state',
     needs: 'agent',
-    input: z.strictObject({ name: text }),
-    output: shapes.checkpoint,
     handle: withLock('none', (workspace, caller, { name }) => nameCheckpoint(workspace, caller, name)),
   }),
   route({
     at: 'DELETE /workspaces/:workspace/checkpoints/:name',
     summary: 'Take the name off a checkpoint',
     needs: 'reviewer',
-    output: shapes.checkpoint,
     handle: withLock('none', (workspace, _caller, _input, { param }) => unnameCheckpoint(workspace, param('name'))),
   }),
   route({
@@ -131,8 +107,6 @@ export const historyRoutes = [
     disk: 'frees',
     summary: 'Revert one step. An agent cannot revert an apply',
     needs: 'agent',
-    input: z.strictObject({ step: text.optional() }),
-    output: shapes.moved,
     handle: replacingFiles(
       (workspace, caller, { step }) => undo(workspace, caller, step),
       (workspace, { step }, { session }) => {
@@ -145,8 +119,6 @@ export const historyRoutes = [
     at: 'POST /workspaces/:workspace/restore',
     summary: 'Go back to a checkpoint',
     needs: 'agent',
-    input: z.strictObject({ checkpoint: text, paths, filesOnly: flag.describe("Without a virtual machine's memory.") }),
-    output: shapes.restored,
     handle: replacingFiles((workspace, caller, input) => restore(workspace, caller, input.checkpoint, input)),
   }),
   route({
@@ -154,8 +126,6 @@ export const historyRoutes = [
     disk: 'frees',
     summary: 'Drop pending changes',
     needs: 'agent',
-    input: z.strictObject({ paths, state: conditions.state }),
-    output: shapes.moved,
     handle: replacingFiles(
       (workspace, caller, input) => discard(workspace, caller, input.paths ?? [], input.state),
       (workspace, { paths = [] }) => growthOfDiscard(workspace, paths) > 0,
@@ -165,20 +135,12 @@ export const historyRoutes = [
     at: 'POST /workspaces/:workspace/sync',
     summary: "Bring in the host's changes",
     needs: 'agent',
-    input: z.strictObject({ markers: flag }),
-    output: shapes.moved,
     handle: replacingFiles((workspace, caller, { markers = false }) => sync(workspace, caller, markers)),
   }),
   route({
     at: 'POST /workspaces/:workspace/merge',
     summary: "Bring in another workspace's work",
     needs: 'agent',
-    input: z.strictObject({
-      from: text.describe('Its name.'),
-      prefer: z.enum(['ours', 'theirs']).optional(),
-      markers: flag,
-    }),
-    output: shapes.moved,
     async handle(call) {
       const { registry, workspace, identity, input } = call
       const other = await siblingOrFail(call, workspace, input.from)
@@ -190,8 +152,6 @@ export const historyRoutes = [
     disk: 'frees',
     summary: 'Write pending changes to the real files',
     needs: 'reviewer',
-    input: z.strictObject({ paths, dryRun: flag, force: flag, ...conditions }),
-    output: shapes.applied,
     handle: ({ workspace, identity, input }) =>
       afterExternalChecks(workspace, identity, 'apply', input, (locked) => apply(locked, identity, input)),
   }),
@@ -200,14 +160,6 @@ export const historyRoutes = [
     disk: 'frees',
     summary: 'Commit its changes to a branch of the real repository',
     needs: 'reviewer',
-    input: z.strictObject({
-      message: text.min(1).optional(),
-      branch: text.optional(),
-      push: flag,
-      env: variables.optional(),
-      ...conditions,
-    }),
-    output: shapes.committed,
     handle: ({ workspace, identity, input }) =>
       afterExternalChecks(workspace, identity, 'commit', input, (locked) => commit(locked, identity, input)),
   }),

@@ -1,11 +1,8 @@
-import { z } from 'zod'
 import { buildImage, findImage, importImage, listImages, removeImage } from '../../engines/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cliOption, prose } from '../../model/hints.ts'
 import { abridge } from '../../model/units.ts'
-import * as shapes from '../../protocol/shapes.ts'
 import { takingBody } from '../answers.ts'
-import { absolute, flag, text } from '../parse.ts'
 import { route } from '../route.ts'
 
 export const imageRoutes = [
@@ -13,16 +10,13 @@ export const imageRoutes = [
     at: 'GET /images',
     summary: 'List the images for virtual machines',
     needs: 'viewer',
-    output: z.array(shapes.image),
     handle: () => listImages(),
   }),
   route({
     at: 'POST /images',
     summary: "Build a Debian image, with further packages and those of a project's pawl.yaml",
     needs: 'host',
-    input: z.strictObject({ name: text.optional(), packages: z.array(text).optional(), project: absolute.optional() }),
     status: 201,
-    output: shapes.image,
     async handle({ registry, input: { name, packages = [], project } }) {
       const wanted = await registry.lock.shared(() => {
         const { rulebook } = project === undefined ? {} : registry.projects.open(project)
@@ -37,17 +31,13 @@ export const imageRoutes = [
     at: 'PUT /images/:name',
     summary: 'Make an image from a tar of a root directory, plain or gzipped',
     needs: 'host',
-    takesBytes: true,
     status: 201,
-    output: shapes.image,
     handle: ({ param, request }) => takingBody(request, (body) => importImage(param('name'), body)),
   }),
   route({
     at: 'DELETE /images/:name',
     summary: 'Delete an image, by its name or id. Memory checkpoints that need it then hold only files',
     needs: 'host',
-    input: z.strictObject({ force: flag }),
-    output: shapes.image,
     handle({ registry, param, input }) {
       const id = findImage(param('name'))?.id
       const users = registry.all().filter(({ image }) => id !== undefined && image?.id === id)

@@ -1,14 +1,10 @@
 // The ledger of side effects.
 
-import { z } from 'zod'
 import { AgentView } from '../../history/index.ts'
-import { SETTLEMENTS } from '../../protocol/handoff.ts'
-import * as shapes from '../../protocol/shapes.ts'
 import { markMoment } from '../../runtime/index.ts'
 import { turnOnFile } from '../../state/ledgers.ts'
 import { checkKey } from '../../state/once.ts'
 import { streamTo, untilAborted } from '../answers.ts'
-import { flag, text } from '../parse.ts'
 import { route } from '../route.ts'
 
 export const ledgerRoutes = [
@@ -16,7 +12,6 @@ export const ledgerRoutes = [
     at: 'GET /workspaces/:workspace/ledger',
     summary: 'The side effects of its project',
     needs: 'viewer',
-    output: z.array(shapes.ledgerEntry),
     async handle({ sessionContext, workspace }) {
       await workspace.lockAndCapture()
       await sessionContext.ledger.endOrphanedSteps(workspace)
@@ -28,15 +23,6 @@ export const ledgerRoutes = [
     summary:
       'Ask to run a side effect. The answer is one line. If it is granted, stay connected until you have reported',
     needs: 'agent',
-    input: z.strictObject({
-      key: text,
-      earlier: shapes.turn.optional().describe('What the caller knows from a ledger of its own.'),
-      forCommand: flag.describe(
-        'A command that pawl runs will use the turn, so until that starts nothing has happened.',
-      ),
-    }),
-    raw: 'lines',
-    output: shapes.turn,
     async handle({
       sessionContext: { ledger },
       workspace,
@@ -69,12 +55,6 @@ export const ledgerRoutes = [
     disk: 'none',
     summary: 'Say how a side effect ended',
     needs: 'agent',
-    input: z.strictObject({
-      key: text,
-      attempt: text,
-      status: z.enum(['done', 'failed', 'unsettled']),
-      value: z.unknown().optional(),
-    }),
     async handle({ sessionContext, workspace, identity, input: { key, attempt, status, value } }) {
       const { inside } = identity
       // A program cannot see all that its libraries and children send, so check a reported failure against the trace.
@@ -93,11 +73,6 @@ export const ledgerRoutes = [
     disk: 'none',
     summary: 'Say whether a side effect that is unsettled happened',
     needs: 'agent',
-    input: z.strictObject({
-      key: text,
-      as: z.enum(SETTLEMENTS),
-      attempt: text.optional().describe('Only if that is still its last try.'),
-    }),
     async handle({ sessionContext, workspace, identity: { session, actor }, input: { key, as, attempt } }) {
       await workspace.lockAndCapture()
       await sessionContext.ledger.endOrphanedSteps(workspace, key)

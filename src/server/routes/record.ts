@@ -1,9 +1,6 @@
-// Artifacts, exports and imports.
-import { z } from 'zod'
 import type { Scope } from '../../access/index.ts'
 import { Artifacts, type Label } from '../../blob/index.ts'
 import { artifactStore, openArtifact, putArtifact, writeFile } from '../../exec/index.ts'
-import * as shapes from '../../protocol/shapes.ts'
 import {
   type Exporting,
   exportToFile,
@@ -14,14 +11,8 @@ import {
 } from '../../transfer/index.ts'
 import { sendStream, takingBody } from '../answers.ts'
 import { reaches } from '../identity.ts'
-import { flag, text, variables, where, whereInQuery } from '../parse.ts'
 import { type Call, route } from '../route.ts'
 import { scopeOf } from '../scope.ts'
-
-const ambient = variables.optional().describe("The caller's environment, for S3. Only the daemon's own user has one.")
-const inProject = z.strictObject({ project: where, workspace: text.optional(), ambient })
-const version = z.int().min(1).optional().describe('By default the latest.')
-const filesOnly = flag.describe("Without a virtual machine's memory and images.")
 
 type Ambient = Call<{ ambient?: Record<string, string> | undefined }>
 
@@ -30,9 +21,7 @@ export const recordRoutes = [
     at: 'POST /workspaces/:workspace/artifacts',
     summary: 'Copy a file out, for the project to keep. A name in use gets a new version',
     needs: 'agent',
-    input: z.strictObject({ path: text.min(1), name: text.optional(), ambient }),
     status: 201,
-    output: shapes.artifact,
     async handle(call) {
       const { workspace, identity, input, gone, quotas } = call
       const artifact = await putArtifact(
@@ -52,8 +41,6 @@ export const recordRoutes = [
     at: 'POST /workspaces/:workspace/artifacts/get',
     summary: 'Write an artifact into the workspace, as a step',
     needs: 'agent',
-    input: z.strictObject({ name: text, version, to: text.min(1), ambient }),
-    output: shapes.step,
     async handle(call) {
       const { workspace, identity, input } = call
       const artifacts = artifactsOf(call, { project: workspace.project, workspace })
@@ -69,16 +56,12 @@ export const recordRoutes = [
     at: 'POST /artifacts/list',
     summary: "A project's artifacts: the latest of each name, or `all` versions",
     needs: 'viewer',
-    input: inProject.extend({ all: flag }),
-    output: z.array(shapes.artifact),
     handle: async (call) => artifactsOf(call, await scopeOf(call, call.input)).list({ all: call.input.all }),
   }),
   route({
     at: 'POST /artifacts/content',
     summary: "An artifact's bytes, once they have been checked",
     needs: 'viewer',
-    input: inProject.extend({ name: text, version }),
-    raw: 'bytes',
     async handle(call) {
       const artifacts = artifactsOf(call, await scopeOf(call, call.input))
       const artifact = await artifacts.find(call.input.name, call.input.version)
@@ -89,7 +72,6 @@ export const recordRoutes = [
     at: 'DELETE /artifacts',
     summary: 'Delete every version of an artifact',
     needs: 'host',
-    input: inProject.extend({ name: text }),
     async handle(call) {
       const scope = await scopeOf(call, call.input)
       const removed = await artifactsOf(call, scope).remove(call.input.name)
@@ -102,35 +84,26 @@ export const recordRoutes = [
     disk: 'none',
     summary: 'The workspace with its snapshot and history, as one file',
     needs: 'admin',
-    input: z.strictObject({ filesOnly }),
-    raw: 'bytes',
     handle: (call) => exportToFile(exporting(call), (file) => sendStream(call.response, file)),
   }),
   route({
     at: 'POST /workspaces/:workspace/export/s3',
     summary: 'Send it to S3, apart from what the exports in that directory have already',
     needs: 'host',
-    input: z.strictObject({ url: text, filesOnly, ambient }),
-    output: shapes.exported,
     handle: (call) => exportToS3(exporting(call), call.input.url, environmentOf(call), call.gone),
   }),
   route({
     at: 'POST /imports',
     summary: 'Make a workspace of the export in the body',
     needs: 'host',
-    input: z.strictObject({ project: whereInQuery, name: text.optional() }),
-    takesBytes: true,
     status: 201,
-    output: shapes.imported,
     handle: (call) => takingBody(call.request, (body) => importFromFile(importing(call), body)),
   }),
   route({
     at: 'POST /imports/s3',
     summary: 'Make a workspace of an export in S3, fetching only what the store lacks',
     needs: 'host',
-    input: z.strictObject({ project: where, name: text.optional(), url: text, ambient }),
     status: 201,
-    output: shapes.imported,
     handle: (call) => importFromS3(importing(call), call.input.url, environmentOf(call)),
   }),
 ]

@@ -1,34 +1,21 @@
-import { z } from 'zod'
+import type { z } from 'zod'
 import { explainHost, explainPath, listRules } from '../../access/index.ts'
 import { answerQuestion, setRule, trust } from '../../exec/index.ts'
 import { cli, prose } from '../../model/hints.ts'
-import { ANSWERS, PATH_RULES, RULE_KINDS } from '../../model/rules.ts'
 import { worded } from '../../model/wording.ts'
-import * as shapes from '../../protocol/shapes.ts'
+import type { scopeInQuery } from '../../protocol/endpoints/rules.ts'
 import { writeStartingFiles } from '../../sources/index.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import { streamTo, untilAborted } from '../answers.ts'
 import { forbidden, ownsHost, reaches } from '../identity.ts'
-import { absolute, flag, text, variables, where, whereInQuery } from '../parse.ts'
 import { type Call, route } from '../route.ts'
 import { openWorkspace, scopeOf, workspaceById } from '../scope.ts'
-
-const scope = z.strictObject({ project: where, workspace: text.optional() })
-const scopeInQuery = scope.extend({ project: whereInQuery })
-const onHost = scope.extend({ project: absolute })
 
 export const ruleRoutes = [
   route({
     at: 'POST /rules',
     summary: 'Set a rule. Below an admin of the host, only one that tightens',
     needs: 'agent',
-    input: scope.extend({
-      kind: z.enum(RULE_KINDS),
-      subject: text.optional(),
-      rule: z.enum([...PATH_RULES, 'unset']),
-      save: flag,
-    }),
-    output: shapes.ruleSet,
     async handle(call) {
       const { kind, subject = '', rule, save } = call.input
       const edit = { kind, subject, rule: rule === 'unset' ? undefined : rule }
@@ -39,8 +26,6 @@ export const ruleRoutes = [
     at: 'POST /rules/list',
     summary: 'The rules in force',
     needs: 'viewer',
-    input: scope,
-    output: shapes.ruleList,
     async handle(call) {
       const found = await scopeOf(call, call.input)
       const { rulebook } = found.project
@@ -56,8 +41,6 @@ export const ruleRoutes = [
     at: 'POST /rules/explain',
     summary: 'The rule that decides for a path, or for an admin of the host also for a host',
     needs: 'viewer',
-    input: scope.extend({ kind: z.enum(['path', 'host']), subject: text.min(1), env: variables.optional() }),
-    output: shapes.explainedRule,
     async handle(call) {
       const { identity, input } = call
       const found = await scopeOf(call, input)
@@ -74,24 +57,18 @@ export const ruleRoutes = [
     at: 'POST /trust',
     summary: 'Accept pawl.yaml as it is now',
     needs: 'host',
-    input: onHost,
-    output: shapes.trusted,
     handle: async (call) => trust(call.registry, (await scopeOf(call, call.input)).project),
   }),
   route({
     at: 'POST /init',
     summary: 'Write a starting pawl.yaml and .agent/ into a project',
     needs: 'host',
-    input: onHost,
-    output: shapes.initialized,
     handle: async (call) => ({ written: writeStartingFiles((await scopeOf(call, call.input)).project.root) }),
   }),
   route({
     at: 'GET /questions',
     summary: 'Waiting and missed questions',
     needs: 'viewer',
-    input: scopeInQuery,
-    output: z.array(shapes.question),
     async handle(call) {
       const { registry } = call
       const isChosen = await chooser(call)
@@ -107,9 +84,6 @@ export const ruleRoutes = [
     at: 'GET /questions/watch',
     summary: 'The waiting questions, whenever they change. Meanwhile accesses wait for answers',
     needs: 'reviewer',
-    input: scopeInQuery,
-    raw: 'lines',
-    output: shapes.waitingQuestions,
     async handle(call) {
       const sees = await chooser(call)
       const send = streamTo(call.response, 'lines')
@@ -124,8 +98,6 @@ export const ruleRoutes = [
     disk: 'none',
     summary: 'Answer a question',
     needs: 'reviewer',
-    input: z.strictObject({ answer: z.enum(ANSWERS), directory: flag }),
-    output: shapes.answerResult,
     handle(call) {
       const { registry, identity, input } = call
       const id = Number(call.param('question')) || 0

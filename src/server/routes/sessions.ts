@@ -1,12 +1,9 @@
 // The briefing, notes and memory, and the agents with their hooks.
 
-import { z } from 'zod'
 import { provideOwn } from '../../access/index.ts'
 import { AgentView, hostState } from '../../history/index.ts'
 import { PawlError } from '../../model/errors.ts'
-import { NOTE_BYTES } from '../../model/limits.ts'
-import { formatBytes, MiB } from '../../model/units.ts'
-import * as shapes from '../../protocol/shapes.ts'
+import { MiB } from '../../model/units.ts'
 import {
   answerHook,
   briefingOf,
@@ -18,21 +15,17 @@ import {
   wrapUpEnded,
   writeNote,
 } from '../../sessions/index.ts'
-import { SOURCES } from '../../state/stamp.ts'
 import { readBody } from '../answers.ts'
-import { checking, flag, flagInQuery, paths, text } from '../parse.ts'
 import { route, withLock } from '../route.ts'
 
 /** The size limit is high because a hook event carries a tool's whole result, which may be an image. */
 const HOOK_BODY_BYTES = 64 * MiB
-const inAgentDirectory = text.describe('Relative to `.agent/`.')
 
 export const sessionRoutes = [
   route({
     at: 'GET /workspaces/:workspace/briefing',
     summary: 'What a new session is told',
     needs: 'viewer',
-    output: shapes.briefing,
     async handle({ sessionContext, workspace, identity }) {
       await wrapUpEnded(sessionContext, workspace)
       return workspace.withLock('none', async (locked) =>
@@ -44,39 +37,24 @@ export const sessionRoutes = [
     at: 'GET /workspaces/:workspace/agents',
     summary: 'The agents that can be run, and whether each needs a fork of its own first',
     needs: 'viewer',
-    output: z.array(shapes.agentInfo),
     handle: ({ workspace }) => listAgents(workspace),
   }),
   route({
     at: 'POST /workspaces/:workspace/notes',
     summary: 'Write a stamped note into `.agent/`',
     needs: 'agent',
-    input: z.strictObject({
-      path: inAgentDirectory,
-      text: z
-        .string()
-        .refine((given) => Buffer.byteLength(given) <= NOTE_BYTES, `a note has at most ${formatBytes(NOTE_BYTES)}`),
-      source: z.enum(SOURCES).optional(),
-      append: flag,
-      supersedes: inAgentDirectory.optional(),
-    }),
-    output: shapes.moved,
     handle: ({ workspace, identity, input }) => writeNote(workspace, identity, input),
   }),
   route({
     at: 'POST /workspaces/:workspace/notes/promote',
     summary: 'Move an artifact from `wip/` to `done/`, if its check passes',
     needs: 'agent',
-    input: z.strictObject({ path: inAgentDirectory, check: text.regex(/\S/, 'must not be empty'), ...checking }),
-    output: shapes.moved,
     handle: ({ workspace, identity, input }) => promote(workspace, identity, input),
   }),
   route({
     at: 'GET /workspaces/:workspace/memory',
     summary: 'Its memory, and whether each note is served',
     needs: 'viewer',
-    input: z.strictObject({ whole: z.string().optional().describe('The path of one whose `text` is wanted.') }),
-    output: z.array(shapes.memory),
     handle: withLock('none', async (workspace, { role }, { whole }) =>
       listMemory(await AgentView.of(workspace), role === 'agent' ? undefined : whole).map((note) =>
         role === 'agent' && (note.status === 'withheld' || note.status === 'superseded')
@@ -89,12 +67,6 @@ export const sessionRoutes = [
     at: 'POST /workspaces/:workspace/memory/review',
     summary: 'Accept or reject memory. With no paths, all that waits',
     needs: 'reviewer',
-    input: z.strictObject({
-      verdict: z.enum(['accept', 'reject']),
-      paths,
-      seen: z.array(z.string()).optional().describe('Each must still have one of these ids.'),
-    }),
-    output: shapes.moved.extend({ paths: z.array(z.string()) }),
     handle: withLock('none', (workspace, caller, input) =>
       review(workspace, caller, input.verdict, input.paths ?? [], input.seen),
     ),
@@ -113,9 +85,6 @@ export const sessionRoutes = [
     disk: 'none',
     summary: "An event of Claude Code's hooks, from a session in a workspace",
     needs: 'agent',
-    input: z.strictObject({ searched: flagInQuery }),
-    takesBytes: true,
-    output: z.record(z.string(), z.unknown()),
     async handle({ sessionContext, registry, identity, input, request }) {
       if (!identity.inside) throw new PawlError('invalid', 'hooks come from inside a workspace')
       const event = parseEvent(await readBody(request, HOOK_BODY_BYTES))

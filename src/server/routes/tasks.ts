@@ -1,60 +1,44 @@
-// Tasks, and the checks that say whether they are done.
-import { z } from 'zod'
 import { AgentView } from '../../history/index.ts'
-import { TASK_ENDINGS, type TaskInfo } from '../../protocol/handoff.ts'
-import * as shapes from '../../protocol/shapes.ts'
+import type { TaskInfo } from '../../protocol/handoff.ts'
 import { addTask, claimTask, endTask, listChecks, listTasks, recoverTasks, renewClaim } from '../../sessions/index.ts'
 import { claimWhenFree } from '../../state/task-graph.ts'
-import { checking, flag, seconds, text } from '../parse.ts'
 import { route, withLock } from '../route.ts'
-
-const owner = text.min(1).max(200).optional().describe('The name on the claim. By default the session, or the caller.')
-const leaseSeconds = seconds.optional().describe('By default half an hour, or for as long as the session lasts.')
 
 export const taskRoutes = [
   route({
     at: 'GET /workspaces/:workspace/checks',
     summary: 'Its checks, and whether each still holds',
     needs: 'viewer',
-    output: z.array(shapes.check),
     handle: withLock('none', async (workspace, caller) => listChecks(await AgentView.of(workspace), caller)),
   }),
   route({
     at: 'GET /workspaces/:workspace/tasks',
     summary: 'Its tasks',
     needs: 'viewer',
-    output: z.array(shapes.task),
     handle: ({ sessionContext, workspace, identity }) => listTasks(sessionContext, workspace, identity),
   }),
   route({
     at: 'POST /workspaces/:workspace/tasks',
     summary: 'Add a task. Adding the very same one again changes nothing',
     needs: 'agent',
-    input: shapes.newTask,
-    output: shapes.task,
     handle: ({ sessionContext, workspace, identity, input }) => addTask(sessionContext, workspace, identity, input),
   }),
   route({
     at: 'POST /workspaces/:workspace/tasks/end',
     summary: 'Release, finish, fail or cancel a task. Finishing runs its check first',
     needs: 'agent',
-    input: z.strictObject({ id: text, ending: z.enum(TASK_ENDINGS), owner, ...checking }),
-    output: shapes.task,
     handle: ({ sessionContext, workspace, identity, input }) => endTask(sessionContext, workspace, identity, input),
   }),
   route({
     at: 'POST /workspaces/:workspace/tasks/recover',
     summary: 'Replace a damaged progress.json with its last good version',
     needs: 'agent',
-    output: shapes.moved,
     handle: ({ workspace, identity }) => recoverTasks(workspace, identity),
   }),
   route({
     at: 'POST /workspaces/:workspace/claims',
     summary: 'Claim a task, by default the first that is free. The answer has none if none is',
     needs: 'agent',
-    input: z.strictObject({ id: text.optional(), owner, leaseSeconds, wait: flag, ...checking }),
-    output: shapes.claimed,
     async handle({ sessionContext, workspace, identity, input, gone }) {
       const attempt = (): Promise<TaskInfo | undefined> => claimTask(sessionContext, workspace, identity, input)
       return {
@@ -68,8 +52,6 @@ export const taskRoutes = [
     at: 'POST /workspaces/:workspace/claims/renew',
     summary: 'Make a claim last longer',
     needs: 'agent',
-    input: z.strictObject({ id: text, owner, leaseSeconds }),
-    output: shapes.task,
     handle: ({ sessionContext, workspace, identity, input }) => renewClaim(sessionContext, workspace, identity, input),
   }),
 ]

@@ -1,13 +1,10 @@
-import { z } from 'zod'
 import { after } from '../../history/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { beyondLimit, TOKEN_DEPTH } from '../../model/limits.ts'
 import { checkName } from '../../model/names.ts'
-import { isAtLeast, ROLES } from '../../model/roles.ts'
-import * as shapes from '../../protocol/shapes.ts'
+import { isAtLeast } from '../../model/roles.ts'
 import { forbidden, type Identity, ownsHost } from '../identity.ts'
-import { seconds, text } from '../parse.ts'
 import { route } from '../route.ts'
 import { workspaceById } from '../scope.ts'
 
@@ -19,18 +16,7 @@ export const tokenRoutes = [
     summary: 'Make a token. One that a token makes has no more than that one, and ends with it',
     needs: 'viewer',
     notInside: true,
-    input: z.strictObject({
-      name: text.optional(),
-      role: z.enum(ROLES).optional(),
-      workspaces: z
-        .array(z.int())
-        .max(10_000)
-        .optional()
-        .describe('Ids. With none, it reaches only those that it makes.'),
-      ttlSeconds: seconds.nullable().optional().describe('By default 30 days. Null: as long as can be.'),
-    }),
     status: 201,
-    output: shapes.token.extend({ token: text }),
     handle(call) {
       const { tokens, identity, input } = call
       const { role = identity.role === 'viewer' ? 'viewer' : 'agent', name = role, ttlSeconds = USUAL_SECONDS } = input
@@ -49,7 +35,6 @@ export const tokenRoutes = [
     summary: 'The tokens that last. Below an admin of the host, its own and those that it handed out',
     needs: 'viewer',
     notInside: true,
-    output: z.array(shapes.token),
     handle: ({ tokens, identity }) => tokens.list(topOf(identity)),
   }),
   route({
@@ -57,7 +42,6 @@ export const tokenRoutes = [
     summary: 'Revoke a token and all that it handed out. Their connections end',
     needs: 'viewer',
     notInside: true,
-    output: z.array(shapes.token),
     async handle({ tokens, identity, param }) {
       const id = /^[1-9]\d*$/.test(param('token')) ? Number(param('token')) : 0
       const ended = await tokens.revoke(id, topOf(identity))

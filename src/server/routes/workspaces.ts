@@ -1,6 +1,6 @@
 // Making, finding and removing workspaces, and changing their state.
 
-import { z } from 'zod'
+import type { z } from 'zod'
 import { withCallerEnv } from '../../access/index.ts'
 import { FILES_ONLY } from '../../engines/index.ts'
 import { ensureReady, pause, provision, resize, resume, stopWorkspace, withWatchdog } from '../../exec/index.ts'
@@ -13,44 +13,22 @@ import {
   undoRemoval,
 } from '../../maintenance/index.ts'
 import { noticeOf, PawlError } from '../../model/errors.ts'
-import { beyondLimit, FORKS_AT_ONCE, LEAST_CPUS, LEAST_MEMORY } from '../../model/limits.ts'
+import { beyondLimit, FORKS_AT_ONCE } from '../../model/limits.ts'
 import { fewAtOnce } from '../../model/locks.ts'
 import { isAtLeast } from '../../model/roles.ts'
-import { formatBytes } from '../../model/units.ts'
-import { ENGINES } from '../../protocol/api.ts'
+import type { workspaceOptions } from '../../protocol/endpoints/workspaces.ts'
 import type { Created } from '../../protocol/live.ts'
-import * as shapes from '../../protocol/shapes.ts'
 import { adoptSessionsOf, workspaceOptionsFor } from '../../sessions/index.ts'
 import { updateSettings, type Workspace } from '../../workspace/index.ts'
 import { checkOwns, forbidden, type Identity, owns, ownsHost, reaches } from '../identity.ts'
-import { flag, labels, seconds, text, variables, where, whereInQuery } from '../parse.ts'
 import { type Call, route, withLock } from '../route.ts'
 import { evidenceNamed, openWorkspace, removedRecordById, workspacesAt } from '../scope.ts'
-
-const ambient = variables
-  .optional()
-  .describe("The caller's environment, for `setup:` and `services:`. Only the daemon's own user has one.")
-const workspaceOptions = {
-  labels: labels.optional(),
-  env: variables.optional().describe('Variables for every command. They are stored, so put no secret here.'),
-  ttlSeconds: seconds.optional().describe('It is removed after this long, whatever is pending.'),
-  policy: z.record(text, z.unknown()).optional().describe("In the shape of pawl.yaml, on top of the project's."),
-  start: flag.describe('False: `setup:` and `services:` wait for its first use.'),
-  ambient,
-  engine: z.enum(ENGINES).optional().describe("By default the policy's, or a fork's parent's."),
-  image: text.optional().describe('For a virtual machine, which it implies.'),
-}
 
 export const workspaceRoutes = [
   route({
     at: 'GET /workspaces',
     summary: 'List workspaces',
     needs: 'viewer',
-    input: z.strictObject({
-      project: whereInQuery,
-      label: text.or(z.array(text)).optional().describe('NAME=VALUE, or NAME. All must match.'),
-    }),
-    output: z.array(shapes.listing),
     async handle(call) {
       const { project, label = [] } = call.input
       const wanted = [label].flat().map((each) => each.split(/=(.*)/s))
@@ -71,9 +49,7 @@ export const workspaceRoutes = [
     summary: 'Make a workspace from a project, which only an admin of the host can name, or with no project',
     needs: 'agent',
     notInside: true,
-    input: z.strictObject({ project: where, name: text, follow: flag, ...workspaceOptions }),
     status: 201,
-    output: shapes.created,
     async handle(call) {
       const { registry, identity } = call
       const { project = null, name, follow, start } = call.input
@@ -86,13 +62,6 @@ export const workspaceRoutes = [
     at: 'POST /workspaces/open',
     summary: 'Find a workspace by name. For an admin of the host, `default` is made on first use',
     needs: 'viewer',
-    input: z.strictObject({
-      project: where,
-      name: text.optional(),
-      existing: flag,
-      orRemoved: flag.describe('Or else the last that had the name. It has `removedAt`.'),
-    }),
-    output: shapes.workspace.or(shapes.removed),
     async handle(call) {
       const { project, name, existing, orRemoved } = call.input
       return (
@@ -104,7 +73,6 @@ export const workspaceRoutes = [
     at: 'GET /workspaces/:workspace',
     summary: 'A workspace',
     needs: 'viewer',
-    output: shapes.workspace,
     handle: ({ workspace }) => workspace.info,
   }),
   route({
@@ -112,8 +80,6 @@ export const workspaceRoutes = [
     disk: 'frees',
     summary: 'Replace its labels, or set its time to live from now',
     needs: 'agent',
-    input: z.strictObject({ labels: labels.optional(), ttlSeconds: seconds.nullable().optional() }),
-    output: shapes.workspace,
     handle: withLock('none', (workspace, identity, { labels, ttlSeconds }, { daemon }) => {
       checkOwns(identity, workspace)
       updateSettings(workspace, {
@@ -128,13 +94,6 @@ export const workspaceRoutes = [
     at: 'DELETE /workspaces/:workspace',
     summary: 'Remove a workspace, which can be undone for 7 days. Below admin, only one that the identity made',
     needs: 'agent',
-    input: z.strictObject({
-      force: flag,
-      collect: flag,
-      forget: flag.describe('Erase its files and evidence at once, which needs an admin.'),
-      temporary: flag.describe('Erase its files at once, and for an admin its evidence too.'),
-    }),
-    output: shapes.removal,
     async handle({ registry, workspace, identity, input }) {
       checkOwns(identity, workspace)
       if (input.forget && identity.role !== 'admin') throw forbidden(identity, 'admin')
@@ -161,7 +120,6 @@ export const workspaceRoutes = [
     at: 'POST /removed/:id/undo',
     summary: 'Bring a removed workspace back. Below admin, only one that the identity made',
     needs: 'agent',
-    output: shapes.created,
     async handle(call) {
       const { registry, identity, triggers, previews, sessionContext, daemon } = call
       const removedRecord = removedRecordById(call)
@@ -191,16 +149,7 @@ export const workspaceRoutes = [
     at: 'POST /workspaces/:workspace/forks',
     summary: 'Fork it, at a checkpoint or as it is. With a count they are NAME-1, NAME-2 and so on',
     needs: 'agent',
-    input: z.strictObject({
-      name: text,
-      at: text.optional(),
-      count: z.int().min(1).optional(),
-      filesOnly: flag.describe("Without a virtual machine's memory, as also with `agent` or `policy`."),
-      agent: text.optional().describe('It gets the rules that pawl.yaml gives this agent.'),
-      ...workspaceOptions,
-    }),
     status: 201,
-    output: z.array(shapes.created),
     async handle(call) {
       const { registry, workspace, identity } = call
       const { name, at, count, start, agent, filesOnly } = call.input
@@ -230,15 +179,12 @@ export const workspaceRoutes = [
     summary: 'Freeze its processes. A virtual machine hibernates',
     needs: 'agent',
     notInside: true,
-    output: shapes.transition,
     handle: ({ workspace }) => pause(workspace),
   }),
   route({
     at: 'POST /workspaces/:workspace/resume',
     summary: 'Let its processes go on, or start it',
     needs: 'agent',
-    input: z.strictObject({ ambient }),
-    output: shapes.transition,
     handle: ({ workspace, identity, input }) => resume(workspace, withCallerEnv(identity, input.ambient)),
   }),
   route({
@@ -247,22 +193,12 @@ export const workspaceRoutes = [
     summary: 'End all its processes',
     needs: 'agent',
     notInside: true,
-    input: z.strictObject({ force: flag }),
-    output: shapes.transition,
     handle: ({ workspace, input }) => stopWorkspace(workspace, input.force),
   }),
   route({
     at: 'POST /workspaces/:workspace/resize',
     summary: "Set its limits. Null takes one back to the policy's",
     needs: 'admin',
-    input: z.strictObject({
-      cpus: z.number().min(LEAST_CPUS).max(4096).nullish(),
-      memory: z
-        .int()
-        .min(LEAST_MEMORY, `must be at least ${formatBytes(LEAST_MEMORY)}`)
-        .nullish(),
-    }),
-    output: shapes.transition,
     handle: ({ workspace, identity, input }) => resize(workspace, identity, input),
   }),
   route({
@@ -270,8 +206,6 @@ export const workspaceRoutes = [
     summary: 'Run `setup:` again, whatever was done before',
     needs: 'agent',
     notInside: true,
-    input: z.strictObject({ ambient }),
-    output: shapes.onlyNotices,
     async handle({ workspace, identity, input }) {
       workspace.project.rulebook.reload()
       if (workspace.policy.setup.length === 0)

@@ -1,0 +1,60 @@
+// What the routes for the verbs that inspect or move a workspace's work take and give.
+import { z } from 'zod'
+import { conditions, flag, logQuery, paths, text, variables } from '../schemas/fields.ts'
+import * as shapes from '../shapes.ts'
+
+const reference = text.optional().describe('A checkpoint, a workspace, or WORKSPACE:CHECKPOINT.')
+
+export const historyEndpoints = {
+  'GET /workspaces/:workspace/status': { output: shapes.status },
+  'POST /workspaces/:workspace/log': { input: logQuery, output: z.array(shapes.step) },
+  'GET /workspaces/:workspace/graph': { output: z.array(shapes.branch) },
+  'GET /workspaces/:workspace/steps/:step': { output: shapes.stepDetail },
+  'GET /workspaces/:workspace/steps/:step/output': { raw: 'bytes' },
+  'POST /workspaces/:workspace/diff': {
+    input: z.strictObject({
+      format: z.enum(['patch', 'changes', 'files']).default('patch'),
+      from: reference,
+      to: reference,
+      step: text.optional(),
+      paths,
+      brief: flag,
+    }),
+    raw: 'bytes',
+    output: shapes.changes.or(z.array(shapes.filePair)),
+  },
+  'POST /workspaces/:workspace/checkpoints': { input: z.strictObject({ name: text }), output: shapes.checkpoint },
+  'DELETE /workspaces/:workspace/checkpoints/:name': { output: shapes.checkpoint },
+  'POST /workspaces/:workspace/undo': { input: z.strictObject({ step: text.optional() }), output: shapes.moved },
+  'POST /workspaces/:workspace/restore': {
+    input: z.strictObject({ checkpoint: text, paths, filesOnly: flag.describe("Without a virtual machine's memory.") }),
+    output: shapes.restored,
+  },
+  'POST /workspaces/:workspace/discard': {
+    input: z.strictObject({ paths, state: conditions.state }),
+    output: shapes.moved,
+  },
+  'POST /workspaces/:workspace/sync': { input: z.strictObject({ markers: flag }), output: shapes.moved },
+  'POST /workspaces/:workspace/merge': {
+    input: z.strictObject({
+      from: text.describe('Its name.'),
+      prefer: z.enum(['ours', 'theirs']).optional(),
+      markers: flag,
+    }),
+    output: shapes.moved,
+  },
+  'POST /workspaces/:workspace/apply': {
+    input: z.strictObject({ paths, dryRun: flag, force: flag, ...conditions }),
+    output: shapes.applied,
+  },
+  'POST /workspaces/:workspace/commit': {
+    input: z.strictObject({
+      message: text.min(1).optional(),
+      branch: text.optional(),
+      push: flag,
+      env: variables.optional(),
+      ...conditions,
+    }),
+    output: shapes.committed,
+  },
+} as const
