@@ -136,4 +136,7 @@ await Promise.all([
 if (process.argv.includes('--types')) {
   run(join(root, 'node_modules/.bin/tsc'), ['-p', 'tsconfig.types.json'])
   await spellOutWireTypes(root, build)
+  // Only members that are marked `@internal` use these, and their declarations need zod's.
+  for (const path of ['endpoints', 'requests.d.ts'])
+    rmSync(join(root, 'dist/types/protocol', path), { recursive: true })
 }

@@ -12,7 +12,7 @@ import { Handoff } from '../client/handoff.ts'
 import { toPawlError } from '../model/errors.ts'
 import { VERSION } from '../model/version.ts'
 import { inTerminal } from '../model/wording.ts'
-import type { Moved, Status, Step } from '../protocol/api.ts'
+import type { Moved, Step } from '../protocol/api.ts'
 import { TASK_ENDINGS } from '../protocol/handoff.ts'
 
 const SETTLE_MS = 100
@@ -119,8 +119,8 @@ function buildServer(handoff: Handoff, running: Set<Promise<unknown>>): McpServe
       movedOf(await handoff.note(path, content, { ...options, source: ingested ? 'ingested' : 'agent' })),
   )
   tool('log', 'The latest steps, with what each really changed.', {}, async () => {
-    const { step } = await link.get<Status>('status')
-    return (await link.post<Step[]>('log', { from: Math.max(1, step - STEPS_SHOWN + 1) })).map(stepOf)
+    const { step } = await link.get('status')
+    return (await link.post('log', { from: Math.max(1, step - STEPS_SHOWN + 1) })).map(stepOf)
   })
   tool('checkpoint', 'Names the present state, to go back to.', { name: text }, (input) =>
     link.post('checkpoints', input),

@@ -14,7 +14,7 @@ import { colorsFor, say, write } from './output.ts'
 export async function printPatch(workspace: Workspace, options: DiffOptions): Promise<void> {
   if (!isatty(1)) return write(1, await waitFor(workspace.diff(options)))
   const { bytes, headers } = await waitFor(
-    connection().bytes('POST', `/workspaces/${workspace.id}/diff`, { ...diffQuery(options), brief: true }),
+    connection().bytes(`POST /workspaces/${workspace.id}/diff`, { ...diffQuery(options), brief: true }),
   )
   const colors = colorsFor(1)
   const paint = (line: string): string => {
@@ -35,8 +35,8 @@ export async function printPatch(workspace: Workspace, options: DiffOptions): Pr
 
 /** Opens copies of both versions in the user's `git difftool`. */
 export async function openDiffTool(workspace: Workspace, options: DiffOptions): Promise<void> {
-  const query = { ...diffQuery(options), format: 'files', brief: true }
-  const pairs = await waitFor(connection().json<FilePair[]>('POST', `/workspaces/${workspace.id}/diff`, query))
+  const query = { ...diffQuery(options), format: 'files', brief: true } as const
+  const pairs = (await waitFor(connection().json(`POST /workspaces/${workspace.id}/diff`, query))) as FilePair[]
   for (const { path, heldBack } of pairs) if (heldBack) say(printable(`held back: ${path}: ${heldBack}`))
   const { spawnSync } = await import('node:child_process')
   const directory = mkdtempSync(join(tmpdir(), 'pawl-diff-'))

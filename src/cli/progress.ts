@@ -1,7 +1,6 @@
 import { isatty } from 'node:tty'
 import type { Connection } from '../client/connection.ts'
 import { count } from '../model/units.ts'
-import type { Activity } from '../protocol/api.ts'
 import { write } from './output.ts'
 
 /**
@@ -18,9 +17,7 @@ export function showProgress(connection: Connection): () => void {
   let drawn = false
   let last = ''
   const tick = async (): Promise<void> => {
-    const activity = (await connection.isUp())
-      ? (await connection.json<Activity[]>('GET', '/activity')).at(-1)
-      : undefined
+    const activity = (await connection.isUp()) ? (await connection.json('GET /activity')).at(-1) : undefined
     if (stopped) return
     if (activity) {
       const { label, done, total } = activity

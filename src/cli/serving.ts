@@ -1,12 +1,16 @@
 // Makes the daemon serve its API on TCP until this process is interrupted.
+
 import { setTimeout } from 'node:timers/promises'
 import { Connection } from '../client/connection.ts'
 import { toPawlError } from '../model/errors.ts'
 import { pawlHome } from '../protocol/home.ts'
+import type { Input } from '../protocol/requests.ts'
 import { leftUnclean } from './commands/daemon.ts'
 import { ownEnvironment } from './invocation.ts'
 
 const RETRY_MS = 200
+
+type Serving = Omit<Input<'POST /serve'>, 'listen' | 'env'> & { listen: string | undefined; usual: string }
 
 /** Returns a connection to this host's daemon, even if PAWL_URL points to another. */
 export function ownDaemon(): Connection {
@@ -19,7 +23,7 @@ export function ownDaemon(): Connection {
  */
 export async function serveUntilInterrupted(
   daemon: Connection,
-  { usual, ...given }: { listen: string | undefined; usual: string; [more: string]: unknown },
+  { usual, ...given }: Serving,
   announce: (url: string) => void,
 ): Promise<void> {
   const request = { ...given, listen: given.listen ?? usual, env: ownEnvironment() }
@@ -29,7 +33,7 @@ export async function serveUntilInterrupted(
   // If the daemon crashes, start it again and serve at the same address. After `pawl daemon stop`, the loop ends.
   while (!interrupted.signal.aborted && (!isAnnounced || leftUnclean(daemon.home))) {
     try {
-      for await (const { url } of daemon.lines<{ url: string }>('/serve', interrupted.signal, request)) {
+      for await (const { url } of daemon.lines('POST /serve', request, interrupted.signal)) {
         Object.assign(request, {
           listen: request.listen.replace(/\d+$/, url.slice(url.lastIndexOf(':') + 1)),
           ticket: undefined,

@@ -21,20 +21,20 @@ export class Artifacts {
 
   /** Lists the latest version of each artifact, or every version with `all`. */
   list(options: InProject & { all?: boolean | undefined } = {}): Promise<Artifact[]> {
-    return this.#connection.json('POST', '/artifacts/list', this.#asking(options))
+    return this.#connection.json('POST /artifacts/list', this.#asking(options))
   }
 
   /** Returns a stream of an artifact's bytes, which have been checked against its hash. */
   open(name: string, options: InProject & { version?: number | undefined } = {}): Promise<Readable> {
-    return this.#connection.send('POST', '/artifacts/content', this.#asking({ ...options, name }))
+    return this.#connection.stream('POST /artifacts/content', this.#asking({ ...options, name }))
   }
 
   /** Deletes every version of an artifact. */
   async remove(name: string, options: InProject = {}): Promise<void> {
-    await this.#connection.json('DELETE', '/artifacts', this.#asking({ ...options, name }))
+    await this.#connection.json('DELETE /artifacts', this.#asking({ ...options, name }))
   }
 
-  #asking(options: InProject & { name?: string }): object {
+  #asking<Options extends InProject>(options: Options): Options & { ambient: Connection['ambient'] } {
     return { ...options, project: this.#connection.where(options.project), ambient: this.#connection.ambient }
   }
 }

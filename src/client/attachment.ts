@@ -3,10 +3,11 @@ import { errorFromJson, PawlError } from '../model/errors.ts'
 import { MiB } from '../model/units.ts'
 import { type AttachMessage, type AttachOrder, decodeOutput, type OutputEvent } from '../protocol/live.ts'
 import type { TerminalSize } from '../protocol/run.ts'
-import { query } from './connection.ts'
 import type { Link } from './link.ts'
 
 const MOST_QUEUED = 64
+
+type Attachable = `${'steps' | 'terminals'}/${string}`
 
 /**
  * A live connection to a command, which yields its output and takes its input. Iterate it only once. If the connection
@@ -16,20 +17,20 @@ export class Attachment implements AsyncIterable<OutputEvent> {
   /** The byte position in the output that iteration has reached. Pass it to a later `attach` to go on from there. */
   offset: number | undefined
   readonly #link: Link
-  #path: string
+  #path: Attachable
   #socket: Promise<WebSocket> | undefined
   #queue: (OutputEvent | PawlError | 'closed')[] = []
   #wake: (() => void) | undefined
   #isOver = false
 
-  private constructor(link: Link, path: string, offset: number | undefined) {
+  private constructor(link: Link, path: Attachable, offset: number | undefined) {
     this.#link = link
     this.#path = path
     this.offset = offset
   }
 
   /** @internal */
-  static async open(link: Link, path: string, offset: number | undefined): Promise<Attachment> {
+  static async open(link: Link, path: Attachable, offset: number | undefined): Promise<Attachment> {
     const attachment = new Attachment(link, path, offset)
     attachment.#socket = attachment.#connect()
     await attachment.#socket
@@ -100,9 +101,9 @@ export class Attachment implements AsyncIterable<OutputEvent> {
   }
 
   async #connect(): Promise<WebSocket> {
-    const socket = await this.#link.connection.webSocket(
-      this.#link.path(`${this.#path}/attach${query({ offset: this.offset })}`),
-    )
+    const socket = await this.#link.connection.webSocket(`GET ${this.#link.base}/${this.#path}/attach`, {
+      offset: this.offset,
+    })
     const add = (item: OutputEvent | PawlError | 'closed'): void => {
       if (this.#queue.push(item) > MOST_QUEUED) socket.pause()
       this.#wake?.()

@@ -11,6 +11,16 @@ import { formatBytes } from '../model/units.ts'
 import { JUDGING_ROUTES, VARIABLES_HEADER } from '../protocol/handoff.ts'
 import { CLIENT_ID_HEADER, connectTo, INSIDE, pawlHome } from '../protocol/home.ts'
 import { ATTACH_PROTOCOL } from '../protocol/live.ts'
+import {
+  type Arguments,
+  type Exactly,
+  type JsonCall,
+  type Known,
+  type Output,
+  type RawCall,
+  toWire,
+  type WireRequest,
+} from '../protocol/requests.ts'
 import { RUN_PROTOCOL } from '../protocol/run.ts'
 import { dialDaemon, ownWorkspace } from './local.ts'
 
@@ -26,11 +36,12 @@ export interface ConnectOptions {
   home?: string | undefined
 }
 
-type Method = 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE'
 const RECONNECT = { patienceMs: 30_000, pauseMs: 100 }
 
-/** A request body. Bytes and streams are sent as they are, and anything else as JSON. */
-type Body = object | Uint8Array | Readable
+interface Answer {
+  bytes: Buffer
+  headers: IncomingMessage['headers']
+}
 
 /** An HTTP client for one daemon. Each request opens its own socket, so the client survives a daemon restart. */
 export class Connection {
@@ -93,27 +104,43 @@ export class Connection {
     return project === null || (project === undefined && this.url) ? project : resolve(project ?? '.')
   }
 
-  async json<T>(method: Method, path: string, body?: Body, signal?: AbortSignal): Promise<T> {
-    return JSON.parse((await this.bytes(method, path, body, signal)).bytes.toString()) as T
+  /** @internal Like each member that names an endpoint, its type would publish zod's. */
+  readonly json: JsonCall<''> = (at, ...[input, signal]) => this.parsed(toWire(at, input), signal)
+
+  /** @internal */
+  readonly bytes: RawCall<'', 'bytes', Answer> = (at, ...[input, signal]) => this.whole(toWire(at, input), signal)
+
+  /** @internal Resolves to the response, with its body unread. */
+  readonly stream: RawCall<'', 'bytes', IncomingMessage> = (at, ...[input, signal]) =>
+    this.send(toWire(at, input), signal)
+
+  /** @internal Sends bytes as the body, and `input` in the query. */
+  upload<At extends string, Given>(
+    at: Known<'', At, 'upload'>,
+    input: Exactly<At, Given>,
+    bytes: Uint8Array | Readable,
+    signal?: AbortSignal,
+  ): Promise<Output<At>> {
+    return this.parsed(toWire(at, input, bytes), signal)
   }
 
-  async bytes(
-    method: Method,
-    path: string,
-    body?: Body,
-    signal?: AbortSignal,
-  ): Promise<{ bytes: Buffer; headers: IncomingMessage['headers'] }> {
-    const response = await this.send(method, path, body, signal)
+  /** @internal Sends a request that the caller's own signature has checked, and resolves to the answer's JSON. */
+  async parsed<T>(wire: WireRequest, signal?: AbortSignal): Promise<T> {
+    return JSON.parse((await this.whole(wire, signal)).bytes.toString()) as T
+  }
+
+  private async whole(wire: WireRequest, signal?: AbortSignal): Promise<Answer> {
+    const response = await this.send(wire, signal)
     return { bytes: await this.read(response, signal), headers: response.headers }
   }
 
   /** Sends a request, and returns the response with its body unread. Throws if the daemon answers with an error. */
-  send(method: Method, path: string, body?: Body, signal?: AbortSignal): Promise<IncomingMessage> {
-    const attempt = (): Promise<IncomingMessage> => this.sendOnce(method, path, body, signal)
-    return body instanceof Readable ? attempt() : this.persisting(attempt)
+  private send(wire: WireRequest, signal?: AbortSignal): Promise<IncomingMessage> {
+    const attempt = (): Promise<IncomingMessage> => this.sendOnce(wire, signal)
+    return wire.body instanceof Readable ? attempt() : this.persisting(attempt)
   }
 
-  private async sendOnce(method: Method, path: string, body?: Body, signal?: AbortSignal): Promise<IncomingMessage> {
+  private async sendOnce({ method, path, body }: WireRequest, signal?: AbortSignal): Promise<IncomingMessage> {
     const isStream = body instanceof Readable
     const isBytes = isStream || body instanceof Uint8Array
     const data = isStream ? undefined : body instanceof Uint8Array ? body : Buffer.from(body ? withinLimit(body) : '')
@@ -137,17 +164,23 @@ export class Connection {
     return response
   }
 
-  /** Yields each JSON value of a streaming response, sent as lines or as server-sent events, until `signal` aborts. */
-  async *lines<T>(path: string, signal?: AbortSignal, body?: object): AsyncGenerator<T> {
+  /**
+   * Yields each JSON value of a streaming response, sent as lines or as server-sent events, until `signal` aborts.
+   * @internal
+   */
+  async *lines<At extends string, Given>(
+    at: Known<'', At, 'lines' | 'events'>,
+    ...[input, signal]: Arguments<At, Given>
+  ): AsyncGenerator<Output<At>> {
     let response: IncomingMessage | undefined
     try {
-      response = await this.send(body ? 'POST' : 'GET', path, body, signal)
+      response = await this.send(toWire(at, input), signal)
       let rest = ''
       for await (const text of response.setEncoding('utf8')) {
         const lines = (rest + text).split('\n')
         rest = lines.pop() ?? ''
         for (const line of lines)
-          if (line && !line.startsWith('id:') && !signal?.aborted) yield JSON.parse(line.replace(/^data: /, '')) as T
+          if (line && !line.startsWith('id:') && !signal?.aborted) yield JSON.parse(line.replace(/^data: /, ''))
       }
     } catch (cause) {
       if (!signal?.aborted && !this.isClosed) throw cause instanceof PawlError ? cause : this.lost(cause as Error)
@@ -156,7 +189,8 @@ export class Connection {
     }
   }
 
-  upgrade(path: string): Promise<Socket> {
+  /** @internal */
+  upgrade<Path extends string>(path: Known<'GET ', Path, 'upgrade'>): Promise<Socket> {
     return this.persisting(() => this.upgradeOnce(path))
   }
 
@@ -174,9 +208,8 @@ export class Connection {
    * Opens a WebSocket. It is returned paused, so that no message arrives before the caller has added a listener.
    * @internal Publishing its type would make users install the types of `ws`.
    */
-  webSocket(path: string): Promise<WebSocket> {
-    return this.persisting(() => this.webSocketOnce(path))
-  }
+  readonly webSocket: RawCall<'', 'upgrade', WebSocket> = (at, ...[input]) =>
+    this.persisting(() => this.webSocketOnce(toWire(at, input).path))
 
   private async webSocketOnce(path: string): Promise<WebSocket> {
     const { WebSocket } = await import('ws')
@@ -273,7 +306,7 @@ export class Connection {
   }
 
   private async open(
-    method: Method,
+    method: string,
     path: string,
     headers: RequestOptions['headers'],
     signal?: AbortSignal,
@@ -330,14 +363,6 @@ export function withinLimit(body: object): string {
 
 export function aborted(signal: AbortSignal): PawlError {
   return new PawlError('aborted', 'it was aborted', { cause: signal.reason })
-}
-
-/** Builds a query string. Undefined values are left out, and null becomes an empty value. */
-export function query(values: Record<string, string | number | boolean | string[] | null | undefined>): string {
-  const pairs = Object.entries(values).flatMap(([name, value]) =>
-    value === undefined ? [] : [value].flat().map((each): [string, string] => [name, String(each ?? '')]),
-  )
-  return pairs.length > 0 ? `?${new URLSearchParams(pairs)}` : ''
 }
 
 /** Encodes a name as one segment of a URL path. `what` is the kind of thing named, for the error message. */

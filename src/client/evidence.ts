@@ -40,27 +40,27 @@ export class Evidence {
   }
 
   /** Returns a step's stored output, with stdout and stderr interleaved in the order in which they arrived. */
-  output(step: Reference = LATEST): Promise<Buffer> {
-    return this.#link.bytes(`${stepPath(step)}/output`)
+  async output(step: Reference = LATEST): Promise<Buffer> {
+    return (await this.#link.connection.bytes(`GET ${this.#link.base}/${stepPath(step)}/output`)).bytes
   }
 
   /** Returns the recording of a step's terminal, as asciicast v2. */
   async recording(step: Reference = LATEST): Promise<string> {
-    return (await this.#link.bytes(`${stepPath(step)}/recording`)).toString()
+    return (await this.#link.connection.bytes(`GET ${this.#link.base}/${stepPath(step)}/recording`)).bytes.toString()
   }
 
   report(): Promise<Report>
   report(options: ReportOptions): Promise<string>
   report(options?: ReportOptions): Promise<Report | string> {
-    return fetchReport(this.#link.connection, this.#link.path('report'), options)
+    return fetchReport(this.#link.connection, `${this.#link.base}/report`, options)
   }
 }
 
 export async function fetchReport(
   connection: Connection,
-  path: string,
+  path: `/workspaces/${number}/report` | `/reports/${string}`,
   options?: ReportOptions,
 ): Promise<Report | string> {
-  if (!options) return connection.json('GET', path)
-  return (await connection.bytes('GET', `${path}?format=${options.format}`)).bytes.toString()
+  if (!options) return connection.json(`GET ${path}`)
+  return (await connection.bytes(`GET ${path}`, { format: options.format })).bytes.toString()
 }

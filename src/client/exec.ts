@@ -76,10 +76,10 @@ export class Process {
 }
 
 export function waitFor(link: Link, step: number | string, signal: AbortSignal | undefined): Promise<Step> {
-  return link.connection.patiently(() => link.get(`${stepPath(step)}/wait`, signal))
+  return link.connection.patiently(() => link.get(`${stepPath(step)}/wait`, {}, signal))
 }
 
-export function stepPath(step: number | string): string {
+export function stepPath(step: number | string): `steps/${string}` {
   return `steps/${segment('checkpoint', step)}`
 }
 

@@ -2,7 +2,6 @@ import { Readable } from 'node:stream'
 import { decodeText } from '../model/encoding.ts'
 import type { Change, Step } from '../protocol/api.ts'
 import type { FileInfo } from '../protocol/live.ts'
-import { query } from './connection.ts'
 import type { Link } from './link.ts'
 
 export type Content = string | Uint8Array | ArrayBuffer | AsyncIterable<string | Uint8Array>
@@ -27,12 +26,12 @@ export class Files {
   }
 
   async readBytes(path: string): Promise<Buffer> {
-    return (await this.#link.connection.bytes('GET', this.#content({ path }))).bytes
+    return (await this.#link.connection.bytes(`GET ${this.#content}`, { path })).bytes
   }
 
   /** Reads a file as a stream. If the transfer is cut short, the stream fails instead of just ending. */
   readStream(path: string, options: { signal?: AbortSignal } = {}): Promise<Readable> {
-    return this.#link.connection.send('GET', this.#content({ path }), undefined, options.signal)
+    return this.#link.connection.stream(`GET ${this.#content}`, { path }, options.signal)
   }
 
   /** Writes a file, creating missing parent directories. If `content` is a stream that fails, nothing changes. */
@@ -44,13 +43,13 @@ export class Files {
     const given = content instanceof ArrayBuffer ? new Uint8Array(content) : content
     const body =
       typeof given === 'string' ? Buffer.from(given) : given instanceof Uint8Array ? given : Readable.from(given)
-    const target = this.#content({ path, mode: options.mode?.toString(8), append: options.append })
-    return this.#link.connection.json('PUT', target, body, options.signal)
+    const target = { path, mode: options.mode?.toString(8), append: options.append }
+    return this.#link.connection.upload(`PUT ${this.#content}`, target, body, options.signal)
   }
 
   /** Lists a directory. `depth` is the number of levels to list, by default 1. */
   list(path = '.', options: { depth?: number } = {}): Promise<FileInfo[]> {
-    return this.#link.get(`files${query({ path, depth: options.depth })}`)
+    return this.#link.get('files', { path, depth: options.depth })
   }
 
   /** Describes one path. A symlink is not followed. */
@@ -82,15 +81,12 @@ export class Files {
    * below the path since the previous item.
    */
   async watch(path = '.', options: { signal?: AbortSignal } = {}): Promise<AsyncGenerator<Change[]>> {
-    const batches = this.#link.connection.lines<Change[]>(
-      this.#link.path(`files/watch${query({ path })}`),
-      options.signal,
-    )
+    const batches = this.#link.connection.lines(`GET ${this.#link.base}/files/watch`, { path }, options.signal)
     await batches.next()
     return batches
   }
 
-  #content(values: Parameters<typeof query>[0]): string {
-    return this.#link.path(`files/content${query(values)}`)
+  get #content(): `/workspaces/${number}/files/content` {
+    return `${this.#link.base}/files/content`
   }
 }

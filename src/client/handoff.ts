@@ -6,7 +6,6 @@ import type {
   AgentInfo,
   Briefing,
   CheckInfo,
-  Claimed,
   LedgerEntry,
   MemoryInfo,
   NewTask,
@@ -15,20 +14,13 @@ import type {
   TaskInfo,
   Turn,
 } from '../protocol/handoff.ts'
+import type { Input } from '../protocol/requests.ts'
+import type { RunRequest } from '../protocol/run.ts'
 import type { Connection } from './connection.ts'
 import { Link } from './link.ts'
 import type { Workspace } from './workspace.ts'
 
-export interface NoteOptions {
-  source?: string | undefined
-  append?: boolean | undefined
-  supersedes?: string | undefined
-}
-
-export interface Leasing {
-  owner?: string | undefined
-  leaseSeconds?: number | undefined
-}
+export type NoteOptions = Pick<Input<'POST /workspaces/:workspace/notes'>, 'source' | 'append' | 'supersedes'>
 
 export class Handoff {
   readonly link: Link
@@ -58,12 +50,15 @@ export class Handoff {
   }
 
   async claim(
-    options: Leasing & { id?: string | undefined; wait?: boolean | undefined },
+    options: Pick<Input<'POST /workspaces/:workspace/claims'>, 'id' | 'owner' | 'leaseSeconds' | 'wait'>,
   ): Promise<TaskInfo | undefined> {
-    return (await this.link.post<Claimed>('claims', { ...options, ...this.checking() })).task
+    return (await this.link.post('claims', { ...options, ...this.checking() })).task
   }
 
-  renew(id: string, options: Leasing): Promise<TaskInfo> {
+  renew(
+    id: string,
+    options: Pick<Input<'POST /workspaces/:workspace/claims/renew'>, 'owner' | 'leaseSeconds'>,
+  ): Promise<TaskInfo> {
     return this.link.post('claims/renew', { id, ...options })
   }
 
@@ -95,8 +90,8 @@ export class Handoff {
     return this.link.get('ledger')
   }
 
-  settle(key: string, as: Settlement, attempt?: string): Promise<void> {
-    return this.link.post('ledger/settle', { key, as, attempt })
+  async settle(key: string, as: Settlement, attempt?: string): Promise<void> {
+    await this.link.post('ledger/settle', { key, as, attempt })
   }
 
   /**
@@ -105,7 +100,7 @@ export class Handoff {
    */
   async withTurn<T>(key: string, use: (turn: Turn) => Promise<T>): Promise<T> {
     const { connection } = this.link
-    for await (const turn of connection.lines<Turn>(this.link.path('ledger/take'), undefined, {
+    for await (const turn of connection.lines(`POST ${this.link.base}/ledger/take`, {
       key,
       forCommand: true,
     }))
@@ -114,7 +109,7 @@ export class Handoff {
   }
 
   /** The environment for a check that the daemon may have to run for this request. */
-  private checking(): object {
+  private checking(): Pick<RunRequest, 'env' | 'umask'> {
     const { env, umask } = this.link.launching({})
     return { env, umask }
   }

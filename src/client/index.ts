@@ -42,6 +42,6 @@ export type { ConnectOptions, Pawl }
 /** Connects to a daemon. The local one is started if it is not running. */
 export async function connect(options: ConnectOptions = {}): Promise<Pawl> {
   const connection = new Connection('sdk', options)
-  await connection.json('GET', '/daemon')
+  await connection.json('GET /daemon')
   return new Pawl(connection)
 }

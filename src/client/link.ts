@@ -1,6 +1,7 @@
 import { posix } from 'node:path'
 import { definedOnly } from '../model/programs.ts'
 import type { WorkspaceInfo } from '../protocol/api.ts'
+import { type InWorkspace, type JsonCall, toWire } from '../protocol/requests.ts'
 import type { RunRequest } from '../protocol/run.ts'
 import type { Connection } from './connection.ts'
 
@@ -27,24 +28,21 @@ export class Link {
     this.info = info
   }
 
-  path(rest: string): string {
-    return `/${this.info.removedAt ? 'removed' : 'workspaces'}/${this.info.id}${rest && `/${rest}`}`
+  /** A removed workspace keeps a few of these endpoints under another path, with the same inputs and answers. */
+  get base(): `/workspaces/${number}` {
+    return `/${this.info.removedAt ? 'removed' : 'workspaces'}/${this.info.id}` as `/workspaces/${number}`
   }
 
-  get<T>(rest: string, signal?: AbortSignal): Promise<T> {
-    return this.connection.json('GET', this.path(rest), undefined, signal)
-  }
+  /** @internal */
+  readonly get = this.caller('GET')
+  /** @internal */
+  readonly post = this.caller('POST')
+  /** @internal */
+  readonly delete = this.caller('DELETE')
 
-  async bytes(rest: string): Promise<Buffer> {
-    return (await this.connection.bytes('GET', this.path(rest))).bytes
-  }
-
-  post<T>(rest: string, body: object = {}): Promise<T> {
-    return this.connection.json('POST', this.path(rest), body)
-  }
-
-  delete<T>(rest: string, body: object = {}): Promise<T> {
-    return this.connection.json('DELETE', this.path(rest), body)
+  private caller<Method extends string>(method: Method): JsonCall<InWorkspace<Method>> {
+    return (rest, ...[input, signal]) =>
+      this.connection.parsed(toWire(`${method} ${this.base}${rest && `/${rest}`}`, input), signal)
   }
 
   /** Returns the fields of a request that set a command's directory, environment and umask. */

@@ -7,7 +7,7 @@ import type { WorkspaceEvent } from '../protocol/live.ts'
 import type { Imported, QueryResult, RemovedWorkspace, Report } from '../protocol/record.ts'
 import type { Checked, Collected } from '../protocol/upkeep.ts'
 import { Artifacts } from './artifacts.ts'
-import { type Connection, query, segment } from './connection.ts'
+import { type Connection, segment } from './connection.ts'
 import { Evidence, fetchReport, type Reference, type ReportOptions } from './evidence.ts'
 import { Images } from './images.ts'
 import { Questions, Rules } from './rules.ts'
@@ -43,7 +43,15 @@ export class Workspaces {
     const { project, name = randomName('ws'), from, follow, ...rest } = options
     const { ambient } = this.#connection
     if (from === undefined)
-      return this.#request('/workspaces', { ...rest, project: this.#connection.where(project), name, follow, ambient })
+      return this.#wrap(
+        await this.#connection.json('POST /workspaces', {
+          ...rest,
+          project: this.#connection.where(project),
+          name,
+          follow,
+          ambient,
+        }),
+      )
     if (follow) throw new PawlError('invalid', 'a workspace that starts from a checkpoint does not follow the host')
     const [source, at] =
       typeof from === 'string'
@@ -58,15 +66,16 @@ export class Workspaces {
   /** Returns an existing workspace, by its id or by its name in a project. */
   async get(which: number | string, options: InProject = {}): Promise<Workspace> {
     if (typeof which === 'string') return this.open({ ...options, name: which, existing: true })
-    return new Workspace(this.#connection, await this.#connection.json('GET', `/workspaces/${which}`))
+    return this.#wrap(await this.#connection.json(`GET /workspaces/${which}`))
   }
 
   /**
    * Opens a workspace by name. Without a name, opens the workspace that the token is tied to, or else `default`.
    * `default` is created on first use, unless `existing` is set.
    */
-  open(options: InProject & { name?: string | undefined; existing?: boolean } = {}): Promise<Workspace> {
-    return this.#request('/workspaces/open', { ...options, project: this.#connection.where(options.project) })
+  async open(options: InProject & { name?: string | undefined; existing?: boolean } = {}): Promise<Workspace> {
+    const asking = { ...options, project: this.#connection.where(options.project) }
+    return this.#wrap(await this.#connection.json('POST /workspaces/open', asking))
   }
 
   /** Lists the workspaces of one project, or of `all` projects. With `labels`, only those that have every label. */
@@ -75,7 +84,7 @@ export class Workspaces {
   ): Promise<WorkspaceListing[]> {
     const project = options.all ? undefined : this.#connection.where(options.project)
     const label = Object.entries(options.labels ?? {}).map((pair) => pair.join('='))
-    return this.#connection.json('GET', `/workspaces${query({ project, label })}`)
+    return this.#connection.json('GET /workspaces', { project, label })
   }
 
   /**
@@ -89,7 +98,7 @@ export class Workspaces {
   /** Lists the removed workspaces whose evidence is still kept, oldest first. */
   removed(options: InProject & { all?: boolean | undefined } = {}): Promise<RemovedWorkspace[]> {
     const project = options.all ? undefined : this.#connection.where(options.project)
-    return this.#connection.json('GET', `/removed${query({ project })}`)
+    return this.#connection.json('GET /removed', { project })
   }
 
   /**
@@ -98,7 +107,7 @@ export class Workspaces {
    */
   async evidence(name: string, options: InProject = {}): Promise<Evidence> {
     const asking = { name, project: this.#connection.where(options.project), orRemoved: true }
-    const info = await this.#connection.json<WorkspaceInfo>('POST', '/workspaces/open', asking)
+    const info = await this.#connection.json('POST /workspaces/open', asking)
     return new ('removedAt' in info ? Evidence : Workspace)(this.#connection, info)
   }
 
@@ -112,16 +121,16 @@ export class Workspaces {
       throw new PawlError('conflict', `the workspace ${which} exists`, {
         hint: prose`name a removed one as NAME@ID; ${cli`ls --removed`} lists them`,
       })
-    return this.#request(`/removed/${removed.id}/undo`, {})
+    return this.#wrap(await this.#connection.json(`POST /removed/${removed.id}/undo`))
   }
 
   /** Erases the files and evidence of a removed workspace. */
   async forget({ id }: { id: number }): Promise<void> {
-    await this.#connection.json('DELETE', `/removed/${id}`)
+    await this.#connection.json(`DELETE /removed/${id}`)
   }
 
-  async #request(path: string, body: object): Promise<Workspace> {
-    return new Workspace(this.#connection, await this.#connection.json<WorkspaceInfo>('POST', path, body))
+  #wrap(info: WorkspaceInfo): Workspace {
+    return new Workspace(this.#connection, info)
   }
 }
 
@@ -152,10 +161,9 @@ export class Pawl {
   events(
     options: { workspace?: { id: number }; after?: string; signal?: AbortSignal } = {},
   ): AsyncGenerator<WorkspaceEvent> {
-    return this.#connection.lines(
-      `/events${query({ workspace: options.workspace?.id, after: options.after })}`,
-      options.signal,
-    )
+    const asking = { workspace: options.workspace?.id, after: options.after }
+    // Only a request with `attend` gets the other events of the stream.
+    return this.#connection.lines('GET /events', asking, options.signal) as AsyncGenerator<WorkspaceEvent>
   }
 
   /** Returns the report as it stood at a commit. `evidence` is the id in that commit's `Pawl-Evidence` trailer. */
@@ -167,7 +175,7 @@ export class Pawl {
 
   /** Runs one SELECT over the logs of a project's workspaces, including removed ones, or over one `workspace`. */
   sql(text: string, options: InProject & { workspace?: string | undefined } = {}): Promise<QueryResult> {
-    return this.#connection.json('POST', '/sql', {
+    return this.#connection.json('POST /sql', {
       ...options,
       project: this.#connection.where(options.project),
       query: text,
@@ -176,7 +184,7 @@ export class Pawl {
 
   /** Collects garbage. With `removed`, also frees the files of removed workspaces, which then cannot come back. */
   gc(options: { removed?: boolean | undefined } = {}): Promise<Collected> {
-    return this.#connection.json('POST', '/gc', options)
+    return this.#connection.json('POST /gc', options)
   }
 
   /**
@@ -185,11 +193,11 @@ export class Pawl {
    */
   async fsck(options: { repair?: boolean | undefined } = {}): Promise<Checked> {
     if (options.repair) await this.#connection.startForRepair()
-    return this.#connection.json('POST', '/fsck', options)
+    return this.#connection.json('POST /fsck', options)
   }
 
   doctor(): Promise<Finding[]> {
-    return this.#connection.json('GET', '/doctor')
+    return this.#connection.json('GET /doctor')
   }
 
   /** Aborts any requests in progress. The daemon, its workspaces and their commands keep running. */

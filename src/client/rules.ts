@@ -1,14 +1,7 @@
+import { PawlError } from '../model/errors.ts'
 import type { Answer, PathRule, Verdict } from '../model/rules.ts'
-import type {
-  AnswerResult,
-  ExplainedRule,
-  Question,
-  RuleList,
-  RuleSet,
-  Trusted,
-  WaitingQuestions,
-} from '../protocol/api.ts'
-import { type Connection, query } from './connection.ts'
+import type { AnswerResult, ExplainedRule, Question, RuleList, RuleSet, Trusted } from '../protocol/api.ts'
+import type { Connection } from './connection.ts'
 
 /**
  * What a call applies to: one `workspace`, or by default the whole project. `project` is any directory in the project,
@@ -33,12 +26,8 @@ function scoped(
   return { project: connection.where(project), workspace }
 }
 
-function subjectOf(about: { path: string } | { host: string } | { sshAgent: true } | { push: true }): object {
-  return 'path' in about
-    ? { kind: 'path', subject: about.path }
-    : 'host' in about
-      ? { kind: 'host', subject: about.host }
-      : { kind: 'push' in about ? 'push' : 'sshAgent' }
+function subjectOf(about: { path: string } | { host: string }): { kind: 'path' | 'host'; subject: string } {
+  return 'path' in about ? { kind: 'path', subject: about.path } : { kind: 'host', subject: about.host }
 }
 
 export class Rules {
@@ -52,22 +41,24 @@ export class Rules {
    * Sets a rule. The rule is in force when this resolves, even for running processes. `save` writes it to pawl.yaml.
    */
   set(rule: Rule, options: Scope & { save?: boolean | undefined } = {}): Promise<RuleSet> {
-    return this.#connection.json('POST', '/rules', {
+    return this.#connection.json('POST /rules', {
       ...scoped(this.#connection, options),
-      ...subjectOf(rule),
+      ...('path' in rule || 'host' in rule
+        ? subjectOf(rule)
+        : ({ kind: 'push' in rule ? 'push' : 'sshAgent' } as const)),
       rule: rule.rule,
       save: options.save,
     })
   }
 
   list(scope: Scope = {}): Promise<RuleList> {
-    return this.#connection.json('POST', '/rules/list', scoped(this.#connection, scope))
+    return this.#connection.json('POST /rules/list', scoped(this.#connection, scope))
   }
 
   /** Returns the rule that decides access to a path or a host. The result's `target` is that path or host. */
   explain(about: { path: string } | { host: string }, scope: Scope = {}): Promise<ExplainedRule> {
     const env = 'host' in about ? this.#connection.ambient : undefined
-    return this.#connection.json('POST', '/rules/explain', {
+    return this.#connection.json('POST /rules/explain', {
       ...scoped(this.#connection, scope),
       ...subjectOf(about),
       env,
@@ -75,8 +66,11 @@ export class Rules {
   }
 
   /** Trusts pawl.yaml as it is now. `accepted` lists what the file allows that was not trusted before. */
-  trust(scope: Pick<Scope, 'project'> = {}): Promise<Trusted> {
-    return this.#connection.json('POST', '/trust', scoped(this.#connection, scope))
+  async trust(scope: Pick<Scope, 'project'> = {}): Promise<Trusted> {
+    const project = this.#connection.where(scope.project)
+    if (!project)
+      throw new PawlError('invalid', 'only a project has a pawl.yaml to trust', { hint: 'name one in `project`' })
+    return this.#connection.json('POST /trust', { project })
   }
 }
 
@@ -88,7 +82,7 @@ export class Questions {
   }
 
   list(scope: Scope = {}): Promise<Question[]> {
-    return this.#connection.json('GET', `/questions${query(scoped(this.#connection, scope))}`)
+    return this.#connection.json('GET /questions', scoped(this.#connection, scope))
   }
 
   /**
@@ -96,11 +90,11 @@ export class Questions {
    * client is watching, an access that needs an answer waits for it.
    */
   async *watch(options: Scope & { signal?: AbortSignal } = {}): AsyncGenerator<Question[]> {
-    const path = `/questions/watch${query(scoped(this.#connection, options))}`
-    for await (const { waiting } of this.#connection.lines<WaitingQuestions>(path, options.signal)) yield waiting
+    const lists = this.#connection.lines('GET /questions/watch', scoped(this.#connection, options), options.signal)
+    for await (const { waiting } of lists) yield waiting
   }
 
   answer(id: number, answer: Answer, options: { directory?: boolean | undefined } = {}): Promise<AnswerResult> {
-    return this.#connection.json('POST', `/questions/${id}/answer`, { answer, ...options })
+    return this.#connection.json(`POST /questions/${id}/answer`, { answer, ...options })
   }
 }

@@ -28,7 +28,7 @@ export class RunChannel extends Channel<RunCalls, RunEvents> {
 
   /** Returns a channel on which a command can be run in a workspace: an idle one, or else a new one. */
   static async open(connection: Connection, workspace: number, events: Handlers<RunEvents>): Promise<RunChannel> {
-    const path = `/workspaces/${workspace}/run`
+    const path = `/workspaces/${workspace}/run` as const
     await connection.waitForHolds(path)
     const idle = idleChannels.get(connection) ?? new Map<string, RunChannel>()
     idleChannels.set(connection, idle)

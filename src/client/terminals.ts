@@ -1,5 +1,5 @@
 import type { Notice } from '../protocol/api.ts'
-import type { OpenedTerminal, Screen, TerminalInfo } from '../protocol/live.ts'
+import type { Screen, TerminalInfo } from '../protocol/live.ts'
 import type { TerminalSize } from '../protocol/run.ts'
 import { Attachment } from './attachment.ts'
 import { segment } from './connection.ts'
@@ -22,7 +22,7 @@ export class Terminals {
     options: LaunchOptions & Partial<TerminalSize> = {},
   ): Promise<Terminal & { step: number; notices: Notice[] }> {
     const body = { name, command, rows: options.rows, columns: options.columns, ...this.#link.launching(options) }
-    const { step, notices } = await this.#link.post<OpenedTerminal>('terminals', body)
+    const { step, notices } = await this.#link.post('terminals', body)
     return Object.assign(this.get(name), { step, notices })
   }
 
@@ -40,7 +40,7 @@ export class Terminals {
 export class Terminal {
   readonly name: string
   readonly #link: Link
-  readonly #path: string
+  readonly #path: `terminals/${string}`
 
   constructor(link: Link, name: string) {
     this.name = name

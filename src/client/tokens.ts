@@ -25,15 +25,15 @@ export class Tokens {
 
   /** Creates a token. Keep the result's `token`, because no later call returns it. */
   create(options: TokenOptions = {}): Promise<TokenInfo & { token: string }> {
-    return this.#connection.json('POST', '/tokens', { ...options, workspaces: options.workspaces?.map(({ id }) => id) })
+    return this.#connection.json('POST /tokens', { ...options, workspaces: options.workspaces?.map(({ id }) => id) })
   }
 
   list(): Promise<TokenInfo[]> {
-    return this.#connection.json('GET', '/tokens')
+    return this.#connection.json('GET /tokens')
   }
 
   /** Revokes a token, along with the tokens that it created. Returns all of them. */
   revoke(id: number): Promise<TokenInfo[]> {
-    return this.#connection.json('DELETE', `/tokens/${id}`)
+    return this.#connection.json(`DELETE /tokens/${id}`)
   }
 }

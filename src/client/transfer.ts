@@ -5,7 +5,7 @@ import type { Readable } from 'node:stream'
 import { errnoOf, PawlError, toPawlError } from '../model/errors.ts'
 import { isS3 } from '../model/s3.ts'
 import { EXPORT_HEAD, type Exported, type Imported } from '../protocol/record.ts'
-import { type Connection, query } from './connection.ts'
+import type { Connection } from './connection.ts'
 import type { Link } from './link.ts'
 
 /**
@@ -33,7 +33,7 @@ export async function exportTo(link: Link, to: string, filesOnly: boolean | unde
   try {
     const exported = await receive(
       connection,
-      await connection.send('POST', link.path('export'), { filesOnly }),
+      await connection.stream(`POST ${link.base}/export`, { filesOnly }),
       handle,
     )
     if (!isSpecial) await handle.sync().then(() => rename(draft, file))
@@ -63,10 +63,10 @@ export async function importFrom(
   where: { project: string | null | undefined; name: string | undefined },
 ): Promise<Imported> {
   if (typeof from === 'string' && isS3(from))
-    return connection.json('POST', '/imports/s3', { ...where, url: from, ambient: connection.ambient })
+    return connection.json('POST /imports/s3', { ...where, url: from, ambient: connection.ambient })
   // A request with a stream cannot be retried, so first make sure that the daemon is up.
-  await connection.json('GET', '/daemon')
-  return connection.json('POST', `/imports${query(where)}`, typeof from === 'string' ? await openToRead(from) : from)
+  await connection.json('GET /daemon')
+  return connection.upload('POST /imports', where, typeof from === 'string' ? await openToRead(from) : from)
 }
 
 export async function openToRead(file: string, ifDirectory?: string): Promise<Readable> {

@@ -21,6 +21,7 @@ import {
 } from '../protocol/api.ts'
 import type { Branch, Created, Transition } from '../protocol/live.ts'
 import type { Approval, Exported, Removal } from '../protocol/record.ts'
+import type { Input } from '../protocol/requests.ts'
 import { WorkspaceArtifacts } from './artifacts.ts'
 import { Attachment } from './attachment.ts'
 import { type Connection, segment } from './connection.ts'
@@ -166,7 +167,7 @@ export class Workspace extends Evidence {
   ): Promise<[Workspace, ...Workspace[]]> {
     const { connection } = this.#link
     const { name = randomName('fork'), at, ...rest } = options
-    const made = await this.#link.post<Created[]>('forks', {
+    const made = await this.#link.post('forks', {
       ...rest,
       name,
       at: at?.toString(),
@@ -202,7 +203,7 @@ export class Workspace extends Evidence {
    * null means that it never expires.
    */
   update(changes: { labels?: Record<string, string>; ttlSeconds?: number | null }): Promise<WorkspaceInfo> {
-    return this.#link.connection.json('PATCH', this.#link.path(''), changes)
+    return this.#link.connection.json(`PATCH ${this.#link.base}`, changes)
   }
 
   pause(): Promise<Transition> {
@@ -241,12 +242,12 @@ export class Workspace extends Evidence {
 
   /** Returns the changes as a patch that `git apply` accepts. */
   async diff(options: DiffOptions = {}): Promise<Buffer> {
-    return (await this.#link.connection.bytes('POST', this.#link.path('diff'), diffQuery(options))).bytes
+    return (await this.#link.connection.bytes(`POST ${this.#link.base}/diff`, diffQuery(options))).bytes
   }
 
   /** Returns the same changes as `diff`, as a list. */
   changes(options: DiffOptions = {}): Promise<Change[]> {
-    return this.#link.post('diff', { ...diffQuery(options), format: 'changes' })
+    return this.#link.post('diff', { ...diffQuery(options), format: 'changes' }) as Promise<Change[]>
   }
 
   checkpoint(name: string, options: { delete?: boolean | undefined } = {}): Promise<Named> {
@@ -350,7 +351,8 @@ export class Workspace extends Evidence {
   }
 }
 
-export function diffQuery({ from, to, step, paths }: DiffOptions): object {
+/** @internal */
+export function diffQuery({ from, to, step, paths }: DiffOptions): Input<'POST /workspaces/:workspace/diff'> {
   const name = (end: DiffOptions['from']): string | undefined =>
     end instanceof Workspace ? `${end.name}:` : end?.toString()
   return { from: name(from), to: name(to), step: step?.toString(), paths }

@@ -1,8 +1,12 @@
 // Calls the daemon's API from a process that runs inside a workspace.
+
 import { existsSync, readFileSync } from 'node:fs'
 import { type IncomingMessage, request } from 'node:http'
 import { type ErrorJson, errorFromJson, PawlError } from '../model/errors.ts'
 import { type About, INSIDE } from '../protocol/home.ts'
+import { type Input, type InWorkspace, type JsonCall, type Output, toWire } from '../protocol/requests.ts'
+
+type Taking = 'POST /workspaces/:workspace/ledger/take'
 
 export class DaemonLink {
   /** The project's directory, as seen from inside the workspace. */
@@ -19,33 +23,37 @@ export class DaemonLink {
     return new DaemonLink(JSON.parse(readFileSync(INSIDE.about, 'utf8')) as About)
   }
 
-  /** Calls one of this workspace's routes: a POST if there is a body, and otherwise a GET. */
-  async call<T>(path: string, body?: object): Promise<T> {
-    return readJson(await this.send(path, body))
-  }
+  /** @internal Like each member that names an endpoint, its type would publish zod's. */
+  readonly get: JsonCall<InWorkspace<'GET'>> = async (path, ...[input]) => readJson(await this.send('GET', path, input))
+
+  /** @internal */
+  readonly post: JsonCall<InWorkspace<'POST'>> = async (path, ...[input]) =>
+    readJson(await this.send('POST', path, input))
 
   /**
-   * Returns the first line of a streaming response, and keeps the connection open until `leave` is called. The open
-   * connection tells the daemon that this process is still alive.
+   * Asks to run a side effect, and keeps the connection open until `leave` is called. The open connection tells the
+   * daemon that this process is still alive.
+   * @internal
    */
-  async stay<T>(path: string, body: object): Promise<{ answer: T; leave(): void }> {
-    const response = await this.send(path, body)
+  async takeTurn(input: Input<Taking>): Promise<{ answer: Output<Taking>; leave(): void }> {
+    const response = await this.send('POST', 'ledger/take', input)
     let text = ''
     return new Promise((answered, failed) => {
       response.setEncoding('utf8').on('data', (more: string) => {
         text += more
-        if (text.endsWith('\n')) answered({ answer: JSON.parse(text) as T, leave: () => response.destroy() })
+        if (text.endsWith('\n')) answered({ answer: JSON.parse(text), leave: () => response.destroy() })
       })
       response.on('error', () => undefined).on('close', () => failed(unreachable()))
     })
   }
 
-  private async send(path: string, body: object | undefined): Promise<IncomingMessage> {
+  private async send(method: string, rest: string, input: unknown): Promise<IncomingMessage> {
+    const { path, body } = toWire(`${method} /v1/workspaces/${this.workspace}/${rest}`, input)
     const options = {
       socketPath: INSIDE.api,
       agent: false,
-      method: body ? 'POST' : 'GET',
-      path: `/v1/workspaces/${this.workspace}/${path}`,
+      method,
+      path,
       headers: { 'pawl-client': 'sdk' },
     }
     const response = await new Promise<IncomingMessage>((answered, failed) =>

@@ -50,22 +50,27 @@ export function fileLedger(records: Records): Ledger {
 /**
  * A ledger that the daemon keeps, with `prefix` added to each key. `outside` holds the effects that were recorded in
  * files, with no daemon, before the project came into a workspace. Those count too.
+ * @internal
  */
-export function daemonLedger(daemon: Pick<DaemonLink, 'call' | 'stay'>, prefix = '', outside?: Records): Ledger {
+export function daemonLedger(
+  daemon: Pick<DaemonLink, 'get' | 'post' | 'takeTurn'>,
+  prefix = '',
+  outside?: Records,
+): Ledger {
   return {
     list: async () =>
-      (await daemon.call<LedgerEntry[]>('ledger')).flatMap((entry) =>
+      (await daemon.get('ledger')).flatMap((entry) =>
         entry.key.startsWith(prefix) ? { ...entry, key: entry.key.slice(prefix.length) } : [],
       ),
     async take(given, use) {
       const key = prefix + given
       const earlier = turnAfter((await outside?.find(given))?.value as Stored | undefined)
-      const { answer, leave } = await daemon.stay<Turn>('ledger/take', { key, earlier })
-      const report = async (outcome: object): Promise<void> =>
-        daemon.call('ledger/report', { key, attempt: answer.attempt, ...outcome })
-      return use(answer, report).finally(leave)
+      const { answer, leave } = await daemon.takeTurn({ key, earlier })
+      return use(answer, async (outcome) => {
+        await daemon.post('ledger/report', { key, attempt: answer.attempt, ...outcome })
+      }).finally(leave)
     },
-    settle: async (key, as, attempt) => void (await daemon.call('ledger/settle', { key: prefix + key, as, attempt })),
+    settle: async (key, as, attempt) => void (await daemon.post('ledger/settle', { key: prefix + key, as, attempt })),
   }
 }
 

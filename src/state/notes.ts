@@ -4,7 +4,6 @@ import { dirname } from 'node:path'
 import { AGENT_DIRECTORY, AGENT_FILES, agentPath, isAt } from '../model/agent-files.ts'
 import { decodeText, tryDecodeText } from '../model/encoding.ts'
 import { PawlError } from '../model/errors.ts'
-import type { MemoryInfo } from '../protocol/handoff.ts'
 import type { DaemonLink } from './daemon-link.ts'
 import type { Folder } from './folder.ts'
 import type { Locks } from './locks.ts'
@@ -72,7 +71,7 @@ export class Notes {
     if (text === undefined) return undefined
     if (isAt(path, memory, AGENT_FILES.inbox))
       return (await this.memory()).find((each) => each.path.toLowerCase() === path.toLowerCase())
-    const doubted = this.#prefix ? undefined : await this.#daemon?.call<MemoryInfo[]>('memory')
+    const doubted = this.#prefix ? undefined : await this.#daemon?.get('memory')
     if (
       doubted?.some((each) => each.status === 'withheld' && isAt(each.path, `${AGENT_DIRECTORY}/${path.toLowerCase()}`))
     )
@@ -87,7 +86,7 @@ export class Notes {
     const path = this.#place(notePath(given))
     const replaced = supersedes && this.#place(notePath(supersedes))
     if (this.#daemon)
-      return void (await this.#daemon.call('notes', { path, text, source, append, supersedes: replaced }))
+      return void (await this.#daemon.post('notes', { path, text, source, append, supersedes: replaced }))
     if (!takesStamp(path) && (source === 'ingested' || isAt(path, memory)) && !isAt(path, AGENT_FILES.inbox))
       throw new PawlError(
         'invalid',
@@ -112,7 +111,7 @@ export class Notes {
    * each note came from. Elsewhere only the note's stamp can decide.
    */
   async memory(): Promise<StampedText[]> {
-    const verdicts = await this.#daemon?.call<MemoryInfo[]>('memory')
+    const verdicts = await this.#daemon?.get('memory')
     const served = verdicts?.flatMap(({ path, status }) =>
       (status === 'served' || status === 'unreviewed') && isAt(path, `${AGENT_DIRECTORY}/${memory}`)
         ? path.slice(AGENT_DIRECTORY.length + 1)

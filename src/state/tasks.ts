@@ -1,3 +1,4 @@
+import { definedOnly } from '../model/programs.ts'
 import type { NewTask, TaskEnding, TaskInfo } from '../protocol/handoff.ts'
 import type { DaemonLink } from './daemon-link.ts'
 import { claimWhenFree } from './task-graph.ts'
@@ -29,12 +30,11 @@ export interface Board {
 
 export function daemonBoard(daemon: DaemonLink): Board {
   return {
-    list: () => daemon.call('tasks'),
-    add: (task) => daemon.call('tasks', task),
-    claim: async (claiming) =>
-      (await daemon.call<{ task?: TaskInfo }>('claims', { ...claiming, env: process.env })).task,
-    renew: (claiming) => daemon.call('claims/renew', claiming),
-    end: (id, ending, owner) => daemon.call('tasks/end', { id, ending, owner, env: process.env }),
+    list: () => daemon.get('tasks'),
+    add: (task) => daemon.post('tasks', task),
+    claim: async (claiming) => (await daemon.post('claims', { ...claiming, env: definedOnly(process.env) })).task,
+    renew: (claiming) => daemon.post('claims/renew', claiming),
+    end: (id, ending, owner) => daemon.post('tasks/end', { id, ending, owner, env: definedOnly(process.env) }),
   }
 }
 

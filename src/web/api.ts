@@ -3,21 +3,25 @@
 import { type ErrorJson, errorFromJson, PawlError } from '../model/errors.ts'
 import type { StreamEvent } from '../protocol/live.ts'
 import { ATTACH_PROTOCOL, TOKEN_PROTOCOL } from '../protocol/live.ts'
+import { type JsonCall, type Known, type RawCall, toWire } from '../protocol/requests.ts'
 
 const TOKEN = 'pawl token'
 const RETRY_MS = 1000
 
 export type StreamUpdate = StreamEvent | { type: 'offline'; error: unknown }
 
+export type StepPath = `/workspaces/${number}/steps/${number}`
+
 export function keepToken(token: string): void {
   sessionStorage.setItem(TOKEN, token)
 }
 
-async function send(path: string, body?: object, signal?: AbortSignal): Promise<Response> {
+async function send(at: string, input?: unknown, signal?: AbortSignal): Promise<Response> {
+  const { method, path, body } = toWire(at, input)
   const token = sessionStorage.getItem(TOKEN)
   const headers = { 'pawl-client': 'ui', ...(token && { authorization: `Bearer ${token}` }) }
-  const request = { method: body ? 'POST' : 'GET', headers, body: body && JSON.stringify(body), signal }
-  const response = await fetch(`v1/${path}`, request).catch((cause) => {
+  const request = { method, headers, body: body && JSON.stringify(body), signal }
+  const response = await fetch(`v1${path}`, request).catch((cause) => {
     throw new PawlError('unavailable', 'cannot reach pawl', { hint: 'is `pawl ui` still running?', cause })
   })
   if (response.ok) return response
@@ -25,23 +29,25 @@ async function send(path: string, body?: object, signal?: AbortSignal): Promise<
   throw error ? errorFromJson(error) : new PawlError('unavailable', `the server answered ${response.status}`)
 }
 
-/** Fetches JSON: with a POST if there is a body, and otherwise a GET. */
-export async function json<T>(path: string, body?: object): Promise<T> {
-  return (await send(path, body)).json()
-}
+export const json: JsonCall<''> = async (at, ...[input]) => (await send(at, input)).json()
 
-export async function text(path: string, body?: object): Promise<string> {
-  return (await send(path, body)).text()
-}
+export const text: RawCall<'', 'bytes', string> = async (at, ...[input]) => (await send(at, input)).text()
+
+const bytes: RawCall<'', 'bytes', Response> = send
+const eventStream: RawCall<'', 'events', Response> = send
 
 /** Fetches a patch, along with the id of the workspace state that it was made from. */
-export async function patchOf(workspace: number, asking: object): Promise<{ text: string; state: string }> {
-  const response = await send(`workspaces/${workspace}/diff`, { ...asking, brief: true })
+export async function patchOf(
+  workspace: number,
+  paths: string[],
+  step: string | undefined,
+): Promise<{ text: string; state: string }> {
+  const response = await bytes(`POST /workspaces/${workspace}/diff`, { paths, step, brief: true })
   return { text: await response.text(), state: response.headers.get('pawl-state') ?? '' }
 }
 
-export function socketTo(path: string): WebSocket {
-  const url = new URL(`v1/${path}`, location.href).href.replace(/^http/, 'ws')
+export function socketTo<Path extends string>(path: Known<'GET ', Path, 'upgrade'>): WebSocket {
+  const url = new URL(`v1${path}`, location.href).href.replace(/^http/, 'ws')
   const socket = new WebSocket(url, [ATTACH_PROTOCOL, TOKEN_PROTOCOL + sessionStorage.getItem(TOKEN)])
   socket.binaryType = 'arraybuffer'
   return socket
@@ -54,7 +60,7 @@ export function socketTo(path: string): WebSocket {
 export async function listen(attend: boolean, hear: (news: StreamUpdate) => void, signal: AbortSignal): Promise<void> {
   while (!signal.aborted) {
     try {
-      const { body } = await send(`events?attend=${attend}`, undefined, signal)
+      const { body } = await eventStream('GET /events', { attend }, signal)
       const reader = body?.pipeThrough(new TextDecoderStream()).getReader()
       for (let rest = '', part = await reader?.read(); part && !part.done; part = await reader?.read()) {
         const lines = (rest + part.value).split('\n')

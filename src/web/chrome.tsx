@@ -74,7 +74,9 @@ export function Bar({ all, actor, role, connection }: BarProps): JSX.Element {
     '/': focus('.graph:focus-within .filter', 'main .filter', '.filter'),
   })
   const saveReport = async (): Promise<undefined> => {
-    const href = URL.createObjectURL(new Blob([await text(`workspaces/${workspace.id}/report?format=html`)]))
+    const href = URL.createObjectURL(
+      new Blob([await text(`GET /workspaces/${workspace.id}/report`, { format: 'html' })]),
+    )
     Object.assign(document.createElement('a'), { href, download: `${workspace.name}-report.html` }).click()
     setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS)
   }

@@ -3,7 +3,7 @@
 import { type JSX, render } from 'preact'
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks'
 import { isAtLeast } from '../model/roles.ts'
-import type { IdentityInfo, Question, RedeemedTicket } from '../protocol/api.ts'
+import type { IdentityInfo } from '../protocol/api.ts'
 import { useActions } from './actions/action.ts'
 import { Confirm } from './actions/confirm.tsx'
 import { watchPointer } from './actions/pointer.ts'
@@ -19,7 +19,7 @@ import { WorkspacePage } from './workspace-page.tsx'
 
 function Page(): JSX.Element {
   const [attempt, setAttempt] = useState(0)
-  const identity = useLoad(String(attempt), 0, () => json<IdentityInfo>('identity'))
+  const identity = useLoad(String(attempt), 0, () => json('GET /identity'))
   if (identity.error?.code !== 'unauthorized')
     return <Await loaded={identity}>{(value) => <SignedIn {...value} />}</Await>
   const submit = (event: SubmitEvent): void => {
@@ -52,8 +52,8 @@ function SignedIn({ actor, role }: IdentityInfo): JSX.Element {
   const [news, refresh] = useEventCounters(mayReview)
   const actions = useActions(refresh)
   const isDroppingKeys = useTypingGuard()
-  const all = useLoad('', news.any, () => json<Known[]>('overview'))
-  const questions = useLoad('', news.any, () => json<Question[]>('questions')).value ?? []
+  const all = useLoad('', news.any, () => json('GET /overview'))
+  const questions = useLoad('', news.any, () => json('GET /questions')).value ?? []
   // Oldest first, so that a new question never pushes aside one that is being read.
   const waiting = questions
     .filter(({ state }) => state === 'waiting')
@@ -110,7 +110,7 @@ async function start(): Promise<void> {
   applyTheme()
   if (token) keepToken(token)
   if (code)
-    await json<RedeemedTicket>('ticket', { code }).then(
+    await json('POST /ticket', { code }).then(
       (answer) => keepToken(answer.token),
       () => undefined,
     )

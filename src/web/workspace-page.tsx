@@ -3,8 +3,6 @@
 import type { JSX } from 'preact'
 import { useMemo, useRef } from 'preact/hooks'
 import type { Question } from '../protocol/api.ts'
-import type { MemoryInfo } from '../protocol/handoff.ts'
-import type { ReviewSummary } from '../protocol/record.ts'
 import { CHECK_TONES } from '../protocol/record.ts'
 import { json } from './api.ts'
 import { Graph } from './graph/graph.tsx'
@@ -35,7 +33,7 @@ interface Props {
 
 export function WorkspacePage({ all, place, questions, beat }: Props): JSX.Element {
   const { workspace, version, go } = useScene()
-  const base = `workspaces/${workspace.id}`
+  const base = `/workspaces/${workspace.id}` as const
   const family = useMemo(() => familyOf(workspace, all), [workspace, all])
   const [outlines, wasBusy] = [useMemo(() => new Outlines(), []), useRef(false)]
   const pulse = usePulse(wasBusy.current, WHILE_BUSY_MS)
@@ -50,12 +48,10 @@ export function WorkspacePage({ all, place, questions, beat }: Props): JSX.Eleme
   wasBusy.current = branches.some(({ isBusy }) => isBusy)
 
   const seen = `${version} ${own?.state}`
-  const standing = useLoad(base, seen, () => json<ReviewSummary>(`${base}/standing`))
-  const memory = useLoad(base, seen, () => json<MemoryInfo[]>(`${base}/memory`))
+  const standing = useLoad(base, seen, () => json(`GET ${base}/standing`))
+  const memory = useLoad(base, seen, () => json(`GET ${base}/memory`))
   const asked = useLoad(base, `${seen} ${own?.seq} ${questions.length}`, () =>
-    json<Question[]>(
-      `questions?${new URLSearchParams({ project: workspace.project ?? '', workspace: workspace.name })}`,
-    ),
+    json('GET /questions', { project: workspace.project, workspace: workspace.name }),
   )
   const notes = memory.value?.filter(({ status }) => status === 'withheld' || status === 'unreviewed') ?? []
   const missed = asked.value?.filter(({ state }) => state === 'missed') ?? []

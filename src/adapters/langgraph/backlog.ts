@@ -60,6 +60,6 @@ export class Backlog {
   }
 
   private readonly hold = async (path: string): Promise<void> => {
-    if (!isSaving.getStore() && path.startsWith(`${this.link?.path('')}/`)) await this.drained()
+    if (!isSaving.getStore() && path.startsWith(`${this.link?.base}/`)) await this.drained()
   }
 }

@@ -39,9 +39,10 @@ export function keyWithin(name: string, { configurable = {}, toolCall, state, du
 
 export function ledgerOf(link: Link): Ledger {
   return daemonLedger({
-    call: (path, body) => (body ? link.post(path, body) : link.get(path)),
-    async stay<T>(path: string, body: object) {
-      const lines = link.connection.lines<T>(link.path(path), undefined, body)
+    get: link.get,
+    post: link.post,
+    async takeTurn(input) {
+      const lines = link.connection.lines(`POST ${link.base}/ledger/take`, input)
       const { done, value } = await lines.next()
       if (done) throw link.connection.lost(new Error('it gave no answer'))
       return { answer: value, leave: () => void lines.return(undefined) }

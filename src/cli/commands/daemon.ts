@@ -2,7 +2,7 @@ import { existsSync, readFileSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
 import type { Command } from 'commander'
 import { PawlError, tolerate } from '../../model/errors.ts'
-import type { DaemonInfo, Notices } from '../../protocol/api.ts'
+import type { DaemonInfo } from '../../protocol/api.ts'
 import { daemonSocket } from '../../protocol/home.ts'
 import { type Common, connection, dataVerb, waitFor } from '../context.ts'
 import { EXIT } from '../exit.ts'
@@ -16,7 +16,7 @@ export function daemon(program: Command): void {
   const parent = program
     .command('daemon')
     .description('start, stop or ask after the daemon, which otherwise starts on demand')
-  const ask = (): Promise<DaemonInfo> => connection().json('GET', '/daemon')
+  const ask = (): Promise<DaemonInfo> => connection().json('GET /daemon')
   const report = (options: Common, info: DaemonInfo | undefined, to: typeof print): void =>
     options.json
       ? printJson({ running: info !== undefined, pid: null, ...info })
@@ -41,7 +41,7 @@ export function daemon(program: Command): void {
       // After a crash, supervisors may still be running, and only a new daemon can find and stop them.
       if ((await connection().isUp()) || leftUnclean(connection().home)) {
         const { pid } = await ask()
-        const stopped = await waitFor(connection().json<Partial<Notices> | undefined>('POST', '/daemon/stop'))
+        const stopped = await waitFor(connection().json('POST /daemon/stop'))
         warn(...(stopped?.notices ?? []))
         if (stopped?.notices?.length) process.exitCode = EXIT.failed
         const lingers = (): boolean =>

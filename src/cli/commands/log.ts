@@ -57,7 +57,7 @@ export function log(program: Command): void {
           for (const step of inCheckpointOrder(steps))
             if (step.endedAt && !shown.has(step.step) && shown.add(step.step)) show(step)
           while (shown.has(from)) shown.delete(from++)
-          steps = await connection().json<Step[]>('POST', `/workspaces/${workspace.id}/log`, {
+          steps = await connection().json(`POST /workspaces/${workspace.id}/log`, {
             ...query,
             from,
             settled: true,

@@ -9,7 +9,7 @@ export function mcp(program: Command): void {
       const workspace = await openWorkspace(options)
       // The copy of pawl inside a workspace lacks the MCP bundle until it is needed, so ask the daemon to add it.
       if (!existsSync(fileURLToPath(new URL('mcp.cjs', import.meta.url))))
-        await connection().json('POST', `/workspaces/${workspace.id}/mcp`)
+        await connection().json(`POST /workspaces/${workspace.id}/mcp`)
       const { serveMcp } = await import('../../adapters/mcp.ts')
       await serveMcp(workspace)
     },

@@ -6,7 +6,8 @@ import { prose } from '../../model/hints.ts'
 import { randomName } from '../../model/names.ts'
 import { abridge } from '../../model/units.ts'
 import { sourceOf, worded } from '../../model/wording.ts'
-import type { Notice, Started } from '../../protocol/api.ts'
+import type { Notice } from '../../protocol/api.ts'
+import type { Input } from '../../protocol/requests.ts'
 import type { RunResult } from '../../protocol/run.ts'
 import {
   type Common,
@@ -35,7 +36,7 @@ interface Options extends Common, EngineChoice {
   apply?: boolean
   quiet?: boolean
   detach?: boolean
-  restart?: string
+  restart?: 'on-failure'
   agent?: string
   unattended?: boolean
   setup: boolean
@@ -165,9 +166,16 @@ function report(
   if (line) say(colorsFor(2).dim(line))
 }
 
-async function detach(workspace: Workspace, request: object, options: Options): Promise<void> {
+async function detach(
+  workspace: Workspace,
+  request: Pick<
+    Input<'POST /workspaces/:workspace/steps'>,
+    'command' | 'timeoutSeconds' | 'apply' | 'agent' | 'unattended' | 'bare'
+  >,
+  options: Options,
+): Promise<void> {
   const body = { ...request, ...surroundings(workspace), restart: options.restart }
-  const { step, notices } = await waitFor(connection().json<Started>('POST', `/workspaces/${workspace.id}/steps`, body))
+  const { step, notices } = await waitFor(connection().json(`POST /workspaces/${workspace.id}/steps`, body))
   const flag = flagFor(workspace)
   warn(...notices)
   print(options.json ? JSON.stringify({ step, workspace: workspace.name }) : String(step))

@@ -54,11 +54,14 @@ export function serve(program: Command): void {
       const hosts = options.allowHost?.map((name) => name.toLowerCase())
       const { listen, engine, allowOrigin: origins } = options
       const [disk, requests] = [options.disk, options.requests].map((limit) => (limit === 'none' ? null : limit))
-      const request = { listen, usual: USUAL_ADDRESS, cert, key, hosts, origins, engine, disk, requests }
-      await serveUntilInterrupted(ownDaemon(), request, (url) => {
-        print(url)
-        say('every request needs a token from `pawl token create`; Ctrl-C ends this')
-      })
+      await serveUntilInterrupted(
+        ownDaemon(),
+        { listen, usual: USUAL_ADDRESS, cert, key, hosts, origins, engine, disk, requests },
+        (url) => {
+          print(url)
+          say('every request needs a token from `pawl token create`; Ctrl-C ends this')
+        },
+      )
     })
 }
 

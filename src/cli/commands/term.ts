@@ -1,6 +1,5 @@
 import { isatty } from 'node:tty'
 import type { Command } from 'commander'
-import type { OpenedTerminal } from '../../protocol/live.ts'
 import {
   type Common,
   connection,
@@ -45,9 +44,7 @@ export function term(program: Command): void {
           bare: !options.setup,
           ...surroundings(workspace),
         }
-        const opened = await waitFor(
-          connection().json<OpenedTerminal>('POST', `/workspaces/${workspace.id}/terminals`, body),
-        )
+        const opened = await waitFor(connection().json(`POST /workspaces/${workspace.id}/terminals`, body))
         if (options.json) printJson(opened)
         else say(`opened ${name} as step ${opened.step}.  pawl term attach${flagFor(workspace)} ${name}`)
         warn(...opened.notices)

@@ -4,7 +4,6 @@ import { type Command, Option } from 'commander'
 import { Pawl } from '../../client/pawl.ts'
 import { DEFAULT_WORKSPACE, isName } from '../../model/names.ts'
 import type { Role } from '../../model/roles.ts'
-import type { IdentityInfo } from '../../protocol/api.ts'
 import { type Common, connection, inWorkspace, openWorkspace, pawl, projectOf, usualWorkspace } from '../context.ts'
 import { print, say } from '../output.ts'
 import { openInBrowser } from '../run/browser.ts'
@@ -35,7 +34,7 @@ export function ui(program: Command): void {
       }
       const daemon = ownDaemon()
       const { tokens } = new Pawl(daemon)
-      const { actor } = await daemon.json<IdentityInfo>('GET', '/identity')
+      const { actor } = await daemon.json('GET /identity')
       const made = await tokens.create({
         name: isName(actor) ? actor : undefined,
         role: options.role,

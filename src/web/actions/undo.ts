@@ -1,4 +1,3 @@
-import type { Moved } from '../../protocol/api.ts'
 import { json } from '../api.ts'
 import type { Action } from './action.ts'
 
@@ -10,7 +9,7 @@ export function undoAction(label: string, workspace: number, step: number): Acti
     seen: '',
     workspace,
     async run() {
-      const moved = await json<Moved>(`workspaces/${workspace}/undo`, { step: String(step) })
+      const moved = await json(`POST /workspaces/${workspace}/undo`, { step: String(step) })
       return {
         text: `Undid step ${step}`,
         hint: moved.notices.map(({ message }) => message).join('\n'),

@@ -43,7 +43,7 @@ export function Changes({ workspace, changes, step, version, actions }: Props): 
   const patch = useLoad(
     `${workspace} ${step} ${entry?.key}`,
     version,
-    async () => entry?.change && patchOf(workspace, { paths: pathsOf(entry), step: step?.toString() }),
+    async () => entry?.change && patchOf(workspace, pathsOf(entry), step?.toString()),
   )
   return (
     <div class="split">

@@ -1,7 +1,6 @@
 // Caches the steps of each workspace in the graph, and fetches only what is new.
 
 import type { WorkspaceInfo } from '../../protocol/api.ts'
-import type { OutlineUpdate } from '../../protocol/record.ts'
 import { json } from '../api.ts'
 import type { Branch } from './layout.ts'
 
@@ -18,8 +17,8 @@ export class Outlines {
   /** Fetches a workspace's new steps. If nothing has changed, returns the same object as before. */
   async update(info: WorkspaceInfo): Promise<KnownBranch> {
     const earlier = this.known.get(info.id)
-    const path = `workspaces/${info.id}/outline?after=${earlier?.seq ?? 0}`
-    const { steps: fresh, seq, state } = await json<OutlineUpdate>(path)
+    const after = earlier?.seq ?? 0
+    const { steps: fresh, seq, state } = await json(`GET /workspaces/${info.id}/outline`, { after })
     if (earlier?.seq === seq && earlier.state === state) return earlier
     const steps = [...new Map([...(earlier?.steps ?? []), ...fresh].map((step) => [step.step, step])).values()]
     const branch = { info, steps, seq, state, isBusy: steps.some(({ endedAt }) => !endedAt) }

@@ -61,7 +61,7 @@ export function QuestionCard({ question }: { question: Question }): JSX.Element 
         </p>
       ),
       async run() {
-        await json(`questions/${id}/answer`, { answer: given, directory: forDirectory })
+        await json(`POST /questions/${id}/answer`, { answer: given, directory: forDirectory })
         return { text: `${ANSWERED[given]}: ${subject}, for ${place}` }
       },
     }
@@ -106,13 +106,9 @@ function Note({ note }: { note: MemoryInfo }): JSX.Element {
   const { path, status, reason = '' } = note
   const { workspace } = useScene()
   const [isOpen, setOpen] = useState(false)
-  const base = `workspaces/${workspace.id}`
+  const base = `/workspaces/${workspace.id}` as const
   const content = useLoad(`${base} ${path} ${isOpen}`, note.id, async () =>
-    isOpen
-      ? (await json<MemoryInfo[]>(`${base}/memory?${new URLSearchParams({ whole: path })}`)).find(
-          (each) => each.path === path,
-        )
-      : note,
+    isOpen ? (await json(`GET ${base}/memory`, { whole: path })).find((each) => each.path === path) : note,
   )
   const seen = (content.value ?? note).id
   const review = (label: string, verdict: 'accept' | 'reject'): Action => ({
@@ -121,7 +117,7 @@ function Note({ note }: { note: MemoryInfo }): JSX.Element {
     seen,
     workspace: workspace.id,
     async run() {
-      await json(`${base}/memory/review`, { verdict, paths: [path], seen: [seen] })
+      await json(`POST ${base}/memory/review`, { verdict, paths: [path], seen: [seen] })
       return { text: `${label}ed ${path}` }
     },
   })

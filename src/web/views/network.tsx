@@ -4,7 +4,7 @@ import { useState } from 'preact/hooks'
 import { printable } from '../../model/text.ts'
 import type { ProcessInfo } from '../../protocol/api.ts'
 import type { Preview } from '../../protocol/live.ts'
-import type { Report, StepRef } from '../../protocol/record.ts'
+import type { StepRef } from '../../protocol/record.ts'
 import type { Action } from '../actions/action.ts'
 import { ActionButton } from '../actions/button.tsx'
 import { json } from '../api.ts'
@@ -18,9 +18,9 @@ const PORTS_MS = 2000
 export function Previews(): JSX.Element {
   const { workspace, version } = useScene()
   const [links, setLinks] = useState<Record<number, string>>({})
-  const base = `workspaces/${workspace.id}`
+  const base = `/workspaces/${workspace.id}` as const
   const loaded = useLoad(base, `${version} ${usePulse(true, PORTS_MS)}`, () =>
-    Promise.all([json<Preview[]>(`${base}/previews`), json<ProcessInfo[]>(`${base}/processes`)]),
+    Promise.all([json(`GET ${base}/previews`), json(`GET ${base}/processes`)]),
   )
   const sign = (port: number): Action => ({
     label: 'Get a link',
@@ -28,7 +28,7 @@ export function Previews(): JSX.Element {
     seen: '',
     workspace: workspace.id,
     async run() {
-      const { url } = await json<Preview>(`${base}/previews`, { port })
+      const { url } = await json(`POST ${base}/previews`, { port })
       setLinks((earlier) => ({ ...earlier, [port]: url }))
       return undefined
     },
@@ -74,9 +74,9 @@ export function Previews(): JSX.Element {
 
 export function Access(): JSX.Element {
   const { workspace, version } = useScene()
-  const path = `workspaces/${workspace.id}/report`
+  const path = `/workspaces/${workspace.id}/report` as const
   return (
-    <Await loaded={useLoad(path, version, () => json<Report>(path))}>
+    <Await loaded={useLoad(path, version, () => json(`GET ${path}`))}>
       {({ hosts, denied, problems, log, policy }) => (
         <div class="cards">
           {problems.map((problem) => (

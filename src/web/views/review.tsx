@@ -4,7 +4,7 @@ import type { JSX } from 'preact'
 import { useMemo } from 'preact/hooks'
 import { oneLine, printable } from '../../model/text.ts'
 import { abridge, count } from '../../model/units.ts'
-import type { Applied, Moved } from '../../protocol/api.ts'
+import type { Applied } from '../../protocol/api.ts'
 import type { Approval, ReviewSummary } from '../../protocol/record.ts'
 import { CHECK_TONES } from '../../protocol/record.ts'
 import type { Action, Outcome } from '../actions/action.ts'
@@ -114,7 +114,7 @@ function Verdict({ approvals }: { approvals: Approval[] }): JSX.Element {
 /** The Revert and Apply buttons for one entry. They are off until its patch has loaded and `state` is known. */
 function FileActions({ entry, state }: { entry: Entry; state: string | undefined }): JSX.Element {
   const { workspace } = useScene()
-  const [base, paths] = [`workspaces/${workspace.id}`, pathsOf(entry)]
+  const [base, paths] = [`/workspaces/${workspace.id}` as const, pathsOf(entry)]
   const isShown = state !== undefined
   const canApply = isShown && workspace.project !== null && !entry.path.startsWith('/')
   const seen = `${entry.key} ${state}`
@@ -129,7 +129,7 @@ function FileActions({ entry, state }: { entry: Entry; state: string | undefined
         <Name of={workspace.project ?? ''} />. You can undo that.
       </p>
     ),
-    run: async () => outcomeOf(workspace.id, await json(`${base}/apply`, { paths, state })),
+    run: async () => outcomeOf(workspace.id, await json(`POST ${base}/apply`, { paths, state })),
   }
   const revert: Action = {
     label: 'Revert',
@@ -138,7 +138,7 @@ function FileActions({ entry, state }: { entry: Entry; state: string | undefined
     workspace: workspace.id,
     details: <p>The workspace's change to it is dropped. You can undo that.</p>,
     async run() {
-      const { step, notices } = await json<Moved>(`${base}/discard`, { paths, state })
+      const { step, notices } = await json(`POST ${base}/discard`, { paths, state })
       return {
         text: step ? `Reverted ${entry.path}` : 'Nothing was reverted',
         hint: notices.map(({ message }) => message).join('\n'),
@@ -169,7 +169,7 @@ function applyAllAction({ id, project }: Known, { state, checks, changes }: Revi
         <CheckWarning checks={checks} />
       </>
     ),
-    run: async () => outcomeOf(id, await json(`workspaces/${id}/apply`, { state })),
+    run: async () => outcomeOf(id, await json(`POST /workspaces/${id}/apply`, { state })),
   }
 }
 
@@ -192,8 +192,8 @@ function verdictAction(
       </>
     ),
     async run(fields) {
-      const asked = { state, reject, comment: fields?.get('comment') }
-      const { verdict, step } = await json<Approval>(`workspaces/${id}/approvals`, asked)
+      const asked = { state, reject, comment: fields?.get('comment')?.toString() }
+      const { verdict, step } = await json(`POST /workspaces/${id}/approvals`, asked)
       return { text: `You ${verdict} checkpoint ${step}` }
     },
   }

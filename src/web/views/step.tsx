@@ -6,7 +6,7 @@ import { formatSeconds } from '../../model/units.ts'
 import type { StepDetail } from '../../protocol/api.ts'
 import { ActionButton } from '../actions/button.tsx'
 import { undoAction } from '../actions/undo.ts'
-import { json, text } from '../api.ts'
+import { json, type StepPath, text } from '../api.ts'
 import { Changes } from '../changes/changes.tsx'
 import { useLoad } from '../hooks.ts'
 import { useKeys } from '../keyboard.ts'
@@ -24,9 +24,9 @@ interface Props {
 }
 
 export function StepView({ owner, number, version }: Props): JSX.Element {
-  const path = `workspaces/${owner.id}/steps/${number}`
+  const path: StepPath = `/workspaces/${owner.id}/steps/${number}`
   const [wanted, setWanted] = useState<string>()
-  const step = useLoad(path, version, async () => (number > 0 ? json<StepDetail>(path) : undefined))
+  const step = useLoad(path, version, async () => (number > 0 ? json(`GET ${path}`) : undefined))
   if (number === 0) return <Start owner={owner} />
   return (
     <Await loaded={step}>
@@ -62,7 +62,7 @@ function Start({ owner: { id, name, forkedFrom, createdAt } }: { owner: Known })
 
 interface DetailProps extends Omit<Props, 'number'> {
   step: StepDetail
-  path: string
+  path: StepPath
   /** The tab that the user last chose, which is kept from step to step. */
   wanted: string | undefined
   setWanted(part: string): void
@@ -154,9 +154,9 @@ function Detail({ owner, step, path, version, wanted, setWanted }: DetailProps):
   )
 }
 
-function Output({ path, version, isRunning }: { path: string; version: unknown; isRunning: boolean }): JSX.Element {
+function Output({ path, version, isRunning }: { path: StepPath; version: unknown; isRunning: boolean }): JSX.Element {
   const output = useLoad(path, version, async () =>
-    plainOutput(await text(`${path}/output`))
+    plainOutput(await text(`GET ${path}/output`))
       .trimEnd()
       .split('\n'),
   )

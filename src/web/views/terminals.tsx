@@ -4,7 +4,7 @@ import { useEffect, useLayoutEffect, useMemo, useRef, useState } from 'preact/ho
 import { formatSeconds } from '../../model/units.ts'
 import { type AttachMessage, FRAME_HEAD } from '../../protocol/live.ts'
 import type { Outline } from '../../protocol/record.ts'
-import { socketTo, text } from '../api.ts'
+import { type StepPath, socketTo, text } from '../api.ts'
 import { useLoad } from '../hooks.ts'
 import { useKeys } from '../keyboard.ts'
 import { Await, Badge, Empty, titleOf } from '../parts.tsx'
@@ -41,7 +41,7 @@ export function Terminals({ steps }: { steps: Outline[] }): JSX.Element {
         Open one with <code>pawl term open NAME</code>, or run an agent. Each is recorded.
       </Empty>
     )
-  const path = `workspaces/${workspace.id}/steps/${chosen.step}`
+  const path: StepPath = `/workspaces/${workspace.id}/steps/${chosen.step}`
   return (
     <div class="split">
       <section class="files" aria-label="Terminals">
@@ -64,8 +64,8 @@ export function Terminals({ steps }: { steps: Outline[] }): JSX.Element {
   )
 }
 
-export function Replay({ path }: { path: string }): JSX.Element {
-  const cast = useLoad(path, 0, () => text(`${path}/recording`))
+export function Replay({ path }: { path: StepPath }): JSX.Element {
+  const cast = useLoad(path, 0, () => text(`GET ${path}/recording`))
   return <Await loaded={cast}>{(value) => <Player cast={value} />}</Await>
 }
 
@@ -76,7 +76,7 @@ function Player({ cast }: { cast: string }): JSX.Element {
 }
 
 /** Shows a running command's terminal. It follows the terminal's size and never sets it, as others may be attached. */
-function LiveTerminal({ path }: { path: string }): JSX.Element {
+function LiveTerminal({ path }: { path: StepPath }): JSX.Element {
   const { mayAct } = useScene()
   const host = useRef<HTMLDivElement>(null)
   useEffect(() => {
