@@ -12,7 +12,10 @@ export function audienceOf({ headers }: IncomingMessage): Audience {
   return WITH_COMMANDS.includes(String(headers['pawl-client'])) ? 'terminal' : 'sdk'
 }
 
-/** What hints should name. The daemon does not know a client's directory, so only the client can add `--project`. */
+/**
+ * The workspace and project that the commands in a hint are for. `project` is null for the workspaces that have none,
+ * and otherwise left out: only the client knows its directory, and so whether it needs `--project`.
+ */
 export function subjectOf(workspace: Workspace | undefined, input?: unknown): Subject {
   return workspace?.subject ?? { project: (input as Subject | undefined)?.project === null ? null : undefined }
 }
