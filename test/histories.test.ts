@@ -2,6 +2,7 @@
 import { mkdtempSync, realpathSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { setImmediate } from 'node:timers/promises'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { InProcess } from './support/histories/pawl.ts'
 import { Trial } from './support/histories/trial.ts'
@@ -30,6 +31,8 @@ test('random histories give the files that Git gives, and lose no edit of the ho
       console.error(`seed ${seed}`, error)
     })
     rmSync(directory, { recursive: true })
+    // A history never waits for the event loop, and only there does Node free the SQLite connections that were closed.
+    await setImmediate()
   }
   if (process.env.PAWL_TEST_RUNS) console.log(tally)
   expect(failures).toEqual([])
