@@ -256,6 +256,8 @@ export class Catalog {
       if (toPawlError(error).code !== 'disk-full') throw error
     } finally {
       this.generationFile.close()
+      // SQLite keeps its files open until every prepared statement has been collected.
+      this.statements.clear()
       this.database.close()
     }
   }
