@@ -24,7 +24,7 @@ export {
 export { merge } from './merge.ts'
 export { learnFrom, mergeStates } from './merge-states.ts'
 export { hostState, readStep } from './merging.ts'
-export { noSuchWorkspace, openByName } from './open.ts'
+export { evidenceHint, noSuchWorkspace, openByName } from './open.ts'
 export { discard, restore } from './restore.ts'
 export { follow, sync } from './sync.ts'
 export { latestChange, undo } from './undo.ts'

@@ -1,7 +1,7 @@
 // Finds a workspace by its name, or says why there is none.
 
 import { PawlError } from '../model/errors.ts'
-import { cli, cliIn, prose } from '../model/hints.ts'
+import { cli, cliIn, type Prose, prose } from '../model/hints.ts'
 import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import { abridge } from '../model/units.ts'
 import { lastCalled, type Registry, type RemovedRecord, type Workspace, whyNotUndoable } from '../workspace/index.ts'
@@ -14,12 +14,18 @@ export function noSuchWorkspace(name: string, others: Workspace[]): PawlError {
   })
 }
 
+/** Says where the evidence of a removed workspace is. */
+export function evidenceHint(workspace: string): Prose {
+  const command = cliIn({ workspace, isRemoved: true })
+  return prose`${command`report`} and ${command`log`} have its evidence`
+}
+
 export function wasRemoved(removedRecord: RemovedRecord, name: string): PawlError {
   const isGone = whyNotUndoable(removedRecord) !== undefined
   const message = `there is no workspace named ${JSON.stringify(name)}: it was removed${isGone ? ', with its files' : ''}`
   // The next command makes a new `default`, and the name alone would then undo a step of that one.
   const exact = name === DEFAULT_WORKSPACE ? `${name}@${removedRecord.id}` : name
-  const evidence = prose`${cliIn({ workspace: name })`report`} and ${cliIn({ workspace: name })`log`} have its evidence`
+  const evidence = evidenceHint(name)
   return new PawlError('not-found', message, {
     hint: isGone ? evidence : prose`${cliIn({ workspace: exact })`undo`} brings it back; ${evidence}`,
   })

@@ -9,6 +9,8 @@ export interface Subject {
   /** A directory, or null for the workspaces that have no project. */
   project?: string | null | undefined
   workspace?: string | undefined
+  /** The workspace was removed, so the SDK reaches it only through `workspaces.evidence`. */
+  isRemoved?: boolean | undefined
 }
 
 /** One argument of a command. Its strings are printed as they are, and its values are quoted. */

@@ -110,6 +110,8 @@ export function sdkCall(command: Command): string | undefined {
   if (!template) return undefined
   const values = { $1: operands[0] ?? '', '$*': operands.join(', '), '$@': scopeArgument(subject) }
   const call = template.replace(/\$[1*@]/g, (at) => values[at as keyof typeof values])
+  if (subject.isRemoved)
+    return `\`${call.replace(/^workspace/, () => `(await pawl.workspaces.evidence(${JSON.stringify(subject.workspace)}))`)}\``
   // The CLI's `rm` takes its workspaces as arguments.
   const names = verb === 'rm' ? operands.join(', ') : subject.workspace && JSON.stringify(subject.workspace)
   return (command.isBare ? call : `\`${call}\``) + (names && !template.includes('$@') ? ` for ${names}` : '')

@@ -159,3 +159,17 @@ test('a merge from a removed workspace says how to bring that back', () => {
   box.ok('rm', 'job')
   expect(quoted(box.fails(1, 'merge', 'job'), 'undo')).toBe('pawl undo -w job')
 })
+
+test("the SDK's calls in the hint for a removed workspace give its evidence", async () => {
+  const box = new Playground()
+  box.ok('run', '--new', 'job', 'true')
+  box.ok('rm', 'job')
+  const { workspaces } = await connected(box)
+  const { project } = box
+  const { hint } = await workspaces.get('job', { project }).catch((error) => error)
+  const pawl = { workspaces: { evidence: (name) => workspaces.evidence(name, { project }) } }
+  const follow = (verb) =>
+    new Function('pawl', `return (async () => ${new RegExp(`\`([^\`]*\\.${verb}\\(\\))\``).exec(hint)[1]})()`)(pawl)
+  expect(await follow('log')).toMatchObject([{ command: ['true'] }])
+  expect(JSON.stringify(await follow('report'))).toContain('job')
+})

@@ -1,7 +1,8 @@
 // Bringing a removed workspace back.
+
 import { mkdirSync } from 'node:fs'
+import { evidenceHint } from '../../history/index.ts'
 import { PawlError } from '../../model/errors.ts'
-import { cliIn, prose } from '../../model/hints.ts'
 import { DEFAULT_WORKSPACE } from '../../model/names.ts'
 import { native } from '../../model/paths.ts'
 import type { Notice } from '../../protocol/api.ts'
@@ -77,7 +78,7 @@ function undoable(registry: Registry, id: number): Required<RemovedRecord> {
   const why = whyNotUndoable(removedRecord)
   if (files && !why) return { ...removedRecord, files }
   throw new PawlError('expired', `cannot bring back the workspace ${name}: ${why}`, {
-    hint: prose`${cliIn({ workspace: `${name}@${id}` })`report`} and ${cliIn({ workspace: `${name}@${id}` })`log`} have its evidence`,
+    hint: evidenceHint(`${name}@${id}`),
   })
 }
 
