@@ -148,10 +148,21 @@ test('a new clone waits for its history, also if that cannot be read', () => {
   expect(box.host('git -C dep log -1 --format=%s')).toBe('3\n')
 })
 
+test("the hint for a pointer also names the submodule's branch, which brings its commit", () => {
+  const box = withOrigin()
+  box.host(`${ADD}; git commit -qm sub`)
+  box.inside(`(cd sub; ${COME_AND_GO}); git commit -qam risky`)
+  const [, paths] = /`pawl apply (.*?)`/.exec(box.json('apply').heldBack[0].reason)
+  expect(held(box, ...paths.split(' '))).toEqual([])
+  expect(box.host('git submodule -q update --no-fetch; git status -s; git -C sub log -1 --format=%s')).toBe('gone\n')
+})
+
 test('a clone waits if it lacks an earlier version of a file that the host would run', () => {
   const box = withOrigin(`${COME_AND_GO}; git config uploadpack.allowFilter true`)
   box.inside('git clone -q --filter=blob:none "file://$PWD/origin" dep')
-  expect(held(box)).toEqual(['dep/.git'])
+  expect(box.json('apply').heldBack).toMatchObject([
+    { path: 'dep/.git', reason: expect.stringContaining('lacks that version of dep/.mcp.json') },
+  ])
 })
 
 test('a clone without trees arrives when named, less the reflog entries that cannot be checked', () => {

@@ -96,3 +96,26 @@ test('npm installs with the login in .npmrc, cannot publish unasked, and cannot 
   box.ok('rule', 'allow', '.npmrc')
   expect(box.inside('cat .npmrc')).toContain(SECRET)
 })
+
+test.for([
+  ['.npmrc', `echo //example.com/:_authToken=${SECRET} > .npmrc`],
+  ['.git', `git init -q; git commit -q --allow-empty -m one; git remote add origin https://me:${SECRET}@example.com/r`],
+])('when a directory moves, its %s with a login waits in both places', ([name, make]) => {
+  const box = new Playground()
+  box.host(`mkdir sub; cd sub; echo 1 > file; ${make}`)
+  box.inside('mv sub moved')
+  const held = box.json('apply').heldBack.map(({ path }) => path)
+  expect(held).toContain(`moved/${name}`)
+  expect(box.host('ls -A moved')).toBe('file\n')
+  box.host(`mv sub/${name} moved; rm -r sub`)
+  box.ok('discard', ...held)
+  box.ok('apply')
+  expect(box.host(`grep -rl ${SECRET} . | wc -l; grep -rl pawl_placeholder . | wc -l`)).toBe('1\n0\n')
+})
+
+test('a config that would lose a login and run a program is held back for both', () => {
+  const box = new Playground()
+  box.host(`git remote add origin https://me:${SECRET}@example.com/r`)
+  box.inside('git remote set-url origin https://example.com/other; git config core.fsmonitor ./watch')
+  expect(box.json('apply').heldBack[0].reason).toMatch(/^it can make Git run programs, and a login in it would be lost/)
+})

@@ -1,10 +1,15 @@
 // Keeps an apply from dropping a login, or sending it to another server. pawl stores no login, so no undo could bring
 // one back.
 import { shown } from '../../evidence/index.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { parentOf } from '../../model/paths.ts'
-import { losesLogin } from '../../sources/index.ts'
+import { loginKindOf, losesLogin, readLoginFile } from '../../sources/index.ts'
+import type { Blobs } from '../../tree/content.ts'
+import { compare } from '../../tree/diff.ts'
 import { revertKeys } from '../../tree/draft.ts'
+import { readText } from '../../tree/git/directory.ts'
 import { whyLoginStays } from '../../tree/git/offer.ts'
+import type { Layout } from '../../tree/layout.ts'
 import type { HeldBack } from '../../tree/offer.ts'
 import { type Key, same, type Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
@@ -28,8 +33,34 @@ export function sparingLogins(
     return parent === '' || offered.at(parent)?.type === 'dir' ? key : topOf(parent)
   }
   const keys = [...new Set(lost.map(topOf))]
-  return {
-    tree: revertKeys(offered, base, keys),
-    heldBack: keys.map((key) => ({ key, reason: whyLoginStays(shown(layout, key)), isFinal: true })),
+  const heldBack: HeldBack[] = keys.map((key) => ({ key, reason: whyLoginStays(shown(layout, key)), isFinal: true }))
+  for (const old of lost) {
+    for (const key of movedTo(store, layout, old, [base, offered])) {
+      const [from, to] = [shown(layout, holderOf(old)), shown(layout, key)]
+      const reason = prose`it has only a placeholder for the login in ${from}; move that here yourself, and drop this copy with ${cli`discard ${to}`}`
+      heldBack.push({ key, reason, isFinal: true })
+    }
   }
+  const held = heldBack.map(({ key }) => key)
+  return { tree: revertKeys(offered, base, held), heldBack }
+}
+
+/**
+ * Finds where a login file was moved to: the new files with one of its placeholders. If they reached the host, the user
+ * would take the move for done, and delete the only real login.
+ */
+function movedTo(blobs: Blobs, layout: Layout, old: Key, [base, offered]: [Tree, Tree]): Key[] {
+  const placeholders = readLoginFile(layout, old)?.logins.map(({ placeholder }) => placeholder) ?? []
+  const found: Key[] = []
+  compare(base, offered, ({ key, before, after }) => {
+    const text = !before && after?.type === 'file' && loginKindOf(key) ? readText(blobs, after) : ''
+    if (placeholders.some((placeholder) => text.includes(placeholder))) found.push(holderOf(key))
+    return after?.type === 'dir'
+  })
+  return found
+}
+
+/** A Git config moves only with its whole repository. */
+function holderOf(key: Key): Key {
+  return loginKindOf(key) === 'git' ? parentOf(key) : key
 }

@@ -36,7 +36,7 @@ export async function barredRefs(
   const barred: BarredRef[] = []
   for (const common of new Set(refs.map(({ gitDir }) => commonDirOf(gitDir)))) {
     const moved = refsOf(common, refs)
-    const reasons = await whyRisky({ workspace, gitDir: common, offered, env, delivered }, moved, named)
+    const reasons = await whyRisky({ workspace, gitDir: common, offered, env, delivered }, refs, named)
     for (const ref of moved) {
       const notes = unaccepted.get(ref.target)
       const reason = notes
@@ -82,14 +82,15 @@ export async function fitRepositories(
     const key = child(gitDir, 'shallow')
     const shallow = await withShallowEnds({ workspace, gitDir, offered: tree, env, delivered }, named.includes(key))
     tree = shallow.tree
-    if (shallow.risky) heldBack.push({ key, reason: explain(workspace, key, shallow.risky) })
+    if (shallow.risky) heldBack.push({ key, reason: explain(workspace, [key], shallow.risky) })
   }
   return { tree, heldBack }
 }
 
-/** Says, for each of a repository's `refs` that brings a risky commit, why it must wait. */
-async function whyRisky(repository: Repository, refs: MovedRef[], named: Key[]): Promise<Map<MovedRef, Hint>> {
+/** Says why each ref of a repository that brings a risky commit must wait. `all` has the moved refs of every repository. */
+async function whyRisky(repository: Repository, all: MovedRef[], named: Key[]): Promise<Map<MovedRef, Hint>> {
   const { workspace } = repository
+  const refs = refsOf(repository.gitDir, all)
   // Naming one ref lets the others at the same commit through, such as its remote-tracking branch.
   const approved = new Set(refs.flatMap((ref) => (named.includes(keyOf(ref)) ? ref.target : [])))
   const unnamed = refs.filter(({ target }) => !approved.has(target))
@@ -97,7 +98,10 @@ async function whyRisky(repository: Repository, refs: MovedRef[], named: Key[]):
   return new Map(
     unnamed.flatMap((ref): [MovedRef, Hint][] => {
       const found = ref.brings.map((tip) => risky.get(tip)).find(Boolean)
-      return found ? [[ref, explain(workspace, keyOf(ref), found)]] : []
+      if (!found) return []
+      // A pointer must arrive with the submodule's ref, which brings the commit that it leads to.
+      const bringing = (found.pointers ?? []).flatMap((id) => all.find(({ target }) => target === id) ?? [])
+      return [[ref, explain(workspace, [ref, ...bringing].map(keyOf), found)]]
     }),
   )
 }
@@ -124,17 +128,17 @@ function keyOf({ gitDir, name }: MovedRef): Key {
   return child(gitDir, name)
 }
 
-function explain(workspace: Workspace, key: Key, risky: RiskyCommit): Hint {
+function explain(workspace: Workspace, keys: Key[], risky: RiskyCommit): Hint {
   const { gitDir } = risky
   const { layout, subject } = workspace
   const commit = risky.commit.slice(0, 7)
   if (risky.failure !== undefined)
-    return prose`the history of commit ${commit} cannot be checked (${risky.failure}); ${takeIt(workspace, key)}`
+    return prose`the history of commit ${commit} cannot be checked (${risky.failure}); ${takeIt(workspace, keys)}`
   const git = commonDirOf(gitDir) === commonDirOf(layout.gitDir) ? ['git'] : ['git', '--git-dir', shown(layout, gitDir)]
   const what = `commit ${commit} changes what the host would run (${listed(workspace, risky.keys)})`
-  return prose`${what}; read it with ${cliIn(subject)`run ${git} show ${commit}`}, and ${takeIt(workspace, key)}`
+  return prose`${what}; read it with ${cliIn(subject)`run ${git} show ${commit}`}, and ${takeIt(workspace, keys)}`
 }
 
-function takeIt({ layout, subject }: Workspace, key: Key): Hint {
-  return prose`take it with ${cliIn(subject)`apply . ${shown(layout, key)}`} in the project's top directory`
+function takeIt({ layout, subject }: Workspace, keys: Key[]): Hint {
+  return prose`take it with ${cliIn(subject)`apply . ${keys.map((key) => shown(layout, key))}`} in the project's top directory`
 }

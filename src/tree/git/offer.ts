@@ -1,7 +1,7 @@
 // Selects the changes in a workspace's Git directory that apply may take. Git runs commands from hooks and config, so
 // only changes that are known to be safe go through by default.
 import { posix } from 'node:path'
-import { cli, type Hint, prose } from '../../model/hints.ts'
+import { cli, type Hint, joinHints, prose } from '../../model/hints.ts'
 import { child, isWithin } from '../../model/paths.ts'
 import type { Blobs } from '../content.ts'
 import { compare, walk } from '../diff.ts'
@@ -90,6 +90,8 @@ function offerObjects({ base, head }: GitOffer, draft: Draft): void {
   })
 }
 
+const RUNS_PROGRAMS = 'it can make Git run programs'
+
 function offerConfig(offer: GitOffer, draft: Draft): void {
   const { blobs, base, head } = offer
   const text = readText(blobs, base.at('config'))
@@ -108,9 +110,11 @@ function offerConfig(offer: GitOffer, draft: Draft): void {
       : isEssential(setting) || isWorkTree(offer, setting)
   const safe = added.filter(isSafe)
   const removed = gone.filter((setting) => !isTracking(setting) && !replaces(safe, setting))
-  if (gone.some(hasLogin) || (text && added.some(hasLogin)))
-    offer.holdBack('config', whyLoginStays(offer.shown('config')), true)
-  else if (safe.length < added.length || removed.length > 0) offer.holdBack('config', 'it can make Git run programs')
+  if (gone.some(hasLogin) || (text && added.some(hasLogin))) {
+    const hasOthers = added.some((setting) => !isSafe(setting) && !hasLogin(setting) && !isEssential(setting))
+    const reasons = [hasOthers && RUNS_PROGRAMS, whyLoginStays(offer.shown('config'))]
+    offer.holdBack('config', joinHints(reasons, ', and '), true)
+  } else if (safe.length < added.length || removed.length > 0) offer.holdBack('config', RUNS_PROGRAMS)
   if (safe.length === 0) return
   draft.set('config', newFile(blobs, text ? withSettings(text, safe) : formatConfig(safe), head.at('config')))
 }

@@ -1,6 +1,7 @@
 // Finds changes in commits and in the index that the host would run by itself. A checkout, rebase, stash or restore on
 // the host writes out what Git has stored, so each version that an apply gives to Git is judged like a work tree file.
 import { hash } from 'node:crypto'
+import { shown } from '../../../evidence/index.ts'
 import { type Git, linesOf } from '../../../git/index.ts'
 import { PawlError } from '../../../model/errors.ts'
 import { below, child, isWithin } from '../../../model/paths.ts'
@@ -31,8 +32,10 @@ export interface RiskyCommit {
   gitDir: Key
   commit: string
   keys: Key[]
-  /** Git's error, if it could not read the commit or its history. There are then no `keys`. */
-  failure?: string
+  /** Why the commit or its history could not be read, if it could not. There are then no `keys`. */
+  failure?: string | undefined
+  /** The targets of the submodule pointers that lead to the commit. */
+  pointers?: string[]
 }
 
 export const OLDEST_FIRST = ['--parents', '--topo-order', '--reverse']
@@ -137,12 +140,15 @@ export async function riskyCommits(
   const risky = new Map<string, RiskyCommit>()
   for (const [commit = '', ...parents] of held.size + pointers.size > 0 ? commits : []) {
     const changed = changes.get(commit) ?? []
-    const keys = changed.flatMap((version) => (held.has(identity(version)) ? version.key : []))
+    const keys = changed.flatMap((version) => (held.get(identity(version)) === 'risky' ? version.key : []))
+    const missing = keys.length === 0 ? changed.find((version) => held.has(identity(version))) : undefined
+    const failure = missing && `the repository lacks that version of ${shown(repository.workspace.layout, missing.key)}`
     const reached = [
       ...changed.map((version) => pointers.get(identity(version))),
       ...parents.map((id) => risky.get(id)),
     ]
-    const found = keys.length > 0 ? { gitDir: repository.gitDir, commit, keys } : reached.find(Boolean)
+    const found =
+      keys.length > 0 || failure ? { gitDir: repository.gitDir, commit, keys, failure } : reached.find(Boolean)
     if (found) risky.set(commit, found)
   }
   return risky
@@ -173,7 +179,7 @@ async function riskyPointers(repository: Repository, versions: Version[]): Promi
         const tips = [...ids].filter((id) => !missing.has(id))
         if (tips.length === 0) continue
         for (const [id, risky] of await judgeTips({ ...repository, gitDir, top }, git, tips, delivered))
-          found.set(identity({ key: top, mode: GITLINK, id }), risky)
+          found.set(identity({ key: top, mode: GITLINK, id }), { ...risky, pointers: [id, ...(risky.pointers ?? [])] })
       }
     })
   }
@@ -278,14 +284,18 @@ async function watchedAmong(repository: Repository, versions: Version[]): Promis
   ]
 }
 
-/** Reads each version's content, and returns the `identity` of those that apply would hold back. */
-async function heldAmong(repository: Repository, git: Git, versions: Version[]): Promise<Set<string>> {
+/** Reads each version's content, and maps the `identity` of those that apply would hold back to the cause. */
+async function heldAmong(
+  repository: Repository,
+  git: Git,
+  versions: Version[],
+): Promise<Map<string, 'risky' | 'missing'>> {
   const { workspace, offered, env } = repository
   const waiting = new Map<Version, Entry | undefined>()
-  const found = new Set<string>()
+  const found = new Map<string, 'risky' | 'missing'>()
   for (const version of versions) {
     const entry = await entryOf(workspace, git, version, offered.at(version.key))
-    if (entry === UNREADABLE) found.add(identity(version))
+    if (entry === UNREADABLE) found.set(identity(version), 'missing')
     else if (!same(entry, offered.at(version.key))) waiting.set(version, entry)
   }
   // A tree holds one version of each file, so each round judges the versions that no later one has overwritten.
@@ -297,7 +307,7 @@ async function heldAmong(repository: Repository, git: Git, versions: Version[]):
     const placed = [...waiting].filter(([{ key }, entry]) => tree.at(key) === entry)
     // A path that no tree can hold cannot be judged, so it is held back.
     for (const [version] of placed.length > 0 ? placed : [...waiting]) {
-      if (placed.length === 0 || covers(held, version.key)) found.add(identity(version))
+      if (placed.length === 0 || covers(held, version.key)) found.set(identity(version), 'risky')
       waiting.delete(version)
     }
   }
