@@ -23,10 +23,14 @@ export async function measureNeighbours({ connect, data }, { home, project, sh, 
   await small.exec(['true'])
 
   let workspace
+  /** Each round of `rm` needs a new snapshot, so the waits beside those are measured along the way. */
+  const besideCreate = []
   /** Leaves a workspace that has rewritten the large file, with a step that no verb has measured yet. */
   const prepare = async () => {
     if (!workspace) {
-      workspace = await pawl.workspaces.create({ project: large, name: 'large' })
+      const created = pawl.workspaces.create({ project: large, name: 'large' })
+      besideCreate.push(await longestWait(small, created))
+      workspace = await created
       await workspace.exec(['sh', '-c', `head -c ${LARGE.megabytes}M /dev/urandom > large.bin`])
     }
     await workspace.exec(['sh', '-c', 'date +%N >> area0/part0/file0.txt'])
@@ -44,13 +48,14 @@ export async function measureNeighbours({ connect, data }, { home, project, sh, 
     exec(home, process.execPath, ['-e', '0'])
     return performance.now() - start
   }
-  for (const [name, verb] of Object.entries(verbs)) {
-    const result = await compare(ROUNDS, {
-      pawl: { prepare, work: () => longestWait(small, verb()) },
-      other: { work: () => ({ ms: median(Array.from({ length: 11 }, startNode)) }) },
-    })
+  const node = { work: () => ({ ms: median(Array.from({ length: 11 }, startNode)) }) }
+  const print = async (name, pawl) => {
+    const result = await compare(ROUNDS, { pawl, other: node })
     console.log(tableRow(`the longest \`status\`, beside ${name} in a large project`, '`node -e 0`', MOST, result))
   }
+  for (const [name, verb] of Object.entries(verbs))
+    await print(name, { prepare, work: () => longestWait(small, verb()) })
+  await print('the first snapshot', { work: () => besideCreate.shift() })
 }
 
 /** Asks for the workspace's status again and again until `work` has ended. */
