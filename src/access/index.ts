@@ -34,6 +34,7 @@ export {
   lentBy,
   prepareEnvironment,
   provideOwn,
+  providePawl,
   rememberEnvironment,
   withCallerEnv,
 } from './environment/environment.ts'

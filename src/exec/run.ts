@@ -10,6 +10,7 @@ import {
   leastEnvironment,
   prepareEnvironment,
   privateFilesOf,
+  providePawl,
   raiseGates,
   redactorOf,
 } from '../access/index.ts'
@@ -113,13 +114,18 @@ export async function bringUpToDate(workspace: Locked, syncing = true): Promise<
   return notices
 }
 
-/** Starts or wakes the supervisor, and puts the rules and limits in force. */
-export async function readyWorkingCopy(workspace: Locked): Promise<{ workingCopy: WorkingCopy; notices: Notice[] }> {
+/** Starts or wakes the supervisor, and puts the rules and limits in force. Only a command needs the `pawl` program. */
+export async function readyWorkingCopy(
+  workspace: Locked,
+  isForCommand = false,
+): Promise<{ workingCopy: WorkingCopy; notices: Notice[] }> {
   const workingCopy = await wake(workspace)
-  return {
-    workingCopy,
-    notices: [...(await raiseGates(workspace, workingCopy)), ...(await applyLimits(workspace, workingCopy))],
-  }
+  // Different threads of the supervisor do these two, so a first command waits only for the slower.
+  const [notices] = await Promise.all([
+    raiseGates(workspace, workingCopy),
+    isForCommand && providePawl(workspace, workingCopy),
+  ])
+  return { workingCopy, notices: [...notices, ...(await applyLimits(workspace, workingCopy))] }
 }
 
 export function startRun(
@@ -138,7 +144,7 @@ export function startRun(
       ...(await bringUpToDate(locked, !job.asItIs)),
       ...((await runHooks?.arrange?.(locked)) ?? []),
     ]
-    const { workingCopy, notices: later } = await readyWorkingCopy(locked)
+    const { workingCopy, notices: later } = await readyWorkingCopy(locked, !job.fileOperation)
     const parent = parentFor(locked, caller)
     const cwd = toBytes(posix.resolve(toText(locked.layout.project), job.cwd ?? '.'))
     const inherited = workingCopy.steps.origins.get(parent ?? 0)

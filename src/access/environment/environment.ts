@@ -84,6 +84,16 @@ export function provideOwn(workingCopy: WorkingCopy, name: string, directory: 'd
   return workingCopy.provide(name, () => readFileSync(packagePath(`${directory}/${name}`)))
 }
 
+/** Puts the `pawl` program into the workspace, for its commands to call. */
+export function providePawl(workspace: Workspace, workingCopy: WorkingCopy): Promise<unknown> {
+  return Promise.all([
+    ...['cli.cjs', 'ws.cjs'].map((file) => provideOwn(workingCopy, file, 'dist')),
+    workingCopy.provide('node', () => `#!/bin/sh\n${execNode(workspace)} "$@"\n`),
+    workingCopy.provide('bin/pawl', () => `#!/bin/sh\n${execNode(workspace)} ${INSIDE.directory}/cli.cjs "$@"\n`),
+    introduce(workspace, workingCopy),
+  ])
+}
+
 /** Tells the `pawl` program inside a workspace which workspace it is in. */
 export function introduce({ project, name, id, layout }: Workspace, workingCopy: WorkingCopy): Promise<void> {
   const about: About = {
@@ -136,16 +146,10 @@ export async function prepareEnvironment(
   const { project, config, seesHost, engine } = workspace
   const { given, meant, ...screened } = givenVariables(workspace, caller.host, request)
   rememberEnvironment(workspace, given)
-  await Promise.all([
-    ...['cli.cjs', 'ws.cjs'].map((file) => provideOwn(workingCopy, file, 'dist')),
-    workingCopy.provide('node', () => `#!/bin/sh\n${execNode(workspace)} "$@"\n`),
-    workingCopy.provide('bin/pawl', () => `#!/bin/sh\n${execNode(workspace)} ${INSIDE.directory}/cli.cjs "$@"\n`),
-    introduce(workspace, workingCopy),
-    !engine.usesHostSystem &&
-      workingCopy.provide(GIT_SETTINGS, () =>
-        gitSettings(project.hostDirectory, project.source.hostAccess ? given : {}),
-      ),
-  ])
+  if (!engine.usesHostSystem)
+    await workingCopy.provide(GIT_SETTINGS, () =>
+      gitSettings(project.hostDirectory, project.source.hostAccess ? given : {}),
+    )
   const env: Record<string, string> = { ...screened.inherited, ...agent?.variables, ...config.env, ...meant }
   const starter = caller.starter ?? { env, variables: { ...screened.inherited, ...config.env, ...meant } }
   const origin: Origin = { env: given, starter }
