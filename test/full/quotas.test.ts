@@ -58,6 +58,17 @@ test('over its disk limit a token is stopped and refused, loses nothing, and can
   await pawl.close()
 })
 
+test('a workspace that is removed straight after a write is counted with that write', async () => {
+  const box = new Playground()
+  const { url, token } = await served(box, '--disk', '1M')
+  const pawl = await connect({ url, token: token('--own') })
+  const workspace = await pawl.workspaces.create({ project: null, name: 'one' })
+  await workspace.exec(['sh', '-c', fill('big', 3)])
+  await workspace.remove({ force: true })
+  await expect(pawl.workspaces.create({ project: null, name: 'two' })).rejects.toMatchObject({ code: 'limit' })
+  await pawl.close()
+})
+
 test('in a workspace that it was given, a token is charged for its own writes and forks only', async () => {
   const box = new Playground(REPOSITORY)
   box.inside(fill('owners', 20))

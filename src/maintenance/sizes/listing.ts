@@ -38,7 +38,8 @@ export async function sizeOf(workspace: Workspace): Promise<{ files: number; sto
   return { files, stored: (await storedSize(workspace)).bytes, isComplete }
 }
 
-async function storedSize({ id, store, log, workingState }: Workspace): Promise<Counter> {
+/** The space of a workspace's checkpoints and records. This reads only the events since it was last counted. */
+export async function storedSize({ id, store, log, workingState }: Workspace): Promise<Counter> {
   const known = readSize(store.catalog, id)
   if (known.seq === log.lastSeq) return known
   let counter = known

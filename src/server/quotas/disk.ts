@@ -57,9 +57,7 @@ export class DiskLimiter {
     this.watch()
     return async () => {
       this.requests.delete(request)
-      // The owner may write next, and the account must not be charged for that.
-      if (!this.usage.record.shares[workspace.id]?.isOwn)
-        await this.measureIfIdle(workspace.id).catch(logged('could not measure disk use', workspace))
+      await this.countAfterRequest(workspace).catch(logged('could not measure disk use', workspace))
     }
   }
 
@@ -141,6 +139,14 @@ export class DiskLimiter {
     if (steps.length === 0) return
     workspace.pendingNotices.push(noticeOf(this.refusal(), `stopped step ${steps.join(', ')}, because `))
     await workspace.withLock('none', (locked) => killSteps(locked, steps))
+  }
+
+  private async countAfterRequest(workspace: Workspace): Promise<void> {
+    // The owner may write next, and the account must not be charged for that.
+    if (!this.usage.record.shares[workspace.id]?.isOwn) return this.measureIfIdle(workspace.id)
+    // Others' deletions can hide the drop in free space, and a removed workspace has no files left to measure.
+    const gain = await this.usage.countCheckpoints(workspace)
+    this.dropped += gain
   }
 
   /** Measures a workspace a last time if the account has nothing under way there. */

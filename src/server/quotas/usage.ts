@@ -1,5 +1,5 @@
 // Counts the disk space that one account uses. The count is a fact in the catalog, so that it outlasts the daemon.
-import { sizeOf } from '../../maintenance/index.ts'
+import { sizeOf, storedSize } from '../../maintenance/index.ts'
 import { Mutex } from '../../model/locks.ts'
 import { logError } from '../../store/index.ts'
 import { type Registry, type Workspace, whyNotUndoable } from '../../workspace/index.ts'
@@ -101,6 +101,16 @@ export class Usage {
     })
   }
 
+  /** Updates only the checkpoints' part of an own share, which is cheap, and returns by how much it has grown. */
+  async countCheckpoints(workspace: Workspace): Promise<number> {
+    const share = this.record.shares[workspace.id]
+    if (!share || !this.takesSpace(workspace.id)) return 0
+    const { bytes } = await storedSize(workspace)
+    const gain = Math.max(0, bytes - share.stored)
+    share.stored = bytes
+    return gain
+  }
+
   save(): void {
     const text = JSON.stringify(this.record)
     if (text === this.saved) return
@@ -113,11 +123,17 @@ export class Usage {
     }
   }
 
+  /** Whether a workspace exists, or was removed and can still come back. */
+  private takesSpace(id: number): boolean {
+    if (this.registry.has(id)) return true
+    const removed = this.registry.removed.get(id)
+    return removed !== undefined && !whyNotUndoable(removed)
+  }
+
   private async update(id: number, share: Share): Promise<void> {
     const { registry } = this
     if (!registry.has(id)) {
-      const removed = registry.removed.get(id)
-      if (!removed || whyNotUndoable(removed)) delete this.record.shares[id]
+      if (!this.takesSpace(id)) delete this.record.shares[id]
       // Removal stores the last writes and deletes the working files.
       else Object.assign(share, { files: 0, stored: Math.max(share.stored, share.files), isActive: false })
       return
