@@ -157,6 +157,17 @@ test("the hint for a pointer also names the submodule's branch, which brings its
   expect(box.host('git submodule -q update --no-fetch; git status -s; git -C sub log -1 --format=%s')).toBe('gone\n')
 })
 
+test('the reason for a ref names each risky commit, and says when its submodule has moved on', () => {
+  const box = withOrigin()
+  box.host(`${ADD}; git commit -qm sub`)
+  const commits = box.inside(`${COME_AND_GO}; git rev-parse --short=7 HEAD~
+    (cd sub; ${COME_AND_GO}; git rev-parse --short=7 HEAD~); git commit -qam risky
+    cd sub; git commit -q --allow-empty -m later`)
+  const { reason } = box.json('apply').heldBack.find(({ path }) => path === '.git/refs/heads/main')
+  for (const commit of commits.trim().split('\n')) expect(reason).toContain(commit)
+  expect(reason).toContain("the submodule's own ref")
+})
+
 test('a clone waits if it lacks an earlier version of a file that the host would run', () => {
   const box = withOrigin(`${COME_AND_GO}; git config uploadpack.allowFilter true`)
   box.inside('git clone -q --filter=blob:none "file://$PWD/origin" dep')

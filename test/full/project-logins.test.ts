@@ -119,3 +119,17 @@ test('a config that would lose a login and run a program is held back for both',
   box.inside('git remote set-url origin https://example.com/other; git config core.fsmonitor ./watch')
   expect(box.json('apply').heldBack[0].reason).toMatch(/^it can make Git run programs, and a login in it would be lost/)
 })
+
+test.for([
+  ['mv sub/.npmrc .npmrc', [], '.npmrc'],
+  ['mv sub/.npmrc sub/backup', [], 'sub/backup'],
+  ['mv sub moved', ['moved'], 'moved/.npmrc'],
+])('after `%s`, no placeholder reaches the host', ([move, paths, target]) => {
+  const box = new Playground()
+  box.host(
+    `echo fund=false > .npmrc; mkdir sub; echo 1 > sub/file; echo //example.com/:_authToken=${SECRET} > sub/.npmrc`,
+  )
+  box.inside(move)
+  expect(box.json('apply', ...paths).heldBack.map(({ path }) => path)).toContain(target)
+  expect(box.host(`grep -rl ${SECRET} .; grep -rl pawl_placeholder . | wc -l`)).toBe('./sub/.npmrc\n0\n')
+})

@@ -11,7 +11,7 @@ import { readText } from '../../tree/git/directory.ts'
 import { whyLoginStays } from '../../tree/git/offer.ts'
 import type { Layout } from '../../tree/layout.ts'
 import type { HeldBack } from '../../tree/offer.ts'
-import { type Key, same, type Tree } from '../../tree/tree.ts'
+import { type Entry, type Key, same, type Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 
 /**
@@ -19,13 +19,13 @@ import type { Workspace } from '../../workspace/index.ts'
  * files with the offered changes.
  */
 export function sparingLogins(
-  { store, layout, project }: Workspace,
+  { store, layout, project, state }: Workspace,
   { base, host, offered }: Record<'base' | 'host' | 'offered', Tree>,
   merge: (offered: Tree) => Tree,
 ): { tree: Tree; heldBack: HeldBack[] } {
-  const changed = (project.rulebook.findings.loginFiles ?? []).filter((key) => !same(base.at(key), offered.at(key)))
-  if (changed.length === 0) return { tree: offered, heldBack: [] }
-  const merged = merge(offered)
+  const loginFiles = project.rulebook.findings.loginFiles ?? []
+  const changed = loginFiles.filter((key) => !same(base.at(key), offered.at(key)))
+  const merged = changed.length > 0 ? merge(offered) : host
   const lost = changed.filter((key) => losesLogin(store, layout, key, [host, merged]))
   // A directory that goes with the file stays whole, because a repository cut down to its config would be broken.
   const topOf = (key: Key): Key => {
@@ -34,9 +34,10 @@ export function sparingLogins(
   }
   const keys = [...new Set(lost.map(topOf))]
   const heldBack: HeldBack[] = keys.map((key) => ({ key, reason: whyLoginStays(shown(layout, key)), isFinal: true }))
-  for (const old of lost) {
+  // An apply of some paths may offer the new file without the deletion of the old one.
+  for (const old of loginFiles.filter((key) => lost.includes(key) || (base.at(key) && !state.head.at(key)))) {
     for (const key of movedTo(store, layout, old, [base, offered])) {
-      const [from, to] = [shown(layout, holderOf(old)), shown(layout, key)]
+      const [from, to] = [shown(layout, loginKindOf(old) === 'git' ? parentOf(old) : old), shown(layout, key)]
       const reason = prose`it has only a placeholder for the login in ${from}; move that here yourself, and drop this copy with ${cli`discard ${to}`}`
       heldBack.push({ key, reason, isFinal: true })
     }
@@ -46,21 +47,22 @@ export function sparingLogins(
 }
 
 /**
- * Finds where a login file was moved to: the new files with one of its placeholders. If they reached the host, the user
- * would take the move for done, and delete the only real login.
+ * Finds where a login file was moved to: the files that have gained one of its placeholders. If they reached the host,
+ * the user would take the move for done, and delete the only real login.
  */
 function movedTo(blobs: Blobs, layout: Layout, old: Key, [base, offered]: [Tree, Tree]): Key[] {
   const placeholders = readLoginFile(layout, old)?.logins.map(({ placeholder }) => placeholder) ?? []
+  const hasPlaceholder = (entry: Entry | undefined): boolean =>
+    placeholders.some((placeholder) => readText(blobs, entry).includes(placeholder))
+  const original = base.at(old)
   const found: Key[] = []
   compare(base, offered, ({ key, before, after }) => {
-    const text = !before && after?.type === 'file' && loginKindOf(key) ? readText(blobs, after) : ''
-    if (placeholders.some((placeholder) => text.includes(placeholder))) found.push(holderOf(key))
+    const isCandidate =
+      after?.type === 'file' && (loginKindOf(key) || (original?.type === 'file' && original.content === after.content))
+    if (isCandidate && key !== old && hasPlaceholder(after) && !hasPlaceholder(before))
+      // A Git config moves only with its whole repository.
+      found.push(loginKindOf(key) === 'git' && !before ? parentOf(key) : key)
     return after?.type === 'dir'
   })
   return found
-}
-
-/** A Git config moves only with its whole repository. */
-function holderOf(key: Key): Key {
-  return loginKindOf(key) === 'git' ? parentOf(key) : key
 }

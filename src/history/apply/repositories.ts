@@ -3,6 +3,7 @@
 import { shown } from '../../evidence/index.ts'
 import { cliIn, type Hint, prose } from '../../model/hints.ts'
 import { child, nameOf } from '../../model/paths.ts'
+import { abridge } from '../../model/units.ts'
 import { acceptIt, type MovedRef, movedRefs, unacceptedInCommits } from '../../review/index.ts'
 import { listed } from '../../runtime/index.ts'
 import { compare } from '../../tree/diff.ts'
@@ -14,7 +15,7 @@ import { gitDirNamedBy } from '../../tree/git/work-trees.ts'
 import type { BarredRef, HeldBack } from '../../tree/offer.ts'
 import type { Key, Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
-import { type Repository, type RiskyCommit, riskyTips, withoutStaged } from './autorun/committed.ts'
+import { type Repository, type RiskyCommit, riskyTips, together, withoutStaged } from './autorun/committed.ts'
 import { withoutRiskyEntries } from './autorun/reflogs.ts'
 import { withShallowEnds } from './shallow.ts'
 
@@ -97,11 +98,23 @@ async function whyRisky(repository: Repository, all: MovedRef[], named: Key[]): 
   const risky = await riskyTips(repository, [...new Set(unnamed.flatMap(({ brings }) => brings))])
   return new Map(
     unnamed.flatMap((ref): [MovedRef, Hint][] => {
-      const found = ref.brings.map((tip) => risky.get(tip)).find(Boolean)
+      const found = together(ref.brings.map((tip) => risky.get(tip)))
       if (!found) return []
       // A pointer must arrive with the submodule's ref, which brings the commit that it leads to.
-      const bringing = (found.pointers ?? []).flatMap((id) => all.find(({ target }) => target === id) ?? [])
-      return [[ref, explain(workspace, [ref, ...bringing].map(keyOf), found)]]
+      const pointed = [found, ...(found.others ?? [])].filter(({ pointers }) => pointers)
+      const bringing = all.filter(({ target }) => pointed.some(({ pointers }) => pointers?.includes(target)))
+      const reason = explain(workspace, [ref, ...bringing].map(keyOf), found)
+      // A ref that has moved on from the pointer brings more, so the user must read its own reason first.
+      const isWaiting = ({ gitDir }: RiskyCommit): boolean =>
+        refsOf(gitDir, all).length > 0 && refsOf(gitDir, bringing).length === 0
+      return [
+        [
+          ref,
+          pointed.some(isWaiting)
+            ? prose`${reason}. Its submodule works only once the submodule's own ref is applied too`
+            : reason,
+        ],
+      ]
     }),
   )
 }
@@ -132,11 +145,18 @@ function explain(workspace: Workspace, keys: Key[], risky: RiskyCommit): Hint {
   const { gitDir } = risky
   const { layout, subject } = workspace
   const commit = risky.commit.slice(0, 7)
+  const { others = [] } = risky
+  const also =
+    others.length > 0 ? `; the same ref also brings ${abridge(others.map((each) => inBrief(workspace, each)))}` : ''
   if (risky.failure !== undefined)
-    return prose`the history of commit ${commit} cannot be checked (${risky.failure}); ${takeIt(workspace, keys)}`
+    return prose`the history of commit ${commit} cannot be checked (${risky.failure})${also}; ${takeIt(workspace, keys)}`
   const git = commonDirOf(gitDir) === commonDirOf(layout.gitDir) ? ['git'] : ['git', '--git-dir', shown(layout, gitDir)]
   const what = `commit ${commit} changes what the host would run (${listed(workspace, risky.keys)})`
-  return prose`${what}; read it with ${cliIn(subject)`run ${git} show ${commit}`}, and ${takeIt(workspace, keys)}`
+  return prose`${what}${also}; read it with ${cliIn(subject)`run ${git} show ${commit}`}, and ${takeIt(workspace, keys)}`
+}
+
+function inBrief(workspace: Workspace, { commit, keys, failure }: RiskyCommit): string {
+  return `${commit.slice(0, 7)} (${failure ?? listed(workspace, keys)})`
 }
 
 function takeIt({ layout, subject }: Workspace, keys: Key[]): Hint {

@@ -36,6 +36,8 @@ export interface RiskyCommit {
   failure?: string | undefined
   /** The targets of the submodule pointers that lead to the commit. */
   pointers?: string[]
+  /** The other risky commits that come with the same tip. */
+  others?: RiskyCommit[]
 }
 
 export const OLDEST_FIRST = ['--parents', '--topo-order', '--reverse']
@@ -147,11 +149,20 @@ export async function riskyCommits(
       ...changed.map((version) => pointers.get(identity(version))),
       ...parents.map((id) => risky.get(id)),
     ]
-    const found =
-      keys.length > 0 || failure ? { gitDir: repository.gitDir, commit, keys, failure } : reached.find(Boolean)
+    const own = keys.length > 0 || failure ? { gitDir: repository.gitDir, commit, keys, failure } : undefined
+    const found = together([own, ...reached])
     if (found) risky.set(commit, found)
   }
   return risky
+}
+
+/** Joins several findings into the first, so that whoever lets a tip through is told of all that it brings. */
+export function together(findings: (RiskyCommit | undefined)[]): RiskyCommit | undefined {
+  const present = [...new Set(findings)].filter((each) => each !== undefined)
+  if (present.length <= 1) return present[0]
+  const all = present.flatMap(({ others = [], ...each }) => [each, ...others])
+  const [first, ...others] = new Map(all.map((each) => [each.commit, each])).values()
+  return first && { ...first, others }
 }
 
 /**
