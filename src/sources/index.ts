@@ -2,7 +2,14 @@
 
 export { BARE_ENVIRONMENT, BARE_LAYOUT, NO_PROJECT } from './empty.ts'
 export { discoverLayout, findProject, identityOf } from './locate.ts'
-export { type LoginFile, loginKindOf, losesLogin, readLoginFile, withLogins } from './login-files.ts'
+export {
+  LARGEST_LOGIN_FILE,
+  type LoginFile,
+  loginKindOf,
+  losesLogin,
+  readLoginFile,
+  withLogins,
+} from './login-files.ts'
 export { originsOf } from './origins.ts'
 export { Project } from './project.ts'
 export { ProjectTable } from './project-table.ts'

@@ -18,7 +18,7 @@ import { isInGit, readText } from '../tree/git/directory.ts'
 import { type Layout, pathOf, shownKey } from '../tree/layout.ts'
 import { type Entry, type FileEntry, type Key, same, type Tree } from '../tree/tree.ts'
 
-const LARGEST_FILE = 256 * KiB
+export const LARGEST_LOGIN_FILE = 256 * KiB
 /**
  * The stamp of the entry of a file with placeholders. No real file has this stamp, so each scan reads the file again.
  */
@@ -43,7 +43,7 @@ export function readLoginFile(layout: Layout, key: Key): LoginFile | undefined {
   const [kind, path] = [loginKindOf(key), pathOf(layout, key)]
   const read = (short: BytePath): [Stat, BytePath] | undefined => {
     const stats = statAt(AT_FDCWD, short)
-    return stats && stats.size <= LARGEST_FILE ? [stats, readFileSync(native(short), 'latin1')] : undefined
+    return stats && stats.size <= LARGEST_LOGIN_FILE ? [stats, readFileSync(native(short), 'latin1')] : undefined
   }
   const [stats, text] = (kind && tolerate([...VANISHED, 'EACCES', 'EISDIR'], () => withShortPath(path, read))) ?? []
   if (!kind || !stats || text === undefined) return undefined

@@ -151,10 +151,11 @@ test('a new clone waits for its history, also if that cannot be read', () => {
 test("the hint for a pointer also names the submodule's branch, which brings its commit", () => {
   const box = withOrigin()
   box.host(`${ADD}; git commit -qm sub`)
-  box.inside(`(cd sub; ${COME_AND_GO}); git commit -qam risky`)
+  box.inside(`(cd sub; ${COME_AND_GO}); git commit -qam risky
+    git -C sub commit -q --allow-empty -m later; git commit -qam again`)
   const [, paths] = /`pawl apply (.*?)`/.exec(box.json('apply').heldBack[0].reason)
   expect(held(box, ...paths.split(' '))).toEqual([])
-  expect(box.host('git submodule -q update --no-fetch; git status -s; git -C sub log -1 --format=%s')).toBe('gone\n')
+  expect(box.host('git submodule -q update --no-fetch; git status -s; git -C sub log -1 --format=%s')).toBe('later\n')
 })
 
 test('the reason for a ref names each risky commit, and says when its submodule has moved on', () => {

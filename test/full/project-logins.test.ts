@@ -122,7 +122,7 @@ test('a config that would lose a login and run a program is held back for both',
 
 test.for([
   ['mv sub/.npmrc .npmrc', [], '.npmrc'],
-  ['mv sub/.npmrc sub/backup', [], 'sub/backup'],
+  ['mv sub/.npmrc sub/backup; echo fund=false >> sub/backup', [], 'sub/backup'],
   ['mv sub moved', ['moved'], 'moved/.npmrc'],
 ])('after `%s`, no placeholder reaches the host', ([move, paths, target]) => {
   const box = new Playground()

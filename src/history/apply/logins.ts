@@ -3,7 +3,7 @@
 import { shown } from '../../evidence/index.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { parentOf } from '../../model/paths.ts'
-import { loginKindOf, losesLogin, readLoginFile } from '../../sources/index.ts'
+import { LARGEST_LOGIN_FILE, loginKindOf, losesLogin, readLoginFile } from '../../sources/index.ts'
 import type { Blobs } from '../../tree/content.ts'
 import { compare } from '../../tree/diff.ts'
 import { revertKeys } from '../../tree/draft.ts'
@@ -52,14 +52,13 @@ export function sparingLogins(
  */
 function movedTo(blobs: Blobs, layout: Layout, old: Key, [base, offered]: [Tree, Tree]): Key[] {
   const placeholders = readLoginFile(layout, old)?.logins.map(({ placeholder }) => placeholder) ?? []
-  const hasPlaceholder = (entry: Entry | undefined): boolean =>
-    placeholders.some((placeholder) => readText(blobs, entry).includes(placeholder))
-  const original = base.at(old)
+  const hasPlaceholder = (entry: Entry | undefined): boolean => {
+    const text = entry?.type === 'file' && entry.size <= LARGEST_LOGIN_FILE ? readText(blobs, entry) : ''
+    return placeholders.some((placeholder) => text.includes(placeholder))
+  }
   const found: Key[] = []
   compare(base, offered, ({ key, before, after }) => {
-    const isCandidate =
-      after?.type === 'file' && (loginKindOf(key) || (original?.type === 'file' && original.content === after.content))
-    if (isCandidate && key !== old && hasPlaceholder(after) && !hasPlaceholder(before))
+    if (key !== old && hasPlaceholder(after) && !hasPlaceholder(before))
       // A Git config moves only with its whole repository.
       found.push(loginKindOf(key) === 'git' && !before ? parentOf(key) : key)
     return after?.type === 'dir'

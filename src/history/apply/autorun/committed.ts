@@ -160,8 +160,12 @@ export async function riskyCommits(
 export function together(findings: (RiskyCommit | undefined)[]): RiskyCommit | undefined {
   const present = [...new Set(findings)].filter((each) => each !== undefined)
   if (present.length <= 1) return present[0]
-  const all = present.flatMap(({ others = [], ...each }) => [each, ...others])
-  const [first, ...others] = new Map(all.map((each) => [each.commit, each])).values()
+  const byCommit = new Map<string, RiskyCommit>()
+  for (const each of present.flatMap(({ others = [], ...own }) => [own, ...others])) {
+    const pointers = [...new Set([byCommit.get(each.commit), each].flatMap((found) => found?.pointers ?? []))]
+    byCommit.set(each.commit, pointers.length > 0 ? { ...each, pointers } : each)
+  }
+  const [first, ...others] = byCommit.values()
   return first && { ...first, others }
 }
 
