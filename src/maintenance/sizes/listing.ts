@@ -34,8 +34,10 @@ export async function listing(workspace: Locked): Promise<WorkspaceListing> {
  * and records. `isComplete` is false if some working files could not be measured.
  */
 export async function sizeOf(workspace: Workspace): Promise<{ files: number; stored: number; isComplete: boolean }> {
+  // In this order, a write that the walk misses is missing from `stored` too, and shows later as its growth.
+  const { bytes: stored } = await storedSize(workspace)
   const { bytes: files, isComplete } = await workingSize(workspace.directory)
-  return { files, stored: (await storedSize(workspace)).bytes, isComplete }
+  return { files, stored, isComplete }
 }
 
 /** The space of a workspace's checkpoints and records. This reads only the events since it was last counted. */

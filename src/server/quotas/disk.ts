@@ -25,8 +25,12 @@ export class DiskLimiter {
   private readonly requests = new Set<{ id: number }>()
   private uploading = 0
   private free = 0
-  /** How much the filesystem has lost since the last measurement. The account cannot have gained more. */
+  /** How much the filesystem has lost in all. The account cannot have gained more. */
   private dropped = 0
+  /** `dropped` when the last finished measurement began. The workspaces may have grown while no daemon watched. */
+  private droppedBefore = Number.NEGATIVE_INFINITY
+  /** How many requests have entered each workspace. */
+  private readonly entered = new Map<number, number>()
   private measuredAt = performance.now()
   private isWatching = false
 
@@ -35,8 +39,6 @@ export class DiskLimiter {
     this.isStopping = isStopping
     this.usage = new Usage(registry, account)
     this.usage.adopt(`token ${account}`)
-    // The workspaces may have grown while no daemon watched.
-    this.dropped = Number.POSITIVE_INFINITY
   }
 
   /** Throws unless the account has room for `bytes` more. */
@@ -50,6 +52,7 @@ export class DiskLimiter {
   async enter(workspace: Workspace, actor: string): Promise<() => Promise<void>> {
     const request = { id: workspace.id }
     this.requests.add(request)
+    this.entered.set(request.id, (this.entered.get(request.id) ?? 0) + 1)
     await this.usage.activate(workspace, actor).catch((error) => {
       this.requests.delete(request)
       throw error
@@ -104,19 +107,21 @@ export class DiskLimiter {
     return (this.usage.record.limit ?? Number.POSITIVE_INFINITY) - this.usage.bytes - this.uploading
   }
 
+  /** The most that the account can have gained since it was measured. */
   private sampleDrop(): number {
     const { bavail, bsize } = statfsSync(this.registry.store.home)
     this.dropped += Math.max(0, this.free - bavail * bsize)
     this.free = bavail * bsize
-    return this.dropped
+    return this.dropped - this.droppedBefore
   }
 
   /** Measures these workspaces. If the account is over its limit, stops its commands in those that have grown. */
   private async enforce(ids: number[]): Promise<void> {
     this.sampleDrop()
-    this.dropped = 0
+    const { dropped } = this
     this.measuredAt = performance.now()
     const grown = await this.usage.measure(ids)
+    this.droppedBefore = Math.max(this.droppedBefore, dropped)
     // The other workspaces may have shrunk or been removed since they were measured.
     if (grown.length > 0 && this.room + this.uploading < 0)
       await this.usage.measure(this.usage.ids().filter((id) => !ids.includes(id)))
@@ -162,8 +167,10 @@ export class DiskLimiter {
       return (await this.stepsIn(workspace)).length > 0 || isAsked()
     }
     if (!share?.isActive || (await isBusy())) return
+    const entered = this.entered.get(id)
     await this.usage.measure([id])
-    if (!(await isBusy())) share.isActive = false
+    // A short request can begin and end during the measurement, which then misses its writes.
+    if (!(await isBusy()) && this.entered.get(id) === entered) share.isActive = false
     this.usage.save()
   }
 
