@@ -7,6 +7,7 @@ import { PawlError, tolerate, VANISHED } from '../model/errors.ts'
 import { cli, prose } from '../model/hints.ts'
 import type { FileMetadata } from '../model/metadata.ts'
 import { type BytePath, below, child, readable } from '../model/paths.ts'
+import { eachOf, type Sliced } from '../model/slices.ts'
 import { MiB } from '../model/units.ts'
 import { type Content, type ContentId, sha256 } from '../tree/content.ts'
 import { walk } from '../tree/diff.ts'
@@ -17,6 +18,12 @@ import { Hasher, hashChunks, readChunks } from './reading.ts'
 
 /** The layer id that means the file is on the host itself. */
 export const HOST = 0
+
+const BATCH_ROWS = 5000
+const COPIES = `SELECT layer, path, mtime FROM loans WHERE content = ?
+  AND NOT EXISTS (SELECT 1 FROM layers WHERE id = layer AND tree IS NULL) ORDER BY layer DESC`
+
+export type LayerFile = [ContentId, path: BytePath, mtime: string]
 
 export interface ExternalContent {
   layer: number
@@ -57,10 +64,24 @@ export class ExternalContents {
     this.catalog.run('INSERT OR IGNORE INTO loans VALUES (?, ?, ?, ?)', content, layer, path, mtime)
   }
 
-  /** Adds a layer's files in one statement and in key order, for speed: a snapshot has a row for each file. */
-  addAll(layer: number, rows: [ContentId, path: BytePath, mtime: string][]): void {
-    const select = 'SELECT value ->> 0, ?, value ->> 1, value ->> 2 FROM json_each(?) ORDER BY 1'
-    this.catalog.run(`INSERT OR IGNORE INTO loans ${select}`, layer, JSON.stringify(rows))
+  /**
+   * Adds the files of a layer that is not complete yet, and so hides them from `copiesOf`. A snapshot has a row for each
+   * file, so for speed they go in by the thousand and in key order.
+   */
+  *addingAll(layer: number, rows: LayerFile[]): Sliced<void> {
+    const buckets = new Map<string, LayerFile[]>()
+    yield* eachOf(rows, (row) => {
+      const prefix = row[0].slice(0, 2)
+      if (!buckets.get(prefix)?.push(row)) buckets.set(prefix, [row])
+    })
+    const sorted = [...buckets.keys()].sort().flatMap((prefix) => buckets.get(prefix) ?? [])
+    const insert =
+      'INSERT OR IGNORE INTO loans SELECT value ->> 0, ?, value ->> 1, value ->> 2 FROM json_each(?) ORDER BY 1'
+    for (let at = 0; at < sorted.length; at += BATCH_ROWS) {
+      const batch = JSON.stringify(sorted.slice(at, at + BATCH_ROWS))
+      this.catalog.transaction(() => this.catalog.run(insert, layer, batch), false)
+      yield
+    }
   }
 
   /** Lists a content's external copies, and pins it, since the caller may now refer to it without storing it. */
@@ -71,7 +92,7 @@ export class ExternalContents {
 
   /** As `of`, for a caller that only reads. */
   copiesOf(content: ContentId): ExternalContent[] {
-    return this.catalog.all('SELECT layer, path, mtime FROM loans WHERE content = ? ORDER BY layer DESC', content)
+    return this.catalog.all(COPIES, content)
   }
 
   /** Reads an external content. The chunks can be trusted only once the last has come without an error. */

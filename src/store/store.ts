@@ -3,6 +3,7 @@ import { mkdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { errnoOf, PawlError } from '../model/errors.ts'
 import { type BytePath, child, readable, toBytes } from '../model/paths.ts'
+import { atOnce, type Sliced } from '../model/slices.ts'
 import { type Blobs, type Content, type ContentId, chunksOf, contentId, ZERO_CHUNK, ZEROS } from '../tree/content.ts'
 import { Tree } from '../tree/tree.ts'
 import { Catalog } from './catalog.ts'
@@ -181,13 +182,20 @@ export class Store implements Blobs {
    * one like it, because that one may be garbage whose children are being deleted.
    */
   saveTree(tree: Tree): string {
+    return atOnce(this.savingTree(tree))
+  }
+
+  /** Does the work of `saveTree`, and yields after each directory. */
+  *savingTree(tree: Tree): Sliced<string> {
     if (this.saved.has(tree)) return tree.id
     if (!((tree.isFromStore || this.everSaved.has(tree)) && this.isStored(tree))) {
-      for (const entry of tree.entries.values()) if (entry.type === 'dir') this.saveTree(entry.tree)
+      for (const entry of tree.entries.values())
+        if (entry.type === 'dir' && !this.saved.has(entry.tree)) yield* this.savingTree(entry.tree)
       this.packs.put(Buffer.from(tree.encode()), tree.id)
       this.everSaved.add(tree)
     }
     this.saved.add(tree)
+    yield
     return tree.id
   }
 

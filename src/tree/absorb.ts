@@ -2,6 +2,7 @@
 import { CLOSED, type FileMetadata, isUntouched } from '../model/metadata.ts'
 import { child, isWithin } from '../model/paths.ts'
 import type { ScanResult } from '../model/scan-result.ts'
+import { atOnce, type Sliced } from '../model/slices.ts'
 import { directory, type Entry, type FileEntry, type Key, Tree, treeOf } from './tree.ts'
 
 export interface Unread {
@@ -12,20 +13,35 @@ export interface Unread {
 }
 
 /** Lists the files in a scan result that must be read, because they are new or may differ from `known`. */
-export function unreadFiles(
+export function unreadFiles(key: Key, scanResult: ScanResult | null, known: Entry | undefined): Unread[] {
+  return atOnce(findingUnread(key, scanResult, known))
+}
+
+/** Does the work of `unreadFiles`, and yields after each directory. */
+export function* findingUnread(
   key: Key,
   scanResult: ScanResult | null,
   known: Entry | undefined,
   found: Unread[] = [],
-): Unread[] {
-  if (scanResult?.type === 'file') {
-    const file = known?.type === 'file' ? known : undefined
-    if (!file || !isUntouched(file, scanResult)) found.push({ key, metadata: scanResult, known: file })
-  } else if (scanResult?.type === 'dir') {
-    const { entries } = treeOf(known)
-    for (const [name, inner] of scanResult.children) unreadFiles(child(key, name), inner, entries.get(name), found)
+): Sliced<Unread[]> {
+  const visit = (at: Key, metadata: FileMetadata, entry: Entry | undefined): void => {
+    const file = entry?.type === 'file' ? entry : undefined
+    if (!file || !isUntouched(file, metadata)) found.push({ key: at, metadata, known: file })
   }
+  if (scanResult?.type === 'file') visit(key, scanResult, known)
+  if (scanResult?.type !== 'dir') return found
+  const { entries } = treeOf(known)
+  for (const [name, inner] of scanResult.children) {
+    if (inner?.type === 'file') visit(child(key, name), inner, entries.get(name))
+    else if (inner?.type === 'dir') yield* findingUnread(child(key, name), inner, entries.get(name), found)
+  }
+  yield
   return found
+}
+
+/** Gives the entry of a file that was read. A `Map` by key is one. */
+export interface ReadFiles {
+  get(key: Key, metadata: FileMetadata): FileEntry | undefined
 }
 
 /**
@@ -33,36 +49,54 @@ export function unreadFiles(
  * those that have vanished since. When the scan is of an overlay's upper directory, `lower` is the lower layer's entry,
  * which shows through where the upper one has nothing.
  */
-export function absorb(
+export function absorb(...inputs: Parameters<typeof absorbing>): Entry | undefined {
+  return atOnce(absorbing(...inputs))
+}
+
+/** Does the work of `absorb`, and yields after each directory. */
+export function* absorbing(
   key: Key,
   scanResult: ScanResult | null,
   known: Entry | undefined,
   lower: Entry | undefined,
-  read: ReadonlyMap<Key, FileEntry>,
-): Entry | undefined {
-  if (scanResult === null) return lower
-  if (scanResult.type === 'whiteout') return undefined
-  if (scanResult.type === 'link') return scanResult
-  if (scanResult.type === 'file') {
-    // Keep the entry of a closed file. Its placeholder in an upper directory looks like any empty file to a scan.
-    if (known?.type === 'file' && known.stamp === CLOSED && scanResult.size === 0 && scanResult.mode === 0) return known
-    if (known?.type !== 'file' || !isUntouched(known, scanResult)) return read.get(key) ?? known
-    return known.mode === scanResult.mode && known.owner === scanResult.owner ? known : { ...known, ...scanResult }
-  }
+  read: ReadFiles,
+): Sliced<Entry | undefined> {
+  if (scanResult?.type !== 'dir') return absorbLeaf(key, scanResult, known, lower, read)
   const beneath = scanResult.opaque ? Tree.empty : treeOf(lower)
   const old = treeOf(known)
   const entries = new Map((scanResult.complete || known?.type !== 'dir' ? beneath : old).entries)
   let changed = false
   for (const [name, inner] of scanResult.children) {
-    const entry = absorb(child(key, name), inner, old.entries.get(name), beneath.entries.get(name), read)
+    const [at, before, below] = [child(key, name), old.entries.get(name), beneath.entries.get(name)]
+    const entry =
+      inner?.type === 'dir'
+        ? yield* absorbing(at, inner, before, below, read)
+        : absorbLeaf(at, inner, before, below, read)
     if (entry) entries.set(name, entry)
     else entries.delete(name)
   }
+  yield
   // If nothing changed, reuse the old `Tree` object, so that it need not be hashed again.
   for (const [name, entry] of entries) changed ||= old.entries.get(name) !== entry
   if (changed || entries.size !== old.entries.size) return directory(new Tree(entries), scanResult)
   const unchanged = known?.type === 'dir' && known.mode === scanResult.mode && known.owner === scanResult.owner
   return unchanged && known.mtime === scanResult.mtime ? known : directory(old, scanResult)
+}
+
+function absorbLeaf(
+  key: Key,
+  scanResult: Exclude<ScanResult, { type: 'dir' }> | null,
+  known: Entry | undefined,
+  lower: Entry | undefined,
+  read: ReadFiles,
+): Entry | undefined {
+  if (scanResult === null) return lower
+  if (scanResult.type === 'whiteout') return undefined
+  if (scanResult.type === 'link') return scanResult
+  // Keep the entry of a closed file. Its placeholder in an upper directory looks like any empty file to a scan.
+  if (known?.type === 'file' && known.stamp === CLOSED && scanResult.size === 0 && scanResult.mode === 0) return known
+  if (known?.type !== 'file' || !isUntouched(known, scanResult)) return read.get(key, scanResult) ?? known
+  return known.mode === scanResult.mode && known.owner === scanResult.owner ? known : { ...known, ...scanResult }
 }
 
 /** Removes from a scan result, taken at `key`, every entry whose key starts with one of `beginnings`. */

@@ -1,5 +1,6 @@
 import type { DirMetadata } from '../model/metadata.ts'
 import { type BytePath, nameOf, parentOf, segments } from '../model/paths.ts'
+import { atOnce, type Sliced } from '../model/slices.ts'
 import { directory, type Entry, type Key, Tree, treeOf } from './tree.ts'
 
 /** Makes a tree from another by many edits, copying each directory once. */
@@ -32,13 +33,19 @@ export class Draft {
   }
 
   finish(): Tree {
+    return atOnce(this.finishing())
+  }
+
+  /** Does the work of `finish`, and yields after each directory. */
+  *finishing(): Sliced<Tree> {
     if (this.edited.size + this.opened.size === 0) return this.original
     const entries = new Map(this.original.entries)
     for (const [name, entry] of this.edited) {
       if (entry) entries.set(name, entry)
       else entries.delete(name)
     }
-    for (const [name, { draft, like }] of this.opened) entries.set(name, directory(draft.finish(), like))
+    for (const [name, { draft, like }] of this.opened) entries.set(name, directory(yield* draft.finishing(), like))
+    yield
     return new Tree(entries)
   }
 

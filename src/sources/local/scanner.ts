@@ -1,11 +1,12 @@
 import { PATH_DEPTH } from '../../model/limits.ts'
 import { type BytePath, child, isWithin, readable } from '../../model/paths.ts'
 import { Focus, type ScanResult } from '../../model/scan-result.ts'
+import { inSlices } from '../../model/slices.ts'
 import { abridge } from '../../model/units.ts'
 import { DEFAULT, ruleAt } from '../../policy/paths.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { snapshotLimits } from '../../store/index.ts'
-import { type Unread, unreadFiles } from '../../tree/absorb.ts'
+import { findingUnread, type Unread } from '../../tree/absorb.ts'
 import { isInGit } from '../../tree/git/directory.ts'
 import { type Layout, PROJECT, pathOf, shownKey } from '../../tree/layout.ts'
 import type { Key } from '../../tree/tree.ts'
@@ -67,6 +68,7 @@ export class Scanner {
    */
   async scanForChanges(watcher: Watcher, suspect: Key[]): Promise<ZoneScan[] | undefined> {
     const { resolver, rulebook, root } = this
+    await resolver.searchAhead(this.snapshot.layout, this.snapshot.tree)
     const sealing = resolver.sealing(this.snapshot.layout, this.snapshot.tree)
     if (sealing.id !== this.sealedBy) watcher.rewind()
     this.sealedBy = sealing.id
@@ -78,6 +80,7 @@ export class Scanner {
     const { secrets: known = [] } = rulebook.findings
     for (const path of known) focus.add(child(PROJECT, path), true)
     const finder = new SecretFinder(root, new Map(rulebook.findings.delivered?.secrets))
+    if (focus.deep) await inSlices(finder.findingRepository(''))
     const scans = await this.scanZones(focus, watcher, sealing.isSealed, finder)
     const judged = new Set([...finder.found].map((path) => child(root, path)))
     const listed = new Set(known.map((path) => child(root, path)))
@@ -143,7 +146,7 @@ export class Scanner {
       scans.push({
         zone,
         scanResult,
-        unread: unreadFiles(zone.key, scanResult, this.snapshot.tree.at(zone.key)),
+        unread: await inSlices(findingUnread(zone.key, scanResult, this.snapshot.tree.at(zone.key))),
         isClosed,
         loginFiles,
       })

@@ -7,10 +7,11 @@ import { withShortPath } from '../../linux/long-paths.ts'
 import { type Stat, statAt } from '../../linux/stat.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, below, child, isWithin, native, parentOf } from '../../model/paths.ts'
+import { atOnce, type Sliced } from '../../model/slices.ts'
 import { holdsSecret, isInDependencies, kindOfFile, LARGEST_KEY_FILE } from '../../policy/secret-files.ts'
 import { hashChunks } from '../../store/index.ts'
 import { type ContentId, chunksOf } from '../../tree/content.ts'
-import { type Index, parseIndex } from '../../tree/git/index-file.ts'
+import { type Index, parsingIndex } from '../../tree/git/index-file.ts'
 
 const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'EISDIR']
 /** Each closed path costs a mount. Beyond this many, the most crowded directories are closed instead. */
@@ -18,7 +19,10 @@ const MOST_PATHS = 1000
 const MOST_IN_DIRECTORY = 100
 const PATH_BYTES = 4096
 
-type Tracked = Index['paths']
+interface Repository {
+  top: BytePath
+  tracked: Index['paths']
+}
 
 /** Collects the secret files of one scan. Its paths are relative to the project. */
 export class SecretFinder {
@@ -27,7 +31,7 @@ export class SecretFinder {
   private readonly delivered: Map<BytePath, ContentId>
   /** The paths of each file that has several hard links. */
   private readonly names = new Map<string, BytePath[]>()
-  private readonly repositories = new Map<BytePath, { top: BytePath; tracked: Tracked } | undefined>()
+  private readonly repositories = new Map<BytePath, Repository | undefined>()
 
   /**
    * `delivered` has the content that applies wrote to these files. Workspaces already know that content, so such a file
@@ -96,19 +100,24 @@ export class SecretFinder {
     return repository?.tracked.has(below(path, repository.top)) ?? false
   }
 
+  private repositoryOf(directory: BytePath): Repository | undefined {
+    return this.repositories.has(directory)
+      ? this.repositories.get(directory)
+      : atOnce(this.findingRepository(directory))
+  }
+
   /**
-   * Finds the innermost Git repository around a directory, which may be a submodule. If its index cannot be read, no
-   * file counts as tracked.
+   * Finds the innermost Git repository around a directory, which may be a submodule, and remembers it. If its index
+   * cannot be read, no file counts as tracked.
    */
-  private repositoryOf(directory: BytePath): { top: BytePath; tracked: Tracked } | undefined {
-    if (this.repositories.has(directory)) return this.repositories.get(directory)
+  *findingRepository(directory: BytePath): Sliced<Repository | undefined> {
     const dotGit = child(directory, '.git')
-    let repository: ReturnType<SecretFinder['repositoryOf']>
+    let repository: Repository | undefined
     if (statOf(child(this.root, dotGit))) {
       const pointer = /^gitdir: (.+)/.exec(this.read(dotGit)?.toString('latin1') ?? '')?.[1]?.trim()
       const gitDir = posix.resolve(this.root, directory, pointer ?? '.git')
       const index = bytesOf(child(gitDir, 'index'))
-      repository = { top: directory, tracked: (index && parseIndex(index)?.paths) ?? new Map() }
+      repository = { top: directory, tracked: (index && (yield* parsingIndex(index))?.paths) ?? new Map() }
     } else if (directory !== '') repository = this.repositoryOf(parentOf(directory))
     this.repositories.set(directory, repository)
     return repository

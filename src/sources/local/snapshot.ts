@@ -3,6 +3,7 @@ import { cli, prose } from '../../model/hints.ts'
 import { Mutex } from '../../model/locks.ts'
 import { UNREADABLE } from '../../model/metadata.ts'
 import { type BytePath, below, readable, toBytes } from '../../model/paths.ts'
+import { eachOf, inSlices } from '../../model/slices.ts'
 import { MiB } from '../../model/units.ts'
 import { worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
@@ -15,10 +16,10 @@ import {
   snapshotLimits,
   takeLayer,
 } from '../../store/index.ts'
-import { absorb } from '../../tree/absorb.ts'
+import { absorbing, type ReadFiles, type Unread } from '../../tree/absorb.ts'
 import { NO_CONTENT } from '../../tree/content.ts'
 import { type Layout, sameLayout, shownKey } from '../../tree/layout.ts'
-import { type FileEntry, type Key, Tree } from '../../tree/tree.ts'
+import { type Entry, type FileEntry, type Key, Tree } from '../../tree/tree.ts'
 import { discoverLayout, identityOf } from '../locate.ts'
 import { hasPlaceholders, withLoginFiles } from '../login-files.ts'
 import { ProjectTable } from '../project-table.ts'
@@ -107,7 +108,9 @@ export class LocalSnapshot implements Snapshot {
       const { watcher } = this
       try {
         const scans = await this.scanner.scanForChanges(watcher, suspect)
-        if (scans) await this.update(scans)
+        if (!scans) return this.tree
+        await this.update(scans)
+        await this.resolver.searchAhead(this.layout, this.tree)
         return this.tree
       } catch (error) {
         watcher.rewind()
@@ -149,13 +152,14 @@ export class LocalSnapshot implements Snapshot {
 
   private async update(scans: ZoneScan[]): Promise<void> {
     const { store, layout } = this
-    const unread = scans.flatMap((scan) => scan.unread)
-    const treeWith = (read: Map<Key, FileEntry>): Tree => {
-      const entries = scans.flatMap(({ zone: { key }, scanResult }) => {
-        const entry = absorb(key, scanResult, this.tree.at(key), undefined, read)
-        return entry ? [[key, entry] as const] : []
-      })
-      return new Tree(new Map(entries))
+    const unread = ([] as Unread[]).concat(...scans.map((scan) => scan.unread))
+    const treeWith = async (read: ReadFiles): Promise<Tree> => {
+      const entries = new Map<Key, Entry>()
+      for (const { zone, scanResult } of scans) {
+        const entry = await inSlices(absorbing(zone.key, scanResult, this.tree.at(zone.key), undefined, read))
+        if (entry) entries.set(zone.key, entry)
+      }
+      return new Tree(entries)
     }
     const resized = unread.filter(({ metadata, known }) => metadata.size !== known?.size)
     // Only growth counts. Otherwise a large database would be copied into a new layer whenever it gains a page.
@@ -167,9 +171,7 @@ export class LocalSnapshot implements Snapshot {
     let { layer } = this
     let host: Tree
     if (scans.length > 0 && (!layer || large)) {
-      const shape = treeWith(
-        new Map(unread.map(({ key, metadata }) => [key, Object.assign({ content: NO_CONTENT.content }, metadata)])),
-      )
+      const shape = await treeWith({ get: (_, metadata) => Object.assign({ content: NO_CONTENT.content }, metadata) })
       checkWeight(shape, snapshotLimits())
       layer = await takeLayer(store, { project: this.id, layout, shape, previous: layer })
       host = layer.source
@@ -177,7 +179,7 @@ export class LocalSnapshot implements Snapshot {
       const read: [Key, FileEntry][][] = []
       for (const { zone, unread: files } of scans)
         read.push([...(await readFiles(store, zone.path, files, (key) => below(key, zone.key)))])
-      host = treeWith(new Map(read.flat()))
+      host = await treeWith(new Map(read.flat()))
     }
     for (const { zone, unread: files, isClosed } of scans)
       host = await this.databases.mend(host, { key: zone.key, path: zone.path, unread: files, isClosed })
@@ -188,10 +190,11 @@ export class LocalSnapshot implements Snapshot {
     store.pins.addRoots(rootsOfSnapshot(this))
     this.tree = host
     this.layer = layer
-    for (const { key } of unread) {
+    const noteIfUnreadable = ({ key }: Unread): void => {
       const entry = host.at(key)
       if (entry?.type === 'file' && entry.stamp === UNREADABLE) this.scanner.noteUnreadable(key)
     }
+    await inSlices(eachOf(unread, noteIfUnreadable))
   }
 
   private noteLoginFiles(scanned: Tree, scans: ZoneScan[]): Tree {

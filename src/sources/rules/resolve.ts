@@ -48,7 +48,7 @@ export interface ResolveContext {
   /** The snapshotted zones. */
   host: Tree
   hostListings: HostListings
-  search: SecretSearch
+  search: Pick<SecretSearch, 'find'>
   lists: ShownLists
   references: Reference[]
   applied: [path: BytePath, stamp: string][]

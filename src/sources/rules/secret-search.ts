@@ -1,6 +1,7 @@
 // Finds secret files, by name, in the places that the snapshot's scan does not cover: other projects that are shown,
 // and skipped directories.
 import { type BytePath, below, child, nameOf, parentOf } from '../../model/paths.ts'
+import type { Sliced } from '../../model/slices.ts'
 import type { Kind } from '../../policy/pattern.ts'
 import { isInDependencies, kindOfFile } from '../../policy/secret-files.ts'
 import { DirectoryWatches } from './directory-watches.ts'
@@ -44,6 +45,18 @@ export class SecretSearch {
     this.watches.close()
   }
 
+  /** Lists the directories that `find` does not know yet, so that it will be quick. */
+  *searchingAhead(tops: BytePath[], apart: BytePath[]): Sliced<void> {
+    const queue = tops.map((top) => ({ top, directory: top }))
+    const avoided = new Set([...tops, ...apart])
+    for (const { top, directory } of queue) {
+      const found = this.searched.get(directory) ?? this.search(top, directory)
+      this.searched.set(directory, found)
+      for (const path of found.subdirectories) if (!avoided.has(path)) queue.push({ top, directory: path })
+      yield
+    }
+  }
+
   /** Searches the `tops` and everything below them. It does not enter the directories in `apart`. */
   find(tops: BytePath[], apart: BytePath[]): Unscanned {
     const { watches } = this
@@ -56,8 +69,7 @@ export class SecretSearch {
       // A watch follows its directory through a rename, so it says nothing about a path whose parent has changed.
       const holds =
         known?.top === top && (!(hasNewParent || watches.mayHaveChanged(known.watch)) || hasSameStamp(directory, known))
-      // A top has no watch, because nothing would report that another directory has taken its place.
-      const found = holds ? known : search(top, directory, directory === top ? undefined : watches.add(directory))
+      const found = holds ? known : this.search(top, directory)
       searched.set(directory, found)
       for (const path of found.subdirectories)
         if (!avoided.has(path)) queue.push({ top, directory: path, hasNewParent: !holds })
@@ -73,6 +85,11 @@ export class SecretSearch {
       ),
       settings: all.flatMap(({ settings }) => settings),
     }
+  }
+
+  private search(top: BytePath, directory: BytePath): Searched {
+    // A top has no watch, because nothing would report that another directory has taken its place.
+    return search(top, directory, directory === top ? undefined : this.watches.add(directory))
   }
 }
 

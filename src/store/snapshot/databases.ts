@@ -10,6 +10,7 @@ import { tolerate, VANISHED } from '../../model/errors.ts'
 import { CLOSED, type FileMetadata, isUntouched } from '../../model/metadata.ts'
 import { type BytePath, below } from '../../model/paths.ts'
 import { Focus } from '../../model/scan-result.ts'
+import { eachOf, inSlices } from '../../model/slices.ts'
 import { MiB } from '../../model/units.ts'
 import type { Unread } from '../../tree/absorb.ts'
 import { Draft } from '../../tree/draft.ts'
@@ -55,7 +56,8 @@ export class HostDatabases {
 
   /** Gives `host`, with a consistent version of each database of which a file was read. */
   async mend(host: Tree, zone: CopiedZone): Promise<Tree> {
-    const keys = new Set(zone.unread.flatMap((file) => (mayBeDatabase(file) ? databaseOf(file.key) : [])))
+    const keys = new Set<Key>()
+    await inSlices(eachOf(zone.unread, (file) => mayBeDatabase(file) && keys.add(databaseOf(file.key))))
     if (keys.size === 0) return host
     const draft = new Draft(host)
     const root = new Beneath(zone.path)

@@ -10,13 +10,14 @@ import { Editor } from '../../linux/editor.ts'
 import { statAt } from '../../linux/stat.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, below, child, nameOf, native, parentOf, toText } from '../../model/paths.ts'
+import { eachOf, inSlices } from '../../model/slices.ts'
 import { walk } from '../../tree/diff.ts'
 import { Draft } from '../../tree/draft.ts'
-import { type Copy, mergeIndex, restampIndex } from '../../tree/git/staging.ts'
+import { type Copy, mergeIndex, restampingIndex } from '../../tree/git/staging.ts'
 import { type Layout, PROJECT } from '../../tree/layout.ts'
 import { type DirEntry, type FileEntry, type Key, same, type Tree } from '../../tree/tree.ts'
 import { logError } from '../daemon-log.ts'
-import type { ExternalContents } from '../external-contents.ts'
+import type { LayerFile } from '../external-contents.ts'
 import { creation, materialize } from '../materialize.ts'
 import type { Store } from '../store.ts'
 import { CANNOT_LINK, type Copied, type CopyJob } from './copy.ts'
@@ -61,9 +62,10 @@ export async function takeLayer(store: Store, request: LayerRequest): Promise<La
     mkdirSync(native(directory), 0o700)
     const { externalContents, ...filled } = await fill(store, directory, request)
     const layer = { id, ...filled }
-    const [source, tree] = [store.saveTree(layer.source), store.saveTree(layer.tree)]
+    await inSlices(store.externalContents.addingAll(id, externalContents))
+    const source = await inSlices(store.savingTree(layer.source))
+    const tree = await inSlices(store.savingTree(layer.tree))
     store.commit(() => {
-      store.externalContents.addAll(id, externalContents)
       const update = 'UPDATE layers SET source = ?, tree = ?, bytes = ?, unsynced_boot = ? WHERE id = ?'
       store.catalog.run(update, source, tree, layer.bytes, bootId(), id)
     })
@@ -102,7 +104,7 @@ async function fill(
   store: Store,
   directory: BytePath,
   request: LayerRequest,
-): Promise<Omit<Layer, 'id'> & { externalContents: Parameters<ExternalContents['addAll']>[1] }> {
+): Promise<Omit<Layer, 'id'> & { externalContents: LayerFile[] }> {
   const { layout, shape, previous } = request
   const target = new Beneath(directory)
   const earlier = previous && new Beneath(store.path('layers', previous.id))
@@ -118,11 +120,11 @@ async function fill(
     )
   }
   try {
-    const mayLink = linkRule(layout, shape)
+    const mayLink = await linkRule(layout, shape)
     const draft = new Draft(shape)
     const copies = new Map<Key, Copy>()
     let bytes = 0
-    const externalContents: Parameters<ExternalContents['addAll']>[1] = []
+    const externalContents: LayerFile[] = []
     const directories: [Key, DirEntry][] = []
     const addExternal = (key: Key, { content, size, mtime }: FileEntry): unknown =>
       size > 0 && externalContents.push([content, key, mtime])
@@ -156,10 +158,10 @@ async function fill(
       const total = weigh(shape.subtree(zone.key)).files
       await copyFiles({ from: zone.path, to: child(directory, zone.key), jobs: jobsIn(zone.key), total, done })
     }
-    const source = draft.finish()
+    const source = await inSlices(draft.finishing())
     const tree = await withOwnIndex(store, directory, target, layout, source, copies)
     // Set directory modes last, and children first, because a mode may forbid writing in the directory.
-    for (const [path, metadata] of directories.reverse()) editor.apply({ op: 'settle', path, metadata })
+    await inSlices(eachOf(directories.reverse(), ([path, metadata]) => editor.apply({ op: 'settle', path, metadata })))
     const index = tree.at(indexKey)
     if (index?.type === 'file') addExternal(indexKey, index)
     return { source, tree, bytes, externalContents }
@@ -185,13 +187,14 @@ async function withOwnIndex(
   const index = source.at(key)
   if (index?.type !== 'file' || index.size === 0) return source
   store.write(readFileSync(native(layer.at(key))))
-  const restamped = restampIndex(store, index, (path) => {
+  const copyOf = (path: BytePath): Copy | undefined => {
     const fresh = copies.get(child(PROJECT, path))
     if (fresh) return fresh
     const original = source.at(child(PROJECT, path))
     const copy = original && statAt(layer.directory(parentOf(child(PROJECT, path))), nameOf(path))
     return copy && { original, copy }
-  })
+  }
+  const restamped = await inSlices(restampingIndex(store, index, copyOf))
   await materialize(store, directory, creation(`${key}.lock`, restamped))
   renameSync(native(layer.at(`${key}.lock`)), native(layer.at(key)))
   return new Draft(source).set(key, restamped).finish()

@@ -3,9 +3,10 @@
 import { readFileSync } from 'node:fs'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { below, child, isWithin, native, parentOf } from '../../model/paths.ts'
+import { inSlices } from '../../model/slices.ts'
 import { MiB } from '../../model/units.ts'
 import { commonDirOf, isInGit } from '../../tree/git/directory.ts'
-import { parseIndex } from '../../tree/git/index-file.ts'
+import { parsingIndex } from '../../tree/git/index-file.ts'
 import { ignoreRules } from '../../tree/ignore.ts'
 import { type Layout, PROJECT, pathOf } from '../../tree/layout.ts'
 import type { Key, Tree } from '../../tree/tree.ts'
@@ -32,7 +33,7 @@ export function isExposedToEdits(key: Key, size: number): boolean {
 }
 
 /** Returns a test for whether a file may be hard-linked. Only the names in `shape`, the tree to copy, are used. */
-export function linkRule(layout: Layout, shape: Tree): (key: Key) => boolean {
+export async function linkRule(layout: Layout, shape: Tree): Promise<(key: Key) => boolean> {
   const read = (key: Key): Buffer | undefined =>
     shape.at(key)?.type === 'file'
       ? tolerate([...VANISHED, 'EACCES'], () => readFileSync(native(pathOf(layout, key))))
@@ -42,14 +43,9 @@ export function linkRule(layout: Layout, shape: Tree): (key: Key) => boolean {
     if (directory === '') files.unshift(child(commonDirOf(layout.gitDir), 'info/exclude'))
     return files.map((key) => read(key)?.toString('latin1') ?? '').join('\n')
   })
-  let tracked: { has(path: string): boolean } | undefined
-  const isTracked = (path: string): boolean => {
-    if (!tracked) {
-      const index = read(child(layout.gitDir, 'index'))
-      tracked = index ? (parseIndex(index)?.paths ?? { has: () => true }) : new Set()
-    }
-    return tracked.has(path)
-  }
+  const index = read(child(layout.gitDir, 'index'))
+  const tracked = index ? (await inSlices(parsingIndex(index)))?.paths : new Map()
+  const isTracked = (path: string): boolean => tracked?.has(path) ?? true
   const nested = new Map<Key, boolean>([[PROJECT, false]])
   const inNestedRepository = (directory: Key): boolean => {
     if (!nested.has(directory)) {

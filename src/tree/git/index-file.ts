@@ -1,6 +1,7 @@
 // Git's index, versions 2 to 4, as gitformat-index(5) describes it.
 import { createHash } from 'node:crypto'
 import type { BytePath } from '../../model/paths.ts'
+import { atOnce, eachOf, SLICE_ITEMS, type Sliced } from '../../model/slices.ts'
 
 export interface IndexEntry {
   /** Ten 32-bit fields. All but the mode are a cache of `lstat`. */
@@ -36,11 +37,15 @@ const NAME_LENGTH = 0xfff
 
 /** Parses an index. Returns undefined for an invalid one, and for a split index, whose entries lie in another file. */
 export function parseIndex(bytes: Buffer): Index | undefined {
+  return atOnce(parsingIndex(bytes))
+}
+
+export function* parsingIndex(bytes: Buffer): Sliced<Index | undefined> {
   if (bytes.toString('latin1', 0, 4) !== 'DIRC') return undefined
   // The file does not say whether it uses SHA-1 or SHA-256, but it parses with only one of the two hash lengths.
   for (const hashBytes of [20, 32]) {
     try {
-      const index = parseWith(bytes, hashBytes)
+      const index = yield* parseWith(bytes, hashBytes)
       if (index) return index
     } catch (error) {
       if (!(error instanceof RangeError)) throw error
@@ -49,7 +54,7 @@ export function parseIndex(bytes: Buffer): Index | undefined {
   return undefined
 }
 
-function parseWith(bytes: Buffer, hashBytes: number): Index | undefined {
+function* parseWith(bytes: Buffer, hashBytes: number): Sliced<Index | undefined> {
   const index: Index = { hashBytes, sparse: false, paths: new Map() }
   const compressed = bytes.readUInt32BE(4) === 4
   let at = HEADER
@@ -73,6 +78,7 @@ function parseWith(bytes: Buffer, hashBytes: number): Index | undefined {
     const stat = bytes.subarray(start, start + STAT.length)
     const entry = { stat, id, flags: flags & ~HAS_EXTENDED & ~NAME_LENGTH, extended }
     index.paths.set(path, [...(index.paths.get(path) ?? []), entry])
+    if (left % SLICE_ITEMS === 0) yield
   }
   for (; at < bytes.length - hashBytes; at += 8 + bytes.readUInt32BE(at + 4)) {
     // Extensions in capitals are caches, which Git rebuilds.
@@ -83,13 +89,20 @@ function parseWith(bytes: Buffer, hashBytes: number): Index | undefined {
   return at === bytes.length - hashBytes ? index : undefined
 }
 
-export function formatIndex({ hashBytes, sparse, paths }: Index): Buffer {
-  const rows = [...paths.keys()].sort().flatMap((path) => (paths.get(path) ?? []).map((entry) => ({ path, entry })))
+export function formatIndex(index: Index): Buffer {
+  return atOnce(formattingIndex(index))
+}
+
+export function* formattingIndex({ hashBytes, sparse, paths }: Index): Sliced<Buffer> {
+  const rows: { path: BytePath; entry: IndexEntry }[] = []
+  yield* eachOf([...paths.keys()].sort(), (path) => {
+    for (const entry of paths.get(path) ?? []) rows.push({ path, entry })
+  })
   const bytes = Buffer.alloc(rows.reduce((size, { path }) => size + path.length + 84, HEADER + 8))
   bytes.write('DIRC')
   bytes.writeUInt32BE(rows.some(({ entry }) => entry.extended) ? 3 : 2, 4)
   let at = bytes.writeUInt32BE(rows.length, 8)
-  for (const { path, entry } of rows) {
+  yield* eachOf(rows, ({ path, entry }) => {
     const start = at
     at += entry.stat.copy(bytes, at)
     at += bytes.write(entry.id, at, 'hex')
@@ -97,7 +110,7 @@ export function formatIndex({ hashBytes, sparse, paths }: Index): Buffer {
     if (entry.extended) at = bytes.writeUInt16BE(entry.extended, at)
     at += bytes.write(path, at, 'latin1')
     at = start + ((at - start + 8) & ~7)
-  }
+  })
   if (sparse) at += bytes.write('sdir', at) + 4
   const body = bytes.subarray(0, at)
   const checksum = createHash(hashBytes === 20 ? 'sha1' : 'sha256').update(body)

@@ -1,12 +1,21 @@
 // Compares and merges Git indexes by what is staged at each path. An index also caches `lstat` results, which are valid
 // for only one copy of the files.
 import { type BytePath, parentOf } from '../../model/paths.ts'
+import { eachOf, type Sliced } from '../../model/slices.ts'
 import { type Blobs, sha256 } from '../content.ts'
 import { changedSide, each, type Side, type Three } from '../merge-types.ts'
-import type { Entry } from '../tree.ts'
+import type { Entry, FileEntry } from '../tree.ts'
 import { isMarked, unmarked } from './closed-entries.ts'
 import { newFile } from './directory.ts'
-import { formatIndex, type Index, type IndexEntry, parseIndex, STAT } from './index-file.ts'
+import {
+  formatIndex,
+  formattingIndex,
+  type Index,
+  type IndexEntry,
+  parseIndex,
+  parsingIndex,
+  STAT,
+} from './index-file.ts'
 import { isSkipped, withSkip } from './sparse.ts'
 
 const REMEMBERED = 256
@@ -92,10 +101,14 @@ export interface Copy {
  * Updates the index's `lstat` cache to match copies of the files, so that Git need not hash them all again. An entry is
  * updated only if Git would have trusted it for the original, whose `stamp` must match the entry's.
  */
-export function restampIndex(blobs: Blobs, file: Entry, copyOf: (path: BytePath) => Copy | undefined): Entry {
-  const index = readIndex(blobs, file)
+export function* restampingIndex(
+  blobs: Blobs,
+  file: FileEntry,
+  copyOf: (path: BytePath) => Copy | undefined,
+): Sliced<Entry> {
+  const index = yield* parsingIndex(blobs.read(file))
   if (!index) return file
-  for (const [path, entries] of index.paths) {
+  yield* eachOf(index.paths, ([path, entries]) => {
     const { original, copy } = copyOf(path) ?? {}
     for (const entry of entries) {
       const { stat } = entry
@@ -106,8 +119,10 @@ export function restampIndex(blobs: Blobs, file: Entry, copyOf: (path: BytePath)
         stat.writeUInt32BE(Number(BigInt.asUintN(32, BigInt(copy.inode))), STAT.inode)
       }
     }
-  }
-  return newFile(blobs, formatIndex(index), file)
+  })
+  const bytes = yield* formattingIndex(index)
+  yield
+  return newFile(blobs, bytes, file)
 }
 
 function stampOf({ stat }: IndexEntry): string {
