@@ -59,11 +59,13 @@ export function say(...lines: string[]): void {
 
 /** Prints notices on stderr. Commands that they quote get the options for this invocation's project and workspace. */
 export function warn(...notices: Notice[]): void {
+  say(...notices.flatMap(noticeLines))
+}
+
+export function noticeLines(notice: Notice): string[] {
   const colors = colorsFor(2)
-  for (const notice of notices) {
-    const { message, hint } = inTerminal(notice, subject())
-    say(`${colors.yellow('pawl:')} ${paragraph(message)}`, ...(hint ? [colors.dim(`hint: ${paragraph(hint)}`)] : []))
-  }
+  const { message, hint } = inTerminal(notice, subject())
+  return [`${colors.yellow('pawl:')} ${paragraph(message)}`, ...(hint ? [colors.dim(`hint: ${paragraph(hint)}`)] : [])]
 }
 
 /**

@@ -132,6 +132,7 @@ export async function exec(
       if (input !== undefined) void feed(input)
     },
     output: ({ stream, bytes }) => output[stream].add(bytes).catch(giveUp),
+    notices: (later) => void notices.push(...later.notices),
     exited: () => undefined,
     suspended: () => undefined,
     questions: () => undefined,

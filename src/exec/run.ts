@@ -50,6 +50,7 @@ import {
   type WorkingCopy,
   type Workspace,
 } from '../workspace/index.ts'
+import { noteShown } from './saves/notices.ts'
 
 const USUAL_UMASK = 0o022
 
@@ -213,7 +214,7 @@ export function startRun(
         paced: job.paced,
       }
       const launched = workingCopy.channel.call('launch', launching)
-      client?.started(tag, notices)
+      client?.started(tag, fileOperation ? notices : noteShown(workingCopy, notices))
       const { problem, pid, hasInput } = await launched.catch((error) => {
         workingCopy.steps.forgetRun(tag)
         throw error

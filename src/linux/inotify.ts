@@ -6,7 +6,8 @@ import { check, close, cString, declare, O_CLOEXEC } from './libc.ts'
 const init = declare('int inotify_init1(int flags)')
 const addWatch = declare('int inotify_add_watch(int fd, const void *path, uint32_t mask)')
 
-const IN_MODIFY_ATTRIB_CLOSE_WRITE = 0x2 | 0x4 | 0x8
+const IN_MODIFY = 0x2
+const IN_MODIFY_ATTRIB_CLOSE_WRITE = IN_MODIFY | 0x4 | 0x8
 const IN_MOVE_CREATE_DELETE = 0x40 | 0x80 | 0x100 | 0x200
 const IN_UNMOUNT_OVERFLOW = 0x2000 | 0x4000
 const IN_IGNORED = 0x8000
@@ -16,8 +17,11 @@ const HEADER = 16
 export interface WatchEvent {
   watch: number
   name: BytePath
-  /** `replaced`: the name now means another inode, or none. `lost`: the kernel dropped events. */
-  kind: 'changed' | 'replaced' | 'unwatched' | 'lost'
+  /**
+   * `written`: the writer has not closed the file yet. `replaced`: the name now means another inode, or none. `lost`:
+   * the kernel dropped events.
+   */
+  kind: 'written' | 'changed' | 'replaced' | 'unwatched' | 'lost'
 }
 
 /**
@@ -55,5 +59,6 @@ export class Inotify {
 function kindOf(mask: number): WatchEvent['kind'] {
   if (mask & IN_UNMOUNT_OVERFLOW) return 'lost'
   if (mask & IN_IGNORED) return 'unwatched'
+  if (mask & IN_MODIFY) return 'written'
   return mask & IN_MOVE_CREATE_DELETE ? 'replaced' : 'changed'
 }

@@ -38,6 +38,8 @@ export interface RunEvents {
   output(parameters: RunOutput): void
   /** The command has exited, and all its output has been sent. */
   exited(parameters: RunExited): void
+  /** Notices that arise while the command runs, such as that a save on the host conflicts. */
+  notices(parameters: Pick<Started, 'notices'>): void
   suspended(parameters: object): void
   /** Asks the client to open the login page of an agent's provider in a browser. */
   browse(parameters: RunBrowse): void

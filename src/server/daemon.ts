@@ -4,7 +4,7 @@ import { createServer } from 'node:net'
 import { join } from 'node:path'
 import { sqliteControlPlane } from '../control/index.ts'
 import { builtInEngines } from '../engines/index.ts'
-import { Triggers, withWatchdog } from '../exec/index.ts'
+import { followSaves, Triggers, withWatchdog } from '../exec/index.ts'
 import { removeTree } from '../linux/directories.ts'
 import { tryLock } from '../linux/files.ts'
 import { CollectionSchedule, checkCatalogIsLatest, watchExpiry } from '../maintenance/index.ts'
@@ -98,6 +98,11 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
   await once(listener.listen(socketAddress(socket).address), 'listening')
   setInterval(() => existsSync(socket) || daemon.isStopping || process.exit(), ORPHAN_CHECK_MS)
 
+  followSaves(
+    registry,
+    () => daemon.isStopping,
+    () => daemon.afterWork(),
+  )
   // Reconnect to commands that outlived the last daemon: their steps must be ended, their timeouts enforced, and their
   // children need the network.
   for (const workspace of registry

@@ -60,6 +60,7 @@ export function upgradeToRun(call: Call<unknown>): undefined {
           channel.notify('started', { step, notices: wordedFor(request, notices, workspace.subject) }),
         output: (stream, bytes) => channel.tell('output', { stream, bytes }),
         suspended: () => void channel.tell('suspended', {}),
+        warn: (notices) => channel.notify('notices', { notices: wordedFor(request, notices, workspace.subject) }),
         // Forward no ports for a client with a token, which may be on another machine with its own loopback.
         listening: (port) => identity.token || person?.forward(port),
         ...(person && { browse: (url) => void channel.tell('browse', { url }) }),

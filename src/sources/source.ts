@@ -71,6 +71,9 @@ export interface Repository {
   git(env: Env): Git
 }
 
+/** Hears of a key that may have changed, which is empty if any may have. `isOpen` says that its writer may go on. */
+export type ChangeListener = (key: Key, isOpen: boolean) => void
+
 /** A stored copy of the source's files, which follows them as they change. */
 export interface Snapshot {
   readonly layout: Layout
@@ -79,6 +82,10 @@ export interface Snapshot {
   readonly tree: Tree
   /** How many directories are being watched. */
   readonly directories: number
+  /** These hear of each change when `poll` or `refresh` comes across it. */
+  readonly listeners: Set<ChangeListener>
+  /** Reports the latest changes to the listeners, and reads no file. Returns false if only `refresh` can find them. */
+  poll(): boolean
   /** Makes the next `reload` read the policy and the layout again. */
   expire(): void
   reload(): void

@@ -5,10 +5,11 @@ import { RunChannel } from '../../client/run.ts'
 import type { Workspace } from '../../client/workspace.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cliIn, prose } from '../../model/hints.ts'
+import type { Notice } from '../../protocol/api.ts'
 import { relay } from '../../protocol/relay.ts'
 import type { RunRequest, RunResult, Stream } from '../../protocol/run.ts'
 import { connection, subjectFor } from '../context.ts'
-import { warn } from '../output.ts'
+import { noticeLines, warn } from '../output.ts'
 import { showProgress } from '../progress.ts'
 import { Prompt } from '../prompt.ts'
 import { openInBrowser } from './browser.ts'
@@ -67,6 +68,7 @@ export async function attend(
   }
 
   const stage = new Stage(raw)
+  const postponed: Notice[] = []
   const prompt = new Prompt({
     take: async () => {
       stopProgress()
@@ -100,6 +102,9 @@ export async function attend(
       input?.start((bytes) => channel.tell('input', { bytes }))
     },
     output: ({ stream, bytes }) => stage.pass(bytes, () => outlets[stream].write(bytes)),
+    notices: ({ notices }) => {
+      if (!stage.interject(notices.flatMap(noticeLines))) postponed.push(...notices)
+    },
     questions: ({ waiting }) => void (isOver || prompt.update(isForeground() ? waiting : [])),
     browse: ({ url }) => openInBrowser(url),
     suspended: async () => {
@@ -145,6 +150,7 @@ export async function attend(
     await drained()
     stopProgress()
     leaveInput()
+    warn(...postponed)
     if (input && step !== undefined) warn(...(await input.giveBack(inputTaken)))
   }
 }

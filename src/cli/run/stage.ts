@@ -56,6 +56,14 @@ export class Stage {
     else write(this.fd, `${lines.join('\r\n')}\r\n`)
   }
 
+  /** Prints lines among the command's output. Returns false if they would spoil a full-screen program or a question. */
+  interject(lines: string[]): boolean {
+    if (this.isFullScreen || this.paused) return false
+    const text = `${lines.join('\n')}\n`
+    write(2, this.ownsScreen && isatty(2) ? text.replaceAll('\n', '\r\n') : text)
+    return true
+  }
+
   /** Returns the screen to the command. The result is true if the command has to redraw it. */
   giveBack(): boolean {
     if (!this.paused) return false

@@ -26,7 +26,7 @@ import { ProjectTable } from '../project-table.ts'
 import { readFiles } from '../reading.ts'
 import type { Resolver } from '../rules/resolver.ts'
 import type { Rulebook } from '../rules/rulebook.ts'
-import { type ProjectRow, rootsOfSnapshot, type Snapshot } from '../source.ts'
+import { type ChangeListener, type ProjectRow, rootsOfSnapshot, type Snapshot } from '../source.ts'
 import { Scanner, type ZoneScan } from './scanner.ts'
 import { Watcher } from './watcher.ts'
 
@@ -40,6 +40,7 @@ export class LocalSnapshot implements Snapshot {
   layout: Layout
   layer: Layer | undefined
   tree: Tree
+  readonly listeners = new Set<ChangeListener>()
   private readonly id: number
   private readonly root: BytePath
   private readonly store: Store
@@ -68,6 +69,10 @@ export class LocalSnapshot implements Snapshot {
 
   get directories(): number {
     return this.watcher?.directories ?? 0
+  }
+
+  poll(): boolean {
+    return this.watcher?.collect() ?? false
   }
 
   expire(): void {
@@ -104,7 +109,12 @@ export class LocalSnapshot implements Snapshot {
   refresh(suspect: Key[]): Promise<Tree> {
     return this.scanning.run(async () => {
       this.reload()
-      this.watcher ??= new Watcher(this.layout.zones.map((zone) => zone.path))
+      this.watcher ??= new Watcher(
+        this.layout.zones.map((zone) => zone.path),
+        (key, isOpen) => {
+          for (const listener of this.listeners) listener(key, isOpen)
+        },
+      )
       const { watcher } = this
       try {
         const scans = await this.scanner.scanForChanges(watcher, suspect)

@@ -4,14 +4,18 @@ import { errnoOf, tolerate } from '../../model/errors.ts'
 import { type BytePath, child, innermost, isWithin } from '../../model/paths.ts'
 import { Focus } from '../../model/scan-result.ts'
 import type { Key } from '../../tree/tree.ts'
+import type { ChangeListener } from '../source.ts'
 
 /** Uses inotify to track which parts of a project may have changed on the host. When in doubt, it reports all of it. */
 export class Watcher {
   private readonly watched = new Map<number, Key>()
   private inotify: Inotify | undefined
+  private readonly listener: ChangeListener
+  private focus = new Focus()
   private lost = true
 
-  constructor(directories: BytePath[]) {
+  constructor(directories: BytePath[], listener: ChangeListener) {
+    this.listener = listener
     const mounts = readMounts()
     const isInvolved = (path: BytePath): boolean =>
       directories.some(
@@ -36,16 +40,29 @@ export class Watcher {
     }
   }
 
-  /** Returns the paths that may have changed since the last call. */
-  take(): Focus {
-    const focus = new Focus()
+  /** Reads the kernel's events, and passes them to the listener. Returns false if changes are not being reported. */
+  collect(): boolean {
     for (const { watch, name, kind } of this.inotify?.drain() ?? []) {
       const key = this.watched.get(watch)
-      if (kind === 'lost') this.lost = true
-      else if (kind === 'unwatched') this.watched.delete(watch)
-      // A directory that was unreadable may be readable now.
-      else if (key !== undefined) focus.add(child(key, name), kind === 'replaced' || name !== '')
+      if (kind === 'lost') {
+        this.lost = true
+        this.listener('', false)
+      } else if (kind === 'unwatched') {
+        this.watched.delete(watch)
+      } else if (key !== undefined) {
+        // A directory that was unreadable may be readable now.
+        this.focus.add(child(key, name), kind === 'replaced' || name !== '')
+        this.listener(child(key, name), kind === 'written')
+      }
     }
+    return this.inotify !== undefined
+  }
+
+  /** Returns the paths that may have changed since the last call. */
+  take(): Focus {
+    this.collect()
+    const { focus } = this
+    this.focus = new Focus()
     const everything = this.lost || !this.inotify
     this.lost = false
     return everything ? Focus.everything() : focus

@@ -51,7 +51,8 @@ export function isScratch(name: Key): boolean {
   )
 }
 
-const OPERATIONS = {
+/** The entries of a Git directory that show an unfinished operation, each with the operation's name. */
+export const OPERATIONS = {
   'rebase-merge': 'rebase',
   'rebase-apply': 'rebase',
   MERGE_HEAD: 'merge',

@@ -11,6 +11,8 @@ export interface Client {
   isGone(): boolean
   output(stream: Stream, bytes: Buffer): Promise<unknown>
   suspended(): void
+  /** Shows notices that arise while the command runs. */
+  warn?(notices: Notice[]): void
   listening?(port: number): void
   browse?(url: string): void
 }
