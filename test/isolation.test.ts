@@ -34,7 +34,7 @@ test('/var/tmp is held back, and /dev/shm is private', () => {
   const name = basename(box.root)
   box.inside(`touch /var/tmp/${name} /dev/shm/${name}`)
   expect([`/var/tmp/${name}`, `/dev/shm/${name}`].filter((path) => existsSync(path))).toEqual([])
-  expect(box.pending()).toEqual([`added /var/tmp/${name}`])
+  expect(box.ok('diff', '--', '/var/tmp')).toContain(`b/var/tmp/${name}`)
 })
 
 test('changes in the home directory are undone, survive gc, and apply only when named', () => {

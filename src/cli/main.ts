@@ -63,14 +63,14 @@ import { ownArguments } from './invocation.ts'
 import { warn, write } from './output.ts'
 
 const VERBS: Record<string, Record<string, (program: Command) => void>> = {
-  'Work:': { run, create, term, attach, wait, setup },
-  'Look:': { status, diff, log, show },
-  'Go back:': { checkpoint, undo, restore, discard },
+  'Daily work:': { run, status, diff, ui, log, undo, discard, sync, apply },
+  'Start:': { init, create, setup, term, attach, wait },
+  'Go back:': { checkpoint, restore },
   'Branch:': { fork, merge },
-  'Review:': { ui, report, approve, sql },
-  'Keep:': { sync, apply, commit, artifact, export: exportVerb, import: importVerb },
+  'Review:': { show, report, approve, sql },
+  'Keep:': { commit, artifact, export: exportVerb, import: importVerb },
   'Hand over:': { brief, task, check, once, note, promote, memory, mcp },
-  'Gate:': { rule, question, forward, trust, init },
+  'Gate:': { rule, question, forward, trust },
   'Serve:': { preview, trigger, serve, token },
   'Manage:': { ls, ps, kill, pause, resume, stop, resize, rm, image, relink, gc, fsck, doctor, daemon, completion },
 }

@@ -3,19 +3,17 @@ import type { Connection } from '../client/connection.ts'
 import { count } from '../model/units.ts'
 import { write } from './output.ts'
 
-/**
- * Delays between progress updates, in ms. A terminal redraws one line. Elsewhere each update is a new line, so updates
- * start later and come less often.
- */
-const PACE = { terminal: { first: 400, next: 150 }, plain: { first: 2000, next: 5000 } }
+/** The delays before the first progress line, and between redraws, in ms. */
+const PACE = { first: 400, next: 150 }
 
-/** Shows what the daemon is busy with, until the function that it returns is called. */
+/**
+ * Shows what the daemon is busy with, until the function that it returns is called. Only a terminal gets this: in a pipe
+ * or a log it would be mixed with the command's own output.
+ */
 export function showProgress(connection: Connection): () => void {
-  const terminal = isatty(2) && process.env.TERM !== 'dumb'
-  const pace = terminal ? PACE.terminal : PACE.plain
+  if (!isatty(2) || process.env.TERM === 'dumb') return () => undefined
   let stopped = false
   let drawn = false
-  let last = ''
   const tick = async (): Promise<void> => {
     const activity = (await connection.isUp()) ? (await connection.json('GET /activity')).at(-1) : undefined
     if (stopped) return
@@ -27,15 +25,14 @@ export function showProgress(connection: Connection): () => void {
           ? count(done, 'file')
           : ''
       const line = `${label}… ${amount}`.trimEnd()
-      if (terminal || line !== last) write(2, terminal ? `\r\x1b[K${line}` : `pawl: ${line}\n`)
-      last = line
-      drawn = terminal
+      write(2, `\r\x1b[K${line}`)
+      drawn = true
     }
-    schedule(pace.next)
+    schedule(PACE.next)
   }
   // Ignore errors here, because the request that is being waited for reports any trouble.
   const schedule = (delay: number): unknown => setTimeout(() => stopped || tick().catch(() => undefined), delay).unref()
-  schedule(pace.first)
+  schedule(PACE.first)
   return () => {
     if (drawn && !stopped) write(2, '\r\x1b[K')
     stopped = true

@@ -1,6 +1,6 @@
 // A workspace's signed log of events, and the steps and reports that are read from it.
 export { toAsciicast } from './asciicast.ts'
-export { bytesOf, describe, describeGit, differVisibly, shown, toChange } from './describe.ts'
+export { bytesOf, type Description, describe, describeGit, differVisibly, shown, toChange } from './describe.ts'
 export {
   type Changed,
   type CheckResult,

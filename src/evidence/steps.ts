@@ -8,7 +8,7 @@ import type { Outline } from '../protocol/record.ts'
 import type { Store } from '../store/index.ts'
 import type { Layout } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
-import type { Tree } from '../tree/tree.ts'
+import type { Key, Tree } from '../tree/tree.ts'
 import { bytesOf, type Description, describe } from './describe.ts'
 import { type Event, hasExpired, type Logged } from './events.ts'
 import { type Log, only } from './log.ts'
@@ -17,6 +17,8 @@ export interface History {
   store: Store
   log: Log
   layout: Layout
+  /** Absent for a removed workspace, whose steps have all ended and have their changes stored. */
+  scratch?: { leaveOut(before: Tree, after: Tree, named?: Key[]): Tree } | undefined
 }
 
 /**
@@ -77,14 +79,19 @@ export function storedRecording({ log, store }: History, step: number): Buffer {
   })
 }
 
+/** Describes a step's changes. Scratch is left out, unless it is among `named` or the step wrote it to the host. */
 export function describeStep(
-  { store, layout }: History,
+  { store, layout, scratch }: History,
   events: Event[],
   trees?: (id: string) => Tree,
+  named?: Key[],
 ): Description | undefined {
   const net = netChange(store, events, trees)
-  const shared = new Set(only(events, 'changed').flatMap((event) => event.shared ?? []))
-  return net && describe(store, layout, ...net, shared)
+  if (!net) return undefined
+  const changed = only(events, 'changed')
+  const shared = new Set(changed.flatMap((event) => event.shared ?? []))
+  const after = scratch && changed.some(({ head }) => head) ? scratch.leaveOut(...net, named) : net[1]
+  return describe(store, layout, net[0], after, shared)
 }
 
 /** Reads steps. Names and undos are looked up once, so make a new one for each request. */

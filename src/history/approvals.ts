@@ -10,7 +10,7 @@ import {
   type Reviewed,
   Sources,
 } from '../evidence/index.ts'
-import type { State } from '../graph/index.ts'
+import { projectOf, type State } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { cli, cliIn, type Hint, NOTHING_CHANGED, prose } from '../model/hints.ts'
 import type { Notice } from '../protocol/api.ts'
@@ -19,18 +19,12 @@ import { hasRejectedChanges, type Verb, versionOf } from '../review/index.ts'
 import { openCheckpoint, presentCheckpoint } from '../runtime/index.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
 import { sha256 } from '../tree/content.ts'
+import { topDifferences } from '../tree/diff.ts'
 import { graft } from '../tree/draft.ts'
 import { isOutside, OUTSIDE } from '../tree/layout.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { substance } from '../tree/tree.ts'
-import {
-  type Caller,
-  type FullyCaptured,
-  record,
-  scratchIn,
-  type Workspace,
-  WorkspaceTable,
-} from '../workspace/index.ts'
+import { type Caller, type FullyCaptured, record, type Workspace, WorkspaceTable } from '../workspace/index.ts'
 
 export interface Conditions {
   /** The names of checks that must be fresh. */
@@ -53,8 +47,16 @@ interface Review extends Logged<Reviewed> {
   tookPart?: boolean | undefined
 }
 
-export function stateId({ state: { base, head } }: Workspace): string {
-  return sha256(`${base.digest} ${head.digest}`)
+/** An id for all that a reviewer is shown. A write to scratch does not change it. */
+export function stateId({ state: { base, head }, scratch }: Workspace): string {
+  const shown = scratch.leaveOut(base, head)
+  // Outside the project the base grows with each path that is used, scratch included, so only the changes can count.
+  const outside = topDifferences(base, graft(base, shown, [OUTSIDE])).map(({ key, before, after }) => [
+    key,
+    versionOf(before),
+    after && [after.mode, after.owner, before?.type === 'dir' && after.type === 'dir' ? '' : substance(after)],
+  ])
+  return sha256(JSON.stringify([projectOf(base).digest, projectOf(shown).digest, outside]))
 }
 
 export async function review(workspace: FullyCaptured, caller: Caller, given: ReviewOptions): Promise<Approval> {
@@ -178,10 +180,11 @@ function currentAmong(workspace: Workspace, reviews: Review[]): Review[] {
 
 /** Whether the workspace still has the files of `then`. File times, Git's caches, scratch and applies do not count. */
 function isSameState(workspace: Workspace, then: State): boolean {
-  const { state } = workspace
+  const { state, scratch } = workspace
+  const before = graft(then.head, state.head, [OUTSIDE])
   // Outside the project a tree also has the paths that were only looked up, so only pending changes can be compared.
   return (
-    !differVisibly(workspace, graft(then.head, state.head, [OUTSIDE]), state.head) &&
+    !differVisibly(workspace, before, scratch.leaveOut(before, state.head)) &&
     pendingOutside(workspace, then) === pendingOutside(workspace, state)
   )
 }
@@ -203,12 +206,7 @@ function wasAllPending({ store, layout, state }: Workspace, then: State): boolea
   )
 }
 
-function pendingOutside(workspace: Workspace, { base, head }: State): string {
-  const isScratch = scratchIn(workspace)
-  const changes = listChanges(base, withoutReads(workspace.store, base, graft(base, head, [OUTSIDE])))
-  return JSON.stringify(
-    changes
-      .filter((change) => !keysOf(change).every(isScratch))
-      .map(({ key, from, after }) => [key, from, after && [after.mode, substance(after)]]),
-  )
+function pendingOutside({ store, scratch }: Workspace, { base, head }: State): string {
+  const changes = listChanges(base, withoutReads(store, base, scratch.leaveOut(base, graft(base, head, [OUTSIDE]))))
+  return JSON.stringify(changes.map(({ key, from, after }) => [key, from, after && [after.mode, substance(after)]]))
 }

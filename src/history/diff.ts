@@ -134,7 +134,8 @@ async function select(workspace: Captured, query: DiffQuery): Promise<Selection>
   const keys = selectKeys(workspace, query.paths ?? [], [before, whole, workspace.state.head])
   if (query.insideOnly && keys.some((key) => !isWithin(pathOf(layout, key), layout.project)))
     throw new PawlError('forbidden', 'a viewer looks only inside the project')
-  const after = keys.length > 0 ? takeChanges(before, whole, within(keys)) : whole
+  const work = workspace.scratch.leaveOut(before, whole, keys)
+  const after = keys.length > 0 ? takeChanges(before, work, within(keys)) : work
   // Changes outside the project are included only when their paths are named.
   const inProject = ({ key }: TreeChange): boolean =>
     key.startsWith(`${PROJECT}/`) || (layout.zones.length > 0 && isWithin(pathOf(layout, key), layout.project))

@@ -86,7 +86,7 @@ async function take(
   caller: Caller,
   { prefer, markers }: MergeChoices,
 ): Promise<Moved & { part?: Tips | undefined }> {
-  const { store, subject, state } = workspace
+  const { store, subject, state, scratch } = workspace
   // Outside the project, a path in one image has nothing to do with the same path in another, or on the host.
   const isAlike = workspace.image?.id === other.image?.id
   const reach = (whole: State): State =>
@@ -112,8 +112,8 @@ async function take(
     },
   )
 
-  // Conflicts outside the project do not refuse, because caches and shell histories there differ after any work.
-  const real = conflicts.filter(({ key }) => !isOutside(key))
+  // Conflicts in scratch or outside the project do not refuse, because programs write there during any work.
+  const real = conflicts.filter(({ key }) => !isOutside(key) && !scratch.has(key))
   if (real.length > 0 && !prefer) {
     const choose = prose`let one side win with ${cliIn(subject)`merge ${other.name} --ours`} or ${cliOption('`--theirs`', "`prefer: 'theirs'`")}`
     const hint = markers
@@ -124,11 +124,14 @@ async function take(
   const notices: Notice[] = [...parkedNotices(parked), ...leftBehindNotices(other)]
   const tell = (keys: Key[], words: (paths: string) => string, hint?: Hint): unknown =>
     keys.length > 0 && notices.push(worded({ message: words(listed(workspace, [...new Set(keys)])), hint }))
-  if (!isAlike && !same(checkpoint.base.at(OUTSIDE), checkpoint.head.at(OUTSIDE)))
+  if (
+    !isAlike &&
+    !same(checkpoint.base.at(OUTSIDE), other.scratch.leaveOut(checkpoint.base, checkpoint.head).at(OUTSIDE))
+  )
     notices.push({ message: `left out what ${other.name} changed outside the project, where it sees other files` })
   const winner = prefer === 'theirs' ? other.name : workspace.name
   tell(
-    conflicts.map(({ key }) => key),
+    conflicts.map(({ key }) => key).filter((key) => !scratch.has(key)),
     (paths) => `both changed ${paths}; the version of ${winner} stands`,
   )
   tell(marked, (paths) => `conflicts are marked in ${paths}`, 'resolve them in the workspace')

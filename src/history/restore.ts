@@ -108,8 +108,8 @@ async function restoreFiles(
   const keys = selectKeys(workspace, paths, [tree, workspace.state.head])
   const { layout } = workspace
   const kept = conflicts.filter((key) => within(keys)(key) && isInZone(layout, key))
-  const left = listChanges(checkpoint.base, checkpoint.head).flatMap(({ key }) =>
-    within(keys)(key) && !isInZone(layout, key) ? key : [],
+  const left = listChanges(checkpoint.base, workspace.scratch.leaveOut(checkpoint.base, checkpoint.head)).flatMap(
+    ({ key }) => (within(keys)(key) && !isInZone(layout, key) ? key : []),
   )
   const notices = overlapNotices(workspace, reference, checkpoint)
   if (kept.length > 0) notices.push({ message: `the host changed ${listed(workspace, kept)} since; its version stays` })
@@ -283,7 +283,7 @@ async function goTo(
     { head: next, ...(base && { base }) },
     { ancestry: keys.length === 0 ? ancestry : undefined },
   )
-  transaction.end(step)
+  transaction.end(step, {}, keys)
   notices.push(...(await commitAndCheckOut(workspace, transaction, { from: origin && [origin] })))
   return { step: readStep(workspace, step), notices }
 }

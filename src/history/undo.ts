@@ -159,7 +159,7 @@ function beyondUndo(workspace: Workspace, target: number): Notice[] {
 }
 
 function revert(workspace: Workspace, slices: Logged<Changed>[]): { state: State; conflicts: Conflict[] } {
-  const { store } = workspace
+  const { store, scratch } = workspace
   const state = { ...workspace.state }
   const conflicts: Conflict[] = []
   for (const slice of slices) {
@@ -174,10 +174,10 @@ function revert(workspace: Workspace, slices: Logged<Changed>[]): { state: State
       { blobs: store, renames: true, freshen, objects: objectPolicy(workspace) },
     )
     state.head = merged.tree
-    // An agent rewrites its own caches in every session. Conflicts there must not block undoing an earlier session.
-    conflicts.push(
-      ...merged.conflicts.filter(({ key }) => !isOutside(key) || !workspace.log.started(slice.step)?.agent),
-    )
+    // Every command rewrites scratch, and an agent its own settings. Conflicts there must not block an undo, so the
+    // later version stays.
+    const isSession = workspace.log.started(slice.step)?.agent
+    conflicts.push(...merged.conflicts.filter(({ key }) => !scratch.has(key) && !(isSession && isOutside(key))))
   }
   return { state, conflicts }
 }
@@ -207,7 +207,7 @@ function baseChange(workspace: Workspace, slice: Logged<Changed>): [before: Tree
 
 /** Returns the changes of a step and its children that still stand, latest first. Throws if they cannot be undone. */
 function slicesToUndo(workspace: Workspace, target: number): Logged<Changed>[] {
-  const { log, subject } = workspace
+  const { log, subject, scratch } = workspace
   const undone = log.undone()
   const refuse = (why: string, hint?: Hint): PawlError =>
     new PawlError('refused', `cannot undo step ${target}: ${why}`, { hint })
@@ -230,7 +230,7 @@ function slicesToUndo(workspace: Workspace, target: number): Logged<Changed>[] {
     throw refuse(['it changed no files', ...beyondUndo(workspace, target).map(({ message }) => message)].join('; '))
   if (target <= log.lastImported && slices.some(({ host }) => host))
     throw refuse('it was applied before the import, to other files than yours')
-  const shared = slices.flatMap((slice) => slice.shared ?? [])
+  const shared = slices.flatMap((slice) => slice.shared ?? []).filter((key) => !scratch.has(key))
   if (shared.length > 0) {
     throw refuse(
       `another step wrote ${listed(workspace, shared)} at the same time`,
@@ -242,7 +242,7 @@ function slicesToUndo(workspace: Workspace, target: number): Logged<Changed>[] {
 
 /** Returns the step that `undo` reverts when none is named. A session picks only among its own steps. */
 export function latestChange(workspace: Workspace, session: string | undefined): number | undefined {
-  const { log, store } = workspace
+  const { log, store, scratch } = workspace
   const undone = log.undone()
   const appliedSessions = new Set<number | undefined>()
   for (let step = log.lastStep; step > 0; step--) {
@@ -259,7 +259,9 @@ export function latestChange(workspace: Workspace, session: string | undefined):
     const [ended] = only(events, 'ended')
     const wrote = (): boolean => {
       const [before, after] = (!hasExpired(events) && netChange(store, events)) || [Tree.empty, Tree.empty]
-      return anyChange(before, withoutReads(store, before, after), () => true)
+      // A command that wrote only scratch is shown as changing nothing. The other kinds are asked for to change files.
+      const counted = ['run', 'tool', 'activity'].includes(started.kind) ? scratch.leaveOut(before, after) : after
+      return anyChange(before, withoutReads(store, before, counted), () => true)
     }
     const changed =
       ['apply', 'merge'].includes(started.kind) ||

@@ -38,6 +38,8 @@ export function loosenings(trusted: Policy, next: Policy, places: Places): strin
   for (const name of SWITCHES)
     if (isLooserVerdict(next[name].rule, trusted[name].rule)) found.push(`${name}: ${next[name].rule}`)
 
+  for (const path of next.scratch)
+    if (!trusted.scratch.includes(path)) found.push(`it treats ${path} as scratch, so changes there are not shown`)
   for (const name of next.pass) if (!trusted.pass.includes(name)) found.push(`it passes the variable ${name}`)
   for (const { name, hosts, env, command, revoke } of next.secrets) {
     const old = trusted.secrets.find((secret) => secret.name === name)

@@ -9,6 +9,7 @@ import { type Agent, type AgentRules, agentReaders } from './agents.ts'
 import { PolicyDocument, type Readers, word } from './document.ts'
 import { formatEndpoint, parseHost } from './hosts.ts'
 import { patternProblem } from './pattern.ts'
+import { scratchProblem } from './scratch.ts'
 import { workspaceReaders } from './workspace-settings.ts'
 
 export const POLICY_FILE = 'pawl.yaml'
@@ -42,6 +43,8 @@ export interface Policy {
   record: 'all' | 'writes'
   /** Directories left out of the snapshot, relative to the project. */
   skip: BytePath[]
+  /** Patterns for further paths outside the project that are scratch. */
+  scratch: string[]
   /** How long unnamed checkpoints are kept, and how many bytes they may hold. */
   keep: { days: number; size: number }
   /** In these lists, later settings win ties. */
@@ -75,6 +78,7 @@ export interface Policy {
 export const DEFAULT_POLICY: Policy = {
   record: 'all',
   skip: [],
+  scratch: [],
   keep: { days: 14, size: 10 * GiB },
   files: [],
   hosts: [],
@@ -111,6 +115,13 @@ export function parsePolicy(text: string, beneath = DEFAULT_POLICY, file = POLIC
       skip: (value) => {
         const problem = '`skip` lists directories inside the project, without wildcards, and not .git'
         policy.skip.push(...yaml.list(value).map((item) => skippable(word(item)) ?? yaml.refuse(item, problem)))
+      },
+      scratch: (value) => {
+        for (const item of yaml.list(value)) {
+          const problem = scratchProblem(yaml.text(item))
+          if (problem) yaml.refuse(item, problem)
+          policy.scratch.push(word(item))
+        }
       },
       keep: (value) =>
         yaml.read(value, 'keep: { days: 14, size: 10GiB }', {

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { scratchTest } from './scratch.ts'
+import { ScratchPaths } from './scratch.ts'
 
 test.each([
   ['/home/u', '/home/u/app', ['/tmp/a', '/var/tmp/a/b', '/home/u/.npm/x', '/home/u/.bash_history', '/extra/x'], true],
@@ -9,7 +9,16 @@ test.each([
   ['/tmp/t/home', '/tmp/t/app', ['/tmp/t/home/archive/f', '/tmp/t/app/f'], false],
   ['/tmp/t/home', '/tmp/t/app', ['/tmp/t/other', '/tmp/t/home/.cache/f'], true],
   ['/home/u', '/home/u/.cache/app', ['/home/u/.cache/app/f'], false],
+  [
+    '/home/u',
+    '/home/u/app',
+    ['/home/u/.vscode-server/a', '/home/u/.vscode-server-insiders', '/home/u/.zed_server'],
+    true,
+  ],
+  ['/home/u', '/home/u/app', ['/home/u/.cursor-server/bin', '/home/u/.tool/a.log'], true],
+  ['/home/u', '/home/u/app', ['/home/u/.vscode/argv.json', '/home/u/.tool/config'], false],
   ['/home/u', '/tmp', ['/tmp/f'], false],
 ])('with the home %s and the project %s, whether %j are scratch is %s', (home, project, paths, expected) => {
-  expect(paths.map(scratchTest({ home, project }, ['/extra']))).toEqual(paths.map(() => expected))
+  const scratch = new ScratchPaths({ home, project }, ['~/.tool/*.log'], ['/extra'])
+  expect(paths.map((path) => scratch.has(path))).toEqual(paths.map(() => expected))
 })

@@ -1,7 +1,16 @@
 // Decides which paths are scratch: files that programs write outside the project for their own use, which nobody would
 // miss.
-import { type BytePath, innermost, segments } from '../model/paths.ts'
-import { deepestMatch, literal, type Places, parsePattern } from './pattern.ts'
+import { type BytePath, segments } from '../model/paths.ts'
+import {
+  ANY_DEPTH,
+  deepestMatch,
+  literal,
+  type Part,
+  type Pattern,
+  type Places,
+  parsePattern,
+  patternProblem,
+} from './pattern.ts'
 
 const words = (text: string): string[] => text.trim().split(/\s+/)
 
@@ -27,24 +36,56 @@ const AGENT_BOOKKEEPING = words(`
 
 /** The files inside `AGENT_BOOKKEEPING` that a person or an agent writes on purpose. They are not scratch. */
 const AGENT_SETTINGS = words(`
-  ~/.claude/{CLAUDE.md,settings.json,keybindings.json,agents,commands,hooks,rules,skills} ~/.claude/projects/*/memory
+  ~/.claude/{CLAUDE.md,settings.json,settings.local.json,keybindings.json,agents,commands,hooks,rules,skills}
+  ~/.claude/output-styles ~/.claude/projects/*/memory
   ~/.codex/{AGENTS.md,config.toml,prompts,rules,skills} ~/.gemini/{GEMINI.md,settings.json,commands,extensions}`)
 
-const SCRATCH = [...TEMPORARY_DIRECTORIES, ...CACHES, ...PACKAGE_STORES, ...LOGS, ...AGENT_BOOKKEEPING]
+/** What an editor installs and keeps on the machine that it connects to. */
+const EDITOR_SERVERS = words(`
+  ~/.{vscode,vscodium,cursor,windsurf,positron,trae,kiro,antigravity}-server{,-insiders} ~/.vscode/cli ~/.vscode-cli
+  ~/.zed_server ~/.local/share/zed/{logs,server_state,languages,node,remote_extensions,prettier,debug_adapters}`)
 
-/**
- * Returns a function that tests whether an absolute path is scratch. The innermost match decides, so a home directory
- * or a project below /tmp is not scratch, but a cache in that home directory is. `further` lists more scratch
- * directories.
- */
-export function scratchTest(places: Places, further: BytePath[] = []): (path: BytePath) => boolean {
-  const scratch = [...SCRATCH.map((text) => parsePattern(text, places)), ...further.map(literal)]
-  const kept = AGENT_SETTINGS.map((text) => parsePattern(text, places))
-  return (path) => {
-    const names = segments(path)
-    const place = innermost([places.home, places.project], (each) => each, path)
-    const depths = kept.map(({ parts }) => deepestMatch(parts, names))
-    const keptDepth = Math.max(place === undefined ? -1 : segments(place).length, ...depths)
-    return scratch.some(({ parts }) => deepestMatch(parts, names) > keptDepth)
+const SCRATCH = [TEMPORARY_DIRECTORIES, CACHES, PACKAGE_STORES, LOGS, AGENT_BOOKKEEPING, EDITOR_SERVERS].flat()
+
+/** Explains why `text` cannot be listed under `scratch:`, or returns undefined if it can. */
+export function scratchProblem(text: string): string | undefined {
+  const isOutside = /^~?\/+[^/]/.test(text)
+  return (
+    patternProblem(text) ??
+    (isOutside ? undefined : '`scratch` lists paths outside the project, below `~/` or `/`; in the project, use `skip`')
+  )
+}
+
+export class ScratchPaths {
+  private readonly scratch: Pattern[]
+  private readonly kept: Pattern[]
+
+  /** `listed` has the patterns under `scratch:`, and `directories` further paths that are not patterns. */
+  constructor(places: Places, listed: string[] = [], directories: BytePath[] = []) {
+    const parse = (text: string): Pattern => parsePattern(text, places)
+    this.scratch = [...[...SCRATCH, ...listed].map(parse), ...directories.map(literal)]
+    this.kept = [...AGENT_SETTINGS.map(parse), literal(places.home), literal(places.project)]
   }
+
+  /**
+   * Whether an absolute path is scratch. The innermost match decides, so a home directory or a project below /tmp is
+   * not scratch, but a cache in that home directory is.
+   */
+  has(path: BytePath): boolean {
+    const names = segments(path)
+    const depth = (patterns: Pattern[]): number => Math.max(...patterns.map(({ parts }) => deepestMatch(parts, names)))
+    return depth(this.scratch) > depth(this.kept)
+  }
+
+  /** Whether `has` may give another answer for something below `path` than for `path` itself. */
+  mayDifferBelow(path: BytePath): boolean {
+    const names = segments(path)
+    return (this.has(path) ? this.kept : this.scratch).some(({ parts }) => mayMatchBelow(parts, names))
+  }
+}
+
+function mayMatchBelow(parts: Part[], names: BytePath[]): boolean {
+  const anyDepth = parts.indexOf(ANY_DEPTH)
+  if (anyDepth < 0 && parts.length <= names.length) return false
+  return deepestMatch(parts.slice(0, anyDepth < 0 ? names.length : Math.min(anyDepth, names.length)), names) >= 0
 }

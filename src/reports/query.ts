@@ -43,7 +43,7 @@ export async function query(
 }
 
 async function subjectOf(evidence: Evidence, caller: Caller, views: View[]): Promise<Subject> {
-  const { store, log, layout, info } = evidence
+  const { store, log, layout, scratch, info } = evidence
   const needsSummary = (['checks', 'approvals'] as const).some((view) => views.includes(view))
   const summarize = async (workspace: Locked): Promise<Subject['standing']> =>
     needsSummary && log.checks().size + log.latest('reviewed', 1).length > 0
@@ -55,7 +55,7 @@ async function subjectOf(evidence: Evidence, caller: Caller, views: View[]): Pro
       : needsSummary
         ? lastSummary(evidence)
         : undefined
-  return { store, log, layout, info, standing }
+  return { store, log, layout, scratch, info, standing }
 }
 
 function* feed(views: View[], subjects: Subject[], sql: string): Generator<Feed> {

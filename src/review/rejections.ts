@@ -10,7 +10,7 @@ import { PROJECT } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Entry, type Key, substance } from '../tree/tree.ts'
-import { scratchIn, type Workspace } from '../workspace/index.ts'
+import type { Workspace } from '../workspace/index.ts'
 
 /**
  * Whether some of the changes that were pending in `rejected` are still pending in `state`, with none of them edited.
@@ -41,12 +41,9 @@ export function versionOf(entry: Entry | undefined): string | undefined {
  * count only if nothing else was pending.
  */
 function reviewedKeys(workspace: Workspace, { base, head }: State): Key[] {
-  const { store, layout } = workspace
-  const isScratch = scratchIn(workspace)
+  const { store, layout, scratch } = workspace
   const isIgnored = ignoredIn(store, layout, head)
-  const keys = listChanges(base, withoutReads(store, base, head))
-    .flatMap(keysOf)
-    .filter((key) => !isScratch(key))
+  const keys = listChanges(base, withoutReads(store, base, scratch.leaveOut(base, head))).flatMap(keysOf)
   const source = keys.filter(
     (key) => isWithin(key, PROJECT) && !isIgnored(below(key, PROJECT)) && inAgentDirectory(key) === undefined,
   )

@@ -1,6 +1,6 @@
 // Builds the review summary of a workspace: its goal, its changes, its checks and its approvals.
 
-import { describe, Sources } from '../evidence/index.ts'
+import { type Description, describe, Sources } from '../evidence/index.ts'
 import { AgentView, approvalsOf, stateId } from '../history/index.ts'
 import { AGENT_FILES } from '../model/agent-files.ts'
 import type { Change } from '../protocol/api.ts'
@@ -28,10 +28,11 @@ export async function reviewSummaryOf(
 ): Promise<ReviewSummary> {
   const { caller, previews } = request
   const view = await AgentView.of(workspace)
-  const { store, layout, log, state, info, redactor } = workspace
-  const pending = describe(store, layout, state.base, state.head)
+  const { store, layout, log, state, info, redactor, scratch } = workspace
+  const since = (tree: Tree): Description => describe(store, layout, tree, scratch.leaveOut(tree, state.head))
+  const pending = since(state.base)
   const start = graft(request.start ?? beforeOwnWork(workspace), state.base, [OUTSIDE])
-  const all = start.digest === state.base.digest ? pending : describe(store, layout, start, state.head)
+  const all = start.digest === state.base.digest ? pending : since(start)
   const listed = new Set(all === pending ? [] : pending.changes.map(({ path }) => path))
   // A pending change is listed as pending, even if it reverts a change that was applied.
   const applied = all === pending ? [] : all.changes.filter(({ path }) => !listed.has(path))

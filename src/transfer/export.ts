@@ -221,7 +221,10 @@ async function load(workspace: Workspace, moment: Moment, exportWriter: ExportWr
       lost: listed(exportWriter.lost),
       memory: hasMemory ? memoryStays : undefined,
       unstored: moment.unstored,
-      outside: seesHost ? listChanges(state.base, graft(state.base, state.head, [OUTSIDE])).length : 0,
+      outside: seesHost
+        ? listChanges(state.base, workspace.scratch.leaveOut(state.base, graft(state.base, state.head, [OUTSIDE])))
+            .length
+        : 0,
     },
   }
 }

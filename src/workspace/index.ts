@@ -18,7 +18,6 @@ export {
 } from './removed.ts'
 export { rootsOf } from './roots.ts'
 export { evidenceId, lastSummary, saveSummary, summaryIn } from './saved-summaries.ts'
-export { scratchIn } from './scratch.ts'
 export type { CopiedOut, PrivateFile, SessionRecord } from './settings/agent-state.ts'
 export type { Config } from './settings/config.ts'
 export type { Ownership, SandboxRecord } from './settings/ownership.ts'

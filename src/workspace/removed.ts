@@ -42,7 +42,7 @@ export interface KeptFiles {
   previews: { host: string; body: string }[]
 }
 
-export interface RemovedRecord extends Evidence {
+export interface RemovedRecord extends Omit<Evidence, 'scratch'> {
   info: RemovedWorkspace
   /** What is needed to undo the removal. Absent if the files were never kept, or have been freed. */
   files?: KeptFiles

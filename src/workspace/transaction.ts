@@ -11,7 +11,7 @@ import {
 import { Branch, type State } from '../graph/index.ts'
 import type { StepKind } from '../protocol/api.ts'
 import { logError } from '../store/index.ts'
-import type { Tree } from '../tree/tree.ts'
+import type { Key, Tree } from '../tree/tree.ts'
 import { droppedRoots } from './roots.ts'
 import type { AgentState } from './settings/agent-state.ts'
 import type { Config } from './settings/config.ts'
@@ -107,11 +107,14 @@ export class Transaction implements Settings {
     this.move(next, details.ancestry)
   }
 
-  /** Ends a step. The transaction's current state becomes the step's checkpoint. */
-  end(step: number, details: Partial<Ended> = {}): void {
+  /**
+   * Ends a step. The transaction's current state becomes the step's checkpoint. `named` has the keys that the user gave
+   * the step's verb, whose changes are listed even if they are scratch.
+   */
+  end(step: number, details: Partial<Ended> = {}, named: Key[] = []): void {
     const { store } = this.workspace
     const events = this.eventsOf(step, details.withChildren === true)
-    const description = describeStep(this.workspace, events, (id) => this.trees.get(id) ?? store.tree(id))
+    const description = describeStep(this.workspace, events, (id) => this.trees.get(id) ?? store.tree(id), named)
     const changed = description && description.changes.length + description.git.length > 0
     this.workingState.open = this.workingState.open.filter((open) => open !== step)
     const { state } = this

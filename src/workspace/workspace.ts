@@ -19,6 +19,7 @@ import type { Layout } from '../tree/layout.ts'
 import type { Tree } from '../tree/tree.ts'
 import type { EventBus } from './event-bus.ts'
 import type { Questions } from './questions.ts'
+import { Scratch } from './scratch.ts'
 import type { AgentState } from './settings/agent-state.ts'
 import type { Config } from './settings/config.ts'
 import type { Ownership } from './settings/ownership.ts'
@@ -246,6 +247,10 @@ export class Workspace implements History, EngineContext, Settings {
 
   get policy(): PolicyInForce {
     return this.project.rulebook.policyFor(this.id)
+  }
+
+  get scratch(): Scratch {
+    return new Scratch(this)
   }
 
   /** What a command in a hint must name to act on this workspace. Only a client knows whether it needs `--project`. */

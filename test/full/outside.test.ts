@@ -8,11 +8,11 @@ test.each([[[]], [['--no-project']]])('with %j, /var/tmp is checkpointed, forked
   const box = new Playground()
   const file = `/var/tmp/${basename(box.root)}`
   expect(box.inside(`echo kept > ${file}; stat -c %a /var/tmp`, ...flags)).toBe('1777\n')
-  expect(box.pending(...flags)).toEqual([`added ${file}`])
+  expect(box.ok('diff', ...flags, '--', file)).toContain('+kept')
   box.ok('gc')
   box.ok('fork', ...flags, 'side')
   expect(box.inside(`cat ${file}`, ...flags)).toBe('kept\n')
-  box.ok('undo', ...flags)
+  box.ok('undo', ...flags, '1')
   box.refuses(`cat ${file}`, ABSENT, ...flags)
   expect([box.pending(...flags), existsSync(file)]).toEqual([[], false])
   expect(box.inside(`cat ${file}`, ...flags, '-w', 'side')).toBe('kept\n')

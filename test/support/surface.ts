@@ -111,7 +111,7 @@ function verbs(box, path) {
   const help = box.ok(...path, '--help')
   const flags = [...help.matchAll(/^ {2}(?:(-\w), )?(--[\w-]+)/gm)].flatMap(([, ...both]) => both.filter(Boolean))
   const operands = help.split('\n')[0].match(/[<[](?!options|command\])[^\]>]+[\]>]/g) ?? []
-  const listed = help.slice(help.search(/^(Commands|Work):$|(?![\s\S])/m))
+  const listed = help.slice(help.search(/^(Commands|Daily work):$|(?![\s\S])/m))
   const below = [...listed.matchAll(/^ {2}([a-z][\w-]*)/gm)].map(([, name]) => name).filter((name) => name !== 'help')
   return [
     ...[

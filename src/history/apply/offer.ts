@@ -76,7 +76,8 @@ async function offerFrom(
   const { base } = workspace.state
   const closed = closedBetween(workspace, base, head)
   const unaccepted = awaitingReview(workspace)
-  const stored = graft(head, base, [...closed, ...unstoredKeys(workspace)])
+  // Nobody was shown the scratch below a named directory, so it goes only if it is named itself.
+  const stored = graft(workspace.scratch.leaveOut(base, head, named), base, [...closed, ...unstoredKeys(workspace)])
   const doubtful = doubtfulDeletions(workspace, base, stored, named)
   const allowed = revertKeys(
     graft(stored, base, doubtful),

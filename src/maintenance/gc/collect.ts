@@ -33,6 +33,7 @@ import { type Registry, rootsOf, whyNotUndoable } from '../../workspace/index.ts
 import { checkCatalogIsInPlace, checkCatalogIsSound } from '../repair/catalog.ts'
 import { keepSizesOf } from '../sizes/counters.ts'
 import { Marker, type MarkQuery } from './marker.ts'
+import { orphanNotices } from './orphans.ts'
 import { limitsOf, prune } from './prune.ts'
 import { discardIfIdle } from './working-copies.ts'
 
@@ -47,7 +48,10 @@ const SWEPT_NOTHING: Notice = worded({
 })
 
 export interface CollectOptions {
-  /** Also drops the working files of idle workspaces, and rewrites every pack with garbage in it. */
+  /**
+   * Also drops the working files of idle workspaces, rewrites every pack with garbage in it, and names the workspaces
+   * whose project is gone.
+   */
   thorough?: boolean | undefined
   /** Frees the files of every removed workspace, and not only of those whose time is up. */
   freeRemoved?: boolean | undefined
@@ -94,6 +98,7 @@ export function collect(registry: Registry, options: CollectOptions = {}): Promi
       await markAndSweep(registry, marker, options, collected, advance)
       collected.freed += await deleteStrayFiles(registry)
     })
+    if (options.thorough) collected.notices.push(...orphanNotices(registry))
     return { ...collected, freed: Math.max(0, collected.freed + before - (await storedBytes(store))) }
   }
   return usingReserve(store.home, () => withProgress('collecting', undefined, work))

@@ -8,7 +8,7 @@ import { listChanges, type TreeChange } from '../../tree/changes.ts'
 import { isOutside, pathOf } from '../../tree/layout.ts'
 import { withoutReads } from '../../tree/sqlite/reads.ts'
 import type { Tree } from '../../tree/tree.ts'
-import { type Locked, scratchIn, type Workspace } from '../../workspace/index.ts'
+import type { Locked, Workspace } from '../../workspace/index.ts'
 import { committedTest, isOnHostRef } from './committed.ts'
 
 export interface Unsaved {
@@ -22,14 +22,13 @@ export interface Unsaved {
  */
 export async function unsavedWork(workspace: Locked, others: Workspace[]): Promise<Unsaved> {
   const [before, after] = unsharedWork(workspace, others)
-  const pending = listChanges(before, withoutReads(workspace.store, before, after))
-  const isScratchKey = scratchIn(workspace)
-  // A rename into scratch also deletes its source, so a rename is scratch only if both its ends are.
-  const isScratch = ({ key, from = key }: TreeChange): boolean => [key, from].every(isScratchKey)
-  const wasMoved = pending.some(isScratch) ? movedTest(workspace) : () => false
-  const work = pending.filter((change) => (isScratch(change) ? wasMoved(change) : !isEmptyDirectoryOutside(change)))
+  workspace.project.rulebook.reloadIfValid()
+  const shown = workspace.scratch.leaveOut(before, after)
+  const pending = listChanges(before, withoutReads(workspace.store, before, shown))
+  const moved = shown === after ? [] : listChanges(shown, after).filter(movedTest(workspace))
+  const work = [...pending.filter((change) => !isEmptyDirectoryOutside(change)), ...moved]
   const isCommitted = work.length > 0 ? await committedTest(workspace) : () => false
-  return { changes: work.filter((change) => !isCommitted(change)), refs: await unsavedRefs(workspace, before, after) }
+  return { changes: work.filter((change) => !isCommitted(change)), refs: await unsavedRefs(workspace, before, shown) }
 }
 
 /**

@@ -4,6 +4,7 @@ import type { Remote } from '../../model/threads.ts'
 import type { WorkspaceListing } from '../../protocol/api.ts'
 import { captureChanges } from '../../runtime/index.ts'
 import { isDamage, logged, openLayer, type Store, withReader } from '../../store/index.ts'
+import { OUTSIDE } from '../../tree/layout.ts'
 import type { Locked, Workspace } from '../../workspace/index.ts'
 import { type Counter, readSize, writeSize } from './counters.ts'
 import { Measurer } from './measurer.ts'
@@ -12,7 +13,7 @@ import { workingSize } from './working-files.ts'
 /** A measurement that takes longer than this on the main thread is done again on another. */
 const PATIENCE_MS = 10
 
-/** Each workspace's last count of pending changes, with the ids of the base and the head that it is for. */
+/** Each workspace's last count of pending changes, with the base, the head and the policy that it is for. */
 const lastPending = new WeakMap<Workspace, { state: string; count: number }>()
 
 export async function listing(workspace: Locked): Promise<WorkspaceListing> {
@@ -58,13 +59,17 @@ export async function storedSize({ id, store, log, workingState }: Workspace): P
 }
 
 async function countPending(workspace: Workspace): Promise<number> {
-  const { store, engine } = workspace
-  const [base, head] = [workspace.state.base.id, workspace.state.head.id]
+  const { store, engine, project } = workspace
+  project.rulebook.reloadIfValid()
+  const { base, head } = workspace.state
+  const state = `${base.id} ${head.id} ${workspace.policy.hash}`
   const known = lastPending.get(workspace)
-  if (known?.state === `${base} ${head}`) return known.count
+  if (known?.state === state) return known.count
+  // What a guest changed in its image can never be applied.
+  const leftOut = [...workspace.scratch.changedKeys(base, head), ...(engine.usesHostSystem ? [] : [OUTSIDE])]
   const count =
-    (await measure(store, (measurer, patience) => measurer.pending(base, head, !engine.usesHostSystem, patience))) ?? 0
-  lastPending.set(workspace, { state: `${base} ${head}`, count })
+    (await measure(store, (measurer, patience) => measurer.pending(base.id, head.id, leftOut, patience))) ?? 0
+  lastPending.set(workspace, { state, count })
   return count
 }
 

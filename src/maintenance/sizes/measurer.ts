@@ -6,9 +6,8 @@ import { listChanges } from '../../tree/changes.ts'
 import { ZERO_CHUNK } from '../../tree/content.ts'
 import { compare, type Difference } from '../../tree/diff.ts'
 import { graft } from '../../tree/draft.ts'
-import { OUTSIDE } from '../../tree/layout.ts'
 import { withoutReads } from '../../tree/sqlite/reads.ts'
-import { type Entry, Tree } from '../../tree/tree.ts'
+import { type Entry, type Key, Tree } from '../../tree/tree.ts'
 import type { Counter } from './counters.ts'
 
 /** Each method gives up, and returns undefined, once it has taken `patienceMs`. */
@@ -55,13 +54,12 @@ export class Measurer {
     return { seq, bytes }
   }
 
-  /** Counts the changes between two trees, by their ids. */
-  pending(baseId: string, headId: string, isGuest: boolean, patienceMs: number): number | undefined {
+  /** Counts the changes between two trees, by their ids, apart from those at or below `leftOut`. */
+  pending(baseId: string, headId: string, leftOut: Key[], patienceMs: number): number | undefined {
     const { store } = this
     this.deadline = performance.now() + patienceMs
     const base = store.tree(baseId)
-    // What a guest changed in its image can never be applied.
-    const head = isGuest ? graft(store.tree(headId), base, [OUTSIDE]) : store.tree(headId)
+    const head = graft(store.tree(headId), base, leftOut)
     return this.differences(base, head) && listChanges(base, withoutReads(store, base, head)).length
   }
 

@@ -9,7 +9,7 @@ import { isInGit } from '../../tree/git/directory.ts'
 import { ignoredIn } from '../../tree/ignore.ts'
 import { isOutside, PROJECT, pathOf } from '../../tree/layout.ts'
 import { type Key, same, substance, type Tree } from '../../tree/tree.ts'
-import { scratchIn, type Workspace, withLinkedEdits } from '../../workspace/index.ts'
+import { type Workspace, withLinkedEdits } from '../../workspace/index.ts'
 import { isHosts, isVisible, namesOutside, signatureOutside } from './outside.ts'
 import { serversAsked } from './servers.ts'
 import { signatureIn, stampOnHost } from './signatures.ts'
@@ -89,7 +89,7 @@ export function inputsOf(workspace: Workspace, execution: Execution): { inputs: 
 
 function listings(workspace: Workspace, listed: Key[], written: Set<Key>, before: Tree): Inputs['listed'] {
   const { head } = workspace.state
-  const isScratch = scratchIn(workspace)
+  const { scratch } = workspace
   const writtenIn = new Map<Key, Key[]>()
   for (const key of written) if (!writtenIn.get(parentOf(key))?.push(key)) writtenIn.set(parentOf(key), [key])
   return listed.flatMap((key): Inputs['listed'] => {
@@ -97,7 +97,7 @@ function listings(workspace: Workspace, listed: Key[], written: Set<Key>, before
     const own = entries.filter((entry) => Boolean(before.at(entry)) !== Boolean(head.at(entry))).map(nameOf)
     if (!isOutside(key)) return [[key, namesDigest(before, key, own), own]]
     // A program that lists its own cache does not depend on what else is there.
-    const isOwnCache = entries.length > 0 && isScratch(key)
+    const isOwnCache = entries.length > 0 && scratch.has(key)
     return isVisible(workspace, key) && !isOwnCache ? [[key, outsideDigest(workspace, key, own), own]] : []
   })
 }

@@ -11,7 +11,7 @@ import { graft } from '../../tree/draft.ts'
 import { isInGit } from '../../tree/git/directory.ts'
 import { OUTSIDE } from '../../tree/layout.ts'
 import type { Key, Tree } from '../../tree/tree.ts'
-import { scratchIn, type Workspace, withLinkedEdits } from '../../workspace/index.ts'
+import { type Workspace, withLinkedEdits } from '../../workspace/index.ts'
 import { isQuoted, QUOTED } from '../notes/provenance.ts'
 import { changedOutside, differingInputs, type Inputs } from './inputs.ts'
 import { storedInputs } from './results.ts'
@@ -112,13 +112,12 @@ function isAboutNotes(key: Key): boolean {
  */
 function leftOutside(workspace: Workspace, { paths, listed }: Inputs, offered: Tree): Key[] {
   if (!workspace.seesHost) return []
-  const isScratch = scratchIn(workspace)
   const used = new Set(paths.map(([key]) => key))
   const owns = new Map(listed.map(([key, , own]) => [key, own]))
-  return listChanges(offered, graft(offered, workspace.state.head, [OUTSIDE]))
+  return listChanges(offered, workspace.scratch.leaveOut(offered, graft(offered, workspace.state.head, [OUTSIDE])))
     .filter(({ key, kind, after }) => {
       const wasListed = kind !== 'modified' && owns.get(parentOf(key))?.includes(nameOf(key)) === false
-      return after?.type !== 'dir' && (used.has(key) || wasListed) && !isScratch(key)
+      return after?.type !== 'dir' && (used.has(key) || wasListed)
     })
     .map(({ key }) => key)
 }

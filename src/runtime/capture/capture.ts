@@ -131,7 +131,8 @@ function revertStaleBases({ store, log, layout }: Workspace, transaction: Transa
 
 /**
  * Logs each change under the step that made it. The changes of a stepwise run, such as a shell, and those of an ended
- * step's processes get new steps. Returns the new step of each stepwise run, by the run's tag.
+ * step's processes get new steps, unless they are only scratch.
+ * Returns the new step of each stepwise run, by the run's tag.
  */
 function recordChanges(
   workspace: Workspace,
@@ -147,7 +148,7 @@ function recordChanges(
     // What a shell writes as it exits, such as its history, is not worth a step.
     const isPart = run && (!run.ending || (run.hasParts && !same(before.at(PROJECT), next.at(PROJECT))))
     const isOpen = workspace.workingState.open.includes(tag)
-    if ((isPart || !isOpen) && differVisibly(workspace, before, next)) {
+    if ((isPart || !isOpen) && differVisibly(workspace, before, workspace.scratch.leaveOut(before, next))) {
       const { actor = 'unknown', trigger = 'background', session, unattended } = log.started(tag) ?? {}
       const step = isPart
         ? transaction.start('activity', { actor, trigger, session, unattended }, { parent: tag })

@@ -198,9 +198,9 @@ function taskLines(workspace: Workspace, tasks: TaskInfo[], next: TaskInfo | und
   ]
 }
 
-function changeLines({ store, layout, state }: Workspace, host: Tree | undefined): string[] {
+function changeLines({ store, layout, state, scratch }: Workspace, host: Tree | undefined): string[] {
   const { base } = state
-  const head = graft(state.head, base, [OUTSIDE])
+  const head = scratch.leaveOut(base, graft(state.head, base, [OUTSIDE]))
   const { changes, git } = describe(store, layout, base, head)
   const { behind, drift } = hostChanges(store, { base, head }, host ?? base)
   const paths = (keys: string[]): string => listPaths(keys.map((key) => ({ path: shown(layout, key) })))

@@ -14,7 +14,8 @@ import type { Locked, Workspace } from '../../workspace/index.ts'
 import { commandWords } from '../briefing/lines.ts'
 import { type Session, updateSession } from '../records.ts'
 
-const CACHE = /(^|\/)(\.cache|\.npm|__pycache__|\.pytest_cache)\//
+/** Caches that tools keep in the project. Those outside it are scratch, which a step's changes never include. */
+const CACHE = /(^|\/)(\.cache|__pycache__|\.pytest_cache)\//
 const NEWS_SHOWN = 5
 const FILES_COMPARED = 100
 const NEWS: Partial<Record<StepKind, (step: Step) => string>> = {
@@ -118,7 +119,7 @@ export function takeUnreportedChanges(workspace: Locked, { id }: Session): strin
     .filter(({ kind, session }) => kind in NEWS && session !== id)
     .flatMap(({ step: number }) => {
       const step = readStep(workspace, number)
-      if (!step) return []
+      if (!step || step.changes.length + step.git.length === 0) return []
       const who = step.actor === 'agent' && step.kind !== 'sync' ? 'another agent' : 'the user'
       return `  step ${number}: ${who} ${NEWS[step.kind]?.(step)}, which changed ${listPaths(step.changes) || 'only Git'}`
     })
