@@ -101,6 +101,12 @@ await Promise.all([
     entryPoints: ['index.html', 'page.tsx', 'page.css', 'report.ts', 'report.css'].map((name) => `src/web/${name}`),
     entryNames: '[name]',
   }),
+  // A guest has only the package's own dependencies, so the supervisor's other libraries are built in.
+  bundle({
+    ...program,
+    entryPoints: { supervisor: 'src/supervisor/main.ts', guest: 'src/supervisor/guest/main.ts' },
+    external: Object.keys(JSON.parse(readFileSync(join(root, 'package.json'))).dependencies),
+  }),
   build({
     ...program,
     entryPoints: {
@@ -110,8 +116,6 @@ await Promise.all([
       copier: 'src/store/snapshot/copier.ts',
       walker: 'src/linux/walker.ts',
       reader: 'src/maintenance/reader.ts',
-      supervisor: 'src/supervisor/main.ts',
-      guest: 'src/supervisor/guest/main.ts',
       keeper: 'src/supervisor/keeper/keeper.ts',
       tracer: 'src/supervisor/tracer/tracer.ts',
     },

@@ -19,8 +19,9 @@ import {
   WEB_PORTS,
 } from '../policy/hosts.ts'
 import type { Policy } from '../policy/policy.ts'
+import type { Outcome } from '../protocol/api.ts'
 import { EffectWriter } from '../protocol/effects.ts'
-import type { Asker, SupervisorEvents } from '../protocol/supervisor.ts'
+import type { Asker, Destination, Refusal, SupervisorEvents } from '../protocol/supervisor.ts'
 import type { Project } from '../sources/index.ts'
 import { commonDirOf } from '../tree/git/directory.ts'
 import { pathOf } from '../tree/layout.ts'
@@ -40,6 +41,23 @@ export function originOf({ log, agentState }: Workspace, workingCopy: WorkingCop
   return { env: { ...process.env, SSH_AUTH_SOCK: undefined }, provider: session?.isOwners && session.provider }
 }
 
+/** The servers that the user's own settings name: mirrors, proxies and Git remotes. */
+export function ownEndpointsOf({ layout, rulebook }: Project, origin: Origin): Endpoint[] {
+  origin.own ??= ownEndpoints(
+    origin.env,
+    toText(rulebook.places.home),
+    toText(pathOf(layout, child(commonDirOf(layout.gitDir), 'config'))),
+  )
+  return origin.own
+}
+
+/** Records a use of the network that the tracer cannot see. */
+export function noteConnection(workingCopy: WorkingCopy, asker: Asker, subject: string, outcome: Outcome): void {
+  const effects = new EffectWriter()
+  effects.add(asker, 'connect', subject, outcome)
+  workingCopy.captures.noteEffects({ tag: asker.tag, table: effects.table, dropped: 0 })
+}
+
 interface HostJudge {
   /** Whether the name is denied, or must be asked about, before it is looked up. */
   beforeLookup: 'deny' | 'ask' | undefined
@@ -53,7 +71,7 @@ export function judgeOf(
   endpoint: Endpoint,
   origin: Origin,
 ): HostJudge {
-  const { layout, rulebook } = project
+  const { rulebook } = project
   const needed = (origin.provider ?? []).map((subject) => ({
     subject,
     rule: 'allow' as const,
@@ -64,15 +82,13 @@ export function judgeOf(
     return needed.length > 0 ? { ...written, hosts: [...needed, ...written.hosts] } : written
   }
   const policy = inForce()
-  origin.own ??= ownEndpoints(
-    origin.env,
-    toText(rulebook.places.home),
-    toText(pathOf(layout, child(commonDirOf(layout.gitDir), 'config'))),
-  )
   const named = [...policy.secrets.flatMap(({ hosts }) => hosts), ...(origin.provider ?? [])].flatMap(
     (each) => parseHost(each) ?? [],
   )
-  const own = [...origin.own, ...named.flatMap(({ host: name, port }) => (port ? { host: name, port } : []))]
+  const own = [
+    ...ownEndpointsOf(project, origin),
+    ...named.flatMap(({ host: name, port }) => (port ? { host: name, port } : [])),
+  ]
   const opensAddress = policy.hosts.some(({ rule, subject }) => {
     const { host = '', port = endpoint.port } = parseHost(subject) ?? {}
     return rule !== 'deny' && (isIP(host) || host === LOCALHOST) && port === endpoint.port
@@ -87,16 +103,18 @@ export function judgeOf(
   }
 }
 
-export async function dial(
+type Admission = { endpoint: Endpoint; judged: Endpoint; addresses: string[] } | { endpoint: string; refusal: Refusal }
+
+/** Judges a connection to `request.host`, and asks if the rules say so. */
+async function admit(
   workspace: Workspace,
-  workingCopy: WorkingCopy,
+  origin: Origin,
   questions: Questions,
-  request: Parameters<Dial>[0],
+  request: Asker & Destination,
   signal: AbortSignal,
-): Promise<ReturnType<Dial>> {
-  const { id, tag, exe, port } = request
+): Promise<Admission> {
+  const { tag, exe, port } = request
   const endpoint = { host: canonicalHost(request.host), port }
-  const origin = originOf(workspace, workingCopy, tag)
   const { beforeLookup, decide } = judgeOf(workspace.project, workspace.id, endpoint, origin)
   const ask = (about: Endpoint, address: string | undefined): Promise<boolean> => {
     const [host, name] = [formatEndpoint(about), about.host === endpoint.host ? undefined : endpoint.host]
@@ -106,7 +124,7 @@ export async function dial(
   // A DNS lookup can carry data to whoever serves the name, so a name that is denied is not looked up.
   if (beforeLookup === 'ask' && !(await ask(endpoint, undefined)))
     return { endpoint: formatEndpoint(endpoint), refusal: 'denied' }
-  const addresses = beforeLookup === 'deny' ? [] : await resolveHost(request.host)
+  const addresses = beforeLookup === 'deny' ? [] : await resolveHost(request.host, request.address)
   const { verdict, judged } = decide(addresses[0])
   // A command that polls for its own server on localhost is not trying to reach the host, so nothing is asked or
   // denied.
@@ -118,6 +136,37 @@ export async function dial(
   const isAnswered = beforeLookup === 'ask' && judged.host === endpoint.host
   if (verdict === 'deny' || (verdict === 'ask' && !isAnswered && !(await ask(judged, addresses[0]))))
     return { endpoint: formatEndpoint(judged), refusal: 'denied' }
+  return { endpoint, judged, addresses }
+}
+
+/** The hosts that a program may mean, with the likeliest first. */
+function hostsMeant({ policy }: Workspace, { host, port, address, aliases = [], isSecondHand }: Destination): string[] {
+  // A rule for an address is for programs that use the address, whatever names others have looked up.
+  const rule = address && isSecondHand && hostRuleAt(policy.hosts, { host: canonicalHost(address), port })
+  return rule && !rule.subject.startsWith('*') ? [address] : [host, ...aliases]
+}
+
+export async function dial(
+  workspace: Workspace,
+  workingCopy: WorkingCopy,
+  questions: Questions,
+  request: Parameters<Dial>[0],
+  signal: AbortSignal,
+): Promise<ReturnType<Dial>> {
+  const { id, tag } = request
+  const origin = originOf(workspace, workingCopy, tag)
+  const [likeliest = request.host, ...others] = hostsMeant(workspace, request)
+  const admitted = await admit(workspace, origin, questions, { ...request, host: likeliest }, signal)
+  if ('refusal' in admitted) return admitted
+  const { endpoint, judged, addresses } = admitted
+  // Names on one address must not lend each other their rules. A private address is judged as itself, whatever its name.
+  for (const host of others) {
+    const { decide } = judgeOf(workspace.project, workspace.id, { ...endpoint, host }, origin)
+    const own = decide(addresses[0])
+    if (own.verdict === 'allow' || (own.verdict === 'ask' && own.judged.host === judged.host)) continue
+    const other = await admit(workspace, origin, questions, { ...request, host }, signal)
+    if ('refusal' in other) return other
+  }
   const session = workspace.agentState.sessions?.[workspace.log.started(tag)?.session ?? '']
   const lease = origin.lease ?? (session && (await reopen(workspace, workingCopy, session)))
   const run = workingCopy.steps.runOf(tag)
@@ -158,9 +207,7 @@ export function serveSshAgent(
   const socket = originOf(workspace, workingCopy, asker.tag).env.SSH_AUTH_SOCK
   const verdict = (): Verdict => workspace.policy.sshAgent.rule
   const note = (allowed: boolean): boolean => {
-    const effects = new EffectWriter()
-    effects.add(asker, 'connect', SSH_AGENT, allowed ? 'ok' : 'denied')
-    workingCopy.captures.noteEffects({ tag: asker.tag, table: effects.table, dropped: 0 })
+    noteConnection(workingCopy, asker, SSH_AGENT, allowed ? 'ok' : 'denied')
     return allowed
   }
   if (!socket || (verdict() === 'deny' && !note(false))) return void client.destroy()

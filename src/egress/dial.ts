@@ -24,15 +24,19 @@ const LOOPBACKS = ['127.0.0.1', '::1']
 
 /**
  * Resolves a host to the addresses that the rules treat like the first one, so that one decision holds for them all.
+ * `chosen` is the address that the program connected to. If the name still has it, it comes first, and only the other
+ * family is left to fall back on.
  */
-export async function resolveHost(host: string): Promise<string[]> {
+export async function resolveHost(host: string, chosen?: string): Promise<string[]> {
   if (host === LOCALHOST) return LOOPBACKS
   if (isIP(host))
     return canonicalHost(host) === LOCALHOST
       ? [...new Set([host.startsWith('127.') ? host : '127.0.0.1', ...LOOPBACKS])]
       : [host]
   // A name that does not resolve has no addresses, and the connection to it fails.
-  const found = (await lookup(host, { all: true }).catch(() => [])).map(({ address }) => address)
+  const all = (await lookup(host, { all: true }).catch(() => [])).map(({ address }) => address)
+  const first = chosen && all.find((address) => canonicalHost(address) === canonicalHost(chosen))
+  const found = first ? [first, ...all.filter((address) => isIP(address) !== isIP(first))] : all
   const kind = (address: string): string => (classOf(address) === 'public' ? 'public' : canonicalHost(address))
   return found.filter((address) => kind(address) === kind(found[0] ?? ''))
 }

@@ -1,4 +1,4 @@
-// Reads from /proc which TCP ports have a listener in the caller's network namespace.
+// Reads from /proc which sockets use which ports in the caller's network namespace.
 import { readFileSync } from 'node:fs'
 import { tolerate } from '../model/errors.ts'
 
@@ -15,4 +15,15 @@ export function hasTcpListener(port: number): boolean {
 export function tcpListeners(): Map<string, number> {
   const rows = (table('tcp') + table('tcp6')).matchAll(/^ *\d+: \w+:(\w+) \w+:0000 0A (?:\S+ +){5}(\d+)/gm)
   return new Map(Array.from(rows, ([, port = '', inode]) => [`socket:[${inode}]`, Number.parseInt(port, 16)]))
+}
+
+/** The names in /proc of the sockets whose own port is `port`. */
+export function socketsOnPort(protocol: 'udp' | 'tcp', port: number): string[] {
+  const row = new RegExp(`^ *\\d+: \\w+:${port.toString(16).padStart(4, '0')} (?:\\S+ +){7}(\\d+)`, 'gim')
+  // Each table takes a while to read, and few clients use the second.
+  for (const name of [protocol, `${protocol}6`]) {
+    const found = Array.from(table(name).matchAll(row), ([, inode]) => `socket:[${inode}]`)
+    if (found.length > 0) return found
+  }
+  return []
 }

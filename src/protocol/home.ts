@@ -52,6 +52,7 @@ export const INSIDE = {
   node: '/run/pawl/node',
   api: '/run/pawl/api.sock',
   'ssh-agent': '/run/pawl/ssh-agent.sock',
+  'gpg-agent': '/run/pawl/gpg-agent.sock',
   about: '/run/pawl/about.json',
 }
 
@@ -66,7 +67,7 @@ export interface About {
 /** Where hooks that can only use TCP reach the daemon from a workspace. Nothing but hooks is served there. */
 export const HOOK_ADDRESS = { host: '127.112.97.119', port: 80 }
 
-/** The address, inside a workspace, of the stub DNS server that answers for every name. */
+/** The address, inside a workspace, of its DNS server. */
 export const NAME_SERVER = '198.18.0.1'
 
 export const GUEST_HOME = '/root'

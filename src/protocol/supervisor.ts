@@ -72,7 +72,31 @@ export interface FolderLookup extends Omit<FileAccess, 'op'> {
 }
 
 export type Refusal = 'denied' | 'refused' | 'unreachable'
-export type Service = 'api' | 'hooks' | 'ssh-agent'
+export type Service = 'api' | 'hooks' | 'ssh-agent' | 'gpg-agent'
+
+export const RECORD_TYPES = ['A', 'AAAA', 'CNAME', 'MX', 'NS', 'SRV', 'TXT'] as const
+export type RecordType = (typeof RECORD_TYPES)[number]
+
+/** The daemon's answer to a DNS query. `addresses` are of both families. A `withheld` name gets a stand-in address. */
+export type Lookup =
+  | { outcome: 'addresses'; addresses: string[] }
+  | { outcome: 'records'; records: unknown[] }
+  | { outcome: 'missing' | 'failed' | 'withheld' }
+
+/** How many of an address's names one connection is judged by, at most. */
+export const MOST_NAMES = 64
+
+export interface Destination {
+  /** The name that the program means, or else the address. */
+  host: string
+  port: number
+  /** The address that the program connected to, if `host` is a name. */
+  address?: string | undefined
+  /** Other names of that address, which the program may mean instead. The rules must allow these too. */
+  aliases?: string[] | undefined
+  /** The program did not look `host` up itself, so it may mean the bare address. */
+  isSecondHand?: boolean | undefined
+}
 
 /** The number of the step that a process belongs to. */
 export type Tag = number
@@ -250,6 +274,8 @@ export interface SupervisorCalls extends TunnelCalls {
   gate(parameters: { gates: Gate[]; home?: HomeEntry[] | undefined }): { behind: Tag[] }
   /** Puts a file into pawl's own directory in the workspace. */
   provide(parameters: { name: string; bytes: Buffer }): void
+  /** Creates a private file at `path` below the workspace's /run, where commands may change it, unless one is there. */
+  seed(parameters: { path: string; bytes: Buffer }): void
   /** Joins a tunnel to a port in the workspace. False if nothing listens there. */
   reach(parameters: { id: number; port: number }): boolean
   hello(parameters: { version: number }): { version: number; frozen: boolean }
@@ -324,10 +350,11 @@ export interface SupervisorEvents extends TunnelCalls {
   /** The process that waited for an `ask` or a `dial` has gone. */
   withdraw(parameters: { id: number }): void
   /** Joins a tunnel to a host outside, unless the reply says why not. */
-  dial(parameters: Asker & { id: number; host: string; port: number }): {
+  dial(parameters: Asker & Destination & { id: number }): {
     endpoint?: string
     refusal?: Refusal | undefined
   }
+  lookUp(parameters: Asker & { name: string; type: RecordType }): Lookup
   /** Joins a tunnel to one of the daemon's own services. */
   visit(parameters: Asker & { id: number; service: Service }): void
   listening(parameters: { tag: Tag; port: number }): void

@@ -15,10 +15,10 @@ import {
   tagOf,
 } from '../linux/processes/processes.ts'
 import { mayStillWrite, stateOf } from '../linux/processes/threads.ts'
-import { tcpListeners } from '../linux/socket-table.ts'
+import { socketsOnPort, tcpListeners } from '../linux/socket-table.ts'
 import { PawlError } from '../model/errors.ts'
 import { type BytePath, isWithin } from '../model/paths.ts'
-import type { ProcessRow, Tag } from '../protocol/supervisor.ts'
+import type { Asker, ProcessRow, Tag } from '../protocol/supervisor.ts'
 
 const KILL_PATIENCE_MS = 10_000
 /** How long to wait for processes to stop. One `write` can be of gigabytes, and a stop signal does not interrupt it. */
@@ -93,6 +93,17 @@ export class ProcessTable {
     for (const pid of this.others().sort((a, b) => b - a))
       for (const held of pathsHeld(`${this.proc}/${pid}`)) owners.set(listeners.get(held) ?? 0, pid)
     return [...owners].flatMap(([port, pid]) => (port > 0 ? { port, pid } : []))
+  }
+
+  /** The process that has a socket on a port. The search starts with the newest, which is the likeliest. */
+  holderOf(protocol: 'udp' | 'tcp', port: number): Asker | undefined {
+    const sockets = socketsOnPort(protocol, port)
+    for (const pid of sockets.length > 0 ? this.others().sort((a, b) => b - a) : []) {
+      const directory = `${this.proc}/${pid}`
+      const tag = pathsHeld(directory).some((held) => sockets.includes(held)) ? tagOf(directory) : undefined
+      if (tag !== undefined) return { tag, pid, exe: readLink(`${directory}/exe`) ?? '' }
+    }
+    return undefined
   }
 
   /** The files that one process has open or mapped for writing. */

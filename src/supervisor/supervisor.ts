@@ -18,6 +18,7 @@ import {
 } from '../protocol/supervisor.ts'
 import { type FreezeMethod, Freezer } from './freezer.ts'
 import { freezeBySeizing } from './freezing/seizing.ts'
+import { seed } from './home/seed.ts'
 import { stampOfReplicas } from './host/replica-stamp.ts'
 import { IdleDetector } from './idle-detector.ts'
 import type { BuiltMounts } from './keeper/build-mounts.ts'
@@ -70,12 +71,12 @@ export class Supervisor {
     const open = descriptorPath(builtMounts.openRoot)
     const doorbell = new Doorbell()
     const root = `/proc/${init}/root`
+    const processTable = new ProcessTable(root)
     await Promise.all([
       this.tracer.call('attach', { plan, builtMounts, listener, doorbell: doorbell.shared }),
-      this.outbound.open(open),
+      this.outbound.open(open, processTable),
     ])
     this.tracer.wake = () => doorbell.ring()
-    const processTable = new ProcessTable(root)
     const freezer = new Freezer(overrides.freezeMethod(processTable))
     const runs = new Runs(root, {
       start: (launch, command) => this.startCommand(builtMounts, launch, command),
@@ -94,6 +95,7 @@ export class Supervisor {
       ...this.outbound.tunnels.handlers,
       prepare: ({ tag }) => this.launching.run(() => this.prepare(builtMounts, tag)),
       provide: ({ name, bytes }) => this.outbound.provide(name, bytes),
+      seed: ({ path, bytes }) => seed(open, path, bytes),
       reach: ({ id, port }) => this.outbound.reach(id, port),
       hello: () => ({ version: SUPERVISOR_PROTOCOL, frozen: freezer.isPaused }),
       freeze: ({ frozen }) => (frozen ? freezer.freeze('pause') : freezer.thaw('pause')),

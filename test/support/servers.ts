@@ -1,4 +1,5 @@
 import { writeFileSync } from 'node:fs'
+import { createRequire } from 'node:module'
 import { join } from 'node:path'
 
 let started = 0
@@ -52,4 +53,32 @@ export async function ownNetwork(box, hosts) {
     '-C',
     box.project,
   ]
+}
+
+/**
+ * Gives a playground in `ownNetwork` a DNS server. `zone` has each name's records by type, and can be changed through
+ * the result's `set`. `asked` lists the names that have reached the server.
+ */
+export async function ownNameServer(box, zone) {
+  const set = (records) => writeFileSync(join(box.root, 'zone'), JSON.stringify(records))
+  set(zone)
+  box.host(`cd '${box.root}'; echo 'nameserver 127.0.0.53' > resolv.conf; : > asked; sed 's/^hosts:.*/hosts: files dns/' /etc/nsswitch.conf > nsswitch.conf
+    for file in resolv.conf nsswitch.conf; do mount -n --bind $file /etc/$file; done`)
+  await serve(
+    box,
+    `const packet = require('${createRequire(import.meta.url).resolve('dns-packet')}')
+    const answer = ({ id, questions }) => {
+      const [{ name, type }] = questions, records = JSON.parse(fs.readFileSync('${box.root}/zone'))[name]
+      fs.appendFileSync('${box.root}/asked', name + '\\n')
+      const answers = (records?.[type] ?? []).map((data) => ({ name, type, data }))
+      return { id, questions, answers, type: 'response', flags: records ? 0x180 : 0x183 }
+    }
+    const udp = require('dgram').createSocket('udp4', (query, from) => {
+      const reply = answer(packet.decode(query))
+      udp.send(packet.encode(packet.encodingLength(reply) > 512 ? { ...reply, answers: [], flags: 0x380 } : reply), from.port, from.address)
+    }).bind(53, '127.0.0.53')
+    server = net.createServer((client) => client.on('error', () => {}).on('data', (query) => client.write(packet.streamEncode(answer(packet.streamDecode(query))))))`,
+    { host: '127.0.0.53', port: 53 },
+  )
+  return { set, asked: () => [...new Set(box.host(`cat '${box.root}/asked'`).split('\n').filter(Boolean))].sort() }
 }

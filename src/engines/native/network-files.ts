@@ -12,7 +12,8 @@ export function networkFiles(read: (file: BytePath) => BytePath | undefined): Ga
   // One address for `localhost`, so that one connection is one question.
   const loopback = read('/etc/hosts')?.match(/^[ \t]*127\..*\n/gm) ?? []
   const files: [BytePath, BytePath | undefined][] = [
-    ['/etc/resolv.conf', `nameserver ${NAME_SERVER}\n`],
+    // The host applies its own search list. Without `search .`, the C library would add the machine's domain first.
+    ['/etc/resolv.conf', `nameserver ${NAME_SERVER}\nsearch .\n`],
     ['/etc/hosts', ['127.0.0.1 localhost\n', ...loopback, `127.0.0.1 ${hostname()}\n`].join('')],
     ['/etc/nsswitch.conf', read('/etc/nsswitch.conf')?.replace(/^hosts:.*$/m, 'hosts: files dns')],
   ]

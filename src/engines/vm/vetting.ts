@@ -3,7 +3,7 @@
 import { z } from 'zod'
 import type { ScanResult } from '../../model/scan-result.ts'
 import type { GuestCalls } from '../../protocol/guest.ts'
-import type { SupervisorEvents } from '../../protocol/supervisor.ts'
+import { MOST_NAMES, RECORD_TYPES, type SupervisorEvents } from '../../protocol/supervisor.ts'
 import {
   anyList,
   effectTable,
@@ -19,6 +19,7 @@ import {
 import type { Tags } from './numbering.ts'
 
 const port = whole.max(65_535)
+const host = z.string().max(1024)
 const bytes = z.instanceof(Buffer)
 const nothing = z.unknown().transform((): void => undefined)
 const stream = z.enum(['stdout', 'stderr'])
@@ -88,6 +89,7 @@ export function vettingWith(tags: Tags): Vetting {
     replies: {
       prepare: nothing,
       provide: nothing,
+      seed: nothing,
       forget: nothing,
       close: nothing,
       detach: nothing,
@@ -154,8 +156,17 @@ export function vettingWith(tags: Tags): Vetting {
         access && isPlainPath(access.path) && isPlainPath(access.to ?? '/') ? access : undefined,
       ),
       withdraw: z.object({ id: ownId }),
-      dial: tagged({ ...program, id: ownId, host: z.string().max(1024), port }),
-      visit: tagged({ ...program, id: ownId, service: z.enum(['api', 'hooks', 'ssh-agent']) }),
+      dial: tagged({
+        ...program,
+        id: ownId,
+        host,
+        port,
+        address: z.union([z.ipv4(), z.ipv6()]).optional(),
+        aliases: z.array(host).max(MOST_NAMES).optional(),
+        isSecondHand: z.boolean().optional(),
+      }),
+      lookUp: tagged({ ...program, name: host, type: z.enum(RECORD_TYPES) }),
+      visit: tagged({ ...program, id: ownId, service: z.enum(['api', 'hooks', 'ssh-agent', 'gpg-agent']) }),
       listening: tagged({ port }),
       quiet: tagged({}),
       output: tagged({ stream, bytes }),

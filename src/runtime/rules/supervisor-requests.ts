@@ -1,6 +1,6 @@
 // The daemon's handlers for what a supervisor asks of it: file accesses, connections, tunnels and captures.
 import type { Duplex } from 'node:stream'
-import { dial, serveSshAgent } from '../../access/index.ts'
+import { dial, lookUpName, serveSshAgent } from '../../access/index.ts'
 import { TUNNELS } from '../../model/limits.ts'
 import type { Services, Workspace } from '../../workspace/index.ts'
 import { decideFile } from './file-access.ts'
@@ -32,11 +32,13 @@ export function services(serveAgent: AgentServer): Services {
           return access.op === 'look' ? null : decideFile(workspace, workingCopy, questions, access, signal)
         }),
       dial: (request) => whileWanted(request.id, (signal) => dial(workspace, workingCopy, questions, request, signal)),
+      lookUp: (query) => lookUpName(workspace, workingCopy, query),
       withdraw: ({ id }) => waiting.get(id)?.abort(),
       visit: ({ id, service, ...asker }) => {
         if (workingCopy.tunnels.size >= TUNNELS) return void workingCopy.channel.tell('hangUp', { id })
         const stream = workingCopy.tunnels.open(id)
         if (service === 'ssh-agent') serveSshAgent(workspace, workingCopy, questions, asker, stream)
+        else if (service === 'gpg-agent') stream.destroy()
         else serveAgent(stream, workspace, asker.tag, service)
       },
       quiet: () => workspace.lockAndCapture(),

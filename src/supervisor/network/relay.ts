@@ -9,15 +9,18 @@ import { join } from '../../protocol/tunnels.ts'
 
 const ACCEPT_MS = 10_000
 
+/** Gets the relay's end of a connection, or nothing if the connection never arrives. */
+type Receiver = (socket?: Socket) => void
+
 export class Relay {
-  /** The tunnels that wait for their connection, by the source port of that connection. */
-  private readonly expected = new Map<number, Duplex[]>()
+  /** Those who wait for a connection, by the source port of that connection. */
+  private readonly expected = new Map<number, Receiver[]>()
   private port = 0
 
   async listen(): Promise<void> {
     const server = createServer({ allowHalfOpen: true, noDelay: true }, (socket) => {
-      const tunnel = this.claim(socket.remotePort ?? 0)
-      if (tunnel) join(socket, tunnel)
+      const receive = this.claim(socket.remotePort ?? 0)
+      if (receive) receive(socket.on('error', () => undefined))
       else socket.destroy()
     })
     await once(server.listen({ port: 0, backlog: 4096 }), 'listening')
@@ -28,22 +31,27 @@ export class Relay {
 
   /** Connects `socket` to the relay, which joins it to `tunnel`. Returns the errno for the process's `connect`. */
   take(socket: number, tunnel: Duplex): number {
+    return this.accept(socket, (accepted) => (accepted ? join(accepted, tunnel) : tunnel.destroy()))
+  }
+
+  /** Like `take`, for a caller that has no tunnel yet. */
+  accept(socket: number, receive: Receiver): number {
     const errno = connectToLoopback(socket, this.port)
     const port = localAddress(socket)?.port
     if (!port || (errno !== 0 && errno !== constants.errno.EINPROGRESS)) {
-      tunnel.destroy()
+      receive()
       return errno
     }
-    this.expected.set(port, [...(this.expected.get(port) ?? []), tunnel])
-    setTimeout(() => this.expected.get(port)?.[0] === tunnel && this.claim(port)?.destroy(), ACCEPT_MS)
+    this.expected.set(port, [...(this.expected.get(port) ?? []), receive])
+    setTimeout(() => this.expected.get(port)?.[0] === receive && this.claim(port)?.(), ACCEPT_MS)
     return errno
   }
 
-  private claim(port: number): Duplex | undefined {
-    const [tunnel, ...rest] = this.expected.get(port) ?? []
+  private claim(port: number): Receiver | undefined {
+    const [receive, ...rest] = this.expected.get(port) ?? []
     if (rest.length > 0) this.expected.set(port, rest)
     else this.expected.delete(port)
-    return tunnel
+    return receive
   }
 }
 

@@ -4,8 +4,9 @@ import { wakePromptly } from '../../linux/processes/scheduling.ts'
 import { Doorbell } from '../../linux/seccomp/doorbell.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { Gate } from '../../model/rules.ts'
+import type { Outcome } from '../../protocol/api.ts'
 import type { HomeEntry } from '../../protocol/home-directory.ts'
-import type { Calling, Tag } from '../../protocol/supervisor.ts'
+import type { Asker, Calling, Tag } from '../../protocol/supervisor.ts'
 import type { WritingThread } from '../in-flight.ts'
 import type { HeldFile } from '../process-table.ts'
 import { answer, sayLoaded } from '../thread.ts'
@@ -71,6 +72,9 @@ function callsOf(dispatcher: Dispatcher) {
     vacate: ({ path }: { path: BytePath }): void => gates.vacate(path),
     enclose: ({ files, spared }: { files: string[]; spared: number }): void => dispatcher.cgroups.use(files, spared),
     resume: (resolution: Resolution): void => dispatcher.resume(resolution),
+    /** Records a connection that was judged only after its `connect` had returned. */
+    connected: ({ asker, endpoint, outcome }: { asker: Asker; endpoint: string; outcome: Outcome }): void =>
+      recorder.effect(asker, 'connect', endpoint, outcome),
     abandoned: (_: object): number[] => dispatcher.abandoned(),
   }
 }

@@ -10,7 +10,10 @@ import type { Running } from './running.ts'
 import { RunningSteps } from './running-steps.ts'
 import { StartedServices } from './started-services.ts'
 
-export type SupervisorRequests = Pick<Handlers<SupervisorEvents>, 'ask' | 'withdraw' | 'dial' | 'visit' | 'quiet'>
+export type SupervisorRequests = Pick<
+  Handlers<SupervisorEvents>,
+  'ask' | 'withdraw' | 'dial' | 'lookUp' | 'visit' | 'quiet'
+>
 
 /** A working copy while its supervisor runs: the daemon's connection to it, and what it knows of the work there. */
 export class WorkingCopy {

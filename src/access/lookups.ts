@@ -1,0 +1,73 @@
+// Decides what a workspace is told about a name. A query can carry data to whoever serves the name, so only a name that
+// the rules allow is looked up.
+import { isIP } from 'node:net'
+import { setTimeout } from 'node:timers/promises'
+import { lookUpOnHost, proxyFor } from '../egress/index.ts'
+import { canonicalHost, classOf, formatEndpoint, parseHost, WEB_PORTS } from '../policy/hosts.ts'
+import type { Lookup, SupervisorEvents } from '../protocol/supervisor.ts'
+import type { Origin, WorkingCopy, Workspace } from '../workspace/index.ts'
+import { judgeOf, noteConnection, originOf, ownEndpointsOf } from './connections.ts'
+
+const WITHHELD: Lookup = { outcome: 'withheld' }
+const DNS_PORT = 53
+/** No rule can name this port, so it stands for all those that none names. */
+const OTHER_PORT = 0
+/** Behind a proxy the host's DNS may never answer, and the program's resolver gives up after a few seconds. */
+const PROXY_PATIENCE_MS = 3000
+/** The workspace's own stand-ins lie here. */
+const RESERVED = /^198\.1[89]\./
+
+export async function lookUpName(
+  workspace: Workspace,
+  workingCopy: WorkingCopy,
+  { name, type, ...asker }: Parameters<SupervisorEvents['lookUp']>[0],
+): Promise<Lookup> {
+  const host = canonicalHost(name)
+  if (isIP(host) || !/^[\w-]+(\.[\w-]+)*$/.test(host)) return WITHHELD
+  const origin = originOf(workspace, workingCopy, asker.tag)
+  const ports = portsToTry(workspace, origin)
+  const isAllowed = (address?: string): boolean =>
+    ports.some(
+      (port) => judgeOf(workspace.project, workspace.id, { host, port }, origin).decide(address).verdict === 'allow',
+    )
+  if (!isAllowed()) return WITHHELD
+
+  const wantsAddress = type === 'A' || type === 'AAAA'
+  const mayBeProxied = wantsAddress && hasProxy(origin, host)
+  const lookup = lookUpOnHost(host, type)
+  const found = await (mayBeProxied ? Promise.race([lookup, setTimeout(PROXY_PATIENCE_MS, WITHHELD)]) : lookup)
+  if (found.outcome === 'addresses') {
+    // An address that the rules keep closed is not told. Nor is one that would mean the workspace itself in there.
+    const told = found.addresses.filter(
+      (address) => classOf(address) !== 'loopback' && !RESERVED.test(canonicalHost(address)) && isAllowed(address),
+    )
+    // A name counts as its first address, so that one decides.
+    return told[0] === found.addresses[0] ? { outcome: 'addresses', addresses: told } : WITHHELD
+  }
+  // The proxy may know a name that the host does not.
+  if (mayBeProxied) return WITHHELD
+  // No connection follows that would show this name in the log.
+  const hasRecords = found.outcome === 'records' && found.records.length > 0
+  noteConnection(workingCopy, asker, formatEndpoint({ host, port: DNS_PORT }), hasRecords ? 'ok' : 'missing')
+  return found
+}
+
+/** One port for each way in which the rules can treat a name. */
+function portsToTry({ policy, project }: Workspace, origin: Origin): number[] {
+  const subjects = [
+    ...policy.hosts.map(({ subject }) => subject),
+    ...policy.secrets.flatMap(({ hosts }) => hosts),
+    ...(origin.provider ?? []),
+  ]
+  const named = [...subjects.map(parseHost), ...ownEndpointsOf(project, origin)].flatMap((each) => each?.port ?? [])
+  return [...new Set([...WEB_PORTS, OTHER_PORT, ...named])]
+}
+
+function hasProxy({ env }: Origin, host: string): boolean {
+  try {
+    return WEB_PORTS.some((port) => proxyFor(env, { host, port }))
+  } catch {
+    // The proxy's URL is malformed, so no connection can go through it.
+    return false
+  }
+}

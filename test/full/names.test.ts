@@ -1,0 +1,149 @@
+// Every server here, the DNS server too, is the test's own, in a network namespace with no way out.
+import { writeFileSync } from 'node:fs'
+import { expect, test } from 'vitest'
+import { Playground, REPOSITORY } from '../support/playground.ts'
+import { certify, ownNameServer, ownNetwork, serve } from '../support/servers.ts'
+import { watchQuestions } from '../support/watcher.ts'
+
+const [SHARED, OTHER] = ['203.0.113.7', '203.0.113.8']
+const STAND_IN = expect.stringMatching(/^198\.18\./)
+const GREETER = `server = http.createServer((request, reply) => reply.end(request.headers.host + ' at ' + request.socket.localAddress + '\\n'))`
+const connections = (box) =>
+  box.json('show').effects.flatMap(({ op, host, outcome }) => (op === 'connect' && host ? `${host} ${outcome}` : []))
+
+/** Runs the body of an async function in the workspace, and returns its result. A failure is given as its code. */
+function evaluate(box, body) {
+  const code = `const dns = require('dns').promises, all = (...list) => Promise.all(list.map((each) => each.catch((error) => error.code)))
+    const address = async (name) => (await dns.lookup(name, 4)).address
+    ;(async () => { ${body} })().then((result) => console.log(JSON.stringify(result)))`
+  return JSON.parse(box.ok('run', '-q', '--', 'node', '-e', code))
+}
+
+test('a name that the rules allow gets its true answers, and a query for any other does not leave', async () => {
+  const box = new Playground()
+  await ownNetwork(box, { 'listed.example': OTHER })
+  const long = Array(8).fill(['x'.repeat(250), 'y'])
+  const dns = await ownNameServer(box, {
+    'site.example': {
+      A: [SHARED, OTHER],
+      AAAA: ['2001:db8::7'],
+      TXT: long,
+      MX: [{ preference: 5, exchange: 'mail.example' }],
+    },
+    'www.example': { CNAME: ['site.example'] },
+    '_db._tcp.site.example': { SRV: [{ priority: 1, weight: 2, port: 5432, target: 'db.example' }] },
+    'inner.example': { A: ['10.9.8.7'] },
+    'home.example': { A: ['127.0.0.1'] },
+  })
+  box.ok('rule', 'deny', '--host', '*.denied.example')
+  box.ok('rule', 'ask', '--host', 'asked.example')
+  expect(
+    evaluate(
+      box,
+      `return all(dns.resolve4('site.example').then((found) => found.sort()), dns.resolve6('SITE.example'), dns.resolveTxt('site.example'), dns.resolveMx('site.example'),
+        dns.resolveCname('www.example'), dns.resolveSrv('_db._tcp.site.example'), address('listed.example'),
+        dns.resolve4('absent.example'), dns.resolveTxt('absent.example'), dns.resolve4('_db._tcp.site.example'), dns.resolveSrv('site.example'))`,
+    ),
+  ).toMatchObject([
+    ...[[SHARED, OTHER], ['2001:db8::7'], long, [{ priority: 5, exchange: 'mail.example' }], ['site.example']],
+    ...[[{ name: 'db.example', port: 5432, priority: 1, weight: 2 }], OTHER],
+    ...['ENOTFOUND', 'ENOTFOUND', 'ENODATA', 'ENODATA'],
+  ])
+  expect(connections(box)).toEqual(expect.arrayContaining(['site.example:53 ok', 'absent.example:53 missing']))
+
+  const before = dns.asked()
+  const closed = (name) => `return all(address('${name}'), dns.resolveTxt('${name}'), dns.resolve6('${name}'))`
+  for (const name of ['data.denied.example', 'asked.example'])
+    expect(evaluate(box, closed(name))).toEqual([STAND_IN, 'ENODATA', 'ENODATA'])
+  expect(dns.asked()).toEqual(before)
+
+  // A private address is told only once a rule opens it, and the host's loopback never is.
+  const inner = "return all(address('inner.example'), address('home.example'))"
+  expect(evaluate(box, inner)).toEqual([STAND_IN, STAND_IN])
+  for (const host of ['10.9.8.7:5432', 'localhost']) box.ok('rule', 'allow', '--host', host)
+  expect(evaluate(box, inner)).toEqual(['10.9.8.7', STAND_IN])
+  box.refuses('curl -sS inner.example', 'connect')
+  expect(connections(box)).toEqual(['10.9.8.7:80 denied'])
+
+  box.host("echo 'network: { default: deny }' > pawl.yaml")
+  box.ok('rule', 'allow', '--host', 'site.example:5432')
+  expect(evaluate(box, "return all(dns.resolve6('site.example'), address('data.site.example'))")).toEqual([
+    ['2001:db8::7'],
+    STAND_IN,
+  ])
+  expect(dns.asked()).not.toContain('data.site.example')
+})
+
+test('names on one address keep their own rules, secrets and questions, even within one process', async () => {
+  const policy = `network: { allow: ["a.example:8080", "a.example:2525"] }
+secrets: { TOKEN: { env: TOKEN, hosts: [a.example] } }`
+  const box = new Playground(`${REPOSITORY}; echo '${policy}' > pawl.yaml`, () => ({ TOKEN: 'the-real-token' }))
+  await ownNetwork(box, { 'a.example': SHARED, 'b.example': SHARED })
+  certify(box, 'a.example', 'b.example')
+  box.ok('trust')
+  const noting = `server = https.createServer(tls(), ({ headers }, reply) => (note(headers.host + ' ' + (headers.authorization === 'the-real-token')), reply.end()))`
+  await serve(box, noting, { host: SHARED, port: 443 })
+  await serve(box, GREETER, { host: SHARED, port: 8080 })
+  await serve(box, "server = net.createServer((client) => client.end('220 ready'))", { host: SHARED, port: 2525 })
+
+  box.inside('for name in a b a; do curl -s $name.example:8080 || true; done')
+  expect(connections(box)).toEqual(['a.example:8080 ok', 'b.example:8080 denied', 'a.example:8080 ok'])
+
+  // Both names are looked up first, so the order of the lookups tells nothing.
+  const client = (calls) => `import http.client as h, os, socket
+found = {name: socket.gethostbyname(name + '.example') for name in 'ab'}
+def get(name, port):
+    client = (h.HTTPSConnection if port == 443 else h.HTTPConnection)(name + '.example', port)
+    client._create_connection = lambda *_: socket.create_connection((found[name], port))
+    try: client.request('GET', '/', headers={'Authorization': os.environ['TOKEN']}); print(client.getresponse().status)
+    except OSError: print('refused')
+def greeting():
+    try: print(socket.create_connection((found['a'], 2525)).recv(99).decode())
+    except OSError: print('refused')
+${calls}`
+  const script = (calls) => {
+    writeFileSync(`${box.project}/client.py`, client(calls))
+    return '/usr/bin/python3 client.py'
+  }
+  box.env.SSL_CERT_FILE = box.env.CURL_CA_BUNDLE
+  expect(box.inside(script("get('a', 443); get('b', 443); get('a', 8080); get('b', 8080); greeting()"))).toBe(
+    '200\n200\n200\nrefused\nrefused\n',
+  )
+  expect(connections(box)).toEqual([
+    ...['a.example:443 ok', 'b.example:443 ok', 'a.example:8080 ok'],
+    ...['b.example:8080 denied', 'b.example:2525 denied'],
+  ])
+  expect(box.host(`cat '${box.root}/seen'`)).toBe('a.example true\nb.example false\n')
+
+  const watcher = await watchQuestions(box)
+  expect(await watcher.answering(script("get('b', 8080); greeting()"), 'once', 'once')).toMatchObject({
+    stdout: '200\n220 ready\n',
+    asked: [{ host: 'b.example:8080' }, { host: 'b.example:2525' }],
+  })
+
+  // A rule for the address still serves a program that uses the address.
+  box.ok('rule', 'allow', '--host', `${SHARED}:2525`)
+  expect(box.inside(`bash -c 'cat < /dev/tcp/${SHARED}/2525'`)).toBe('220 ready')
+  expect(connections(box)).toEqual([`${SHARED}:2525 ok`])
+})
+
+test('a cached address is judged by its name after a pause, a new daemon, a new rule and a new answer', async () => {
+  const box = new Playground()
+  await ownNetwork(box, { first: SHARED, second: OTHER, third: '10.9.8.7' })
+  const dns = await ownNameServer(box, { 'site.example': { A: [SHARED, OTHER] } })
+  await serve(box, GREETER, { host: '0.0.0.0', port: 80 })
+  box.inside('getent ahostsv4 site.example; sleep 600 > /dev/null 2>&1 &')
+  const get = (address) => box.inside(`curl -s -H 'Host: site.example' ${address} || echo refused`)
+  box.ok('pause')
+  process.kill(box.json('daemon', 'status').pid, 'SIGKILL')
+  await expect.poll(() => box.pawl('status').status).toBe(0)
+  expect([get(SHARED), get(OTHER)]).toEqual([`site.example at ${SHARED}\n`, `site.example at ${OTHER}\n`])
+  expect(connections(box)).toEqual(['site.example:80 ok'])
+
+  dns.set({ 'site.example': { A: ['10.9.8.7'] } })
+  expect(get(SHARED)).toBe('refused\n')
+  expect(connections(box)).toEqual(['10.9.8.7:80 denied'])
+  box.ok('rule', 'deny', '--host', 'site.example')
+  expect(get(SHARED)).toBe('refused\n')
+  expect(connections(box)).toEqual(['site.example:80 denied'])
+})
