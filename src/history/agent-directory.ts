@@ -29,8 +29,8 @@ import { isOutside, keyOf, pathOf } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import { directory, type Entry, type Key, Tree } from '../tree/tree.ts'
 import { type Caller, isUnwatched, type Locked, parentFor, Transaction, type Workspace } from '../workspace/index.ts'
-import { hostState, readStep, whyApart } from './merging.ts'
-import { follow } from './sync.ts'
+import { follow, takesFiles } from './follow.ts'
+import { hostState, readStep } from './merging.ts'
 
 /** Reads the files of `.agent/` in one tree. Paths are relative to that directory. */
 export class AgentView {
@@ -51,7 +51,7 @@ export class AgentView {
     const { config, store } = workspace
     const host = config.follow && !config.followSuspended ? await hostState(workspace) : undefined
     const { base, head } = workspace.state
-    if (!host || host.digest === base.digest || whyApart(workspace, host)) return new AgentView(workspace)
+    if (!host || host.digest === base.digest || !takesFiles(workspace, host)) return new AgentView(workspace)
     const theirs = graft(base, host, [agentKey(base), agentKey(host)])
     const { tree } = mergeTrees({ base, ours: head, theirs }, { blobs: store, objects: 'keep' })
     traceBlends(workspace, { base, head }, { base: theirs, head: tree })

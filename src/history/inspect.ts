@@ -7,7 +7,6 @@ import { PawlError } from '../model/errors.ts'
 import { cliIn, prose, type Subject } from '../model/hints.ts'
 import { below, isWithin, readable } from '../model/paths.ts'
 import { Focus } from '../model/scan-result.ts'
-import { worded } from '../model/wording.ts'
 import { LATEST, type Notice, type ProcessInfo, type Status, type Step, type StepDetail } from '../protocol/api.ts'
 import type { Branch } from '../protocol/live.ts'
 import type { Outline } from '../protocol/record.ts'
@@ -27,27 +26,22 @@ import { OUTSIDE, shownPath } from '../tree/layout.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
 import type { Captured, Locked, Workspace } from '../workspace/index.ts'
+import { catchUpBase } from './branches/relation.ts'
+import { apartNotices, suspensionNotice } from './follow.ts'
 import { markerNotices } from './markers.ts'
-import { hostState, whyApart } from './merging.ts'
-import { suspensionNotice } from './sync.ts'
+import { hostState } from './merging.ts'
 
 const OUTLINED = { words: 20, letters: 200 }
 
 export async function status(workspace: Locked): Promise<Status> {
   await adoptLayoutAndCapture(workspace)
   const host = await withOutside(workspace, await hostState(workspace))
-  const { store, layout, subject } = workspace
+  await catchUpBase(workspace, host)
+  const { store, layout } = workspace
   const { base, head } = workspace.state
   const { behind, drift } = hostChanges(store, workspace.state, host)
   const notices: Notice[] = [...takeNotices(workspace), ...markerNotices(workspace), ...unstoredNotices(workspace)]
-  const apart = whyApart(workspace, host)
-  if (apart)
-    notices.push(
-      worded({
-        message: `${apart}, so nothing syncs by itself and apply refuses`,
-        hint: prose`merge all the same with ${cliIn(subject)`sync`}`,
-      }),
-    )
+  notices.push(...(await apartNotices(workspace, host)))
   if (workspace.config.follow && workspace.config.followSuspended) notices.push(suspensionNotice(workspace))
   return {
     workspace: workspace.name,

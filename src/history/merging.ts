@@ -5,8 +5,8 @@ import { StepReader, shown } from '../evidence/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { type Hint, NOTHING_CHANGED, prose } from '../model/hints.ts'
 import { nowNs } from '../model/metadata.ts'
-import { below, isWithin } from '../model/paths.ts'
-import { abridge } from '../model/units.ts'
+import { below, isWithin, readable } from '../model/paths.ts'
+import { abridge, shellWord } from '../model/units.ts'
 import type { Notice, Step } from '../protocol/api.ts'
 import { listed } from '../runtime/index.ts'
 import { anyChange } from '../tree/changes.ts'
@@ -14,7 +14,7 @@ import { graft } from '../tree/draft.ts'
 import { divergence } from '../tree/git/checkouts.ts'
 import { ignoredIn } from '../tree/ignore.ts'
 import { PROJECT, SNAPSHOT_ZONES, sameLayout } from '../tree/layout.ts'
-import type { Conflict, MergeOptions } from '../tree/merge-types.ts'
+import type { Conflict, MergeOptions, Three } from '../tree/merge-types.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import type { Workspace } from '../workspace/index.ts'
@@ -61,16 +61,19 @@ export function freshenIfMoved(base: Tree, ours: Tree): string | undefined {
   return anyChange(base, ours, (key) => isWithin(key, PROJECT)) ? nowNs() : undefined
 }
 
-/** Says why the workspace and the host have diverged too far to be merged automatically. Undefined if they have not. */
-export function whyApart({ store, layout, state }: Workspace, host: Tree): string | undefined {
-  return divergence(store, layout, { base: state.base, ours: state.head, theirs: host }, () => {
-    const isIgnored = ignoredIn(store, layout, state.head)
-    return anyChange(
-      state.base,
-      withoutReads(store, state.base, state.head),
-      (key, isDirectory) => isWithin(key, PROJECT) && !isIgnored(below(key, PROJECT), isDirectory),
-    )
-  })
+/** Says why the workspace and the host have diverged too far to be merged as files. Undefined if they have not. */
+export function whyApart(workspace: Workspace, sides: Three<Tree>): string | undefined {
+  return divergence(workspace.store, workspace.layout, sides, () => hasPendingWork(workspace))
+}
+
+/** Whether a file of the project that Git does not ignore has a pending change. */
+export function hasPendingWork({ store, layout, state }: Workspace): boolean {
+  const isIgnored = ignoredIn(store, layout, state.head)
+  return anyChange(
+    state.base,
+    withoutReads(store, state.base, state.head),
+    (key, isDirectory) => isWithin(key, PROJECT) && !isIgnored(below(key, PROJECT), isDirectory),
+  )
 }
 
 /** Builds the error that lists conflicts. `because` completes the sentence "PATH was …". */
@@ -98,8 +101,16 @@ export function conflictError(
   return new PawlError('conflict', message, { hint, paths })
 }
 
+/** Tells of the refs that a merge could not move, and kept below `refs/pawl/` instead. */
 export function parkedNotices(parked: string[]): Notice[] {
-  return parked.length > 0 ? [{ message: `refs that could not move are kept as ${abridge(parked)}` }] : []
+  return parked.map((kept) => {
+    const [ref, branch] = [readable(kept), /^refs\/pawl\/[^/]+\/heads\/(.+)/.exec(readable(kept))?.[1]]
+    if (!branch) return { message: `a ref that could not move is kept as ${ref}` }
+    return {
+      message: `commits dropped off ${branch}, which could not move to them. They are kept as ${ref}`,
+      hint: `bring them back with \`git merge ${shellWord(ref)}\` on that branch`,
+    }
+  })
 }
 
 export function readStep(workspace: Workspace, step: number): Step | undefined {

@@ -20,6 +20,7 @@ import {
 import { needsProject, withinDefaultAcls } from '../../sources/index.ts'
 import { anyChange, listChanges } from '../../tree/changes.ts'
 import { graft } from '../../tree/draft.ts'
+import { positionOf } from '../../tree/git/refs.ts'
 import { isOutside, OUTSIDE, pathOf } from '../../tree/layout.ts'
 import type { Merged } from '../../tree/merge.ts'
 import type { Conflict } from '../../tree/merge-types.ts'
@@ -35,8 +36,13 @@ import {
   type Workspace,
 } from '../../workspace/index.ts'
 import { type Conditions, insistOnReview } from '../approvals.ts'
+import { droppedOnHost } from '../branches/dropped.ts'
+import { deliverBranches } from '../branches/other-branch.ts'
+import { rebaseBranches, stoppedError } from '../branches/rebase.ts'
+import { catchUpBase } from '../branches/relation.ts'
+import { withObjectsFrom } from '../branches/sides.ts'
 import { checkNoMarkers } from '../markers.ts'
-import { conflictError, hostSide, parkedNotices, readStep, whyApart } from '../merging.ts'
+import { conflictError, hostSide, hostState, parkedNotices, readStep, whyApart } from '../merging.ts'
 import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
 import { sparingFilesInUse } from './in-use.ts'
 import { sparingLogins } from './logins.ts'
@@ -65,6 +71,8 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
   const known = require.length > 0 ? (await workspace.reviewSummary(caller)).checks : []
   const required = requiredChecks(workspace, 'apply', known, require)
   const { store, layout, subject } = workspace
+  const hasMoved = workspace.state.base.digest !== workspace.state.head.digest
+  const relation = hasMoved ? await catchUpBase(workspace, await hostState(workspace)) : 'in-step'
   const { base, head } = workspace.state
   const named = selectKeys(workspace, options.paths ?? [], [base, head])
   checkNoneTorn(workspace, named, base, head)
@@ -84,13 +92,20 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
   if (!hasChanges(workspace, offer.tree) && required.length === 0) return nothing
 
   const host = await lookAtHost(workspace, base, offer.tree)
-  const merge = (tree: Tree): Merged =>
-    mergeOntoHost(workspace, base, host, tree, {
+  const merge = (tree: Tree, from = base): Merged =>
+    mergeOntoHost(workspace, from, host, tree, {
       host: hostSide(workspace, 'ours'),
       renames: true,
       prefer: options.force ? 'theirs' : 'ours',
     })
-  const logins = sparingLogins(workspace, { base, host, offered: offer.tree }, (tree) => merge(tree).tree)
+  const delivery = relation === 'other-branch' ? await deliverBranches(workspace, host, offer.tree, named) : undefined
+  heldBack.push(...showHeldBack(workspace, delivery?.heldBack ?? []))
+  notices.push(...(delivery?.notices ?? []))
+  const logins = sparingLogins(
+    workspace,
+    { base, host, offered: delivery?.offered ?? offer.tree },
+    (tree) => merge(tree).tree,
+  )
   const spared = sparingFilesInUse(workspace, { base, host, offered: logins.tree })
   heldBack.push(...showHeldBack(workspace, [...logins.heldBack, ...spared.heldBack]))
   const offered = spared.tree
@@ -103,13 +118,17 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
 
   checkNoOperation(workspace, 'apply', head, 'the workspace', [base, offered])
   checkNoOperation(workspace, 'apply', host, 'the host', [base, offered])
-  const apart = graft(offered, base, [OUTSIDE]).digest !== base.digest && whyApart(workspace, host)
+  const settled = await rebaseBranches(workspace, { base, ours: offered, theirs: host }, options.force)
+  if ('failure' in settled) throw stoppedError(workspace, 'apply', settled)
+  const { sides } = settled
+  const isInProject = graft(offered, base, [OUTSIDE]).digest !== base.digest
+  const apart = isInProject && !delivery && whyApart(workspace, sides)
   if (apart) {
     throw new PawlError('refused', prose`cannot apply: ${apart}.${NOTHING_CHANGED}`, {
       hint: prose`put the host back where it was, or bring its state into the workspace with ${cliIn(subject)`sync`}`,
     })
   }
-  const merged = merge(offered)
+  const merged = merge(sides.ours, sides.base)
   const conflicts = [...merged.conflicts, ...contested(base, offered)]
   if (conflicts.length > 0 && !options.force) {
     const remedy = conflicts.every(({ key }) => isOutside(key))
@@ -125,18 +144,25 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
   }
   await checkMerged(workspace, { host, offered, merged: merged.tree }, named, env)
   insistOnChecks(workspace, 'apply', required, { offered, onto: host, result: merged.tree })
-  notices.push(...parkedNotices(merged.parked))
   const written = withinDefaultAcls(layout, host, merged.tree)
+  const source = withObjectsFrom(workspace, head, sides.ours)
+  notices.push(
+    ...settled.notices,
+    ...parkedNotices(merged.parked),
+    ...(await droppedOnHost(workspace, [host, written], source)),
+  )
   if (options.dryRun) return { ...describe(store, layout, host, written), heldBack, notices }
 
   const transaction = new Transaction(workspace)
   const number = transaction.start('apply', caller, { parent: options.parent })
-  const isWhole = !differVisibly(workspace, projectOf(offered), projectOf(head))
-  const extent = isWhole ? 'whole' : named.length > 0 ? 'picked' : 'held-back'
+  const next = delivery ? graft(delivery.base, offered, [OUTSIDE]) : offered
+  if (delivery) transaction.config.ownBranch = positionOf(store, head, layout.gitDir).branch
+  const isWhole = !differVisibly(workspace, projectOf(next), projectOf(head))
+  const extent = isWhole ? 'whole' : named.length > 0 || delivery ? 'picked' : 'held-back'
   const ancestry: Ancestry = (branch, applied) => branch.apply(applied, written, extent)
-  transaction.change(number, { base: offered }, { host: [host, written], ancestry })
+  transaction.change(number, { base: next }, { host: [host, written], ancestry })
   transaction.end(number)
-  notices.push(...(await writeHost(workspace, transaction, [host, written], head)))
+  notices.push(...(await writeHost(workspace, transaction, [host, written], source)))
   keepAppliedRemovals(workspace, base, offered)
   // The working copy's versions of the files applied outside the project would go on hiding the host's own.
   if (!same(base.at(OUTSIDE), offered.at(OUTSIDE)) && (workspace.workingCopy?.idle ?? true))

@@ -1,6 +1,6 @@
 // Routes that inspect a workspace's work, and routes that move it, such as undo, merge and apply.
 
-import { restartingServices } from '../../exec/index.ts'
+import { restartingServices, runRebase } from '../../exec/index.ts'
 import {
   acrossWorkspaces,
   apply,
@@ -135,7 +135,12 @@ export const historyRoutes = [
     at: 'POST /workspaces/:workspace/sync',
     summary: "Bring in the host's changes",
     needs: 'agent',
-    handle: replacingFiles((workspace, caller, { markers = false }) => sync(workspace, caller, markers)),
+    async handle(call) {
+      const merging = replacingFiles((workspace, caller, { markers = false }: typeof call.input) =>
+        sync(workspace, caller, markers),
+      )
+      return runRebase(call.workspace, call.identity, await merging(call))
+    },
   }),
   route({
     at: 'POST /workspaces/:workspace/merge',

@@ -5,7 +5,7 @@ import { type Layout, shownKey } from '../layout.ts'
 import { changedSide, each, type Three } from '../merge-types.ts'
 import { type Key, type Tree, treeOf } from '../tree.ts'
 import { changedGitDirs, commonDirOf } from './directory.ts'
-import { changedRefs, type Position, positionIn, positionOf, readRefs, samePosition } from './refs.ts'
+import { changedRefs, type Position, positionIn, positionOf, type Refs, readRefs, samePosition } from './refs.ts'
 
 /** Whether the files that go with a Git directory's HEAD and index are in this project. */
 export function isOwnCheckout(layout: Layout, gitDir: Key): boolean {
@@ -30,6 +30,14 @@ export function movedCheckouts(blobs: Blobs, layout: Layout, before: Tree, after
   )
 }
 
+/** The branches that both sides have moved, to different commits. */
+export function movedByBoth(refs: Three<Refs>): string[] {
+  return changedRefs(refs.base, refs.theirs).filter((name) => {
+    const values = each(refs, (side) => side.get(name))
+    return name.startsWith('refs/heads/') && values.ours && values.theirs && !changedSide(values)
+  })
+}
+
 /**
  * Explains how the Git states of the workspace (ours) and the host (theirs) have diverged, so that they must not be
  * merged automatically. Returns undefined if they have not. `hasPendingWork` is called only when it matters.
@@ -43,18 +51,14 @@ export function divergence(
   const where = (key: Key): string =>
     commonDirOf(key) === commonDirOf(layout.gitDir) ? '' : ` in ${readable(shownKey(layout, key))}`
   for (const { key } of changedGitDirs(trees.base, trees.theirs)) {
-    const refs = each(trees, (tree) => readRefs(blobs, tree.subtree(key)))
-    const contested = changedRefs(refs.base, refs.theirs).find((name) => {
-      const values = each(refs, (side) => side.get(name))
-      return name.startsWith('refs/heads/') && values.ours && values.theirs && !changedSide(values)
-    })
+    const [contested] = movedByBoth(each(trees, (tree) => readRefs(blobs, tree.subtree(key))))
     if (contested) return `both the host and the workspace moved ${branchName(contested)}${where(key)}`
   }
   for (const key of movedCheckouts(blobs, layout, trees.base, trees.theirs)) {
     const { base, ours, theirs } = each(trees, (tree) => positionOf(blobs, tree, key))
     if (samePosition(ours, theirs) || !trees.ours.at(key)) continue
     if (!samePosition(base, ours) || (ours.branch !== theirs.branch && hasPendingWork())) {
-      return `the host is on ${describe(theirs)}${where(key)}, and the workspace has work on ${describe(ours)}`
+      return `the host is on ${describePosition(theirs)}${where(key)}, and the workspace has work on ${describePosition(ours)}`
     }
   }
   return undefined
@@ -64,6 +68,6 @@ function branchName(ref: string): string {
   return `branch ${readable(ref.slice('refs/heads/'.length))}`
 }
 
-function describe({ branch, commit }: Position): string {
+export function describePosition({ branch, commit }: Position): string {
   return branch ? branchName(branch) : commit ? `commit ${commit.slice(0, 7)}` : 'no repository'
 }

@@ -125,6 +125,11 @@ export function* restampingIndex(
   return newFile(blobs, bytes, file)
 }
 
+/** Whether Git would take a file as unmodified without reading it. */
+export function isUnmodified(entry: IndexEntry, file: Entry, index: Entry | undefined): boolean {
+  return file.type === 'file' && file.stamp === stampOf(entry) && !isRacy(entry, index)
+}
+
 function stampOf({ stat }: IndexEntry): string {
   const nanoseconds = String(stat.readUInt32BE(STAT.ctime + 4)).padStart(9, '0')
   return `${stat.readUInt32BE(STAT.inode)}:${stat.readUInt32BE(STAT.ctime)}${nanoseconds}`

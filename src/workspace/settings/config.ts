@@ -9,6 +9,8 @@ export const config = z.object({
   follow: z.boolean(),
   /** The workspace has stopped following the host, because a sync was undone. */
   followSuspended: z.boolean().optional(),
+  /** The Git branch, or `HEAD` if detached, on which the workspace stays while the host is on another. */
+  ownBranch: z.string().optional(),
   labels: z.record(z.string(), z.string()).optional(),
   /** Variables that every command gets. */
   env: z.record(z.string(), z.string()).optional(),

@@ -1,0 +1,181 @@
+// Compares and rebases the host's and a workspace's commits with real Git, in a temporary repository.
+//
+// That repository has no config, so no hook, filter or merge driver of either side runs. It borrows the host's objects,
+// and takes the workspace's through Git's own transfer, so that a forged object cannot pass for one of the host's.
+import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { PawlError } from '../model/errors.ts'
+import { type BytePath, child, native, toText } from '../model/paths.ts'
+import type { Store } from '../store/index.ts'
+import { Draft } from '../tree/draft.ts'
+import { newFile, shallowEnds } from '../tree/git/directory.ts'
+import type { BlobChange } from '../tree/git/move-index.ts'
+import { OBJECT_FILE } from '../tree/git/offer.ts'
+import { readRefs } from '../tree/git/refs.ts'
+import { Tree } from '../tree/tree.ts'
+import { type ScratchRepository, withScratchRepository } from './checkout/scratch-repository.ts'
+import { type Git, linesOf } from './git.ts'
+import { transferObjects } from './objects.ts'
+
+/** A sparse checkout keeps the work tree empty, apart from the files that say how to merge. */
+const CONFIG = '[core]\nsparseCheckout = true\n[gc]\nauto = 0\n[maintenance]\nauto = false\n'
+const SPARSE = ['-c', 'core.sparseCheckout=true']
+
+export interface HistoriesRequest {
+  store: Store
+  /** The path of the host's repository, and that repository as it is stored. */
+  gitDir: BytePath
+  host: Tree
+  /** A repository that has the `commits` which the host lacks. */
+  source: Tree
+  commits: string[]
+}
+
+export interface Replay {
+  /** The commits after `upstream`, up to `tip`, go on top of `onto`. */
+  tip: string
+  upstream: string
+  onto: string
+  /** Merges `onto` into `tip` with this message, and rewrites no commit. */
+  mergeMessage?: string | undefined
+  /** Lets the lines of `tip` win conflicts. */
+  force?: boolean | undefined
+}
+
+export type Replayed =
+  /** `objects` has the new object files, as in a repository's `objects` directory. */
+  | { commit: string; objects: Tree; committer: string }
+  /** `paths` is empty if Git failed for another reason than a conflict. */
+  | { failure: string; paths: BytePath[] }
+
+export interface Commit {
+  id: string
+  subject: string
+}
+
+export function withHistories<T>(request: HistoriesRequest, use: (histories: Histories) => Promise<T>): Promise<T> {
+  const { store, gitDir, host, source, commits } = request
+  const env = { PATH: process.env.PATH, HOME: '/nonexistent', GIT_CONFIG_NOSYSTEM: '1', LC_ALL: 'C' }
+  return withScratchRepository({ store, env, repository: host, parts: [] }, async (scratch) => {
+    const write = (name: string, text: string, flag = 'w'): void =>
+      writeFileSync(native(child(scratch.gitDir, name)), text, { encoding: 'latin1', flag })
+    for (const name of ['info', 'objects/info']) mkdirSync(native(child(scratch.gitDir, name)))
+    write('config', CONFIG, 'a')
+    write('info/sparse-checkout', '.gitattributes\n')
+    write('objects/info/alternates', `${quoted(child(gitDir, 'objects'))}\n`)
+    const ends = [host, source].flatMap((each) => shallowEnds(store, each))
+    if (ends.length > 0) write('shallow', `${ends.join('\n')}\n`)
+    const branches = [...readRefs(store, host)].filter(
+      ([name, id]) => name.startsWith('refs/heads/') && !id.includes(' '),
+    )
+    write('packed-refs', branches.map(([name, id]) => `${id} ${name}\n`).join(''))
+    await transferObjects(store, scratch.gitDir, host, source, { required: [], optional: commits })
+    return use(new Histories(store, scratch))
+  })
+}
+
+export class Histories {
+  private readonly store: Store
+  private readonly git: Git
+  private readonly gitDir: BytePath
+
+  constructor(store: Store, { git, gitDir }: ScratchRepository) {
+    this.store = store
+    this.git = git
+    this.gitDir = gitDir
+  }
+
+  /** The latest commit in the history of `commit` that one of `others` has too. */
+  async forkPoint(commit: string, others: string[]): Promise<string | undefined> {
+    return linesOf(await this.git(['merge-base', commit, ...others], { accept: [1] }))[0]
+  }
+
+  async changes(from: string, to: string): Promise<BlobChange[]> {
+    const listing = await this.git(['diff-tree', '-r', '-z', '--no-renames', '--ignore-submodules=none', from, to])
+    return [...listing.matchAll(/:\d+ (\d+) \w+ (\w+) \w+\0([^\0]+)\0/g)].map(([, mode = '', id = '', path = '']) => ({
+      path,
+      id,
+      mode: Number.parseInt(mode, 8),
+    }))
+  }
+
+  /** Reads blobs, and leaves out those that the repository lacks. */
+  async blobs(ids: string[]): Promise<Map<string, Buffer>> {
+    const found = new Map<string, Buffer>()
+    const output = ids.length > 0 ? await this.git(['cat-file', '--batch'], { input: `${ids.join('\n')}\n` }) : ''
+    for (let at = 0; at < output.length; ) {
+      const start = output.indexOf('\n', at) + 1
+      const [id = '', , size] = output.slice(at, start - 1).split(' ')
+      at = size === undefined ? start : start + Number(size) + 1
+      if (size !== undefined) found.set(id, Buffer.from(output.slice(start, at - 1), 'latin1'))
+    }
+    return found
+  }
+
+  /** How many commits `tip` has that none of `others` has. */
+  async countBeyond(tip: string, others: string[]): Promise<number> {
+    return Number(await this.git(['rev-list', '--count', '--ignore-missing', '--stdin'], { input: range(tip, others) }))
+  }
+
+  /** Whether a commit after `upstream`, up to `tip`, has a signature. */
+  async hasSigned(tip: string, upstream: string): Promise<boolean> {
+    return /^gpgsig/m.test(await this.git(['rev-list', '--header', tip, `^${upstream}`]))
+  }
+
+  /**
+   * The commits that a branch loses by moving from `from` to `to`, oldest first, except those that `spared` has. A commit
+   * is not lost if it was only rebased or amended, and still has its author, date and subject.
+   */
+  async dropped(from: string, to: string, spared: string[] = []): Promise<Commit[]> {
+    const list = async (tip: string, others: string[]): Promise<string[][]> => {
+      const args = ['log', '--stdin', '--reverse', '--no-merges', '--ignore-missing', '--format=%H%x00%s%x00%ae %at']
+      return linesOf(await this.git(args, { input: range(tip, others) })).map((line) => line.split('\0'))
+    }
+    const gone = await list(from, [to, ...spared])
+    const kept = new Set(gone.length > 0 ? (await list(to, [from])).map(([, ...rest]) => rest.join()) : [])
+    return gone.flatMap(([id = '', subject = '', author]) =>
+      kept.has([subject, author].join()) ? [] : { id, subject: toText(subject) },
+    )
+  }
+
+  /** Does what `git rebase --rebase-merges` or `git merge` would do in a clone, in the name of the tip's committer. */
+  async replay({ tip, upstream, onto, mergeMessage, force }: Replay): Promise<Replayed> {
+    const { git } = this
+    const [name, email] = toText(await git(['log', '-1', '--format=%cn%x00%ce%x00', tip])).split('\0')
+    const identity = ['-c', `user.name=${name}`, '-c', `user.email=${email}`]
+    const before = new Set(this.looseObjects())
+    const command = mergeMessage
+      ? ['merge', '-q', '-m', mergeMessage, ...(force ? ['-Xours'] : []), onto]
+      : ['rebase', '-q', '--rebase-merges', ...(force ? ['-Xtheirs'] : []), '--onto', onto, upstream]
+    try {
+      await git([...SPARSE, 'checkout', '-q', '--force', '--detach', tip])
+      await git([...SPARSE, ...identity, ...command])
+    } catch (error) {
+      if (!(error instanceof PawlError) || error.code !== 'refused') throw error
+      const unmerged = linesOf(await git(['ls-files', '-z', '--unmerged']), '\0')
+      await git([command[0] ?? '', '--quit'], { accept: [128] })
+      const paths = new Set(unmerged.map((line) => line.slice(line.indexOf('\t') + 1)))
+      return { failure: error.message.replace(/^git \S+ failed: /, '').split('\n')[0] ?? '', paths: [...paths] }
+    }
+    const objects = new Draft(Tree.empty)
+    for (const key of this.looseObjects().filter((each) => !before.has(each))) {
+      const bytes = readFileSync(native(child(this.gitDir, `objects/${key}`)))
+      objects.set(key, { ...newFile(this.store, bytes), mode: 0o444 })
+    }
+    const commit = (await git(['rev-parse', 'HEAD'])).trim()
+    return { commit, objects: objects.finish(), committer: `${name} <${email}>` }
+  }
+
+  private looseObjects(): string[] {
+    const all = readdirSync(toText(child(this.gitDir, 'objects')), { recursive: true, encoding: 'utf8' })
+    return all.filter((key) => OBJECT_FILE.test(key) && !key.startsWith('pack/'))
+  }
+}
+
+function range(tip: string, others: string[]): string {
+  return `${[tip, ...others.map((id) => `^${id}`)].join('\n')}\n`
+}
+
+/** Quotes a path as Git does, for a file with one path on each line. */
+function quoted(path: BytePath): string {
+  return `"${path.replace(/["\\]/g, '\\$&').replaceAll('\n', '\\n')}"`
+}

@@ -1,0 +1,71 @@
+// Says so when a branch loses commits, and how to bring them back.
+import { PawlError } from '../../model/errors.ts'
+import { cliIn, type Hint, prose } from '../../model/hints.ts'
+import { abridge, count } from '../../model/units.ts'
+import { worded } from '../../model/wording.ts'
+import type { Notice } from '../../protocol/api.ts'
+import { logError } from '../../store/index.ts'
+import { changedRefs } from '../../tree/git/refs.ts'
+import type { Tree } from '../../tree/tree.ts'
+import type { Workspace } from '../../workspace/index.ts'
+import { HEADS, refsIn, type Sides, shortName, withCommits } from './sides.ts'
+
+export interface Move {
+  before: Tree
+  after: Tree
+  /** The host, and a tree that has the objects of the commits which the host lacks. */
+  sources: Pick<Sides, 'ours' | 'theirs'>
+  /** The commits of this tree's branches are not reported. */
+  spared?: Tree | undefined
+  /** Words the way back, from the dropped commits' ids, oldest first. */
+  remedy(ids: string[], branch: string): Hint
+}
+
+/** For an apply that takes the host from `before` to `after`, as when an agent has reset or amended the user's commits. */
+export function droppedOnHost(workspace: Workspace, [before, after]: [Tree, Tree], source: Tree): Promise<Notice[]> {
+  const remedy = (ids: string[], branch: string): Hint =>
+    prose`bring them back with \`git cherry-pick ${ids.join(' ')}\` on ${branch}, or take back the apply with ${cliIn(workspace.subject)`undo`}`
+  return droppedNotices(workspace, { before, after, sources: { ours: source, theirs: before }, remedy })
+}
+
+export async function droppedNotices(
+  workspace: Workspace,
+  { before, after, sources, spared, remedy }: Move,
+): Promise<Notice[]> {
+  const [old, fresh] = [refsIn(workspace, before), refsIn(workspace, after)]
+  const moves = changedRefs(old, fresh).flatMap((branch) => {
+    const [from, to, known] = [old.get(branch), fresh.get(branch), spared && refsIn(workspace, spared).get(branch)]
+    const isMove = branch.startsWith(HEADS) && from && to && !`${from}${to}`.includes(' ') && from !== known
+    return isMove ? { branch: shortName(branch), from, to, known: known ? [known] : [] } : []
+  })
+  if (moves.length === 0) return []
+  const notices: Notice[] = []
+  try {
+    const commits = moves.flatMap(({ from, to, known }) => [from, to, ...known])
+    await withCommits(workspace, sources, commits, async (git) => {
+      for (const { branch, from, to, known } of moves) {
+        const dropped = await git.dropped(from, to, known)
+        if (dropped.length === 0) continue
+        const named = abridge(
+          dropped.map(({ id, subject }) => `${id.slice(0, 7)} ${JSON.stringify(subject)}`),
+          3,
+        )
+        const message = `${count(dropped.length, 'commit')} dropped off ${branch}: ${named}`
+        notices.push(
+          worded({
+            message,
+            hint: remedy(
+              dropped.map(({ id }) => id.slice(0, 12)),
+              branch,
+            ),
+          }),
+        )
+      }
+    })
+  } catch (error) {
+    // A repository that Git cannot read must not stop an undo, which may be what mends it.
+    if (!(error instanceof PawlError) || error.code === 'disk-full') throw error
+    logError('could not look for dropped commits', error, workspace)
+  }
+  return notices
+}

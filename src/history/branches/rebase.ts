@@ -1,0 +1,181 @@
+// Settles the branches that both the host and the workspace have moved, so that the trees can be merged as usual.
+import type { Histories, Replay } from '../../git/index.ts'
+import { PawlError } from '../../model/errors.ts'
+import { cliIn, cliOption, NOTHING_CHANGED, prose } from '../../model/hints.ts'
+import { type BytePath, child, readable, toBytes } from '../../model/paths.ts'
+import { abridge, count } from '../../model/units.ts'
+import { worded } from '../../model/wording.ts'
+import type { Notice } from '../../protocol/api.ts'
+import { walk } from '../../tree/diff.ts'
+import { Draft, graft } from '../../tree/draft.ts'
+import { movedByBoth } from '../../tree/git/checkouts.ts'
+import { commonDirOf, newFile } from '../../tree/git/directory.ts'
+import { moveIndex } from '../../tree/git/move-index.ts'
+import { readReflog, reflogIdentity } from '../../tree/git/refs.ts'
+import { mergeIndex } from '../../tree/git/staging.ts'
+import { each } from '../../tree/merge-types.ts'
+import type { Entry, Key, Tree } from '../../tree/tree.ts'
+import type { Workspace } from '../../workspace/index.ts'
+import { indexIn } from './checkout.ts'
+import {
+  canMoveBranches,
+  forkPoint,
+  positionsOf,
+  refsIn,
+  type Sides,
+  shortName,
+  withCommits,
+  withRef,
+} from './sides.ts'
+
+/** The workspace's commits on a branch, which must go on top of the host's. */
+export interface Rebase extends Replay {
+  branch: string
+}
+
+/** A rebase that Git could not finish by itself. */
+export interface Stopped extends Rebase {
+  failure: string
+  paths: BytePath[]
+}
+
+export interface Settled {
+  /** In these, only one side has moved each settled branch. */
+  sides: Sides
+  notices: Notice[]
+}
+
+/** Settles each branch on which one side already has the other's commits, and lists those that need a rebase. */
+export async function fastForward(workspace: Workspace, given: Sides): Promise<{ sides: Sides; rebases: Rebase[] }> {
+  const refs = each(given, (tree) => refsIn(workspace, tree))
+  const contested = movedByBoth(refs)
+  const rebases: Rebase[] = []
+  let { base } = given
+  for (const branch of contested.length > 0 && canMoveBranches(workspace, Object.values(given)) ? contested : []) {
+    const { base: known, ours: tip = '', theirs: onto = '' } = each(refs, (side) => side.get(branch))
+    if ([tip, onto, known].some((value) => value?.startsWith('ref: '))) continue
+    const upstream = (await forkPoint(workspace, given, tip, [known, onto])) ?? ''
+    if (upstream === tip || upstream === onto) base = withRef(workspace, base, branch, upstream)
+    else rebases.push({ branch, tip, onto, upstream: upstream || onto })
+  }
+  return { sides: { ...given, base }, rebases }
+}
+
+/** Puts the workspace's commits on top of the host's, on every branch that both have moved. Changes nothing stored. */
+export async function rebaseBranches(workspace: Workspace, given: Sides, force = false): Promise<Settled | Stopped> {
+  let { sides, rebases } = await fastForward(workspace, given)
+  const notices: Notice[] = []
+  for (const rebase of rebases) {
+    const commits = [rebase.tip, rebase.upstream, rebase.onto]
+    // An offer to the host has only some of the workspace's objects.
+    const sources = { ours: workspace.state.head, theirs: given.theirs }
+    const result = await withCommits(workspace, sources, commits, (git) =>
+      replay(workspace, git, sides, { ...rebase, force }),
+    )
+    if ('failure' in result) return result
+    sides = result.sides
+    notices.push(...result.notices)
+  }
+  return { sides, notices }
+}
+
+export function stoppedError(workspace: Workspace, verb: string, { branch, paths, failure }: Stopped): PawlError {
+  const shown = paths.map(readable)
+  const why =
+    paths.length > 0
+      ? `conflict with the host's, in ${abridge(shown)}`
+      : `cannot be put on top of the host's (${failure})`
+  const resolve = prose`start the rebase in the workspace with ${cliIn(workspace.subject)`sync --markers`}`
+  const message = prose`cannot ${verb}: the workspace's commits on ${shortName(branch)} ${why}.${NOTHING_CHANGED}`
+  const hint =
+    verb === 'apply'
+      ? prose`${resolve}, or let the workspace's lines win with ${cliOption('--force', '`force: true`')}`
+      : resolve
+  return new PawlError('conflict', message, { hint, paths: shown })
+}
+
+async function replay(workspace: Workspace, git: Histories, sides: Sides, wanted: Rebase): Promise<Settled | Stopped> {
+  const { branch, tip, upstream, onto } = wanted
+  const name = shortName(branch)
+  const remotes = [...refsIn(workspace, workspace.state.head)].flatMap(([ref, id]) =>
+    ref.startsWith('refs/remotes/') && !id.includes(' ') ? id : [],
+  )
+  const own = await git.countBeyond(tip, [upstream])
+  // Other people may have commits that were pushed or pulled, so those are merged and never rewritten.
+  const isPublished = remotes.length > 0 && (await publishedAmong(workspace, sides, wanted, remotes))
+  const rebase = { ...wanted, mergeMessage: isPublished ? `Merge the host's commits on ${name}` : undefined }
+  const replayed = await git.replay(rebase)
+  if ('failure' in replayed) return { ...rebase, ...replayed }
+
+  const { layout } = workspace
+  const { commit } = replayed
+  const common = commonDirOf(layout.gitDir)
+  const draft = new Draft(withRef(workspace, sides.ours, branch, commit))
+  for (const [key, entry] of walk(replayed.objects, child(common, 'objects')))
+    if (entry.type === 'file') draft.set(key, entry)
+  const stamp = `${toBytes(replayed.committer)} ${Math.floor(Date.now() / 1000)} +0000`
+  const line = `${onto} ${commit} ${stamp}\tpawl: ${isPublished ? 'merge' : 'rebase'} the workspace's commits`
+  const log = (gitDir: Key, ref: string): unknown =>
+    draft.set(child(gitDir, `logs/${ref}`), reflogWith(workspace, sides, gitDir, ref, line))
+  log(common, branch)
+  let base = withRef(workspace, sides.base, branch, onto)
+  const positions = positionsOf(workspace, sides)
+  if (positions.ours.branch === branch && positions.theirs.branch === branch) {
+    const key = child(layout.gitDir, 'index')
+    draft.set(key, await indexAt(workspace, git, sides, commit))
+    log(layout.gitDir, 'HEAD')
+    base = graft(base, sides.theirs, [key])
+  }
+
+  const notices: Notice[] = [
+    {
+      message: isPublished
+        ? `merged the host's commits on ${name} with the workspace's, because a remote has some of those`
+        : `rebased ${count(own, 'commit')} of the workspace's onto the host's ${name}`,
+    },
+  ]
+  if (!isPublished && (await git.hasSigned(tip, upstream)))
+    notices.push(
+      worded({
+        message: 'the rebased commits have lost their signatures',
+        hint: `sign them again on ${name} with \`git rebase --force-rebase --gpg-sign ${onto.slice(0, 12)}\``,
+      }),
+    )
+  return { sides: { base, ours: draft.finish(), theirs: sides.theirs }, notices }
+}
+
+function publishedAmong(
+  workspace: Workspace,
+  { theirs }: Sides,
+  { tip, upstream }: Rebase,
+  remotes: string[],
+): Promise<boolean> {
+  return withCommits(
+    workspace,
+    { ours: workspace.state.head, theirs },
+    [tip, upstream, ...remotes],
+    async (git) => (await git.countBeyond(tip, [upstream, ...remotes])) < (await git.countBeyond(tip, [upstream])),
+  )
+}
+
+/** The index for the new commit, with what either side had staged. A file that the rebase changes is left unstaged. */
+async function indexAt(workspace: Workspace, git: Histories, sides: Sides, commit: string): Promise<Entry | undefined> {
+  const { store, layout } = workspace
+  const positions = positionsOf(workspace, sides)
+  const moved = async (side: keyof Sides): Promise<Entry | undefined> => {
+    const changes = await git.changes(positions[side].commit ?? '', commit)
+    const like = indexIn(workspace, side === 'theirs' ? sides.ours : sides.theirs)
+    return moveIndex(store, sides[side].at(child(layout.gitDir, 'index')), changes, like)
+  }
+  const indexes = { base: await moved('base'), ours: await moved('ours'), theirs: await moved('theirs') }
+  const merged = mergeIndex(store, indexes, 'theirs')
+  return merged === 'conflict' ? indexes.theirs : merged
+}
+
+/** A reflog with the lines of both sides, and then `line`. */
+function reflogWith({ store }: Workspace, sides: Sides, gitDir: Key, ref: string, line: string): Entry {
+  const { base, ours, theirs } = each(sides, (tree: Tree) => readReflog(store, tree.subtree(gitDir), ref))
+  const seen = new Set([...base, ...ours].map(reflogIdentity))
+  const lines = [...ours, ...theirs.filter((each) => !seen.has(reflogIdentity(each))), line]
+  return newFile(store, `${lines.join('\n')}\n`, sides.ours.at(child(gitDir, `logs/${ref}`)))
+}
