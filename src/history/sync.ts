@@ -157,7 +157,8 @@ export function planSync(
   for (let taken = kept.length > 0 ? withoutConflicts() : theirs; ; ) {
     const merged = mergeTrees({ base, ours: head, theirs: graft(taken, base, host.hidden) }, options)
     const fresh = merged.conflicts.filter(({ key }) => !conflicts.some((known) => known.key === key))
-    if (fresh.length === 0) return { base: taken, merged, conflicts, node: taken === host.base ? host.node : undefined, host: host.base }
+    if (fresh.length === 0)
+      return { base: taken, merged, conflicts, node: taken === host.base ? host.node : undefined, host: host.base }
     conflicts.push(...fresh)
     taken = withoutConflicts()
   }

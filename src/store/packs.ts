@@ -1,5 +1,6 @@
 // Stores objects by hash in append-only pack files. A small commit's objects go in the catalog, which saves an fsync.
 import { closeSync, existsSync, fdatasync, fdatasyncSync, openSync, readdirSync } from 'node:fs'
+import { open } from 'node:fs/promises'
 import { rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { flush } from '../linux/directories.ts'
@@ -142,6 +143,14 @@ export class Packs {
     }, durable)
     this.forget()
     return result
+  }
+
+  /** Flushes the new objects without blocking, so that the next commit has little left to wait for. */
+  async flushed(): Promise<void> {
+    if (this.bufferedBytes > INLINE_BYTES) this.spill()
+    if (this.unlisted.size === 0 || !this.active) return
+    const file = await open(this.fileOf(this.active.pack), 'r')
+    await file.datasync().finally(() => file.close())
   }
 
   /** Drops what no commit has stored. */

@@ -72,10 +72,14 @@ test('a conflict changes nothing, and sync --markers leaves the rebase stopped i
   expect(box.fails(1, 'apply')).toContain('conflict')
   box.ok('sync', '--markers')
   expect(box.fails(1, 'sync')).toContain('the workspace is in the middle of a rebase')
-  box.inside(`git checkout -q --ours numbers; ${line(2, 'both')}; git add numbers; GIT_EDITOR=true git rebase --continue`)
+  box.inside(
+    `git checkout -q --ours numbers; ${line(2, 'both')}; git add numbers; GIT_EDITOR=true git rebase --continue`,
+  )
   expect(box.pending()).toEqual(['modified lib/alpha', 'modified numbers'])
   box.ok('apply')
-  expect(box.host(`${STATE}; sed -n 2p numbers; cat saved`)).toBe('agent\nuser\nfirst\n M lib/alpha\n M lib/beta\nboth\nearly\n')
+  expect(box.host(`${STATE}; sed -n 2p numbers; cat saved`)).toBe(
+    'agent\nuser\nfirst\n M lib/alpha\n M lib/beta\nboth\nearly\n',
+  )
 })
 
 test('apply --force lets the lines of the commits win', () => {

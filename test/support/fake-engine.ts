@@ -51,6 +51,12 @@ class Shell {
     fs.renameSync(join(this.files, from), join(this.files, to))
   }
 
+  /** Lets a real program work on the files. It gets their directory. */
+  runIn(work) {
+    this.touch('', true)
+    return work(this.files)
+  }
+
   /** Reports a connection to `HOST:PORT`, without making one. */
   connect(endpoint) {
     this.trace('connect', endpoint)

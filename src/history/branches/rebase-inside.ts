@@ -39,7 +39,7 @@ export async function prepareRebase(
     }
 
   // The host's saves arrived before it committed them. To Git they are uncommitted edits that stand in the way.
-  await withCommits(workspace, sides, [upstream, onto], async (histories) => {
+  await withCommits(workspace, sides, [upstream, onto, stopped.tip], async (histories) => {
     const saved = (await histories.changes(onto, upstream)).filter(({ path }) =>
       same(state.base.at(child(PROJECT, path)), state.head.at(child(PROJECT, path))),
     )

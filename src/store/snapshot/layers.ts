@@ -65,6 +65,7 @@ export async function takeLayer(store: Store, request: LayerRequest): Promise<La
     await inSlices(store.externalContents.addingAll(id, externalContents))
     const source = await inSlices(store.savingTree(layer.source))
     const tree = await inSlices(store.savingTree(layer.tree))
+    await store.packs.flushed()
     store.commit(() => {
       const update = 'UPDATE layers SET source = ?, tree = ?, bytes = ?, unsynced_boot = ? WHERE id = ?'
       store.catalog.run(update, source, tree, layer.bytes, bootId(), id)
