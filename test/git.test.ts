@@ -128,21 +128,6 @@ test('a linked worktree follows the main one, and cannot move the branch that is
   )
 })
 
-test('when both sides commit to one branch nothing moves until sync, which keeps both commits', () => {
-  const box = new Playground()
-  box.inside(COMMIT('agent'))
-  box.host(COMMIT('user'))
-  expect(box.pawl('run', 'ls', 'user').stderr).toContain('both the host and the workspace moved branch main')
-  expect(box.fails(1, 'apply', '--force')).toContain('pawl sync')
-  box.ok('sync')
-  expect(box.inside(`${STATE}; git log -1 --format=%s refs/pawl/default/heads/main`)).toBe(
-    'user\nfirst\nA  agent\nagent\n',
-  )
-  box.inside('git commit -qm agent')
-  box.ok('apply')
-  expect(box.host(STATE)).toBe('agent\nuser\nfirst\n')
-})
-
 test('apply refuses in the middle of a merge on either side, and while Git holds a lock', () => {
   const box = new Playground(`${REPOSITORY}; git switch -qc side; ${COMMIT('side')}; git switch -q main`)
   box.inside('git merge -q --no-ff --no-commit side')

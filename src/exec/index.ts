@@ -11,5 +11,6 @@ export { bringUpToDate, DETACHED, type Job, type Launcher, type RunHooks, type S
 export { s3Place } from './s3.ts'
 export { followSaves } from './saves/follower.ts'
 export { deleteSetups, pruneSetups, setupTrees } from './setup/results.ts'
+export { runRebase } from './sync.ts'
 export { closeTerminal, findTerminal, listTerminals, openTerminal, readScreen, useTerminal } from './terminals.ts'
 export { type KnownTrigger, Triggers } from './triggers.ts'

@@ -6,6 +6,7 @@ export { checkEngine } from './choose-engine.ts'
 export { commit } from './commit.ts'
 export { after, checkRoom, createWorkspace, fork, insert, type WorkspaceOptions } from './create.ts'
 export { acrossWorkspaces, changesIn, filePairs, patch } from './diff.ts'
+export { follow } from './follow.ts'
 export {
   findRunningStep,
   findStep,
@@ -26,6 +27,6 @@ export { learnFrom, mergeStates } from './merge-states.ts'
 export { hostState, readStep } from './merging.ts'
 export { evidenceHint, noSuchWorkspace, openByName } from './open.ts'
 export { discard, restore } from './restore.ts'
-export { follow, sync } from './sync.ts'
+export { type Synced, sync } from './sync.ts'
 export { latestChange, undo } from './undo.ts'
 export { unsharedWork } from './unshared.ts'

@@ -1,7 +1,6 @@
 // Stores objects by hash in append-only pack files. A small commit's objects go in the catalog, which saves an fsync.
 import { closeSync, existsSync, fdatasync, fdatasyncSync, openSync, readdirSync } from 'node:fs'
-import { open } from 'node:fs/promises'
-import { rm } from 'node:fs/promises'
+import { open, rm } from 'node:fs/promises'
 import { join } from 'node:path'
 import { flush } from '../linux/directories.ts'
 import { readFully, writeFully } from '../linux/editor.ts'

@@ -20,7 +20,9 @@ export class Clones {
     Object.assign(this, { random, tally, user: join(root, 'user'), agent: join(root, 'agent') })
     for (const name of ['user', 'home']) mkdirSync(join(root, name), { recursive: true })
     const who = { NAME: 'Test', EMAIL: 'test@example.invalid' }
-    const identity = ['AUTHOR', 'COMMITTER'].flatMap((role) => Object.entries(who).map(([key, value]) => [`GIT_${role}_${key}`, value]))
+    const identity = ['AUTHOR', 'COMMITTER'].flatMap((role) =>
+      Object.entries(who).map(([key, value]) => [`GIT_${role}_${key}`, value]),
+    )
     this.env = { PATH: process.env.PATH, HOME: join(root, 'home'), ...Object.fromEntries(identity) }
     this.pawl = new InProcess(root, {})
     for (const directory of [this.pawl.project, this.user]) this.sh(directory, SETUP)
@@ -126,7 +128,10 @@ export class Clones {
   private push(except) {
     const tips = this.settle(this.moved('agent').filter((branch) => !except.includes(branch)))
     for (const [branch, tip] of tips ?? []) {
-      this.sh(this.agent, `git push -qf user ${tip}:refs/pushed; git update-ref refs/remotes/user/${branch} refs/heads/${branch}`)
+      this.sh(
+        this.agent,
+        `git push -qf user ${tip}:refs/pushed/last; git update-ref refs/remotes/user/${branch} refs/heads/${branch}`,
+      )
       this.setBranch(this.user, branch, tip)
     }
     return tips !== undefined
@@ -154,7 +159,11 @@ export class Clones {
   private needsRebase() {
     return this.moved('user').some((branch) => {
       const { known, user, agent } = this.tipsOf(branch)
-      return agent && agent !== known && ![user, agent].includes(this.sh(this.agent, `git merge-base ${agent} ${user} ${known}`).trim())
+      return (
+        agent &&
+        agent !== known &&
+        ![user, agent].includes(this.sh(this.agent, `git merge-base ${agent} ${user} ${known}`).trim())
+      )
     })
   }
 
@@ -168,7 +177,9 @@ export class Clones {
   }
 
   private tipsOf(branch) {
-    const script = ['remotes/user', 'fetched', 'heads'].map((kind) => `git rev-parse -q --verify refs/${kind}/${branch} || echo`)
+    const script = ['remotes/user', 'fetched', 'heads'].map(
+      (kind) => `git rev-parse -q --verify refs/${kind}/${branch} || echo`,
+    )
     const [known, user, agent] = this.sh(this.agent, script.join('; ')).split('\n')
     return { known, user, agent }
   }
@@ -179,7 +190,10 @@ export class Clones {
 
   private compare() {
     const inside = this.workspace.workingCopy && this.pawl.engine.filesOf(this.workspace)
-    for (const [who, real, clone] of [['user', this.pawl.project, this.user], ['agent', inside, this.agent]]) {
+    for (const [who, real, clone] of [
+      ['user', this.pawl.project, this.user],
+      ['agent', inside, this.agent],
+    ]) {
       if (!real) continue
       expect(this.sh(real, BRANCHES), `the ${who}'s branches`).toBe(this.sh(clone, BRANCHES))
       this.checkOutAs(real, clone)
