@@ -170,6 +170,7 @@ test('init writes a policy that needs no trust and overwrites nothing, and a wro
   box.inside('true')
   box.host('echo "# Mine." > pawl.yaml')
   expect(box.json('init').written).toEqual([])
+  expect(box.pawl('init').stderr).toMatch(/`pawl run -- claude`[\s\S]*`pawl apply`[\s\S]*Commit pawl.yaml/)
   expect(box.fails(1, 'rule', 'deny', '/')).toContain('the root itself')
   expect(box.fails(1, 'rule', 'deny', '/proc/1')).toContain('has its own')
   expect(box.fails(1, 'rule', 'allow', '--host', 'https://example.com/')).toContain('without a scheme')

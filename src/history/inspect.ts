@@ -10,6 +10,8 @@ import { Focus } from '../model/scan-result.ts'
 import { LATEST, type Notice, type ProcessInfo, type Status, type Step, type StepDetail } from '../protocol/api.ts'
 import type { Branch } from '../protocol/live.ts'
 import type { Outline } from '../protocol/record.ts'
+import { JOB_WRAPPER } from '../protocol/run.ts'
+import type { ProcessRow } from '../protocol/supervisor.ts'
 import {
   adoptLayoutAndCapture,
   describeUnstored,
@@ -37,9 +39,10 @@ export async function status(workspace: Locked): Promise<Status> {
   await adoptLayoutAndCapture(workspace)
   const host = await withOutside(workspace, await hostState(workspace))
   await catchUpBase(workspace, host)
-  const { store, layout } = workspace
-  const { base, head } = workspace.state
-  const { behind, drift } = hostChanges(store, workspace.state, host)
+  const { store, layout, scratch } = workspace
+  const { base } = workspace.state
+  const head = scratch.leaveOut(base, workspace.state.head)
+  const { behind, drift } = hostChanges(store, { base, head }, host)
   const notices: Notice[] = [...takeNotices(workspace), ...markerNotices(workspace), ...unstoredNotices(workspace)]
   notices.push(...(await apartNotices(workspace, host)))
   if (workspace.config.follow && workspace.config.followSuspended) notices.push(suspensionNotice(workspace))
@@ -69,10 +72,10 @@ export function hostChanges(blobs: Blobs, state: State, host: Tree): { behind: K
 }
 
 /** Adds to `host` its present version of each file outside the project that the workspace replaced or deleted. */
-async function withOutside({ store, seesHost, state: { base, head } }: Workspace, host: Tree): Promise<Tree> {
+async function withOutside({ store, seesHost, scratch, state: { base, head } }: Workspace, host: Tree): Promise<Tree> {
   if (!seesHost) return host
   const focus = new Focus()
-  for (const { key, from, before } of listChanges(base, graft(base, head, [OUTSIDE]))) {
+  for (const { key, from, before } of listChanges(base, scratch.leaveOut(base, graft(base, head, [OUTSIDE])))) {
     if (before && isWithin(key, OUTSIDE)) focus.add(below(from ?? key, OUTSIDE), false)
   }
   return lookOutside(store, host, focus)
@@ -186,16 +189,22 @@ export async function stepRecording(workspace: Captured, reference: string): Pro
   return live?.recording ? Buffer.from(live.recording.cast) : storedRecording(workspace, tag)
 }
 
+/** Lists the workspace's processes, without the shell that pawl puts around a command on a terminal. */
 export async function listProcesses(workspace: Captured): Promise<ProcessInfo[]> {
   const channel = workspace.workingCopy?.channel
   const [rows, ports] = channel
     ? await Promise.all([channel.call('processes', {}), channel.call('ports', {})])
     : [[], []]
+  // Only the supervisor's own children have no parent in the workspace, so no other process can pose as the wrapper.
+  const isWrapper = ({ parent, tag, command }: ProcessRow): boolean =>
+    parent === 0 && command[3] === JOB_WRAPPER && workspace.workingCopy?.steps.runs.get(tag)?.hasTerminal !== undefined
+  const wrappers = new Set(rows.filter(isWrapper).map(({ pid }) => pid))
   return rows
+    .filter(({ pid }) => !wrappers.has(pid))
     .toSorted((a, b) => a.pid - b.pid)
     .map(({ pid, parent, tag, command }) => ({
       pid,
-      parent,
+      parent: wrappers.has(parent) ? 0 : parent,
       step: tag,
       command: command.map(readable),
       ports: ports.flatMap((each) => (each.pid === pid ? each.port : [])).sort((a, b) => a - b),

@@ -46,3 +46,6 @@ export interface RunEvents {
   /** The questions that are waiting for an answer, sent whenever that list changes. */
   questions(parameters: WaitingQuestions): void
 }
+
+/** The name (`$0`) of the shell that gives a command on a terminal its job control. */
+export const JOB_WRAPPER = 'pawl-job'

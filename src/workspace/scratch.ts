@@ -94,5 +94,7 @@ function pathsOf(workspace: Workspace): ScratchPaths {
 }
 
 function namedByVariables(): BytePath[] {
-  return [tmpdir(), process.env.XDG_CACHE_HOME ?? ''].filter((path) => /^\/+[^/]/.test(path)).map(toBytes)
+  const { XDG_CACHE_HOME = '', XDG_STATE_HOME = '', XDG_DATA_HOME, PNPM_HOME } = process.env
+  const stores = [XDG_DATA_HOME ? `${XDG_DATA_HOME}/pnpm/store` : '', PNPM_HOME ? `${PNPM_HOME}/store` : '']
+  return [tmpdir(), XDG_CACHE_HOME, XDG_STATE_HOME, ...stores].filter((path) => /^\/+[^/]/.test(path)).map(toBytes)
 }

@@ -178,3 +178,9 @@ test('listings are tables for people, and say so when they are empty', () => {
   ]
   for (const [at, verb] of listings.entries()) expect(box.ok(...verb)).toMatch(rows[at])
 })
+
+test("ps lists a terminal's command, and not the shell that pawl puts around it", async () => {
+  const box = new Playground()
+  box.ok('term', 'open', 'nap', '--', 'sleep', '600')
+  await expect.poll(() => box.json('ps')).toMatchObject([{ command: ['sleep', '600'], parent: 0 }])
+})

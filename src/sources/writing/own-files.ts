@@ -36,6 +36,8 @@ version: 1
 # secrets: # the workspace gets a placeholder, which works only on these hosts
 #   GITHUB_TOKEN: { env: GITHUB_TOKEN, hosts: [api.github.com] }
 
+# scratch: [~/.mytool] # caches outside the project, which are never pending
+
 # checks: # each stays fresh until a file that it read changes
 #   test: npm test
 `,

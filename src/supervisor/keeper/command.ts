@@ -4,6 +4,7 @@ import { changeDirectory } from '../../linux/mounts/mounts.ts'
 import { type Spawn, spawn } from '../../linux/processes/spawn.ts'
 import { errnoOf } from '../../model/errors.ts'
 import { type BytePath, child, native, readable } from '../../model/paths.ts'
+import { JOB_WRAPPER } from '../../protocol/run.ts'
 import type { Ending, Launch } from '../../protocol/supervisor.ts'
 
 export interface Command extends Pick<Launch, 'argv' | 'env' | 'cwd' | 'umask'> {
@@ -49,7 +50,7 @@ export function startCommand(command: Command, lifeline: number): { pid: number 
       const fds = [...stdio.slice(0, 2), terminal, report, order, ...stdio.slice(2)]
       const shell = existsSync('/bin/dash') ? '/bin/dash' : '/bin/sh'
       const carried = throughShell(env)
-      const shellArgv = ['sh', '-c', JOB_CONTROL, 'pawl-job', ...carried.prefix, ...argv]
+      const shellArgv = ['sh', '-c', JOB_CONTROL, JOB_WRAPPER, ...carried.prefix, ...argv]
       return start({ program: shell, argv: shellArgv, env: carried.env, fds })
     }
     try {

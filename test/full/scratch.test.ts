@@ -1,0 +1,105 @@
+// Scratch is checkpointed and forked, but never pending.
+import { expect, test } from 'vitest'
+import { ABSENT, describe, Playground, REPOSITORY } from '../support/playground.ts'
+
+const litter = (box, text) => `mkdir -p ~/.cache/tool ~/.local/share/pnpm/store ~/.vscode-server/bin ~/.claude/todos
+  echo ${text} | tee ~/.cache/tool/a ~/.local/share/pnpm/store/a ~/.vscode-server/bin/a ~/.claude/todos/a > ${box.root}/a
+  git init -q ~/.cache/tool/${text}`
+
+test('scratch is in no list or count of changes, and what lies beside it is', () => {
+  const box = new Playground()
+  const settings = `${box.home}/.claude/CLAUDE.md`
+  const { stderr } = box.pawl('run', 'sh', '-ec', `${litter(box, 'one')}; echo x | tee ${settings} > lib/alpha`)
+  const work = [`added ${settings}`, 'modified lib/alpha']
+  expect([box.pending(), describe(box.json('show').changes), box.json('ls')[0].pending]).toEqual([work, work, 2])
+  expect(describe(box.json('report').outside)).toEqual([`added ${settings}`])
+  expect(box.ok('diff', '--', box.home)).toContain('CLAUDE.md')
+
+  box.ok('fork', 'side')
+  expect(box.inside('cat ~/.cache/tool/a', '-w', 'side')).toBe('one\n')
+  box.inside(litter(box, 'two'))
+  box.inside(litter(box, 'three'), '-w', 'side')
+  const verbs = [['merge', 'side'], ['status'], ['log'], ['report'], ['brief'], ['diff', '--', box.home], ['apply']]
+  const said = verbs
+    .map((verb) => box.pawl(...verb))
+    .map((result) => `${result.status} ${result.stdout}${result.stderr}`)
+  const lists = [stderr, ...said].join('\n').replace(/^.*(mkdir -p|\| tee|git init).*$/gm, '')
+  expect(said.map((text) => text[0])).toEqual(verbs.map(() => '0'))
+  expect(lists).not.toMatch(/\.cache|\.local|vscode|todos/)
+  expect(lists).toContain('1 change outside the snapshot left pending')
+  box.ok('rm', 'side')
+})
+
+test('diff, apply and discard take a scratch path that is named, and apply no scratch below another path', () => {
+  const box = new Playground().showing('~')
+  const file = `${box.home}/.cache/tool/a`
+  box.inside(`${litter(box, 'one')}; echo note > ~/note`)
+  expect(describe(box.json('apply', box.home).changes)).toEqual([`added ${box.home}/note`])
+  expect(box.host('ls -A ~')).toBe('.gitconfig\napp\nnote\n')
+
+  expect(box.ok('diff', '--', file)).toContain('+one')
+  expect(describe(box.json('apply', file).changes)).toEqual([`added ${file}`])
+  expect(box.host(`cat ${file}`)).toBe('one\n')
+  box.ok('undo')
+  box.host(`test ! -e ${file}`)
+  expect(describe(box.json('discard', file).step.changes)).toEqual([`deleted ${file}`])
+  box.refuses(`cat ${file}`, ABSENT)
+  box.ok('discard')
+  box.refuses(`cat ${box.root}/a`, ABSENT)
+})
+
+test('scratch neither draws a bare undo nor blocks it, and a write to it in the background is no step', async () => {
+  const box = new Playground()
+  box.inside(`${litter(box, 'one')}; echo x > lib/alpha`)
+  const { state } = box.json('report')
+  box.inside(litter(box, 'two'))
+  box.inside(`mkfifo /dev/shm/go; (read go < /dev/shm/go; echo late > ~/.cache/late) > /dev/null 2>&1 &`)
+  box.inside('echo > /dev/shm/go; until test -s ~/.cache/late; do sleep 0.05; done')
+  expect([box.kinds(), box.json('report').state]).toEqual([['run', 'run', 'run', 'run'], state])
+  expect(box.json('undo').step.target).toBe(1)
+  expect(box.inside('cat lib/alpha ~/.cache/tool/a ~/.cache/late')).toBe('alpha\ntwo\nlate\n')
+})
+
+test('a symlink in place of a directory that holds scratch is pending', () => {
+  const box = new Playground()
+  box.inside('ln -s app ~/.local')
+  expect(box.pending()).toEqual([`added ${box.home}/.local`])
+})
+
+test('`scratch:` holds only once it is trusted, and never in the project', () => {
+  const box = new Playground(`${REPOSITORY}; echo 'skip: [cache]' > pawl.yaml`)
+  box.inside('mkdir ~/.tool; echo x | tee ~/.tool/log cache/entry > lib/alpha')
+  const inProject = [`modified cache/entry`, 'modified lib/alpha']
+  box.host(`echo 'scratch: [~/.tool, ~/app/lib, ~/app/cache]' >> pawl.yaml`)
+  expect(box.pending()).toEqual([`added ${box.home}/.tool/log`, ...inProject])
+  expect(box.fails(125, 'run', 'true')).toContain('it treats ~/.tool as scratch')
+  box.ok('trust')
+  expect(box.pending()).toEqual(inProject)
+  box.ok('daemon', 'stop')
+  expect(box.json('ls')[0].pending).toBe(2)
+  for (const path of ['lib', '"~"', '/']) {
+    box.host(`echo 'scratch: [${path}]' > pawl.yaml`)
+    expect(box.fails(125, 'run', 'true')).toMatch(/pawl.yaml:1: (`scratch` lists paths outside|the root)/)
+  }
+})
+
+test('with no project, the caches in the home directory are scratch', () => {
+  const box = new Playground()
+  box.inside('mkdir -p ~/.npm/logs; touch ~/.npm/logs/a /tmp/a work', '--no-project')
+  expect(box.pending('--no-project')).toEqual(['added work'])
+  expect(box.ok('diff', '--no-project')).not.toContain('.npm')
+})
+
+test('gc names the workspaces of a project that is gone, and its hint removes them', () => {
+  const box = new Playground()
+  const atHome = { cwd: box.home }
+  box.inside('true')
+  box.ok('fork', 'side')
+  expect(box.pawl('gc').stderr).not.toContain('gone')
+  box.host('rm -rf app', atHome)
+  const said = box.host('pawl gc 2>&1', atHome)
+  expect(said).toContain(`the project ${box.project} is gone, and has left 2 workspaces: default, side`)
+  box.host(/`(pawl rm .*?)`/.exec(said)[1], atHome)
+  expect(box.host('pawl ls --all --json', atHome).trim()).toBe('[]')
+  expect(box.host('pawl gc 2>&1', atHome)).not.toContain('gone')
+})
