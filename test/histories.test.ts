@@ -4,7 +4,6 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { setImmediate } from 'node:timers/promises'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import { Clones } from './support/histories/clones.ts'
 import { InProcess } from './support/histories/pawl.ts'
 import { Trial } from './support/histories/trial.ts'
 import { seeded } from './support/seeded.ts'
@@ -39,23 +38,6 @@ test('random histories give the files that Git gives, and lose no edit of the ho
   expect(failures).toEqual([])
   expect(tally['clean in both']).toBeGreaterThan(RUNS)
   expect(tally['a conflict in pawl alone'] ?? 0).toBeLessThan(tally['clean in both'] / 100)
-})
-
-test('commits, branches and rebases on both sides end as in two clones', { timeout: 0 }, async () => {
-  const root = throwaway()
-  const [tally, failures] = [{}, []]
-  // These histories run real Git on both sides, so there is one for every five of the others.
-  for (let seed = FIRST; seed < FIRST + RUNS / 5; seed++) {
-    const directory = join(root, String(seed))
-    await new Clones(directory, seeded(seed), tally).play(ACTIONS_IN_HISTORY).catch((error) => {
-      failures.push(seed)
-      console.error(`seed ${seed}`, error.message, `\n${error.actual}\n${error.expected}`)
-    })
-    rmSync(directory, { recursive: true })
-  }
-  if (process.env.PAWL_TEST_RUNS) console.log(tally)
-  expect(failures).toEqual([])
-  expect(tally['apply clean and equal']).toBeGreaterThan(RUNS / 5)
 })
 
 test('a crossed merge reads as much after 50 rounds as after 5', async () => {

@@ -41,6 +41,7 @@ export class Clones {
       error.message += `\n${this.follows ? 'following' : 'not following'}:\n${this.actions.join('\n')}`
       throw error
     } finally {
+      await this.pawl.stop(this.workspace)
       this.pawl.close()
     }
   }
