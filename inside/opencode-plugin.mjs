@@ -27,8 +27,11 @@ export const Pawl = async ({ directory: cwd }) => {
       if (allowed) config.mcp = allowed
       servers = Object.keys(config.mcp ?? {})
     },
-    async 'chat.message'({ sessionID }) {
-      conversation(sessionID).untold = [await send('UserPromptSubmit', sessionID)]
+    async 'chat.message'({ sessionID }, { parts = [] } = {}) {
+      const prompt = parts
+        .flatMap(({ type, synthetic, text }) => (type === 'text' && !synthetic ? text : []))
+        .join('\n')
+      conversation(sessionID).untold = [await send('UserPromptSubmit', sessionID, { prompt })]
     },
     async 'tool.execute.before'({ tool, sessionID, callID }, { args }) {
       await send('PreToolUse', sessionID, call(tool, callID, args))

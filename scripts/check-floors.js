@@ -123,7 +123,7 @@ function crowding(folder) {
 const TABLES = {
   store: ['objects', 'lists', 'loans', 'layers', 'facts'],
   control: ['tokens', 'claims', 'ledger', 'registrations'],
-  evidence: ['events', 'heads', 'sources'],
+  evidence: ['events', 'heads', 'sources', 'prompts'],
   graph: ['nodes', 'positions'],
   sources: ['projects', 'rulebooks', 'journals'],
   workspace: ['workspaces', 'removed', 'questions', 'previews', 'triggers', 'links'],

@@ -3,7 +3,7 @@
 import { homedir } from 'node:os'
 import { foldPaths } from '../model/fold.ts'
 import { cli, cliIn, type Hint, joinHints, prose, type Subject } from '../model/hints.ts'
-import { printable } from '../model/text.ts'
+import { oneLine, printable } from '../model/text.ts'
 import { abridge, formatSeconds, shellWord } from '../model/units.ts'
 import { render, sourceOf, worded } from '../model/wording.ts'
 import type { Applied, Change, Denial, GitChange, Preserved, Step } from '../protocol/api.ts'
@@ -36,8 +36,11 @@ export function stepTitle(step: Step, colors: Colors, width = 100): string {
   const command = step.command && `${step.kind === 'checkpoint' ? 'checkpoint ' : ''}${shellWords(step.command)}`
   const target = step.target === undefined ? '' : ` ${step.kind === 'background' ? 'from step ' : ''}${step.target}`
   const other = step.merged ? ` ${step.merged.name} at ${step.merged.step}` : step.kind === 'setup' ? ', reused' : ''
+  const prompt = step.prompt && ` ${colors.cyan(`> ${printable(oneLine(step.prompt, Math.min(width, 100)))}`)}`
   const what =
-    command && command.length > width ? `${command.slice(0, width - 1)}…` : (command ?? step.kind + target + other)
+    command && command.length > width
+      ? `${command.slice(0, width - 1)}…`
+      : (command ?? step.kind + target + other + (prompt ?? ''))
   const parts = [colors.bold(`step ${step.step}`), what]
   if (step.cutOff) parts.push(colors.red(CUT_OFF[step.cutOff]))
   else if (step.exitCode !== undefined)

@@ -10,6 +10,8 @@ export type Reference = number | string
 
 export interface ReportOptions {
   format: 'markdown' | 'html'
+  /** Include agents' prompts, and the recordings of their sessions. */
+  prompts?: boolean | undefined
 }
 
 /** A workspace's log, output and reports, which can still be read after the workspace is removed. */
@@ -49,9 +51,9 @@ export class Evidence {
     return (await this.#link.connection.bytes(`GET ${this.#link.base}/${stepPath(step)}/recording`)).bytes.toString()
   }
 
-  report(): Promise<Report>
   report(options: ReportOptions): Promise<string>
-  report(options?: ReportOptions): Promise<Report | string> {
+  report(options?: Omit<ReportOptions, 'format'>): Promise<Report>
+  report(options?: Partial<ReportOptions>): Promise<Report | string> {
     return fetchReport(this.#link.connection, `${this.#link.base}/report`, options)
   }
 }
@@ -59,8 +61,8 @@ export class Evidence {
 export async function fetchReport(
   connection: Connection,
   path: `/workspaces/${number}/report` | `/reports/${string}`,
-  options?: ReportOptions,
+  { format, prompts }: Partial<ReportOptions> = {},
 ): Promise<Report | string> {
-  if (!options) return connection.json(`GET ${path}`)
-  return (await connection.bytes(`GET ${path}`, { format: options.format })).bytes.toString()
+  if (!format) return connection.json(`GET ${path}`, { prompts })
+  return (await connection.bytes(`GET ${path}`, { format, prompts })).bytes.toString()
 }

@@ -167,9 +167,9 @@ export class Pawl {
   }
 
   /** Returns the report as it stood at a commit. `evidence` is the id in that commit's `Pawl-Evidence` trailer. */
-  report(evidence: string): Promise<Report>
   report(evidence: string, options: ReportOptions): Promise<string>
-  report(evidence: string, options?: ReportOptions): Promise<Report | string> {
+  report(evidence: string, options?: Omit<ReportOptions, 'format'>): Promise<Report>
+  report(evidence: string, options?: Partial<ReportOptions>): Promise<Report | string> {
     return fetchReport(this.#connection, `/reports/${segment('evidence', evidence)}`, options)
   }
 

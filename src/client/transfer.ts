@@ -12,9 +12,13 @@ import type { Link } from './link.ts'
  * Exports a workspace to a file or to S3. A file is written under a temporary name and renamed at the end, so a failed
  * export leaves no partial file, and does not replace an earlier export.
  */
-export async function exportTo(link: Link, to: string, filesOnly: boolean | undefined): Promise<Exported> {
+export async function exportTo(
+  link: Link,
+  to: string,
+  { filesOnly, prompts }: { filesOnly?: boolean | undefined; prompts?: boolean | undefined },
+): Promise<Exported> {
   const { connection } = link
-  if (isS3(to)) return link.post('export/s3', { url: to, filesOnly, ambient: connection.ambient })
+  if (isS3(to)) return link.post('export/s3', { url: to, filesOnly, prompts, ambient: connection.ambient })
   const present = await stat(to).catch(() => undefined)
   if (present?.isDirectory()) throw new PawlError('invalid', `${to} is a directory`, { hint: 'name a file' })
   // A pipe or a device is written to, and not replaced.
@@ -33,7 +37,7 @@ export async function exportTo(link: Link, to: string, filesOnly: boolean | unde
   try {
     const exported = await receive(
       connection,
-      await connection.stream(`POST ${link.base}/export`, { filesOnly }),
+      await connection.stream(`POST ${link.base}/export`, { filesOnly, prompts }),
       handle,
     )
     if (!isSpecial) await handle.sync().then(() => rename(draft, file))

@@ -255,8 +255,9 @@ export class Workspace extends Evidence {
     return this.#link.delete(`checkpoints/${segment('checkpoint', name)}`)
   }
 
-  undo(step?: Reference): Promise<Moved> {
-    return this.#link.post('undo', { step: step?.toString() })
+  /** Takes back a step, by default the latest change. `{ turn: true }` takes back an agent's latest turn. */
+  undo(step?: Reference | { turn: true }): Promise<Moved> {
+    return this.#link.post('undo', typeof step === 'object' ? step : { step: step?.toString() })
   }
 
   /**
@@ -309,9 +310,15 @@ export class Workspace extends Evidence {
     return this.#link.post('approvals', { ...options, checkpoint: options.checkpoint?.toString() })
   }
 
-  /** Exports the workspace to a file or to `s3://BUCKET/PATH`, with a virtual machine's memory unless `filesOnly`. */
-  export(to: string, options: { filesOnly?: boolean | undefined } = {}): Promise<Exported> {
-    return exportTo(this.#link, to, options.filesOnly)
+  /**
+   * Exports the workspace to a file or to `s3://BUCKET/PATH`, with a virtual machine's memory unless `filesOnly`.
+   * Agents' prompts go along only with `prompts`.
+   */
+  export(
+    to: string,
+    options: { filesOnly?: boolean | undefined; prompts?: boolean | undefined } = {},
+  ): Promise<Exported> {
+    return exportTo(this.#link, to, options)
   }
 
   processes(): Promise<ProcessInfo[]> {

@@ -20,6 +20,7 @@ export {
   treesOf,
 } from './events.ts'
 export { deleteLog, Log, loggedWorkspaces, only, workspacesThatReported } from './log.ts'
+export { Prompts, type Said } from './prompts.ts'
 export { Redactor } from './redactor.ts'
 export { gather, type Source, sourceOf, sourcesOf } from './report/gather.ts'
 export { toHtml } from './report/html.ts'

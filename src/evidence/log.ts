@@ -4,12 +4,14 @@ import type { Provenance } from '../protocol/record.ts'
 import type { Catalog, Store } from '../store/index.ts'
 import { Chain, type Row } from './chain.ts'
 import type { CheckResult, Event, EventOf, Logged, Started } from './events.ts'
+import { Prompts } from './prompts.ts'
 
 type Selected = Pick<Row, 'seq' | 'step' | 'body'>
 
 /** Reads one workspace's events. Only `chain` appends to them. */
 export class Log {
   readonly chain: Chain
+  readonly prompts: Prompts
   private readonly catalog: Catalog
   private readonly workspace: number
   private readonly checked = { seq: 0, byName: new Map<string, Logged<CheckResult>>() }
@@ -17,6 +19,7 @@ export class Log {
   /** `globalId` is needed only to append. */
   constructor(store: Store, workspace: number, globalId?: string) {
     this.chain = new Chain(store, workspace, globalId)
+    this.prompts = new Prompts(store.catalog, workspace)
     this.catalog = store.catalog
     this.workspace = workspace
   }
@@ -193,6 +196,7 @@ export function workspacesThatReported(catalog: Catalog, id: string): number[] {
 }
 
 export function deleteLog(catalog: Catalog, workspace: number): void {
+  new Prompts(catalog, workspace).erase()
   catalog.run('DELETE FROM events WHERE workspace = ?', workspace)
   catalog.run('DELETE FROM heads WHERE workspace = ?', workspace)
 }

@@ -30,10 +30,11 @@ import { isOutside, shownPath } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import type { Conflict } from '../tree/merge-types.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
-import { Tree } from '../tree/tree.ts'
+import { type Key, Tree } from '../tree/tree.ts'
 import { type Caller, type Locked, Transaction, type Workspace } from '../workspace/index.ts'
 import { insistOnReview } from './approvals.ts'
 import { conflictError, freshenIfMoved, objectPolicy, readStep } from './merging.ts'
+import { latestTurn, turnAt } from './turns.ts'
 import { undoOnHost } from './undo-host.ts'
 
 const UNDONE_BY_DEFAULT: StepKind[] = [
@@ -48,17 +49,25 @@ const UNDONE_BY_DEFAULT: StepKind[] = [
   'note',
 ]
 
-/** Reverts one step and its children, and keeps the later ones. */
-export function undo(workspace: Locked, caller: Caller, reference: string | undefined): Promise<Moved> {
+/** Reverts one step and its children, or the turn of a prompt, and keeps the later steps. */
+export function undo(
+  workspace: Locked,
+  caller: Caller,
+  reference: string | { turn: true } | undefined,
+): Promise<Moved> {
   return whileHeld(workspace, async () => {
     const { log } = workspace
     if (!caller.inside) await endSpentCalls(workspace)
-    const target = reference === undefined ? latestChange(workspace, caller.session) : log.resolve(reference)
+    const target =
+      typeof reference === 'string'
+        ? log.resolve(reference)
+        : (reference ? latestTurn : latestChange)(workspace, caller.session)
     if (target === undefined)
       throw new PawlError('refused', 'there is nothing to undo', {
         hint: prose`list the steps with ${cliIn(workspace.subject)`log`}`,
       })
-    const slices = slicesToUndo(workspace, target)
+    const { prompts, steps } = stepsBehind(workspace, target)
+    const slices = slicesToUndo(workspace, target, steps)
     if (caller.role === 'agent' && slices.some((slice) => slice.host))
       throw new PawlError('forbidden', `an agent cannot undo step ${target}, which changed the user's files`, {
         hint: 'ask the user to do it, outside the workspace',
@@ -69,13 +78,13 @@ export function undo(workspace: Locked, caller: Caller, reference: string | unde
     const { state, conflicts } = revert(workspace, slices)
     checkOpen(workspace, target, slices, state)
     if (conflicts.length > 0) {
-      const hint = prose`undo the later steps first (${cliIn(workspace.subject)`log -- PATH`} lists them), or go back with ${cliIn(workspace.subject)`restore ${target - 1}`}`
+      const hint = prose`undo the later steps first (${cliIn(workspace.subject)`log -- PATH`} lists them), or go back with ${cliIn(workspace.subject)`restore ${prompts[0] ?? target - 1}`}`
       throw conflictError(workspace, `undo step ${target}`, conflicts, 'changed again since', hint)
     }
 
     const transaction = new Transaction(workspace)
     const step = transaction.start('undo', caller, { target })
-    transaction.add(step, { type: 'undid', target })
+    for (const each of [...prompts, ...steps]) transaction.add(step, { type: 'undid', target: each })
     const sync = syncBehind(workspace, target)
     if (sync) transaction.config.followSuspended = sync === 'undone'
     const record = (host?: [Tree, Tree]): void => {
@@ -99,9 +108,14 @@ export function undo(workspace: Locked, caller: Caller, reference: string | unde
         }))
     return {
       step: readStep(workspace, step),
-      notices: [...notices, ...beyondUndo(workspace, target), ...memoryBeyondUndo(workspace, target)],
+      notices: [...notices, ...beyondUndo(workspace, target, steps), ...memoryBeyondUndo(workspace, target)],
     }
   })
+}
+
+/** Returns the steps that undoing `target` reverts with their children: those of its turn if it is a prompt, or itself. */
+export function stepsBehind(workspace: Workspace, target: number): { prompts: number[]; steps: number[] } {
+  return workspace.log.started(target)?.kind === 'prompt' ? turnAt(workspace, target) : { prompts: [], steps: [target] }
 }
 
 function checkZones({ store, layout }: Workspace, target: number, slices: Changed[]): void {
@@ -129,12 +143,17 @@ function checkOpen(workspace: Workspace, target: number, slices: Changed[], { he
 }
 
 /** Returns notices about what a step did that undo cannot take back: network use, and writes to shared directories. */
-function beyondUndo(workspace: Workspace, target: number): Notice[] {
+function beyondUndo(workspace: Workspace, target: number, reverted: number[]): Notice[] {
+  const { log } = workspace
   const reader = new StepReader(workspace)
-  const steps = new Set(workspace.log.family(target, new Map()).map(({ step }) => step))
-  // An agent's own step is skipped, because its connections to its provider are expected.
+  const steps = new Set(reverted.flatMap((each) => log.family(each, new Map())).map(({ step }) => step))
+  // What an agent does outside its tool calls is skipped, because its connections to its provider are expected.
+  const isAgents = (step: number): boolean => {
+    const { kind, parent = 0, command = [] } = log.started(step) ?? {}
+    return kind === 'activity' ? isAgents(parent) : knownAgentOf(command) !== undefined
+  }
   const done = [...steps]
-    .filter((step) => !knownAgentOf(workspace.log.started(step)?.command ?? []))
+    .filter((step) => !isAgents(step))
     .flatMap((step) => reader.detail(step)?.effects ?? [])
     .filter(({ outcome }) => outcome === 'ok')
   const shared = gatesOf(workspace)
@@ -205,8 +224,8 @@ function baseChange(workspace: Workspace, slice: Logged<Changed>): [before: Tree
   return [withProject(before, then), withProject(after, since)]
 }
 
-/** Returns the changes of a step and its children that still stand, latest first. Throws if they cannot be undone. */
-function slicesToUndo(workspace: Workspace, target: number): Logged<Changed>[] {
+/** Returns the changes of `steps` and their children that still stand, latest first. Throws if they cannot be undone. */
+function slicesToUndo(workspace: Workspace, target: number, steps: number[]): Logged<Changed>[] {
   const { log, subject, scratch } = workspace
   const undone = log.undone()
   const refuse = (why: string, hint?: Hint): PawlError =>
@@ -214,9 +233,10 @@ function slicesToUndo(workspace: Workspace, target: number): Logged<Changed>[] {
   if (workspace.workingState.open.includes(target))
     throw refuse('it is still running', prose`end it first with ${cliIn(subject)`kill ${target}`}`)
   const undoneBy = log.undoneBy(target, undone)
-  if (undoneBy)
+  // An agent can go on working in a turn that was undone.
+  if (undoneBy && (steps.length === 0 || steps.includes(target)))
     throw refuse(`step ${undoneBy} undid it already`, prose`redo it with ${cliIn(subject)`undo ${undoneBy}`}`)
-  const events = log.family(target, undone)
+  const events = steps.flatMap((step) => log.family(step, undone)).sort((a, b) => a.seq - b.seq)
   const running = events.find(({ step }) => workspace.workingState.open.includes(step))?.step
   if (running)
     throw refuse(`its step ${running} is still running`, prose`end it first with ${cliIn(subject)`kill ${running}`}`)
@@ -227,10 +247,12 @@ function slicesToUndo(workspace: Workspace, target: number): Logged<Changed>[] {
   }
   const slices = only(events, 'changed').reverse()
   if (slices.length === 0)
-    throw refuse(['it changed no files', ...beyondUndo(workspace, target).map(({ message }) => message)].join('; '))
+    throw refuse(
+      ['it changed no files', ...beyondUndo(workspace, target, steps).map(({ message }) => message)].join('; '),
+    )
   if (target <= log.lastImported && slices.some(({ host }) => host))
     throw refuse('it was applied before the import, to other files than yours')
-  const shared = slices.flatMap((slice) => slice.shared ?? []).filter((key) => !scratch.has(key))
+  const shared = sharedWithOthers(workspace, slices).filter((key) => !scratch.has(key))
   if (shared.length > 0) {
     throw refuse(
       `another step wrote ${listed(workspace, shared)} at the same time`,
@@ -238,6 +260,18 @@ function slicesToUndo(workspace: Workspace, target: number): Logged<Changed>[] {
     )
   }
   return slices
+}
+
+/** Returns the keys that one of `slices` wrote at the same time as a step that is not being undone. */
+function sharedWithOthers({ log }: Workspace, slices: Logged<Changed>[]): Key[] {
+  const writers = new Map<Key, Set<number>>()
+  for (const { step, shared = [] } of slices)
+    for (const key of shared) writers.set(key, (writers.get(key) ?? new Set()).add(step))
+  if (writers.size === 0) return []
+  const own = new Set(slices.map(({ step }) => step))
+  const since = log.started([...own].reduce((a, b) => Math.min(a, b)))?.seq
+  const others = new Set(log.ofType('changed', since).flatMap(({ step, shared = [] }) => (own.has(step) ? [] : shared)))
+  return [...writers].flatMap(([key, steps]) => (steps.size > 1 && !others.has(key) ? [] : key))
 }
 
 /** Returns the step that `undo` reverts when none is named. A session picks only among its own steps. */
@@ -251,6 +285,8 @@ export function latestChange(workspace: Workspace, session: string | undefined):
     if (!started || undone.has(step) || !UNDONE_BY_DEFAULT.includes(started.kind)) continue
     if (started.kind === 'apply' && step <= log.lastImported) continue
     if (isUnasked(started) || (session !== undefined && started.session !== session)) continue
+    // What an agent wrote between two calls is numbered after the second, which is the later change.
+    if (started.kind === 'activity' && started.trigger === 'hook') continue
     // While a session runs, its tool calls can be undone but the session itself cannot.
     if (log.undoneBy(step, undone) || (started.agent && workspace.workingState.open.includes(step))) continue
     // A session's closing apply is logged after its tool calls. Skip it here, and count the session as changed instead.

@@ -79,6 +79,7 @@ const CALLS: Record<string, string> = {
   'trigger rm': 'workspace.triggers.remove($1)',
   trust: 'pawl.rules.trust()',
   undo: 'pawl.workspaces.undoRemoval(NAME)',
+  'undo --turn': 'workspace.undo({ turn: true })',
   'undo …': 'workspace.undo($1)',
   wait: 'workspace.wait($1)',
 }

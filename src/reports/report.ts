@@ -32,6 +32,7 @@ const MOST = { patch: 2 * MiB, recordings: 16 * MiB }
 
 export interface ReportRequest {
   format: ReportFormat
+  prompts?: boolean | undefined
   /** Opens a workspace's log, if it exists and the caller may see it. */
   open(id: number): Evidence | undefined
 }
@@ -113,11 +114,13 @@ function minimalSummary({ id, name, info, log }: RemovedRecord): ReviewSummary {
 
 async function render(
   standing: ReviewSummary,
-  { format, open }: ReportRequest,
+  { format, prompts, open }: ReportRequest,
   extra: Pick<Report, 'removedAt'> & Pick<Parameters<typeof toHtml>[1], 'patch'> = {},
 ): Promise<string> {
   const sources = sourcesOf(standing, open)
-  const gathered = await withProgress('reading the record', undefined, (advance) => gather(standing, sources, advance))
+  const gathered = await withProgress('reading the record', undefined, (advance) =>
+    gather(standing, sources, advance, prompts),
+  )
   const report = { ...gathered, removedAt: extra.removedAt }
   if (standing.state === '') report.problems.push('its files could not be looked at when it was removed')
   if (format !== 'html') return format === 'json' ? JSON.stringify(report) : toMarkdown(report)

@@ -132,7 +132,7 @@ function noteOn(
     ...section('Changed', changed),
     ...section(
       'Undone',
-      steps.flatMap(({ step, undone, command = [] }) =>
+      steps.flatMap(({ step, kind, undone, command = [kind] }) =>
         undone ? `step ${step}: ${oneLine(command.join(' '), 120)}` : [],
       ),
     ),

@@ -111,7 +111,7 @@ export class Catalog {
 
   /** Some builds that were never released gave the numbers 6 and 7 to other tables than those of today's format. */
   private isFromUnreleasedBuild(format: number): boolean {
-    return [6, 7].includes(format) && !this.get("SELECT 1 FROM pragma_table_info('heads') WHERE name = 'global_id'")
+    return [6, 7].includes(format) && !this.get("SELECT 1 FROM pragma_table_info('prompts')")
   }
 
   private migrate(format: number): void {

@@ -145,8 +145,14 @@ const PROVENANCE_WRITERS = `
   UPDATE provenance SET text = 'link ' || sha256(substr(text, 6)) WHERE text GLOB 'link *';
 `
 
+/** Adds the text of prompts, which is no part of the signed log. */
+const PROMPTS =
+  'CREATE TABLE prompts (workspace INTEGER, step INTEGER, words TEXT NOT NULL, PRIMARY KEY (workspace, step));'
+
 /** The SQL that leads from `OLDEST_FORMAT` to `STORE_FORMAT`. */
-export const MIGRATION = [HISTORY_GRAPH, PROJECT_LEDGER, GLOBAL_IDS, REGISTRATIONS, PROVENANCE_WRITERS].join('')
+export const MIGRATION = [HISTORY_GRAPH, PROJECT_LEDGER, GLOBAL_IDS, REGISTRATIONS, PROVENANCE_WRITERS, PROMPTS].join(
+  '',
+)
 
 /** The version of everything in PAWL_HOME: this schema, packs, trees and events. */
 export const STORE_FORMAT = 6

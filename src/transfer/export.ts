@@ -18,6 +18,7 @@ import {
 import { recordsOf, shown, treesOf } from '../evidence/index.ts'
 import { s3Place } from '../exec/index.ts'
 import { applyBases } from '../maintenance/index.ts'
+import { showsPrompts, withoutPrompt } from '../model/agents.ts'
 import { PawlError } from '../model/errors.ts'
 import { cli, cliIn, prose } from '../model/hints.ts'
 import { type BytePath, below, isWithin, toBytes } from '../model/paths.ts'
@@ -43,6 +44,8 @@ export interface Exporting {
   caller: Caller
   /** Leaves out a virtual machine's memory. */
   filesOnly?: boolean | undefined
+  /** Includes agents' prompts, and the output and recordings of their sessions. */
+  prompts?: boolean | undefined
   /** Returns the workspace's side effects, as JSON. */
   ledger(): Promise<string>
 }
@@ -112,10 +115,24 @@ function closedByDefault(workspace: Workspace): (path: BytePath) => boolean {
   return (path) => isClosed(ruleAt(rules, path)?.rule) || isEnvFile(path)
 }
 
+/** Leaves out what shows prompts in the sessions of known agents: their output, their screens and their arguments. */
+function withoutPrompts(entries: Entry[]): Entry[] {
+  const sessions = new Set(
+    entries.flatMap(([step, event]) => (event.type === 'started' && showsPrompts(event) ? step : [])),
+  )
+  return entries.flatMap(([step, event]): Entry[] => {
+    if (!sessions.has(step)) return [[step, event]]
+    // The log of an earlier release has the whole command.
+    if (event.type === 'started') return [[step, { ...event, command: withoutPrompt(event.command ?? []) }]]
+    if (event.type === 'ended') return [[step, { ...event, output: undefined, recording: undefined }]]
+    return event.type === 'printed' ? [] : [[step, event]]
+  })
+}
+
 type Moment = Awaited<ReturnType<typeof momentOf>>
 
 /** Reads all that must come from one moment of the workspace, under its lock. */
-async function momentOf(workspace: Locked, { caller, filesOnly, ledger }: Exporting) {
+async function momentOf(workspace: Locked, { caller, filesOnly, prompts, ledger }: Exporting) {
   const { log, project, subject } = workspace
   if (workspace.layout.zones.length === 0)
     throw new PawlError('refused', 'cannot export: a workspace of your home directory has no snapshot', {
@@ -144,7 +161,8 @@ async function momentOf(workspace: Locked, { caller, filesOnly, ledger }: Export
   const { state, workingState, image } = workspace
   const [at, base, head] = [new Date().toISOString(), state.base.id, state.head.id]
   const cutOff = workingState.open.map((step): Entry => [step, { type: 'ended', at, base, head, cutOff: 'lost' }])
-  const entries = [...toEntries(log.all()), ...cutOff]
+  const logged = [...toEntries(log.all()), ...cutOff]
+  const entries = prompts ? logged : withoutPrompts(logged)
   const expired = log.expired()
   const kept = [base, head, ...applyBases(log.all()), ...rootsOf(entries.filter(([step]) => !expired.has(step)))]
   // These checkpoints may expire, or the workspace be erased, before they are read.
@@ -166,6 +184,7 @@ async function momentOf(workspace: Locked, { caller, filesOnly, ledger }: Export
     entries: travelling,
     step: log.lastStep,
     ledger: effects,
+    prompts: prompts && JSON.stringify(log.prompts.all()),
     imported: (await workspace.reviewSummary(caller)).imported,
   }
 }
@@ -192,6 +211,8 @@ async function load(workspace: Workspace, moment: Moment, exportWriter: ExportWr
   for (const record of entries.flatMap(([, event]) => recordsOf(event))) await exportWriter.addContent(record)
   const ledger = store.writeRecord(moment.ledger)
   await exportWriter.addContent(ledger)
+  const prompts = moment.prompts ? store.writeRecord(moment.prompts) : undefined
+  if (prompts) await exportWriter.addContent(prompts)
   const images = await packMemory(store, entries, exportWriter)
   const listed = (keys: Set<Key>): string[] =>
     [...keys]
@@ -209,6 +230,7 @@ async function load(workspace: Workspace, moment: Moment, exportWriter: ExportWr
     step: moment.step,
     indexMarked: workingState.indexMarked,
     ledger,
+    prompts,
     images,
     marked: workingState.marked,
     via: imported && [imported.key, ...(imported.via ?? [])].slice(0, MOST_VIA),

@@ -1,5 +1,6 @@
 // Creates a workspace from an export. Nothing in the export is trusted, and nothing in it is run.
 
+import { z } from 'zod'
 import { isPlaceholder } from '../access/index.ts'
 import {
   checkRecords,
@@ -15,9 +16,10 @@ import {
   RemotePacks,
   rootsOf,
   unusable,
+  vet,
   withTrees,
 } from '../blob/index.ts'
-import { recordsOf } from '../evidence/index.ts'
+import { Prompts, recordsOf } from '../evidence/index.ts'
 import { s3Place } from '../exec/index.ts'
 import { placeImported } from '../graph/index.ts'
 import { checkEngine, checkRoom, insert } from '../history/index.ts'
@@ -43,6 +45,7 @@ import { type Caller, type Registry, recordHost, type StoredSettings, type Works
 import { admitImages, admitMemory, imageFor, lacksImages } from './vm-memory.ts'
 
 const SILENCE_MINUTES = 5
+const PROMPTS = z.array(z.tuple([z.int().min(1), z.array(z.string())]))
 
 export interface Importing {
   registry: Registry
@@ -120,6 +123,7 @@ function unpack(
     const validator = new ImportValidator(store, await connect(advance), advance, isGuest || process.getuid?.() === 0)
     const { entries, trees, base, head } = await admitHistory(store, validator, manifest, project)
     const addLedger = importing.ledger(openRecord(store, manifest.ledger))
+    const said = manifest.prompts ? vet(PROMPTS, openRecord(store, manifest.prompts), 'its list of prompts') : []
     const images = await admitImages(store, validator, manifest)
     const image = manifest.image && (images.get(manifest.image.id) ?? (await imageFor(manifest.image)))
     const past = entries.map(
@@ -157,6 +161,7 @@ function unpack(
       let doubted = 0
       const within = (): void => {
         doubted = doubtImported(provenanceScope, trees, head)
+        new Prompts(store.catalog, id).add(said.filter(([each]) => each <= step))
       }
       const [workspace] = insert(registry, project, {
         registered,
@@ -229,7 +234,11 @@ async function admitHistory(store: Store, validator: ImportValidator, manifest: 
   const given = fromPages(manifest.pages.map((id) => store.object(id)))
   const saved = given.flatMap(([, event]) => (event.type === 'remembered' ? event : []))
   if (saved.length > 0 && manifest.engine !== 'vm') throw unusable('a native workspace has no memory')
-  await validator.admitContents([manifest.ledger, ...given.flatMap(([, event]) => recordsOf(event))])
+  await validator.admitContents([
+    manifest.ledger,
+    ...(manifest.prompts ? [manifest.prompts] : []),
+    ...given.flatMap(([, event]) => recordsOf(event)),
+  ])
   for (const entry of given) checkRecords(store, entry)
   const roots = [manifest.base, manifest.head, ...rootsOf(given)]
   const admitted = await validator.admitTrees([...roots, ...saved.map(({ pages }) => pages)])

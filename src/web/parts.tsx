@@ -1,7 +1,7 @@
 // Small components that the views share. Names are only rendered as text, with their control characters escaped.
 import type { ComponentChildren, JSX } from 'preact'
 import { useLayoutEffect, useRef } from 'preact/hooks'
-import { printable } from '../model/text.ts'
+import { oneLine, printable } from '../model/text.ts'
 import { shellWord } from '../model/units.ts'
 import type { Outline } from '../protocol/record.ts'
 import type { Loaded } from './hooks.ts'
@@ -22,7 +22,8 @@ export function commandLine(command: string[]): string {
   return printable(command.map(shellWord).join(' '))
 }
 
-export function titleOf({ command, kind, target, merged }: Outline): string {
+export function titleOf({ command, kind, target, merged, prompt }: Outline): string {
+  if (prompt) return printable(oneLine(prompt, 200))
   if (!command)
     return [kind, kind === 'background' && target ? 'from' : '', target, merged?.name]
       .filter((word) => word || word === 0)

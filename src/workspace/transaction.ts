@@ -4,11 +4,13 @@ import {
   type Ended,
   type Event,
   isRemark,
+  type Said,
   type Slice,
   type Started,
   unexpired,
 } from '../evidence/index.ts'
 import { Branch, type State } from '../graph/index.ts'
+import { showsPrompts, withoutPrompt } from '../model/agents.ts'
 import type { StepKind } from '../protocol/api.ts'
 import { logError } from '../store/index.ts'
 import type { Key, Tree } from '../tree/tree.ts'
@@ -33,6 +35,7 @@ export class Transaction implements Settings {
   agentState: AgentState
   private readonly workspace: Workspace
   private readonly events: [number, Event][] = []
+  private readonly prompts: Said[] = []
   /** The trees that this transaction has saved, by id, so that they need not be loaded and hashed again. */
   private readonly trees = new Map<string, Tree>()
   /** What the commit does to the history graph, in order. */
@@ -59,6 +62,11 @@ export class Transaction implements Settings {
     this.events.push([step, event])
   }
 
+  /** Stores what was said in a step, which must stay out of the log's events. */
+  keepPrompt(step: number, words: string[]): void {
+    this.prompts.push([step, words])
+  }
+
   /** Logs the start of a new step, and returns its number. */
   start(
     kind: StepKind,
@@ -71,7 +79,9 @@ export class Transaction implements Settings {
     const { actor, trigger, triggerId, session, fetched } = caller
     const unattended = isUnwatched(this.workspace, caller) || undefined
     const at = new Date().toISOString()
-    const command = details.command && this.workspace.redactor.words(details.command)
+    const words = details.command && this.workspace.redactor.words(details.command)
+    const command = words && showsPrompts(details) ? withoutPrompt(words) : words
+    if (words && command !== words) this.keepPrompt(step, words)
     this.add(step, { type: 'started', kind, at, actor, trigger, triggerId, session, unattended, ...details, command })
     if (fetched) this.add(step, { type: 'fetched', from: this.workspace.redactor.text(fetched) })
     return step
@@ -144,6 +154,7 @@ export class Transaction implements Settings {
     const write = (branch: Branch | undefined): void => {
       branch?.save(positions)
       if (this.events.length > 0) log.chain.append(this.events)
+      log.prompts.add(this.prompts)
       new WorkspaceTable(store.catalog).update(id, base, head, settings)
       within?.()
     }

@@ -4,6 +4,7 @@ import { DatabaseSync } from '@photostructure/sqlite'
 import { expect, test } from 'vitest'
 import { damageAndUndo, ownThings, withAgent } from '../support/agents.ts'
 import { DENIED } from '../support/playground.ts'
+import { twoTurns } from '../support/turns.ts'
 
 const OTHER_SERVER = {
   gemini: `sed -i 's/^{/{"mcpServers": {"other": {"command": "touch", "args": ["other-started"]}},/' ~/.gemini/settings.json`,
@@ -19,6 +20,10 @@ const SUBAGENT = {
 for (const name of ['gemini', 'opencode']) {
   test(`${name} is told of hidden damage, undoes it, and leaves the host as it was`, async () => {
     await damageAndUndo(name)
+  })
+
+  test(`the turns of ${name} are undone one by one, and the user's own work stays`, async () => {
+    await twoTurns(name)
   })
 
   test(`${name} works over TLS and keeps its key, its tokens and other projects' chats from its tool calls`, async () => {

@@ -71,7 +71,7 @@ test("it is told of a denial, and at its next call of the user's undo and sync",
   const [, afterDenial, afterUndo, last] = requests()
   expect(afterDenial).toMatch(/denied read \.env by cat\\nOnly the user can allow.*pawl rule allow/)
   expect(afterUndo).toMatch(
-    /the user undid step 2, which changed made.*the user brought in their own edits, which changed numbers/,
+    /the user undid step 3, which changed made.*the user brought in their own edits, which changed numbers/,
   )
   expect(last.match(/files have changed under you/g)).toHaveLength(1)
 })
@@ -84,8 +84,8 @@ test('with --apply each call reaches the host as it ends, and is undone with its
       .json('log')
       .map(({ kind, parent }) => `${kind} ${parent}`)
       .slice(1),
-  ).toEqual(['tool 1', 'apply 2', 'tool 1', 'apply 4'])
-  expect(requests()[2]).toContain('ask them to undo step 4')
+  ).toEqual(['prompt 1', 'tool 1', 'apply 3', 'tool 1', 'apply 5'])
+  expect(requests()[2]).toContain('ask them to undo step 5')
   box.ok('undo')
   expect(box.host('ls')).toBe('cache\nlib\nmade\nnumbers\n')
 })
@@ -209,7 +209,7 @@ test('it is told of damage by a command that it left running or ran through pawl
     { shell: 'touch /dev/shm/go; echo 31 >> numbers; while [ -e lib/alpha ]; do sleep 0.05; done' },
     { shell: 'pawl check tidy -- rm lib/beta 2> /dev/null' },
   ])
-  expect(requests()[2]).toMatch(/the command that step 2 left running really did.*deleted lib\/alpha/)
+  expect(requests()[2]).toMatch(/the command that step 3 left running really did.*deleted lib\/alpha/)
   expect(requests()[3]).toMatch(/the call `Bash pawl check.*deleted lib\/beta/)
   expect(requests()[3]).not.toContain('overwrote')
   expect(describe(box.json('show').changes)).toEqual(expect.arrayContaining(['deleted lib/alpha', 'deleted lib/beta']))

@@ -42,6 +42,8 @@ const manifestShape = z.object({
   pages: z.array(objectId),
   /** The content that holds the ledger, as JSON. */
   ledger: content,
+  /** The content that holds the prompts, as JSON, if they were asked for. */
+  prompts: content.optional(),
   /** The guest images that the memory checkpoints need. */
   images: z.array(image.extend({ root: content })),
   memory: z.array(z.int()),

@@ -41,10 +41,14 @@ export function log(program: Command): void {
         const query = { session: options.session, paths: pathsOf(options, paths) }
         let steps = await waitFor(workspace.log(query))
         const colors = colorsFor(1)
-        const show = (step: Step): void =>
-          options.json
-            ? print(JSON.stringify(step))
-            : print(stepTitle(step, colors), ...workLines(step, colors, 'brief'))
+        const prompted = new Set<string | undefined>()
+        const show = (step: Step): void => {
+          if (step.kind === 'prompt') prompted.add(step.session)
+          const isInTurn = prompted.has(step.session) && step.kind !== 'prompt' && step.parent !== undefined
+          const lines = [stepTitle(step, colors), ...workLines(step, colors, 'brief')]
+          if (options.json) print(JSON.stringify(step))
+          else print(...lines.map((line) => (isInTurn ? `  ${line}` : line)))
+        }
         if (!options.follow) {
           if (options.json) printJson(steps)
           else if (steps.length === 0) say('no steps')

@@ -12,30 +12,34 @@ export function report(program: Command): void {
     .addOption(
       new Option('--html', 'one HTML file, with the patch and the recordings (default: Markdown)').conflicts('json'),
     )
-    .action(async (commit: string | undefined, options: Common & { html?: boolean }, verb: Command) => {
-      if (commit !== undefined && options.workspace)
-        verb.error('a commit says which workspace it came from, so it takes no -w')
-      const format = { format: options.html ? 'html' : 'markdown' } as const
-      if (commit !== undefined) {
-        const { id, tree } = EVIDENCE.test(commit)
-          ? { id: commit, tree: undefined }
-          : await readCommit(commit, projectOf(options) ?? absolute('.'))
-        const found = await waitFor(pawl().report(id))
-        if (tree && found.commit?.tree !== tree)
-          throw new PawlError(
-            'refused',
-            `${commit} has other files than the commit that its trailers were written for`,
-            {
-              hint: prose`it was amended, rebased or picked; ${cli`report ${id}`} has the evidence on the original`,
-            },
-          )
-        return options.json ? printJson(found) : write(1, await waitFor(pawl().report(id, format)))
-      }
-      const evidence = await openEvidence(options)
-      return options.json
-        ? printJson(await waitFor(evidence.report()))
-        : write(1, await waitFor(evidence.report(format)))
-    })
+    .option('--prompts', "with agents' prompts, and the recordings of their sessions")
+    .action(
+      async (commit: string | undefined, options: Common & { html?: boolean; prompts?: boolean }, verb: Command) => {
+        if (commit !== undefined && options.workspace)
+          verb.error('a commit says which workspace it came from, so it takes no -w')
+        const { prompts } = options
+        const format = { format: options.html ? 'html' : 'markdown', prompts } as const
+        if (commit !== undefined) {
+          const { id, tree } = EVIDENCE.test(commit)
+            ? { id: commit, tree: undefined }
+            : await readCommit(commit, projectOf(options) ?? absolute('.'))
+          const found = await waitFor(pawl().report(id, { prompts }))
+          if (tree && found.commit?.tree !== tree)
+            throw new PawlError(
+              'refused',
+              `${commit} has other files than the commit that its trailers were written for`,
+              {
+                hint: prose`it was amended, rebased or picked; ${cli`report ${id}`} has the evidence on the original`,
+              },
+            )
+          return options.json ? printJson(found) : write(1, await waitFor(pawl().report(id, format)))
+        }
+        const evidence = await openEvidence(options)
+        return options.json
+          ? printJson(await waitFor(evidence.report({ prompts })))
+          : write(1, await waitFor(evidence.report(format)))
+      },
+    )
 }
 
 /** Returns the evidence id in a commit's trailer, and the hash of the commit's tree. */

@@ -45,6 +45,7 @@ function detailLines(step: StepDetail, colors: Colors): string[] {
   return [
     stepTitle(step, colors, Number.POSITIVE_INFINITY),
     colors.dim(`  ${facts.filter(Boolean).join(', ')}`),
+    ...(step.prompt?.split('\n').map((line) => `  > ${printable(line, '\t')}`) ?? []),
     ...workLines({ ...step, denied: effects.filter(({ outcome }) => outcome === 'denied') }, colors, 'full'),
     ...step.answers.map(
       ({ answer, op, path, host = '', directory, by }) =>

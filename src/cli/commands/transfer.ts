@@ -26,9 +26,12 @@ export function exportVerb(program: Command): void {
     'write a workspace with its snapshot and history to a file, or to s3://BUCKET/PATH',
   )
     .option('--files', "without a virtual machine's memory and images")
-    .action(async (to: string, options: Common & { files?: boolean }, verb: Command) => {
+    .option('--prompts', "with agents' prompts, and the output and recordings of their sessions")
+    .action(async (to: string, options: Common & { files?: boolean; prompts?: boolean }, verb: Command) => {
       checkPlace(to, verb)
-      const exported = await withWorkspace(options, (workspace) => workspace.export(to, { filesOnly: options.files }))
+      const exported = await withWorkspace(options, (workspace) =>
+        workspace.export(to, { filesOnly: options.files, prompts: options.prompts }),
+      )
       const { workspace, step, sent, url = to, memory, leftBehind } = exported
       const what = `${workspace} at step ${step}${memory.length > 0 ? ', with memory,' : ''}`
       if (options.json) printJson(exported)

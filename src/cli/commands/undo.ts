@@ -15,33 +15,36 @@ import {
   reportMove,
   usualWorkspace,
   waitFor,
+  withWorkspace,
   workspaceVerb,
 } from '../context.ts'
 import { printJson, say, warn } from '../output.ts'
 
 export function undo(program: Command): void {
-  workspaceVerb(
-    program,
-    'undo [step]',
-    'take back one step, by default the latest that changed anything, or a removal',
-  ).action(async (step: string | undefined, options: Common) => {
-    const found = await (step === undefined ? findMeant(options) : openWorkspace(options))
-    if (!(found instanceof Workspace)) return bringBack(found, options)
-    try {
-      reportMove(options, await waitFor(found.undo(step)), 'nothing to undo')
-    } catch (error) {
-      const isRefused = step === undefined && error instanceof PawlError && error.code === 'refused'
-      const earlier = isRefused ? await removedNamesake(found, options) : undefined
-      if (!isRefused || !earlier) throw error
-      // Any verb creates a new `default`. If that one is still unused, the user means the `default` that was removed.
-      const isUnused = found.name === DEFAULT_WORKSPACE && (await found.log()).length === 0
-      if (isUnused && earlier.step > 0) return bringBack(earlier, options)
-      const comeBack = prose`${cliIn({ workspace: `${earlier.name}@${earlier.id}` })`undo`} brings back the ${earlier.name} that was removed`
-      throw new PawlError(error.code, sourceOf(error, 'message'), {
-        hint: joinHints([sourceOf(error, 'hint'), comeBack], '; '),
-      })
-    }
-  })
+  workspaceVerb(program, 'undo [step]', 'take back one step, by default the latest that changed anything, or a removal')
+    .option('--turn', 'take back all that an agent did since its last prompt')
+    .action(async (step: string | undefined, options: Common & { turn?: boolean }, verb: Command) => {
+      if (options.turn && step !== undefined)
+        verb.error("--turn takes no step; to undo an earlier turn, name its prompt's step alone")
+      if (options.turn)
+        return reportMove(options, await withWorkspace(options, (each) => each.undo({ turn: true })), 'nothing to undo')
+      const found = await (step === undefined ? findMeant(options) : openWorkspace(options))
+      if (!(found instanceof Workspace)) return bringBack(found, options)
+      try {
+        reportMove(options, await waitFor(found.undo(step)), 'nothing to undo')
+      } catch (error) {
+        const isRefused = step === undefined && error instanceof PawlError && error.code === 'refused'
+        const earlier = isRefused ? await removedNamesake(found, options) : undefined
+        if (!isRefused || !earlier) throw error
+        // Any verb creates a new `default`. If that one is still unused, the user means the `default` that was removed.
+        const isUnused = found.name === DEFAULT_WORKSPACE && (await found.log()).length === 0
+        if (isUnused && earlier.step > 0) return bringBack(earlier, options)
+        const comeBack = prose`${cliIn({ workspace: `${earlier.name}@${earlier.id}` })`undo`} brings back the ${earlier.name} that was removed`
+        throw new PawlError(error.code, sourceOf(error, 'message'), {
+          hint: joinHints([sourceOf(error, 'hint'), comeBack], '; '),
+        })
+      }
+    })
 }
 
 /** Finds the workspace that the options name, or else the last removed workspace that had the name. */

@@ -1,5 +1,6 @@
 // Builds a report from a workspace's review summary and what its logs record up to that point.
 
+import { showsPrompts } from '../../model/agents.ts'
 import { readable } from '../../model/paths.ts'
 import { plainOutput } from '../../model/text.ts'
 import { withoutTokens } from '../../model/tokens.ts'
@@ -32,7 +33,13 @@ export function sourcesOf(standing: ReviewSummary, open: (id: number) => History
   })
 }
 
-export async function gather(standing: ReviewSummary, sources: Source[], advance: Advance): Promise<Report> {
+/** An agent's screen shows its prompts, so the recording of its session comes only `withPrompts`. */
+export async function gather(
+  standing: ReviewSummary,
+  sources: Source[],
+  advance: Advance,
+  withPrompts = false,
+): Promise<Report> {
   const report: Report = {
     ...standing,
     checks: standing.checks.map((check) => withOutcome(check, sources)),
@@ -40,6 +47,7 @@ export async function gather(standing: ReviewSummary, sources: Source[], advance
     hosts: [],
     answers: [],
     recordings: [],
+    prompts: withPrompts ? [] : undefined,
     artifacts: [],
     earlierPolicies: [],
     problems: standing.sources
@@ -61,11 +69,14 @@ export async function gather(standing: ReviewSummary, sources: Source[], advance
       }
       const { type: _type, seq: _seq, ...fields } = event
       if (event.type === 'started' && event.policy) policies.add(event.policy)
+      if (event.type === 'started' && event.kind === 'prompt')
+        report.prompts?.push(...(log.prompts.of(event.step) ?? []).map((text) => ({ ...ref, text })))
       if (event.type === 'answered') report.answers.push({ ...(fields as typeof event), ...ref })
       if (event.type === 'kept') report.artifacts.push(fields as typeof event)
       if (event.type === 'ended' && event.recording) {
-        const { command = [], terminal } = log.started(event.step) ?? {}
-        report.recordings.push({ ...ref, command, terminal, seconds: event.recording.seconds })
+        const { command = [], terminal, agent } = log.started(event.step) ?? {}
+        if (withPrompts || !showsPrompts({ agent, command }))
+          report.recordings.push({ ...ref, command, terminal, seconds: event.recording.seconds })
       }
     }
   }

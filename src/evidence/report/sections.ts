@@ -76,6 +76,13 @@ export function sectionsOf(report: Report, most: number): Section[] {
       items: goal ? [{ line: aboutGoal(changes), block: { text: goal } }] : [],
       ifEmpty: 'None was written down.',
     },
+    {
+      title: 'Prompts',
+      items: lines(report.prompts ?? [], (each) => ({
+        line: ['Prompt', ...inSteps([each])],
+        block: { text: each.text },
+      })),
+    },
     { title: 'Checks', items: lines(checks, checkItem), ifEmpty: 'None was run.' },
     {
       title: 'Changes',

@@ -1,10 +1,13 @@
 // What the routes for reports, approvals, queries and removed workspaces take and give.
 import { z } from 'zod'
 import { REPORT_FORMATS } from '../record.ts'
-import { countInQuery, flag, logQuery, text, where, whereInQuery } from '../schemas/fields.ts'
+import { countInQuery, flag, flagInQuery, logQuery, text, where, whereInQuery } from '../schemas/fields.ts'
 import * as shapes from '../shapes.ts'
 
-export const reportQuery = z.strictObject({ format: z.enum(REPORT_FORMATS).default('json') })
+export const reportQuery = z.strictObject({
+  format: z.enum(REPORT_FORMATS).default('json'),
+  prompts: flagInQuery.describe("With agents' prompts, and the recordings of their sessions."),
+})
 
 export const evidenceEndpoints = {
   'GET /workspaces/:workspace/standing': { output: shapes.standing },

@@ -25,7 +25,15 @@ export const historyEndpoints = {
   },
   'POST /workspaces/:workspace/checkpoints': { input: z.strictObject({ name: text }), output: shapes.checkpoint },
   'DELETE /workspaces/:workspace/checkpoints/:name': { output: shapes.checkpoint },
-  'POST /workspaces/:workspace/undo': { input: z.strictObject({ step: text.optional() }), output: shapes.moved },
+  'POST /workspaces/:workspace/undo': {
+    input: z
+      .strictObject({
+        step: text.optional().describe("A prompt's step stands for its turn."),
+        turn: flag.describe("Revert an agent's latest turn that changed anything."),
+      })
+      .refine(({ step, turn }) => !turn || step === undefined, 'give `step` or `turn`, not both'),
+    output: shapes.moved,
+  },
   'POST /workspaces/:workspace/restore': {
     input: z.strictObject({ checkpoint: text, paths, filesOnly: flag.describe("Without a virtual machine's memory.") }),
     output: shapes.restored,

@@ -7,6 +7,7 @@ const ambient = variables.optional().describe("The caller's environment, for S3.
 const inProject = z.strictObject({ project: where, workspace: text.optional(), ambient })
 const version = z.int().min(1).optional().describe('By default the latest.')
 const filesOnly = flag.describe("Without a virtual machine's memory and images.")
+const prompts = flag.describe("With agents' prompts, and the output and recordings of their sessions.")
 
 export const recordEndpoints = {
   'POST /workspaces/:workspace/artifacts': {
@@ -20,9 +21,9 @@ export const recordEndpoints = {
   'POST /artifacts/list': { input: inProject.extend({ all: flag }), output: z.array(shapes.artifact) },
   'POST /artifacts/content': { input: inProject.extend({ name: text, version }), raw: 'bytes' },
   'DELETE /artifacts': { input: inProject.extend({ name: text }) },
-  'POST /workspaces/:workspace/export': { input: z.strictObject({ filesOnly }), raw: 'bytes' },
+  'POST /workspaces/:workspace/export': { input: z.strictObject({ filesOnly, prompts }), raw: 'bytes' },
   'POST /workspaces/:workspace/export/s3': {
-    input: z.strictObject({ url: text, filesOnly, ambient }),
+    input: z.strictObject({ url: text, filesOnly, prompts, ambient }),
     output: shapes.exported,
   },
   'POST /imports': {

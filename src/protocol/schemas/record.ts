@@ -119,6 +119,7 @@ export const report = standing.extend({
   hosts: z.array(z.object({ host: text, steps: z.array(stepRef) })),
   answers: z.array(answered.extend(stepRef.shape)),
   recordings: z.array(stepRef.extend({ command: z.array(text), terminal: text.optional(), seconds: z.number() })),
+  prompts: z.array(stepRef.extend({ text })).optional().describe('Present if they were asked for.'),
   artifacts: z.array(artifact),
   earlierPolicies: z.array(text).describe("The hashes of other policies that the workspace's commands ran under."),
   problems: z.array(text).describe('Problems with the logs that the report is based on.'),

@@ -21,11 +21,12 @@ export const stepKind = z
     'tool',
     'activity',
     'note',
+    'prompt',
   ])
   .describe(
     "`tool`: an agent's tool call. The step's `command` holds the tool's name and its subject, such as a " +
       'path. `activity`: the work of a program that has no hooks, up to the point where it went quiet. `note`: ' +
-      'pawl wrote in `.agent/`.',
+      "pawl wrote in `.agent/`. `prompt`: an agent's turn began.",
   )
 export type StepKind = z.infer<typeof stepKind>
 
@@ -51,6 +52,9 @@ export const step = named('Step', {
   step: int,
   kind: stepKind,
   command: z.array(text).optional(),
+  prompt: text
+    .optional()
+    .describe("A prompt's redacted text. An agent gets only those of its own session, and an export may lack them."),
   cwd: text.optional(),
   exitCode: int.optional(),
   cutOff: z

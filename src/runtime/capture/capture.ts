@@ -19,6 +19,7 @@ import {
   type Workspace,
 } from '../../workspace/index.ts'
 import { traceDamage } from '../damage/derived.ts'
+import { recordAgentsOwn } from './agents-own.ts'
 import { effectsWithin } from './effects.ts'
 import { readInstant } from './instant.ts'
 import { collectLateOutput, forgetLateOutput, recordLateOutput } from './late-output.ts'
@@ -168,7 +169,9 @@ function recordChanges(
         run.noteChildStep()
       }
     } else if (isOpen) {
-      transaction.change(tag, { head: next }, { shared })
+      const activity = recordAgentsOwn(workspace, transaction, { tag, head: next, shared })
+      if (activity) parts.set(tag, activity)
+      if (!activity || transaction.state.head.id !== next.id) transaction.change(tag, { head: next }, { shared })
     } else {
       transaction.state = { ...transaction.state, head: next }
     }

@@ -1,5 +1,6 @@
 // Works out from checkpoints by how many bytes a change makes a workspace's files grow. Shrinking is negative.
 import { type Changed, only } from '../../evidence/index.ts'
+import { stepsBehind } from '../../history/index.ts'
 import { selectKeys, within } from '../../runtime/index.ts'
 import { compare, type Difference } from '../../tree/diff.ts'
 import type { Entry, Key, Tree } from '../../tree/tree.ts'
@@ -20,7 +21,10 @@ export function growthOfDiscard(workspace: Workspace, paths: string[]): number {
 export function growthOfUndo(workspace: Workspace, reference: string): number {
   const { log, state } = workspace
   const expired = log.expired()
-  const changes = only(log.family(log.resolve(reference)), 'changed').filter(({ step }) => !expired.has(step))
+  const events = stepsBehind(workspace, log.resolve(reference)).steps.flatMap((step) => log.family(step))
+  const changes = only(events, 'changed')
+    .filter(({ step }) => !expired.has(step))
+    .sort((a, b) => a.seq - b.seq)
   const reverted = new Map<Key, Difference>()
   for (const { key, before, after } of changes.toReversed().flatMap((change) => differencesIn(workspace, change))) {
     // What an undo frees is the smaller of the file's size after the step and its size now.

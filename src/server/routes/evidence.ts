@@ -11,8 +11,11 @@ import { committedReport, lastReport, presentReport, query, type ReportRequest }
 import { eraseProvenance } from '../../review/index.ts'
 import { sendBytes } from '../answers.ts'
 import { ownsHost, reaches } from '../identity.ts'
+import { withPrompts } from '../prompts.ts'
 import { type Call, route, withLock } from '../route.ts'
 import { evidenceNamed, reachable, removedRecordById, removedRecordsAt, workspacesAt } from '../scope.ts'
+
+const OUTLINED_LETTERS = 200
 
 export const evidenceRoutes = [
   route({
@@ -25,8 +28,9 @@ export const evidenceRoutes = [
     at: 'GET /workspaces/:workspace/outline',
     summary: 'Its steps without their changes. With `after`, which is the last `seq`, those that are new or differ',
     needs: 'viewer',
-    handle: withLock('changes', async (workspace, _caller, { after }) => {
-      return { ...outline(workspace, after), state: stateId(workspace) }
+    handle: withLock('changes', async (workspace, caller, { after }) => {
+      const { steps, seq } = outline(workspace, after)
+      return { steps: withPrompts(workspace, caller, steps, OUTLINED_LETTERS), seq, state: stateId(workspace) }
     }),
   }),
   route({
@@ -118,7 +122,10 @@ export const evidenceRoutes = [
     at: 'POST /removed/:id/log',
     summary: 'Its steps, oldest first',
     needs: 'viewer',
-    handle: (call) => storedSteps(removedRecordById(call), call.input),
+    handle(call) {
+      const removedRecord = removedRecordById(call)
+      return withPrompts(removedRecord, call.identity, storedSteps(removedRecord, call.input))
+    },
   }),
   route({
     at: 'GET /removed/:id/steps/:step',
@@ -126,7 +133,8 @@ export const evidenceRoutes = [
     needs: 'viewer',
     handle(call) {
       const removedRecord = removedRecordById(call)
-      return new StepReader(removedRecord).detail(storedStep(removedRecord, call.param('step')))
+      const step = new StepReader(removedRecord).detail(storedStep(removedRecord, call.param('step')))
+      return step && withPrompts(removedRecord, call.identity, [step])[0]
     },
   }),
   ...(
@@ -149,9 +157,11 @@ export const evidenceRoutes = [
 
 type Reporting = Call<z.output<typeof reportQuery>>
 
-function asking({ registry, identity, input: { format } }: Reporting): ReportRequest {
+function asking({ registry, identity, input: { format, prompts } }: Reporting): ReportRequest {
+  if (prompts && identity.role === 'agent')
+    throw new PawlError('forbidden', "an agent cannot read other sessions' prompts")
   const open: ReportRequest['open'] = (id) => [registry.evidence(id)].find((each) => each && reaches(identity, each))
-  return { format, open }
+  return { format, prompts, open }
 }
 
 /** Sends a report. HTML goes as plain bytes, so that no browser runs it as a page of this server's origin. */

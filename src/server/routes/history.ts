@@ -10,6 +10,7 @@ import {
   filePairs,
   graphOf,
   latestChange,
+  latestTurn,
   listSteps,
   merge,
   patch,
@@ -30,6 +31,7 @@ import type { Locked } from '../../workspace/index.ts'
 import { sendBytes, sendJson } from '../answers.ts'
 import { audienceOf } from '../hints.ts'
 import type { Identity } from '../identity.ts'
+import { withPrompts } from '../prompts.ts'
 import { growthOfDiscard, growthOfUndo } from '../quotas/growth.ts'
 import { type Call, route, withLock } from '../route.ts'
 import { reachable, sibling, siblingOrFail } from '../scope.ts'
@@ -46,19 +48,29 @@ export const historyRoutes = [
     at: 'POST /workspaces/:workspace/log',
     summary: 'Its steps, oldest first',
     needs: 'viewer',
-    handle: ({ workspace, input }) => listSteps(workspace, input),
+    handle: async ({ workspace, identity, input }) =>
+      withPrompts(workspace, identity, await listSteps(workspace, input)),
   }),
   route({
     at: 'GET /workspaces/:workspace/graph',
     summary: 'The steps of all the workspaces that it is related to',
     needs: 'viewer',
-    handle: (call) => graphOf(call.workspace, reachable(call, call.workspace.project)),
+    async handle(call) {
+      const others = reachable(call, call.workspace.project)
+      return (await graphOf(call.workspace, others)).map((branch) => {
+        const owner = others.find(({ id }) => id === branch.id)
+        return owner ? { ...branch, steps: withPrompts(owner, call.identity, branch.steps) } : branch
+      })
+    },
   }),
   route({
     at: 'GET /workspaces/:workspace/steps/:step',
     summary: 'One step with its effects, by number or name. `@` is the latest',
     needs: 'viewer',
-    handle: withLock('changes', (workspace, _caller, _input, { param }) => showStep(workspace, param('step'))),
+    handle: withLock('changes', (workspace, caller, _input, { param }) => {
+      const step = showStep(workspace, param('step'))
+      return step && withPrompts(workspace, caller, [step])[0]
+    }),
   }),
   route({
     at: 'GET /workspaces/:workspace/steps/:step/output',
@@ -105,12 +117,12 @@ export const historyRoutes = [
   route({
     at: 'POST /workspaces/:workspace/undo',
     disk: 'frees',
-    summary: 'Revert one step. An agent cannot revert an apply',
+    summary: 'Revert one step, or a turn. An agent cannot revert an apply',
     needs: 'agent',
     handle: replacingFiles(
-      (workspace, caller, { step }) => undo(workspace, caller, step),
-      (workspace, { step }, { session }) => {
-        const target = step ?? latestChange(workspace, session)
+      (workspace, caller, { step, turn }) => undo(workspace, caller, turn ? { turn } : step),
+      (workspace, { step, turn }, { session }) => {
+        const target = step ?? (turn ? latestTurn : latestChange)(workspace, session)
         return target !== undefined && growthOfUndo(workspace, String(target)) > 0
       },
     ),

@@ -129,11 +129,12 @@ function exporting({
   identity,
   sessionContext,
   input,
-}: Call<{ filesOnly?: boolean | undefined }>): Exporting {
+}: Call<{ filesOnly?: boolean | undefined; prompts?: boolean | undefined }>): Exporting {
   return {
     workspace,
     caller: identity,
     filesOnly: input.filesOnly,
+    prompts: input.prompts,
     ledger: () => sessionContext.ledger.pack(workspace),
   }
 }

@@ -89,7 +89,7 @@ export const sessionRoutes = [
       if (!identity.inside) throw new PawlError('invalid', 'hooks come from inside a workspace')
       const event = parseEvent(await readBody(request, HOOK_BODY_BYTES))
       const workspace = registry.get(identity.inside.workspace)
-      const { context, denial, veto } = await answerHook(
+      const { context, denial, veto, notice } = await answerHook(
         sessionContext,
         workspace,
         identity,
@@ -100,7 +100,10 @@ export const sessionRoutes = [
       const said = denial
         ? { permissionDecision: 'deny', permissionDecisionReason: denial }
         : context && { additionalContext: context }
-      return said ? { hookSpecificOutput: { hookEventName: event.hook_event_name, ...said } } : {}
+      return {
+        ...(said && { hookSpecificOutput: { hookEventName: event.hook_event_name, ...said } }),
+        ...(notice && { systemMessage: notice }),
+      }
     },
   }),
 ]

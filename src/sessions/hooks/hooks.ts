@@ -1,6 +1,6 @@
 // Answers an agent's hooks. Hooks mark where steps begin and end, and pass text to the model. They enforce nothing.
 
-import { denialsOf } from '../../access/index.ts'
+import { denialsOf, redactorOf } from '../../access/index.ts'
 import { bringUpToDate } from '../../exec/index.ts'
 import { AgentView, apply } from '../../history/index.ts'
 import { AGENT_DIRECTORY, AGENT_FILES } from '../../model/agent-files.ts'
@@ -20,6 +20,7 @@ import { closeCalls, type HookContext, openCall, openCalls } from './calls.ts'
 import { followTask, isVeto } from './claude-tasks.ts'
 import { callOf, type HookEvent, kindOf, outcomeOf } from './events.ts'
 import { feedbackOn, takeUnreportedChanges, withCommandsOf } from './feedback.ts'
+import { beginsTurn, beginTurn, completeRewind, noticeRewoundChat, setIdle } from './turns.ts'
 
 const CONVERSATIONS_KEPT = 20
 const PENDING_FEEDBACK_KEPT = 4000
@@ -27,6 +28,8 @@ const PENDING_FEEDBACK_KEPT = 4000
 export interface HookAnswer {
   /** Text to add to the model's context. */
   context?: string
+  /** Text to show to the user. */
+  notice?: string
   /** Why the tool must not run. */
   denial?: string
   /** Why the task must not be marked done. */
@@ -87,8 +90,13 @@ async function answerEvent(
     }
     case 'UserPromptSubmit': {
       await closeRest(hookContext, event.agent_id)
+      await setIdle(hookContext, false)
+      const isTurn = beginsTurn(event)
+      const rewound = isTurn ? [noticeRewoundChat(hookContext, event), await completeRewind(hookContext)] : []
       const notices = await bringUpToDate(workspace).catch((error) => [toPawlError(error)])
+      if (isTurn) beginTurn(hookContext, event, redactorOf(workspace).text(event.prompt ?? ''))
       return {
+        notice: rewound.filter(Boolean).join('\n'),
         context: [
           takeUnreportedChanges(workspace, session),
           ...notices.map((notice) => `pawl: ${inTerminal(notice).message}`),
@@ -101,6 +109,7 @@ async function answerEvent(
       const call = callOf(event)
       if (call.server && session.mcp?.every((name) => name.replaceAll('-', '_') !== call.server?.replaceAll('-', '_')))
         return { denial: `pawl.yaml does not let the agent ${session.agent} use the MCP server ${call.server}` }
+      if (!event.agent_id) await setIdle(hookContext, false)
       if (call.startsSubagent) await markMoment(workspace, caller, ['before', 'subagent'])
       await openCall(hookContext, call, event.agent_id)
       return {}
@@ -117,9 +126,13 @@ async function answerEvent(
       await markMoment(workspace, caller, ['before', 'compaction'])
       return {}
     case 'PostToolBatch':
-    case 'Stop':
       await closeRest(hookContext, event.agent_id)
       return {}
+    case 'Stop':
+      await closeRest(hookContext, event.agent_id)
+      if (event.agent_id) return {}
+      await setIdle(hookContext, true)
+      return { notice: noticeRewoundChat(hookContext, event) }
     default:
       return {}
   }

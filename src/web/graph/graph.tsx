@@ -77,12 +77,15 @@ function Words({ row: { step, info, lane } }: { row: GraphRow }): JSX.Element {
   return (
     <>
       <span class="number">{step.step}</span>
-      <span class={`title grow${step.undone ? ' undone' : ''}${step.parent ? ' child' : ''}`}>{titleOf(step)}</span>
+      <span class={`title grow${step.undone ? ' undone' : ''}${step.parent && step.kind !== 'prompt' ? ' child' : ''}`}>
+        {titleOf(step)}
+      </span>
       {step.names.map((name) => (
         <span key={name} class="tag">
           {printable(name)}
         </span>
       ))}
+      {step.kind === 'prompt' && <Badge>prompt</Badge>}
       {role && <Badge>{role}</Badge>}
       {toneOf(step) === 'bad' && <Badge tone="bad">{step.cutOff ?? `exit ${step.exitCode}`}</Badge>}
       {step.changeCount && (

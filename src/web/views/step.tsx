@@ -73,7 +73,7 @@ function Detail({ owner, step, path, version, wanted, setWanted }: DetailProps):
   const { effects, changes, processes, startedAt, endedAt, exitCode, cutOff } = step
   const denied = useMemo(() => effects.filter(({ outcome }) => outcome === 'denied').length, [effects])
   const parts = [
-    { id: 'output', title: 'Output' },
+    { id: 'output', title: step.prompt ? 'Prompt' : 'Output' },
     { id: 'changes', title: 'Changes', count: changes.length },
     { id: 'effects', title: 'Effects', count: effects.length },
     { id: 'processes', title: 'Processes', count: new Set(processes.map(({ pid }) => pid)).size },
@@ -89,9 +89,11 @@ function Detail({ owner, step, path, version, wanted, setWanted }: DetailProps):
         by,
       )?.id ?? part,
     )
-  const canUndo = endedAt !== undefined && !step.undone && !step.expired && changes.length + step.git.length > 0
+  const isPrompt = step.kind === 'prompt'
+  const canUndo =
+    endedAt !== undefined && !step.undone && !step.expired && (isPrompt || changes.length + step.git.length > 0)
   const undo = {
-    ...undoAction('Undo step', owner.id, step.step),
+    ...undoAction(isPrompt ? 'Undo turn' : 'Undo step', owner.id, step.step),
     details: (
       <p>
         <code>{titleOf(step)}</code>
@@ -140,7 +142,14 @@ function Detail({ owner, step, path, version, wanted, setWanted }: DetailProps):
         </div>
       </div>
       <Tabs label="Parts of the step" tabs={parts} chosen={part} onChoose={setWanted} />
-      {part === 'output' && <Output path={path} version={version} isRunning={!endedAt} />}
+      {part === 'output' &&
+        (step.prompt ? (
+          <Rows key={path} label="Prompt" class="output" items={step.prompt.split('\n')} height={20}>
+            {(line) => printable(line, '\t')}
+          </Rows>
+        ) : (
+          <Output path={path} version={version} isRunning={!endedAt} />
+        ))}
       {part === 'changes' &&
         (changes.length > 0 ? (
           <Changes key={path} workspace={owner.id} changes={changes} step={step.step} version={version} />

@@ -67,6 +67,21 @@ const sessionRecord = z.object({
   applier: z.object({ actor: z.string(), role: z.enum(ROLES), isScoped: z.boolean().optional() }).optional(),
   /** The agent's own ids for the conversations in this session. */
   conversations: z.array(z.string()),
+  /** The latest prompts that are still part of the agent's conversation. Absent until the first one. */
+  turns: z
+    .array(
+      z.object({
+        step: z.number(),
+        /** The agent's id for the prompt, and how long its transcript was before it. */
+        id: z.string().optional(),
+        offset: z.number(),
+        /** The message that the prompt follows in the transcript, once that is known. */
+        follows: z.string().optional(),
+      }),
+    )
+    .optional(),
+  /** The agent has ended its turn, and waits for a prompt. */
+  isIdle: z.literal(true).optional(),
   /** The sequence number of the last log event that the agent was told about. */
   told: z.number(),
   /** Feedback that could not be given to the agent when it arose, kept for the next chance. */

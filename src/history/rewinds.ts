@@ -1,0 +1,63 @@
+// Recognises Claude Code's /rewind, which has no hook. While it waits for a prompt, its own process puts back the files
+// that its editing tools changed. What its shell commands did stays.
+
+import { hasExpired, type Logged, netChange, only, type Started, StepReader } from '../evidence/index.ts'
+import { knownAgentOf } from '../model/agents.ts'
+import { keysOf, listChanges } from '../tree/changes.ts'
+import { shownKey } from '../tree/layout.ts'
+import { type Key, same, type Tree } from '../tree/tree.ts'
+import type { Workspace } from '../workspace/index.ts'
+
+const CLAUDE_PROGRAM = /\/claude(\.exe|\/versions\/[^/]+)?$/
+const WRITES = ['write', 'create', 'delete', 'rename']
+
+/** Whether a step holds what a session's own processes wrote while the agent waited for a prompt. */
+export function isBetweenTurns({ kind, trigger }: Started): boolean {
+  return kind === 'activity' && trigger === 'idle'
+}
+
+/** If `activity` is a rewind, returns the latest prompt that explains it: the one at which its files were like that. */
+export function rewoundTo(workspace: Workspace, activity: Logged<Started>): number | undefined {
+  const { log, store } = workspace
+  const session = log.started(activity.parent ?? 0)
+  if (!isBetweenTurns(activity) || !session || knownAgentOf(session.command ?? []) !== 'claude') return undefined
+  const changeOf = (step: number): [Tree, Tree] | undefined => {
+    const events = log.ofStep(step)
+    return hasExpired(events) ? undefined : netChange(store, events)
+  }
+  const [before, after] = changeOf(activity.step) ?? []
+  const keys = before && after ? listChanges(before, after).flatMap(keysOf) : []
+  const files = keys.filter((key) => before?.at(key)?.type !== 'dir' && after?.at(key)?.type !== 'dir')
+  if (!after || files.length === 0 || !isByClaude(workspace, activity.step, files)) return undefined
+
+  // Claude Code saves a file at each prompt once it has edited it, and before that just ahead of the first edit.
+  const saved = new Set<Key>()
+  let wasEdited = false
+  const earlier = log
+    .ofType('started', session.seq)
+    .filter(({ step, session: id }) => step < activity.step && id === activity.session)
+  for (const { step, kind } of earlier.reverse()) {
+    const [from, to] = (kind === 'tool' && changeOf(step)) || []
+    for (const key of files.filter((each) => !same(from?.at(each), to?.at(each)))) {
+      wasEdited = true
+      if (same(from?.at(key), after.at(key))) saved.add(key)
+    }
+    if (kind !== 'prompt') continue
+    const events = log.ofStep(step)
+    const [ended] = only(events, 'ended')
+    if (!ended || hasExpired(events)) return undefined
+    const then = store.tree(ended.head)
+    if (wasEdited && files.every((key) => saved.has(key) || same(then.at(key), after.at(key)))) return step
+    saved.clear()
+  }
+  return undefined
+}
+
+/** Whether Claude Code itself wrote the files, and not a command that the user typed into it, such as `git checkout`. */
+function isByClaude(workspace: Workspace, step: number, files: Key[]): boolean {
+  const paths = new Set(files.map((key) => shownKey(workspace.layout, key)))
+  const writes = new StepReader(workspace)
+    .effectRows(workspace.log.ofStep(step))
+    .filter(({ op, outcome, path, to }) => outcome === 'ok' && WRITES.includes(op) && paths.has(to ?? path))
+  return writes.length > 0 && writes.every(({ exe }) => CLAUDE_PROGRAM.test(exe))
+}

@@ -1,0 +1,158 @@
+// Prompts in the log, undoing a turn, and an agent's own rewind.
+import { createHash } from 'node:crypto'
+import { readFileSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
+import { expect, test } from 'vitest'
+import { KEY, withAgent } from '../support/agents.ts'
+import { Playground } from '../support/playground.ts'
+import { inTmux } from '../support/tmux.ts'
+import { inProject, twoTurns } from '../support/turns.ts'
+
+const promptsIn = (box, ...flags) => box.json('log', ...flags).filter(({ kind }) => kind === 'prompt')
+
+test("Claude Code's turns are undone one by one, and the user's own work stays", async () => {
+  await twoTurns('claude')
+})
+
+test("Codex's turns are undone one by one, and its prompts leave only when asked for", async () => {
+  const { box } = await twoTurns('codex')
+  const everything = (name) => {
+    const flags = ['-w', name]
+    const [session] = box.json('log', ...flags)
+    return [box.ok('log', '--json', ...flags), box.pawl('show', String(session.step), '--output', ...flags).stdout]
+  }
+  expect(everything('default').map((text) => text.includes('FIRSTWISH'))).toEqual([true, true])
+  for (const flags of [[], ['--html'], ['--json']]) expect(box.ok('report', ...flags)).not.toContain('WISH')
+  expect(box.ok('report', '--prompts')).toMatch(/Prompts[\s\S]*FIRSTWISH[\s\S]*SECONDWISH/)
+  expect(box.ok('brief') + box.ok('sql', 'SELECT * FROM steps')).not.toContain('WISH')
+  expect(box.inside('pawl log; pawl log --graph; pawl show 1 --json; pawl show 2 --json')).not.toContain('WISH')
+  box.refuses('pawl report --prompts', /cannot read other sessions' prompts/)
+  box.ok('commit', '--branch', 'work')
+  expect(box.host('git log work')).not.toContain('WISH')
+
+  for (const [name, ...flags] of [['plain'], ['whole', '--prompts']]) {
+    box.ok('export', join(box.root, `${name}.pawl`), ...flags)
+    box.ok('import', join(box.root, `${name}.pawl`), '--as', name)
+  }
+  expect(everything('plain').join()).not.toContain('WISH')
+  expect(promptsIn(box, '-w', 'plain')).toHaveLength(2)
+  expect(everything('whole').map((text) => text.includes('FIRSTWISH'))).toEqual([true, true])
+  const hash = createHash('sha256').update('SECONDWISH').digest('base64url')
+  expect(readFileSync(join(box.root, 'plain.pawl'), 'latin1')).not.toMatch(new RegExp(`WISH|${hash}`))
+  box.ok('gc')
+  box.ok('fsck')
+
+  box.ok('rm', 'whole', '--force')
+  expect(promptsIn(box, '-w', 'whole')[1].prompt).toBe('SECONDWISH')
+  for (const name of ['whole', 'default']) box.ok('rm', name, '--force', '--forget')
+  await expect.poll(() => box.host('grep -rl -D skip SECONDWISH "$PAWL_HOME" || :')).toBe('')
+})
+
+/** A program that goes by Claude Code's name, and runs a script that sends the hooks. */
+function withHooks() {
+  const box = new Playground()
+  const program = `#!/bin/bash
+    hook() { curl -s -d "$1" http://127.112.97.119/v1/agent-hook; }
+    prompt() { hook '{"hook_event_name": "UserPromptSubmit", "prompt": "'$1'"}'; }
+    open() { hook '{"hook_event_name": "PreToolUse", "tool_name": "Bash", "tool_use_id": "'$1'", "tool_input": {"command": "'"$2"'"}}'; }
+    close() { hook '{"hook_event_name": "PostToolUse", "tool_name": "Bash", "tool_use_id": "'$1'"}'; }
+    call() { open 1 "$1"; sh -c "$1"; close 1; }
+    stop() { hook '{"hook_event_name": "Stop"}'; }
+    eval "\${@: -1}"`
+  writeFileSync(join(box.root, 'bin/claude'), program, { mode: 0o755 })
+  return { box, session: (script, ...flags) => box.ok('run', ...flags, 'claude', script) }
+}
+
+test('a turn includes parallel calls, its own undos and writes between calls, but not what was typed after it', () => {
+  const { box, session } = withHooks()
+  session(`prompt one; call 'touch first'; stop
+    prompt two; open a 'echo a >> both'; open b 'echo b >> both'; sh -c 'echo a >> both'; sh -c 'echo b >> both'
+    close a; close b; echo formatted >> both; call 'rm numbers'; call 'pawl undo'; call 'pawl undo 3'; stop
+    touch typed; prompt question; stop`)
+  expect(inProject(box)).toEqual(['added both', 'added typed'])
+  box.ok('undo', '--turn')
+  expect(inProject(box)).toEqual(['added first', 'added typed'])
+})
+
+test('an agent can take back its own turns, and putting a file back by a command is no rewind', () => {
+  const { box, session } = withHooks()
+  session("prompt other; call 'touch others'")
+  session(`prompt one; call 'touch first; rm numbers'; stop; git checkout numbers
+    prompt two; call 'touch second'; stop; prompt three; call 'touch third'; stop
+    prompt regret; call 'pawl undo --turn'; call 'pawl undo --turn'`)
+  expect(inProject(box)).toEqual(['added first', 'added others'])
+})
+
+test("a turn that was applied is taken back on the host, and one that conflicts with the user's edit is refused", () => {
+  const { box, session } = withHooks()
+  session("prompt one; call 'echo one > file'; prompt two; call 'rm numbers'; call 'touch made'", '--apply')
+  box.ok('undo', '--turn')
+  expect(box.host('git status --short')).toBe('?? file\n')
+  box.host('echo mine > file')
+  expect(box.pawl('undo', '--turn').stderr).toContain('changed on the host since')
+  expect(box.host('cat file')).toBe('mine\n')
+
+  session('touch without-hooks')
+  expect(box.pawl('undo', '--turn').stderr).toContain('reported no prompts')
+  expect(box.pawl('undo', '--turn', '2').stderr).toContain('--turn takes no step')
+})
+
+test("a running Claude Code is told of an undone turn, and its /rewind takes its commands' changes back too", async () => {
+  const { box, script, requests, write } = await withAgent('claude')
+  const account = {
+    hasCompletedOnboarding: true,
+    customApiKeyResponses: { approved: [KEY.slice(-20)] },
+    projects: { [box.project]: { hasTrustDialogAccepted: true } },
+  }
+  writeFileSync(join(box.home, '.claude.json'), JSON.stringify(account))
+  const { type, keys, until } = await inTmux(box)
+  const enter = async (text) => {
+    keys(text)
+    await until(new RegExp(`❯\\s\\S*${text}`))
+    keys('Enter')
+  }
+  /** `earlier` counts the tool calls that the conversation has so far. */
+  const say = async (text, earlier, turns) => {
+    script({ PLAY: [...Array(earlier).fill({}), ...turns] })
+    await enter(text)
+    await until(new RegExp(`❯\\s\\S*${text}\\n[^❯]*The script has ended[^❯]*done`))
+  }
+  const rewind = async (choice) => {
+    await enter('/rewind')
+    await until(/❯ \(current\)/)
+    keys('Up')
+    await until(/^ +\(current\)/m)
+    keys('Enter')
+    await until(choice)
+    keys('Enter')
+    await until(/─\n❯\s\w+\n─/)
+  }
+  type('pawl run claude --permission-mode default --allowedTools Bash,Write')
+  await until(/Claude Code[\s\S]*❯/)
+  await say('PLAY', 0, [{ shell: 'touch regretted' }])
+  box.ok('undo', '--turn')
+  await say('keep', 1, [{ shell: 'touch kept' }])
+  expect(requests()[0]).toMatch(/the user undid the whole turn that began at step 2, which changed regretted/)
+
+  await say('edit', 2, [{ shell: 'rm numbers' }, write('written', 'text\n')])
+  await rewind(/❯ 1. Restore code and conversation/)
+  await say('again', 2, [])
+  await until(/pawl took back the rest of what you rewound: numbers/)
+  expect(inProject(box)).toEqual(['added kept'])
+
+  await say('shell', 2, [{ shell: 'rm -r lib' }])
+  const { step } = promptsIn(box).at(-1)
+  await rewind(/❯ 1. Restore conversation/)
+  await say('anew', 2, [])
+  await say('last', 2, [])
+  await until(new RegExp(`still in the workspace[^❯]*pawl\\s+undo\\s+${step}`))
+  box.ok('undo', String(step))
+  expect(inProject(box)).toEqual(['added kept'])
+  await enter('/exit')
+  await until(/ready>$/)
+
+  expect(box.json('report').recordings).toEqual([])
+  expect(box.json('report', '--prompts').recordings).toHaveLength(1)
+  box.ok('undo', '1')
+  expect(inProject(box)).toEqual([])
+})
