@@ -38,7 +38,7 @@ const program = {
   banner: { js: "'use strict'\nconst ownUrl = require('node:url').pathToFileURL(__filename)" },
 }
 // Few commands need these, and the others should not have to parse them.
-const LIBRARIES = ['busboy', 'modern-tar', 'aws4fetch', 'fast-xml-parser', '@opentelemetry/otlp-transformer']
+const LIBRARIES = ['ssh2', 'busboy', 'modern-tar', 'aws4fetch', 'fast-xml-parser', '@opentelemetry/otlp-transformer']
 const apart = {
   name: 'apart',
   setup: ({ onResolve }) =>
@@ -92,6 +92,10 @@ await Promise.all([
   bundle({
     ...program,
     entryPoints: Object.fromEntries(LIBRARIES.map((name) => [basename(name), name])),
+    // ssh2 does without these, which need a compiler.
+    external: ['cpu-features', '*.node'],
+    // ssh2 tells its objects apart by the names of their classes.
+    keepNames: true,
     minify: true,
   }),
   bundle({ ...program, entryPoints: { mcp: 'src/adapters/mcp.ts' }, plugins: [apart], minify: true }),
@@ -116,6 +120,7 @@ await Promise.all([
       copier: 'src/store/snapshot/copier.ts',
       walker: 'src/linux/walker.ts',
       reader: 'src/maintenance/reader.ts',
+      'ssh-helper': 'src/supervisor/ssh/main.ts',
       keeper: 'src/supervisor/keeper/keeper.ts',
       tracer: 'src/supervisor/tracer/tracer.ts',
     },

@@ -1,4 +1,5 @@
 import { Command, CommanderError } from 'commander'
+import { knownAgentOf } from '../model/agents.ts'
 import { toPawlError } from '../model/errors.ts'
 import { printable } from '../model/text.ts'
 import { VERSION } from '../model/version.ts'
@@ -45,6 +46,7 @@ import { serve } from './commands/serve.ts'
 import { setup } from './commands/setup.ts'
 import { show } from './commands/show.ts'
 import { sql } from './commands/sql.ts'
+import { open, sshConfig, sshProxy } from './commands/ssh.ts'
 import { status } from './commands/status.ts'
 import { sync } from './commands/sync.ts'
 import { task } from './commands/task.ts'
@@ -63,8 +65,8 @@ import { ownArguments } from './invocation.ts'
 import { warn, write } from './output.ts'
 
 const VERBS: Record<string, Record<string, (program: Command) => void>> = {
-  'Daily work:': { run, status, diff, ui, log, undo, discard, sync, apply },
-  'Start:': { init, create, setup, term, attach, wait },
+  'Daily work:': { run, open, status, diff, ui, log, undo, discard, sync, apply },
+  'Start:': { init, create, setup, term, attach, wait, 'ssh-config': sshConfig, 'ssh-proxy': sshProxy },
   'Go back:': { checkpoint, restore },
   'Branch:': { fork, merge },
   'Review:': { show, report, approve, sql },
@@ -111,5 +113,10 @@ async function main(args: string[]): Promise<void> {
   }
 }
 
+/** An editor's extension starts its process wrapper as `pawl /PATH/TO/AGENT ARGS`, and cannot be given a verb. */
+function withVerb(args: string[]): string[] {
+  return args[0]?.startsWith('/') && knownAgentOf(args) ? ['run', '--quiet', '--', ...args] : args
+}
+
 // Exit explicitly, because an open stdin would keep the process alive.
-void main(ownArguments()).then(() => process.exit())
+void main(withVerb(ownArguments())).then(() => process.exit())

@@ -1,4 +1,10 @@
-import { type ClientRequest, type IncomingMessage, type RequestOptions, request } from 'node:http'
+import {
+  type ClientRequest,
+  type IncomingMessage,
+  type OutgoingHttpHeaders,
+  type RequestOptions,
+  request,
+} from 'node:http'
 import type { Socket } from 'node:net'
 import { resolve } from 'node:path'
 import { type Duplex, Readable } from 'node:stream'
@@ -22,6 +28,7 @@ import {
   type WireRequest,
 } from '../protocol/requests.ts'
 import { RUN_PROTOCOL } from '../protocol/run.ts'
+import { SSH_PROTOCOL } from '../protocol/ssh.ts'
 import { dialDaemon, ownWorkspace } from './local.ts'
 
 export interface ConnectOptions {
@@ -190,16 +197,19 @@ export class Connection {
   }
 
   /** @internal */
-  upgrade<Path extends string>(path: Known<'GET ', Path, 'upgrade'>): Promise<Socket> {
-    return this.persisting(() => this.upgradeOnce(path))
+  upgrade<Path extends string>(path: Known<'GET ', Path, 'upgrade'>, protocol = RUN_PROTOCOL): Promise<Socket> {
+    return this.persisting(() => this.upgradeOnce(path, protocol))
   }
 
-  private async upgradeOnce(path: string): Promise<Socket> {
-    const outgoing = await this.open('GET', path, { connection: 'Upgrade', upgrade: RUN_PROTOCOL })
+  private async upgradeOnce(path: string, protocol: string): Promise<Socket> {
+    const outgoing = await this.open('GET', path, { connection: 'Upgrade', upgrade: protocol })
     return new Promise((upgraded, failed) => {
       outgoing.on('error', (cause) => failed(this.lost(cause)))
       outgoing.on('response', (response) => this.refusal(response).then(failed, failed))
-      outgoing.on('upgrade', (_, socket) => upgraded(socket))
+      outgoing.on('upgrade', (_, socket, early) => {
+        if (early.length > 0) socket.unshift(early)
+        upgraded(socket)
+      })
       outgoing.end()
     })
   }
@@ -308,11 +318,11 @@ export class Connection {
   private async open(
     method: string,
     path: string,
-    headers: RequestOptions['headers'],
+    headers: OutgoingHttpHeaders,
     signal?: AbortSignal,
   ): Promise<ClientRequest> {
     const { url } = this
-    const variables = JUDGING_ROUTES.test(path) && this.ambient
+    const variables = (JUDGING_ROUTES.test(path) || headers.upgrade === SSH_PROTOCOL) && this.ambient
     const options: RequestOptions = {
       method,
       path: this.pathOf(path),

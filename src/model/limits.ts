@@ -9,6 +9,8 @@ export const FILE_BYTES = 16 * GiB
 /** The largest file that a checkpoint stores. Holes count, because each takes entries in the file's list of chunks. */
 export const STORED_FILE_BYTES = 1024 * GiB
 export const TUNNELS = 10_000
+/** How many sessions one SSH connection can have open. */
+export const SSH_SESSIONS = 256
 export const NOTE_BYTES = 1 * MiB
 /** The most levels in a path, in the file API and in a checkpoint. A checkpoint counts from its overlay's root. */
 export const PATH_DEPTH = 256

@@ -146,8 +146,10 @@ export class Run {
     this.backlog.holdFrom(undefined)
   }
 
-  closeOutput(stream: Stream): void {
+  /** Closing the terminal hangs it up, which sends its processes SIGHUP. */
+  closeOutput(stream: Stream | 'terminal'): void {
     this.sources.get(stream)?.close()
+    if (stream === 'terminal') this.releaseTerminal()
   }
 
   resize(size: TerminalSize): void {
@@ -181,17 +183,20 @@ export class Run {
     const open = [...this.sources.values()].filter((source) => source.drain())
     const late = open.length > 0 ? new LateOutput(open, this.env) : undefined
     const ending = { ...exit, inputTaken: this.metered?.finish(), isSilent: this.transcript.isEmpty && !this.tape }
-    if (this.terminal) {
-      closeSync(this.terminal.slave)
-      this.terminal.orders.end()
-    }
-    this.terminal = undefined
+    this.releaseTerminal()
     this.stdin?.end()
     this.stdin = undefined
     this.row.ending = ending
     this.wakeReaders()
     this.end(ending)
     return late
+  }
+
+  private releaseTerminal(): void {
+    if (!this.terminal) return
+    closeSync(this.terminal.slave)
+    this.terminal.orders.end()
+    this.terminal = undefined
   }
 
   private wakeReaders(): void {

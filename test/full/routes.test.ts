@@ -21,7 +21,7 @@ const LEAST = {
     POST /artifacts/list, POST /artifacts/content`,
   agent: `POST /workspaces, PATCH ~, DELETE ~, POST ~/forks, POST ~/pause, POST ~/resume, POST ~/stop, POST ~/setup,
     POST ~/checkpoints, POST ~/undo, POST ~/restore, POST ~/discard, POST ~/sync, POST ~/merge, GET ~/run, POST ~/steps,
-    POST ~/steps/{step}/kill, POST ~/terminals, POST ~/terminals/{name}/input, POST ~/terminals/{name}/resize,
+    GET ~/ssh, POST ~/steps/{step}/kill, POST ~/terminals, POST ~/terminals/{name}/input, POST ~/terminals/{name}/resize,
     DELETE ~/terminals/{name}, PUT ~/files/content, DELETE ~/files, POST ~/files/directories, POST ~/files/move,
     POST ~/previews, DELETE ~/previews/{port}, POST ~/triggers, DELETE ~/triggers/{trigger}, POST /rules,
     POST ~/notes, POST ~/notes/promote, POST ~/mcp, POST /agent-hook, POST ~/tasks, POST ~/tasks/end, POST ~/tasks/recover,

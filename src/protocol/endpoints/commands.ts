@@ -10,6 +10,7 @@ const attaching = z.strictObject({
 
 export const commandEndpoints = {
   'GET /workspaces/:workspace/run': { raw: 'upgrade' },
+  'GET /workspaces/:workspace/ssh': { raw: 'upgrade' },
   'POST /workspaces/:workspace/steps': {
     input: z.strictObject({
       ...agentLaunchFields,

@@ -14,6 +14,7 @@ import { PawlError } from '../../model/errors.ts'
 import { attach } from '../attach-socket.ts'
 import { route, withLock } from '../route.ts'
 import { checkMayApply, upgradeToRun } from '../run-socket.ts'
+import { upgradeToSsh } from '../ssh/endpoint.ts'
 
 export const commandRoutes = [
   route({
@@ -21,6 +22,14 @@ export const commandRoutes = [
     summary: 'Run a command and stay with it, in frames of pawl-run/1',
     needs: 'agent',
     handle: upgradeToRun,
+  }),
+  route({
+    at: 'GET /workspaces/:workspace/ssh',
+    summary: 'Its SSH endpoint, with `Upgrade: ssh`. The SSH client needs no key',
+    needs: 'agent',
+    // What is saved over SSH counts as a person's work.
+    notInside: true,
+    handle: upgradeToSsh,
   }),
   route({
     at: 'POST /workspaces/:workspace/steps',

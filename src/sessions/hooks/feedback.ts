@@ -7,6 +7,7 @@ import { oneLine } from '../../model/text.ts'
 import { abridge, MiB } from '../../model/units.ts'
 import { render, sourceOf } from '../../model/wording.ts'
 import type { Change, Denial, Step, StepKind } from '../../protocol/api.ts'
+import { SSH_TRIGGER } from '../../protocol/ssh.ts'
 import { hashChunks } from '../../store/index.ts'
 import { listChanges } from '../../tree/changes.ts'
 import { chunksOf } from '../../tree/content.ts'
@@ -108,20 +109,31 @@ export function withCommandsOf(workspace: Workspace, call: number): Step | undef
   return own && { ...own, changes: all.flatMap(({ changes }) => changes), git: all.flatMap(({ git }) => git) }
 }
 
+/** Whether a step was taken over SSH, or by a process that such a step left running, such as an editor's server. */
+function isOverSsh({ log }: Workspace, step: number): boolean {
+  const { kind, trigger, target } = log.started(step) ?? {}
+  return (kind === 'background' && target !== undefined ? log.started(target)?.trigger : trigger) === SSH_TRIGGER
+}
+
 /**
  * Describes the changes that the session has not been told about, such as the user's undo or a background command's
  * writes, and marks them as told.
  */
 export function takeUnreportedChanges(workspace: Locked, { id }: Session): string {
   const { log, agentState } = workspace
-  const started = log.ofType('started', agentState.sessions?.[id]?.told)
-  const lines = started
-    .filter(({ kind, session }) => kind in NEWS && session !== id)
+  const { told } = agentState.sessions?.[id] ?? {}
+  const started = log.ofType('started', told)
+  // An SSH session may have started long ago. One that has parts only sums up what was told already.
+  const saves = log
+    .ofType('ended', told)
+    .filter(({ step, withChildren }) => !withChildren && isOverSsh(workspace, step))
+  const lines = [...started.filter(({ kind, session }) => kind in NEWS && session !== id), ...saves]
+    .sort((a, b) => a.seq - b.seq)
     .flatMap(({ step: number }) => {
       const step = readStep(workspace, number)
       if (!step || step.changes.length + step.git.length === 0) return []
       const who = step.actor === 'agent' && step.kind !== 'sync' ? 'another agent' : 'the user'
-      return `  step ${number}: ${who} ${NEWS[step.kind]?.(step)}, which changed ${listPaths(step.changes) || 'only Git'}`
+      return `  step ${number}: ${who} ${NEWS[step.kind]?.(step) ?? 'saved over SSH'}, which changed ${listPaths(step.changes) || 'only Git'}`
     })
   const lingering = started.flatMap(
     ({ step, kind, session }) => (kind === 'background' && session === id && readStep(workspace, step)) || [],
@@ -129,8 +141,8 @@ export function takeUnreportedChanges(workspace: Locked, { id }: Session): strin
   const damage = [agentState.sessions?.[id]?.untold, ...lingering.map((step) => feedbackOn(workspace, step))].filter(
     Boolean,
   )
-  const last = started.at(-1)
-  if (last || damage.length > 0) updateSession(workspace, id, { ...(last && { told: last.seq }), untold: undefined })
+  const last = Math.max(started.at(-1)?.seq ?? 0, saves.at(-1)?.seq ?? 0)
+  if (last || damage.length > 0) updateSession(workspace, id, { ...(last > 0 && { told: last }), untold: undefined })
   const earlier = lines.length > NEWS_SHOWN ? [`  ${lines.length - NEWS_SHOWN} earlier ones are in \`pawl log\``] : []
   const advice =
     'Read those files again before you rely on them, and do not redo what was undone unless you are asked to.'

@@ -30,6 +30,8 @@ const LONGEST_SLUG = 200
 const MOST_RECENT = 10
 /** An organization's settings, which outrank `--settings`. */
 const MANAGED = '/etc/claude-code/managed-settings'
+/** The directory of the editor extension that a program belongs to. The extension has its own copy of Claude Code. */
+const EXTENSION = /^\/.*\/extensions\/anthropic\.claude-code-[^/]+(?=\/)/
 
 type Settings = { hooks?: Record<string, object[]>; env?: Record<string, string> }
 
@@ -68,6 +70,7 @@ export const claude: Profile = {
         ...within(directory, 'agents commands hooks skills plugins rules output-styles themes keybindings.json local'),
         ...within(home, '.local/share/claude .agents/skills'),
         ...looseFilesIn(directory),
+        ...(EXTENSION.exec(command[0] ?? '') ?? []),
       ],
       settings: [settings],
       projectSettings: within(`${cwd}/.claude`, 'settings.json settings.local.json'),
@@ -134,6 +137,8 @@ export const claude: Profile = {
     if (!memory) env.CLAUDE_CODE_DISABLE_AUTO_MEMORY = '1'
     // Each new workspace would otherwise download updates and the plugin marketplace again.
     Object.assign(env, { DISABLE_AUTOUPDATER: '1', CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL: '1' })
+    // The editor's server on that port has a tool that runs code on the host.
+    delete env.CLAUDE_CODE_SSE_PORT
     const mcpServers =
       mcp &&
       mapServers<object>(
