@@ -31,6 +31,7 @@ import {
 } from '../workspace/index.ts'
 import { hookNotices, memoryNotices, prepareAgent } from './agent-setup.ts'
 import type { AgentLaunch } from './agents.ts'
+import { renewBookkeeping } from './bookkeeping.ts'
 import type { SessionContext } from './context.ts'
 import { watchSessionFiles } from './file-watch.ts'
 import { writeHandoff } from './handoff-note.ts'
@@ -148,6 +149,7 @@ export async function startSession(
         shareable &&
         !liveSessions(workspace).some((other) => other.history && other.profile === agentLaunch.profile)
       ) {
+        await renewBookkeeping(workspace, record.own)
         await prepareFiles(workspace, workingCopy, shareable, privateFiles)
         await bringHistoryIn(workspace, workingCopy, shareable, copies)
       }

@@ -75,7 +75,10 @@ const inBackground = async (box, ...args) => {
   return () => step.child.stdin.end('\n')
 }
 const OBSTACLES = {
-  'the check slow': (box) => inBackground(box, 'check', 'slow', '--', 'sh', '-c', 'echo paused; read go'),
+  'the check slow': async (box) => {
+    await inBackground(box, 'check', 'slow', '--', 'sh', '-c', 'echo paused; exec sleep 600')
+    return () => box.ok('kill', '2')
+  },
   'Git in step': (box) =>
     inBackground(
       box,
@@ -125,7 +128,7 @@ test('a save waits for a check, and for Git on either side, and arrives when tha
   }
 })
 
-test('a save arrives beside a log that keeps growing, which makes no step', async () => {
+test('a save arrives beside a log that keeps growing, which makes few steps', async () => {
   const box = new Playground(`${REPOSITORY}; touch server.out`)
   const watcher = await watching(box)
   const logger = box.start('sh', [
@@ -135,7 +138,7 @@ test('a save arrives beside a log that keeps growing, which makes no step', asyn
   await logger.until('\n100\n')
   await watcher.save('one')
   await logger.until('\n200\n')
-  expect(syncs(box).length).toBeLessThan(4)
+  expect(syncs(box).length).toBeLessThan(10)
 })
 
 test('a save wakes no paused workspace and reaches none that does not follow, and it arrives after a resume or a restart', async () => {

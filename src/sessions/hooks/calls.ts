@@ -1,11 +1,12 @@
 // Opens and closes a step for each of an agent's tool calls.
 
-import { redactorOf } from '../../access/index.ts'
+import { raiseGatesQuietly, redactorOf } from '../../access/index.ts'
 import { readable, toBytes } from '../../model/paths.ts'
 import { oneLine } from '../../model/text.ts'
 import { KiB } from '../../model/units.ts'
 import { noteFetch } from '../../review/index.ts'
 import { captureChanges, endCalls, openCallsOf, tellSupervisor } from '../../runtime/index.ts'
+import { logFault } from '../../store/index.ts'
 import { shownPath } from '../../tree/layout.ts'
 import { type Calling, type Locked, Transaction, type WorkingCopy } from '../../workspace/index.ts'
 import type { Session } from '../records.ts'
@@ -28,6 +29,8 @@ export function openCalls({ workingCopy, session }: HookContext): Calling[] {
 export async function openCall(hookContext: HookContext, call: ToolCall, by: string | undefined): Promise<void> {
   const { workspace, workingCopy, session } = hookContext
   await closeCalls(hookContext, openCalls(hookContext).slice(0, 1 - MOST_OPEN), {})
+  if (workspace.seesHost)
+    await showHost(hookContext).catch((error) => logFault("could not show a tool call the host's files", error))
   const paths = call.paths.map(toBytes)
   const about = [
     call.subject === undefined ? [] : workspace.redactor.text(call.subject).slice(0, SUBJECT_KEPT),
@@ -56,6 +59,12 @@ export async function openCall(hookContext: HookContext, call: ToolCall, by: str
   // Capture earlier writes now, or they would share a checkpoint with the call and be lost when it is undone.
   if (unstored) await captureChanges(workspace)
   if (call.source) noteFetch(workspace, tag, workspace.redactor.text(call.source))
+}
+
+/** Lets the next call see the host's files outside the project as they are now, as a new command would. */
+async function showHost({ workspace, workingCopy, session }: HookContext): Promise<void> {
+  await raiseGatesQuietly(workspace, workingCopy)
+  await workingCopy.channel.call('prepare', { tag: session.step })
 }
 
 export async function closeCalls(
