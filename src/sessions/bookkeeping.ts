@@ -10,7 +10,7 @@ import { graft } from '../tree/draft.ts'
 import { isOutside, keyOf, OUTSIDE, pathOf } from '../tree/layout.ts'
 import { unitKeys } from '../tree/sqlite/unit.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
-import { type Locked, scratchIn, Transaction } from '../workspace/index.ts'
+import { type Locked, Transaction } from '../workspace/index.ts'
 
 /**
  * Takes the host's version of each scratch file that both sides have changed, among the paths that start with one of
@@ -28,16 +28,18 @@ export async function renewBookkeeping(workspace: Locked, own: BytePath[]): Prom
 }
 
 async function findRenewed(workspace: Locked, own: BytePath[]): Promise<{ keys: Key[]; host: Tree }> {
-  const { store, layout } = workspace
+  const { store, layout, scratch } = workspace
   const { base, head } = workspace.state
   const roots = own.map((path) => keyOf(layout, path.replace(/\/$/, ''))).filter(isOutside)
-  const [isScratch, isAbsent, unstored] = [scratchIn(workspace), absenceIn(workspace), unstoredKeys(workspace)]
+  const [isAbsent, unstored] = [absenceIn(workspace), unstoredKeys(workspace)]
   const isShown = (path: BytePath): boolean => !isAbsent(path) && !isRestricted(ruleFor(workspace, path)?.rule)
   // One file of a database must not be replaced without the others.
   const standsAlone = (key: Key): boolean => unitKeys(key, [base, head], store).length <= 1 && !unstored.includes(key)
   const written = listChanges(base, graft(base, head, roots))
     .flatMap(keysOf)
-    .filter((key) => head.at(key)?.type !== 'dir' && isScratch(key) && isShown(pathOf(layout, key)) && standsAlone(key))
+    .filter(
+      (key) => head.at(key)?.type !== 'dir' && scratch.has(key) && isShown(pathOf(layout, key)) && standsAlone(key),
+    )
   const focus = new Focus()
   for (const key of written) focus.add(below(key, OUTSIDE), false)
   const host = await lookOutside(store, base, focus)
