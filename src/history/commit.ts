@@ -85,7 +85,7 @@ export async function commit(workspace: Locked, caller: Caller, options: CommitO
       hint: prose`run \`git init\` in the project and ${cliIn(workspace.subject)`sync`}, or keep the work with ${cliIn(workspace.subject)`apply`}`,
     })
   }
-  checkNoOperation(workspace, 'commit', head, 'the workspace', [base, head])
+  checkNoOperation(workspace, 'commit', head, 'the workspace', [base, head], { mayCarryOn: false })
   const origin = sparingClosed(workspace, base, start)
   checkNoSuspects(workspace, 'commit', origin, head)
   checkNoMarkers(workspace, 'commit', origin, head)

@@ -11,6 +11,7 @@ import { mergeTrees } from '../tree/merge.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
 import { type Caller, type Locked, Transaction, type Workspace } from '../workspace/index.ts'
 import { committedOnHost } from './branches/checkout.ts'
+import { contestedOperation } from './branches/contested-operation.ts'
 import { hostOnOwnBranch } from './branches/other-branch.ts'
 import { fastForward } from './branches/rebase.ts'
 import { catchUpBase, describeApart, otherBranchNotice, relationTo } from './branches/relation.ts'
@@ -62,6 +63,7 @@ export async function apartNotices(workspace: Workspace, host: Tree): Promise<No
 
 /** Whether following would bring the host's saves. */
 export function takesFiles(workspace: Workspace, host: Tree): boolean {
+  if (contestedOperation(workspace, sidesOf(workspace, host))) return false
   const relation = relationTo(workspace, host)
   return relation === 'same-branch' || (relation === 'in-step' && !whyApart(workspace, sidesOf(workspace, host)))
 }
@@ -75,6 +77,11 @@ export function suspensionNotice({ subject }: Workspace): Notice {
 
 /** The trees to merge. `theirs` has only those of the host's changes that may arrive unasked. */
 async function whatFollows(workspace: Workspace, host: Tree): Promise<{ sides: Sides; notices: Notice[] }> {
+  const contested = contestedOperation(workspace, sidesOf(workspace, host))
+  if (contested) {
+    const notices = [worded({ message: `not following the host: ${contested.why}`, hint: contested.hint })]
+    return { sides: sidesOf(workspace, workspace.state.base), notices }
+  }
   const relation = await catchUpBase(workspace, host)
   const { layout, state, subject } = workspace
   const isElsewhere = relation === 'other-branch'

@@ -37,13 +37,14 @@ import {
 } from '../runtime/index.ts'
 import { listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
-import { keysUnder } from '../tree/layout.ts'
+import { keyOf, keysUnder } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import type { MergeOptions } from '../tree/merge-types.ts'
 import { takeChanges } from '../tree/partial.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import { type Ancestry, type Caller, type Locked, recordHost, Transaction, type Workspace } from '../workspace/index.ts'
 import { checkSeen } from './approvals.ts'
+import { discardFromGit, isStaged } from './discard-commits.ts'
 import { freshenIfMoved, hostSide, hostZones, parkedNotices, readStep, syncedBase } from './merging.ts'
 
 export interface RestoreOptions {
@@ -141,7 +142,7 @@ export function discard(workspace: Locked, caller: Caller, paths: string[], seen
   const dropped: Notice[] = []
   const verb = async (): Promise<Moved> => {
     checkSeen(workspace, 'discard', seen)
-    keys ??= selectKeys(workspace, paths, [workspace.state.base, workspace.state.head])
+    keys ??= keysToDiscard(workspace, paths)
     const host = await hostIfDisputed(workspace, keys)
     dropped.push(...(await dropUnstored(workspace, keys)))
     const moved = await goTo(workspace, caller, { kind: 'discard' }, host?.tree ?? workspace.state.base, keys, {
@@ -160,6 +161,16 @@ export function discard(workspace: Locked, caller: Caller, paths: string[], seen
     dropped.push(erased)
     keys = paths.flatMap((given) => keysUnder(workspace.layout, realPath(workspace, given)))
     return whileHeld(workspace, verb, true)
+  })
+}
+
+/** Like `selectKeys`, but also accepts a file that only Git still has. */
+function keysToDiscard(workspace: Workspace, paths: string[]): Key[] {
+  const { layout, state } = workspace
+  return paths.flatMap((given) => {
+    const key = keyOf(layout, realPath(workspace, given))
+    const isOnlyInGit = !state.base.at(key) && !state.head.at(key) && isStaged(workspace, key)
+    return isOnlyInGit ? [key] : selectKeys(workspace, [given], [state.base, state.head])
   })
 }
 
@@ -273,6 +284,11 @@ async function goTo(
     // The other files stay, and may have been built from the replaced versions, so the restored files get a new time.
     const theirs = takeChanges(head, next, within(keys))
     next = mergeTrees({ base: head, ours: head, theirs }, { blobs: store, objects: 'union', freshen: nowNs() }).tree
+  }
+  if (started.kind === 'discard') {
+    const inGit = await discardFromGit(workspace, next, keys)
+    next = inGit.tree
+    notices.push(...inGit.notices)
   }
   if (!always && !differVisibly(workspace, head, next)) return { notices }
   const transaction = new Transaction(workspace)

@@ -23,6 +23,7 @@ import {
   type Workspace,
 } from '../workspace/index.ts'
 import { checkNoOperation } from './apply/host-merge.ts'
+import { checkNoContestedOperation } from './branches/contested-operation.ts'
 import { droppedNotices } from './branches/dropped.ts'
 import { hostOnOwnBranch } from './branches/other-branch.ts'
 import { rebaseBranches, type Stopped, stoppedError } from './branches/rebase.ts'
@@ -77,6 +78,7 @@ export async function sync(workspace: Locked, caller: Caller, markers: boolean):
   await hostState(workspace, SNAPSHOT_ZONES)
   const synced = await whileHeld(workspace, async (): Promise<Synced> => {
     const host = await findHost(workspace)
+    checkNoContestedOperation(workspace, 'sync', sidesOf(workspace, host.base))
     const isElsewhere = (await catchUpBase(workspace, host.base)) === 'other-branch'
     const reachable = isElsewhere ? await hostOnOwnBranch(workspace, host.base) : host.base
     const settled = await rebaseBranches(workspace, sidesOf(workspace, reachable))

@@ -39,6 +39,16 @@ export interface DirMetadata extends Common {
 
 export type Metadata = FileMetadata | LinkMetadata | DirMetadata
 
+/** What Git's index remembers of a file's `lstat`. Times are nanoseconds since 1970, in decimal. */
+export interface CachedStat {
+  uid: number
+  gid: number
+  inode: string
+  size: number
+  ctime: string
+  mtime: string
+}
+
 /** Whether a file can be assumed to be unchanged, given its metadata when it was last read and its metadata now. */
 export function isUntouched(known: FileMetadata, now: FileMetadata): boolean {
   return known.stamp !== '' && known.stamp === now.stamp && known.size === now.size && known.mtime === now.mtime

@@ -1,5 +1,6 @@
 // What the daemon and a supervisor say to each other. Paths are bytes, as the workspace sees them.
 
+import type { CachedStat } from '../model/metadata.ts'
 import type { BytePath } from '../model/paths.ts'
 import type { Gate } from '../model/rules.ts'
 import type { Edit, ScanResult } from '../model/scan-result.ts'
@@ -338,6 +339,8 @@ export interface SupervisorCalls extends TunnelCalls {
   read(range: FileRange): { skipped: number | null; bytes: Buffer }
   /** Edits files through the merged overlay, so that file watchers notice. `bytes` is the data of all the `write`s. */
   edit(parameters: { edits: Edit[]; bytes: Buffer }): void
+  /** Stats files as commands see them. Gives null for a missing one. */
+  stat(parameters: { paths: BytePath[] }): (CachedStat | null)[]
   /** Says that a sync changed these paths while steps were running. */
   synced(parameters: { step: number; paths: BytePath[] }): void
   /** Replies, and then exits. The workspace's mounts are gone once the returned processes have ended. */

@@ -18,6 +18,7 @@ import { thaw } from './idle.ts'
 import { boot, captureChanges, undoStrayChanges } from './lifecycle.ts'
 import { halt } from './stop.ts'
 import { discardWorkingCopy } from './teardown.ts'
+import { refreshIndexes } from './view/view.ts'
 import { checkImage } from './vm/notices.ts'
 
 /** Returns the workspace's supervisor, starting or resuming it if need be. Call after `captureChanges`. */
@@ -61,7 +62,8 @@ async function start(workspace: Locked, usesSnapshot: boolean): Promise<WorkingC
     ...rules,
   })
   let { disk } = workspace.workingState
-  if (!disk || JSON.stringify(disk.world.roots) !== JSON.stringify(world.roots)) {
+  const isNew = !disk || JSON.stringify(disk.world.roots) !== JSON.stringify(world.roots)
+  if (!disk || isNew) {
     await discardWorkingCopy(workspace)
     if (!openLayer(store, workspace.workingState.layer)) await project.refresh()
     const layer = usesSnapshot ? (openLayer(store, workspace.workingState.layer) ?? project.layer) : undefined
@@ -77,5 +79,6 @@ async function start(workspace: Locked, usesSnapshot: boolean): Promise<WorkingC
   // A workspace that follows the host needs no notice: it has just synced the host's in-place edits.
   if (!workspace.config.follow) workspace.pendingNotices.push(...(await linkedEditNotices(workspace)))
   workingCopy.captures.noteCleanStart()
+  if (isNew || disk.shows) workspace.pendingNotices.push(...(await refreshIndexes(workspace)))
   return workingCopy
 }

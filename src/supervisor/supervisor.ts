@@ -4,6 +4,7 @@ import { Beneath, descriptorPath } from '../linux/beneath.ts'
 import { Editor } from '../linux/editor.ts'
 import { tagChildren } from '../linux/processes/processes.ts'
 import { Doorbell } from '../linux/seccomp/doorbell.ts'
+import { statsBeneath } from '../linux/stats-beneath.ts'
 import { Mutex } from '../model/locks.ts'
 import { type BytePath, below } from '../model/paths.ts'
 import { type Gate, isRestricted } from '../model/rules.ts'
@@ -202,6 +203,7 @@ export class Supervisor {
           await this.gate()
         }
       },
+      stat: ({ paths }) => statsBeneath(view, paths),
       synced: (sync) => this.tracer.call('synced', sync),
     } satisfies Partial<Handlers<SupervisorCalls>>
   }

@@ -1,19 +1,20 @@
 // Selects the pending changes that an apply takes, and those that it holds back.
 
 import { posix } from 'node:path'
-import type { Hint } from '../model/hints.ts'
+import { cli, type Hint, prose } from '../model/hints.ts'
 import { below, child, isWithin, nameOf, parentOf, readable } from '../model/paths.ts'
 import type { Blobs } from './content.ts'
 import { bothDirectories, compare, type Difference } from './diff.ts'
 import { Draft } from './draft.ts'
 import { isOwnCheckout } from './git/checkouts.ts'
-import { commonDirOf, isGitDir, isInGit, NESTING, readText } from './git/directory.ts'
+import { changedGitDirs, commonDirOf, isGitDir, isInGit, NESTING, readText } from './git/directory.ts'
 import { offerGitDir } from './git/offer.ts'
 import { positionOf, readReflog, readRefs } from './git/refs.ts'
 import { summarizeGitDir } from './git/summary.ts'
+import { gitDirNamedBy, linkedWorkTree } from './git/work-trees.ts'
 import { isOutside, keyOf, type Layout, PROJECT, pathOf, SNAPSHOT_ZONES, shownKey } from './layout.ts'
 import { withoutReads } from './sqlite/reads.ts'
-import { directory, type Key, sameAccess, Tree, treeOf } from './tree.ts'
+import { directory, type Key, same, sameAccess, Tree, treeOf } from './tree.ts'
 
 export interface HeldBack {
   key: Key
@@ -45,8 +46,9 @@ interface OfferInputs {
 export function offerChanges(inputs: OfferInputs): { tree: Tree; heldBack: HeldBack[] } {
   const { base, layout, named } = inputs
   const head = withoutReads(inputs.blobs, base, inputs.head)
-  const selected = named.includes(PROJECT) || named.length === 0 ? [...named, ...SNAPSHOT_ZONES] : named
+  const selected = named.includes(PROJECT) || named.length === 0 ? [...named, ...SNAPSHOT_ZONES] : [...named]
   const wanted = (key: Key): boolean => selected.some((choice) => isWithin(key, choice))
+  selected.push(...restOfWorktrees(inputs, wanted))
   const draft = new Draft(base, head)
   const heldBack: HeldBack[] = []
 
@@ -73,10 +75,25 @@ export function offerChanges(inputs: OfferInputs): { tree: Tree; heldBack: HeldB
     const holdBack = (name: Key, reason: Hint, isFinal?: true): number =>
       heldBack.push({ key: child(key, name), reason, isFinal })
     const foreign = old.entries.size > 0 && !isOwnCheckout(layout, key)
+    const linked = same(old.at('gitdir'), fresh.at('gitdir'))
+      ? undefined
+      : linkedWorkTree(inputs.blobs, layout, head, key)
+    const leadsHere = (tree: Tree): boolean =>
+      gitDirNamedBy(inputs.blobs, layout, tree, child(linked ?? '', '.git')) === key
+    // Git would list a worktree that is not there, and refuse to check its branch out anywhere else.
+    if (linked && !leadsHere(wanted(linked) ? head : base)) {
+      const path = readable(shownKey(layout, linked))
+      const remedy = leadsHere(head)
+        ? prose`is not applied; take both with ${cli`apply ${path}`}`
+        : prose`is gone; drop it with ${cli`run git worktree prune`}`
+      if (wanted(key)) holdBack('', prose`its worktree ${path} ${remedy}`, true)
+      return
+    }
     const workTree = key === commonDirOf(layout.gitDir) || isInGit(key) ? PROJECT : parentOf(key)
+    const hasFiles = linked ? wanted(key) : wanted(workTree)
     const anchored = new Set<string>()
-    if (foreign || !wanted(workTree)) anchored.add('HEAD').add('index')
-    if (!wanted(workTree)) {
+    if (foreign || !hasFiles) anchored.add('HEAD').add('index')
+    if (!hasFiles) {
       const checkout = key === commonDirOf(layout.gitDir) ? layout.gitDir : key
       anchored.add(positionOf(inputs.blobs, base, checkout).branch ?? 'HEAD')
     }
@@ -104,7 +121,7 @@ export function offerChanges(inputs: OfferInputs): { tree: Tree; heldBack: HeldB
       holdBack('', 'the repository was deleted and made anew')
       return
     }
-    if (old.entries.size === 0 && !wanted(workTree)) return
+    if (old.entries.size === 0 && !hasFiles) return
     const offered = offerGitDir({
       blobs: inputs.blobs,
       key,
@@ -129,6 +146,16 @@ export function offerChanges(inputs: OfferInputs): { tree: Tree; heldBack: HeldB
 
   compare(base, head, visit)
   return { tree: draft.finish(), heldBack }
+}
+
+/** Returns the Git directory and the branch of each new or moved linked worktree whose files are wanted. */
+function restOfWorktrees({ blobs, layout, base, head }: OfferInputs, wanted: (key: Key) => boolean): Key[] {
+  return changedGitDirs(base, head).flatMap(({ key }) => {
+    const workTree = linkedWorkTree(blobs, layout, head, key)
+    if (!workTree || !wanted(workTree) || workTree === linkedWorkTree(blobs, layout, base, key)) return []
+    const { branch } = positionOf(blobs, head, key)
+    return branch ? [key, child(commonDirOf(key), branch)] : [key]
+  })
 }
 
 /**

@@ -8,6 +8,7 @@ import { Beneath } from '../../src/linux/beneath.ts'
 import { Editor } from '../../src/linux/editor.ts'
 import { readRange } from '../../src/linux/ranges.ts'
 import { scanNow } from '../../src/linux/scan.ts'
+import { statsBeneath } from '../../src/linux/stats-beneath.ts'
 import { Focus } from '../../src/model/scan-result.ts'
 import { EffectWriter } from '../../src/protocol/effects.ts'
 import { creation, materialize } from '../../src/store/materialize.ts'
@@ -115,6 +116,13 @@ function supervisorCalls(context, programs) {
       }
     },
     read: (range) => inFiles((beneath) => readRange(beneath, range, Buffer.alloc(range.length))),
+    stat: ({ paths }) =>
+      inFiles((beneath) =>
+        statsBeneath(
+          beneath,
+          paths.map((path) => `/${relative(context.layout.project, path)}`),
+        ),
+      ),
     edit: ({ edits, bytes }) =>
       inFiles((beneath) => {
         const editor = new Editor(beneath, { live: true })

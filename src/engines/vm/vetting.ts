@@ -54,6 +54,7 @@ const scanResult = entry.transform((top) => {
   }
   return top as ScanResult | null
 })
+const digits = z.string().regex(/^-?\d{1,30}$/)
 const uppers = list(scanResult)
 const tape = z.object({ text: z.string(), marks: list(whole), gapAt: whole.optional() })
 const ending = z.object({
@@ -110,6 +111,9 @@ export function vettingWith(tags: Tags): Vetting {
       proceed: nothing,
       gate: z.object({ behind: steps }),
       reach: z.boolean(),
+      stat: list(
+        z.object({ uid: whole, gid: whole, inode: digits, size: whole, ctime: digits, mtime: digits }).nullable(),
+      ),
       hello: z.object({ version: whole, frozen: z.boolean() }),
       runs: rows({
         pid: whole.optional(),

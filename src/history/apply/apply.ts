@@ -36,6 +36,7 @@ import {
   type Workspace,
 } from '../../workspace/index.ts'
 import { type Conditions, insistOnReview } from '../approvals.ts'
+import { checkNoContestedOperation, overridingOperations } from '../branches/contested-operation.ts'
 import { droppedOnHost } from '../branches/dropped.ts'
 import { deliverBranches } from '../branches/other-branch.ts'
 import { rebaseBranches, stoppedError } from '../branches/rebase.ts'
@@ -118,7 +119,9 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
 
   checkNoOperation(workspace, 'apply', head, 'the workspace', [base, offered])
   checkNoOperation(workspace, 'apply', host, 'the host', [base, offered])
-  const settled = await rebaseBranches(workspace, { base, ours: offered, theirs: host }, options.force)
+  const given = { base, ours: offered, theirs: host }
+  if (!options.force) checkNoContestedOperation(workspace, 'apply', given)
+  const settled = await rebaseBranches(workspace, overridingOperations(workspace, given), options.force)
   if ('failure' in settled) throw stoppedError(workspace, 'apply', settled)
   const { sides } = settled
   const isInProject = graft(offered, base, [OUTSIDE]).digest !== base.digest

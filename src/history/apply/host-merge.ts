@@ -15,6 +15,7 @@ import { bothDirectories, topDifferences } from '../../tree/diff.ts'
 import { graft } from '../../tree/draft.ts'
 import { checkedOutElsewhere, isOwnCheckout } from '../../tree/git/checkouts.ts'
 import { changedGitDirs, operationInProgress } from '../../tree/git/directory.ts'
+import { carriesOn, stoppedAlike } from '../../tree/git/operations.ts'
 import { isOutside, OUTSIDE, pathOf, SNAPSHOT_ZONES } from '../../tree/layout.ts'
 import { type Merged, mergeTrees } from '../../tree/merge.ts'
 import type { MergeOptions } from '../../tree/merge-types.ts'
@@ -24,6 +25,7 @@ import type { Transaction, Workspace } from '../../workspace/index.ts'
 import { freshenIfMoved, hostZones } from '../merging.ts'
 import { noteDelivered } from './delivered.ts'
 import { checkNotInUse } from './in-use.ts'
+import { refreshHostIndexes } from './stat-cache.ts'
 
 /**
  * Returns the host's files. The paths at which `from` and `to` differ are rescanned, since a watcher can miss a write.
@@ -63,23 +65,29 @@ export function mergeOntoHost(
   )
 }
 
-/** Refuses if a repository in `tree` is halfway through a rebase or merge, and the change touches the project. */
+/**
+ * Refuses if a repository in `tree` is halfway through a rebase or merge, and the change touches the project. It lets a
+ * change through that starts from that same point and works on the operation, unless `mayCarryOn` is false.
+ */
 export function checkNoOperation(
   workspace: Workspace,
   verb: string,
   tree: Tree,
   where: string,
   [from, to]: [Tree, Tree],
+  { mayCarryOn = true } = {},
 ): void {
-  const { layout } = workspace
+  const { store, layout } = workspace
   if (SNAPSHOT_ZONES.every((zone) => same(from.at(zone), to.at(zone)))) return
   for (const key of [layout.gitDir, ...changedGitDirs(from, to).map((changed) => changed.key)]) {
     const operation = isOwnCheckout(layout, key) && operationInProgress(tree.subtree(key))
     if (!operation) continue
+    const isShared = mayCarryOn && stoppedAlike(tree.subtree(key), from.subtree(key))
+    if (isShared && carriesOn(store, layout, key, [from, to])) continue
     const repository = key === layout.gitDir ? '' : ` (${shown(layout, key)})`
     throw new PawlError(
       'refused',
-      prose`cannot ${verb}: ${where} is in the middle of a ${operation}${repository}.${NOTHING_CHANGED}`,
+      prose`cannot ${verb}: ${where} is in the middle of ${operation === 'am' ? '`git am`' : `a ${operation}`}${repository}.${NOTHING_CHANGED}`,
       {
         hint: `finish it there with \`git ${operation} --continue\`, or give it up with \`git ${operation} --abort\``,
       },
@@ -113,5 +121,6 @@ export async function writeHost(
     pathOf: (key) => pathOf(layout, key),
     commit: (within) => transaction.commit({ within }),
   })
+  await refreshHostIndexes(workspace, before, after)
   return takeLeftovers(store.catalog, workspace.project.id)
 }

@@ -17,11 +17,14 @@ import type { Key, Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import { type Repository, type RiskyCommit, riskyTips, together, withoutStaged } from './autorun/committed.ts'
 import { withoutRiskyEntries } from './autorun/reflogs.ts'
+import { refsWithDiscarded } from './discarded.ts'
+import { halfPushedRefs } from './pushes.ts'
 import { withShallowEnds } from './shallow.ts'
 
 /**
  * Returns the refs to hold back: those whose commits have an unaccepted note, or a change that apply would hold back. A
- * later checkout, stash or clone would write that change to the host.
+ * later checkout, stash or clone would write that change to the host. So are half of a push, and a commit
+ * of a change that was discarded.
  */
 export async function barredRefs(
   workspace: Workspace,
@@ -34,7 +37,7 @@ export async function barredRefs(
   // Remote-tracking refs are skipped, because a note that came with a fetch is already on the remote.
   const own = refsOf(workspace.layout.gitDir, refs).filter(({ name }) => !name.startsWith('refs/remotes/'))
   const unaccepted = await unacceptedInCommits(workspace, [...new Set(own.map(({ target }) => target))])
-  const barred: BarredRef[] = []
+  const barred = [...halfPushedRefs(workspace, offered), ...(await refsWithDiscarded(workspace, offered, named))]
   for (const common of new Set(refs.map(({ gitDir }) => commonDirOf(gitDir)))) {
     const moved = refsOf(common, refs)
     const reasons = await whyRisky({ workspace, gitDir: common, offered, env, delivered }, refs, named)
@@ -43,7 +46,8 @@ export async function barredRefs(
       const reason = notes
         ? prose`its commit holds ${listed(workspace, notes)}, which nobody has accepted; ${acceptIt(workspace)}, or take it out of the commit`
         : reasons.get(ref)
-      if (reason) barred.push({ gitDir: ref.gitDir, name: ref.name, reason })
+      const isBarred = barred.some(({ gitDir, name }) => gitDir === ref.gitDir && name === ref.name)
+      if (reason && !isBarred) barred.push({ gitDir: ref.gitDir, name: ref.name, reason })
     }
   }
   return barred

@@ -16,6 +16,7 @@ import { captureChanges } from '../lifecycle.ts'
 import { interruptServices } from '../stop-services.ts'
 import { discardWorkingCopy } from '../teardown.ts'
 import { sendEdits, viewEdits } from './edits.ts'
+import { refreshingIndexes } from './stat-cache.ts'
 import { planUncovering, uncover } from './uncover.ts'
 import { findWriters, ServicesInTheWay, servicesAmong, writerNotices } from './writers.ts'
 
@@ -71,9 +72,16 @@ export async function commitAndCheckOut(
   const stopped = (repeatable.get(workspace) ?? []).map((name) => ({
     message: `stopped the service ${name} while its files were replaced`,
   }))
+  const { showing = workspace.state.head } = checkOutOptions
   const notices = await commitAndShow(workspace, transaction, checkOutOptions)
   repeatable.delete(workspace)
-  return [...(lost?.notices ?? []), ...stopped, ...notices]
+  return [...(lost?.notices ?? []), ...stopped, ...notices, ...(await refreshIndexes(workspace, showing))]
+}
+
+/** Lets Git see that the files which pawl has written are clean. Call while no process can write. */
+export async function refreshIndexes(workspace: Locked, shown?: Tree): Promise<Notice[]> {
+  const transaction = await refreshingIndexes(workspace, shown)
+  return transaction ? commitAndShow(workspace, transaction, {}) : []
 }
 
 async function commitAndShow(

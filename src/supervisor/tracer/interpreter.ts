@@ -5,11 +5,12 @@ import { constants } from 'node:fs'
 import { constants as os } from 'node:os'
 import { posix } from 'node:path'
 import { openDirectory } from '../../linux/beneath.ts'
+import { AT_FDCWD } from '../../linux/libc.ts'
 import { type Found, lookUp, tidy } from '../../linux/lookup.ts'
 import { commandOf } from '../../linux/processes/processes.ts'
 import type { Intent, Opening, Operand } from '../../linux/seccomp/traced-calls.ts'
 import { modeAt } from '../../linux/stat.ts'
-import { type BytePath, innermost, isWithin, parentOf } from '../../model/paths.ts'
+import { type BytePath, below, child, innermost, isWithin, parentOf } from '../../model/paths.ts'
 import { isClosed } from '../../model/rules.ts'
 import type { EffectOp, Outcome } from '../../protocol/api.ts'
 import { INSIDE } from '../../protocol/home.ts'
@@ -33,6 +34,7 @@ const PATH_ARGUMENT = /^(?:-[\w-]+=|-\w)?((?:\.\.)?\/.*)$/
 const MOST_ARGUMENTS = 50
 /** Stands for the server of a socket that was renamed after `listen`, or that takes datagrams. */
 const UNKNOWN_SERVER = { tag: 0, pid: 0 }
+const GIT_OBJECTS = /\/objects\/([0-9a-f]{2}|pack|info)\//
 const GIT_PACK = /\/objects\/pack\/pack-\w+\.pack$/
 
 interface Write {
@@ -229,9 +231,19 @@ export class Interpreter {
     if (decision !== undefined) return decision
     if (original && isClosed(this.gates.at(original.path)?.rule))
       return this.guard.judge(caller, intent, 'read', original.path)
+    // Linking copies a lower file up, which can change its inode. `git clone` takes that for an attack and stops, but it
+    // copies the objects if it is told that they are on another filesystem.
+    if (original && caller.exe.endsWith('/git') && GIT_OBJECTS.test(original.path) && this.isInLower(original.path))
+      return os.errno.EXDEV
     if (original) this.recorder.touch(caller.tag, original.path, { likely: false })
     // The file may be memory-mapped under its other name.
     return void this.create(caller, found, true)
+  }
+
+  /** Whether a lower layer of its overlay has this path. */
+  private isInLower(path: BytePath): boolean {
+    const { lower = [], target = '/' } = this.overlayOf(path) ?? {}
+    return lower.some((layer) => modeAt(AT_FDCWD, child(layer, below(path, target))))
   }
 
   private alter(caller: Caller, intent: Intent & { action: 'delete' | 'attr' | 'touch' }): CallDecision {

@@ -61,6 +61,7 @@ export const OPERATIONS = {
 }
 
 export function operationInProgress(gitDir: Tree): string | undefined {
+  if (gitDir.at('rebase-apply/applying')) return 'am'
   return Object.entries(OPERATIONS).find(([name]) => gitDir.entries.has(name))?.[1]
 }
 

@@ -21,8 +21,10 @@ export interface Index {
 }
 
 /** Offsets within `IndexEntry.stat`. */
-export const STAT = { ctime: 0, mtime: 8, device: 16, inode: 20, mode: 24, size: 36, length: 40 }
+export const STAT = { ctime: 0, mtime: 8, device: 16, inode: 20, mode: 24, uid: 28, gid: 32, size: 36, length: 40 }
 
+/** The bits of `flags` that are set for a path in conflict. */
+export const STAGE = 0x3000
 export const SKIP_WORKTREE = 0x4000
 /** The mode of a submodule's entry. */
 export const GITLINK = 0o160000

@@ -1,12 +1,12 @@
 // Moves an index from one commit to another, as `git checkout` does, and tells whether a file is what Git has stored.
-import { createHash } from 'node:crypto'
 import type { BytePath } from '../../model/paths.ts'
-import { type Blobs, chunksIn } from '../content.ts'
+import type { Blobs } from '../content.ts'
 import type { Entry } from '../tree.ts'
 import { unmarked } from './closed-entries.ts'
 import { formatIndex, type Index, STAT } from './index-file.ts'
 import { isSkipped, withSkip } from './sparse.ts'
 import { readIndex } from './staging.ts'
+import { blobId } from './stat-cache.ts'
 
 /** What a commit has at a path. A `mode` of 0 means that it has nothing there. */
 export interface BlobChange {
@@ -38,10 +38,5 @@ export function moveIndex(
 
 /** Whether a file or symlink has exactly the bytes of a blob. */
 export function hasBlob(blobs: Blobs, entry: Entry | undefined, id: string): boolean {
-  if (!entry || entry.type === 'dir') return false
-  const hash = createHash(id.length === 40 ? 'sha1' : 'sha256')
-  hash.update(`blob ${entry.type === 'link' ? entry.target.length : entry.size}\0`)
-  for (const chunk of entry.type === 'link' ? [Buffer.from(entry.target, 'latin1')] : chunksIn(blobs, entry))
-    hash.update(chunk)
-  return hash.digest('hex') === id
+  return blobId(blobs, id.length === 40 ? 'sha1' : 'sha256', entry) === id
 }

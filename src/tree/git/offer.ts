@@ -21,6 +21,7 @@ import {
   withSettings,
 } from './config.ts'
 import { isScratch, newFile, readText } from './directory.ts'
+import { isOperationRef, isOperationState } from './operations.ts'
 import { changedRefs, readReflog, readRefs, reflogIdentity, reflogTarget, STASH, writeRefs } from './refs.ts'
 import { usesReftable } from './reftable.ts'
 import { otherFiles, summarizeGitDir } from './summary.ts'
@@ -59,8 +60,11 @@ export function offerGitDir(offer: GitOffer): Tree {
     return base
   }
   const draft = new Draft(base, head)
+  // An operation that the workspace ended, such as the user's stopped rebase, ends on the host when HEAD moves there.
+  const ended = [...base.entries.keys()].filter((name) => isOperationState(name) && !head.entries.has(name))
+  if (offer.wanted('HEAD') && !offer.anchored.has('HEAD')) for (const name of ended) draft.set(name, undefined)
   for (const name of otherFiles(base, head)) {
-    if (!offer.wanted(name) || isScratch(name)) continue
+    if (!offer.wanted(name) || isScratch(name) || ended.some((each) => isWithin(name, each))) continue
     const entry = head.at(name)
     const inert = INERT.test(name) || (name === 'commondir' && readText(offer.blobs, entry).trim() === '../..')
     if (offer.named(name) || (inert && (entry ? entry.type === 'file' : name === 'shallow'))) draft.set(name, entry)
@@ -136,8 +140,9 @@ function offerRefs(offer: GitOffer, onto: Tree): Tree {
   const logs: Key[] = []
   for (const name of changedRefs(readRefs(blobs, base), fresh)) {
     if (name === STASH || !offer.wanted(name) || offer.anchored.has(name)) continue
+    if (isOperationRef(name) && offer.anchored.has('HEAD')) continue
     if (name.startsWith('refs/replace/') && !offer.named(name)) offer.holdBack(name, 'Git would read another object')
-    else if (fresh.has(name) || offer.named(name) || name.startsWith('refs/remotes/'))
+    else if (fresh.has(name) || offer.named(name) || name.startsWith('refs/remotes/') || isOperationRef(name))
       updates.set(name, fresh.get(name))
     else offer.holdBack(name, 'it deletes a ref')
     if (updates.has(name) && !fresh.has(name)) logs.push(child('logs', name))

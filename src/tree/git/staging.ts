@@ -112,8 +112,7 @@ export function* restampingIndex(
     const { original, copy } = copyOf(path) ?? {}
     for (const entry of entries) {
       const { stat } = entry
-      if (isRacy(entry, file)) entry.stat = withoutCache(entry).stat
-      else if (copy && original?.type === 'file' && original.stamp === stampOf(entry)) {
+      if (copy && original?.type === 'file' && original.stamp === stampOf(entry)) {
         stat.writeUInt32BE(Number(copy.ctime.slice(0, -9)), STAT.ctime)
         stat.writeUInt32BE(Number(copy.ctime.slice(-9)), STAT.ctime + 4)
         stat.writeUInt32BE(Number(BigInt.asUintN(32, BigInt(copy.inode))), STAT.inode)
@@ -122,7 +121,8 @@ export function* restampingIndex(
   })
   const bytes = yield* formattingIndex(index)
   yield
-  return newFile(blobs, bytes, file)
+  // Keep the index's modification time, because Git uses it to decide which entries to distrust.
+  return { ...newFile(blobs, bytes, file), mtime: file.mtime }
 }
 
 /** Whether Git would take a file as unmodified without reading it. */
@@ -147,7 +147,7 @@ function isRacy(entry: IndexEntry, index: Entry | undefined): boolean {
   return entry.stat.readUInt32BE(STAT.mtime) >= secondsOf(index)
 }
 
-function withoutCache(entry: IndexEntry): IndexEntry {
+export function withoutCache(entry: IndexEntry): IndexEntry {
   const stat = Buffer.alloc(STAT.length)
   entry.stat.copy(stat, STAT.mode, STAT.mode, STAT.mode + 4)
   if (isMarked(entry)) entry.stat.copy(stat, STAT.device, STAT.device, STAT.device + 4)

@@ -29,3 +29,29 @@ export function gitDirNamedBy(blobs: Blobs, layout: Layout, root: Tree, key: Key
   const target = /^gitdir: (.+)\n?$/.exec(readText(blobs, root.at(key)))?.[1]
   return target && keyOf(layout, posix.resolve(pathOf(layout, parentOf(key)), target))
 }
+
+/** The work tree of a linked worktree's Git directory. Undefined for any other Git directory. */
+export function linkedWorkTree(blobs: Blobs, layout: Layout, root: Tree, gitDir: Key): Key | undefined {
+  const target = gitDir === commonDirOf(gitDir) ? '' : readText(blobs, root.at(child(gitDir, 'gitdir'))).trim()
+  return target ? keyOf(layout, posix.dirname(posix.resolve(pathOf(layout, gitDir), target))) : undefined
+}
+
+/** The work tree that goes with a Git directory's own HEAD and index. */
+export function checkoutOf(blobs: Blobs, layout: Layout, root: Tree, gitDir: Key): Key {
+  if (gitDir === layout.gitDir) return PROJECT
+  return linkedWorkTree(blobs, layout, root, gitDir) ?? workTreeOf(blobs, layout, root, gitDir)
+}
+
+/** Returns a function that finds the Git directory of the innermost checkout around a key of the project. */
+export function checkoutFinder(blobs: Blobs, layout: Layout, root: Tree): (key: Key) => Key | undefined {
+  const known = new Map<Key, Key | undefined>([[PROJECT, layout.gitDir]])
+  const around = (key: Key): Key | undefined => {
+    const directory = parentOf(key)
+    if (!known.has(directory) && isWithin(directory, PROJECT)) {
+      const dotGit = child(directory, '.git')
+      known.set(directory, root.at(dotGit) ? (gitDirNamedBy(blobs, layout, root, dotGit) ?? dotGit) : around(directory))
+    }
+    return known.get(directory)
+  }
+  return around
+}
