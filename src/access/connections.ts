@@ -1,11 +1,9 @@
-// Decides whether a workspace may open a connection, or sign with the host's SSH agent.
+// Decides whether a workspace may open a connection.
 
 import { isIP } from 'node:net'
-import type { Duplex } from 'node:stream'
-import { connectTunnel, ownEndpoints, relayAgent, resolveHost } from '../egress/index.ts'
+import { connectTunnel, ownEndpoints, resolveHost } from '../egress/index.ts'
 import { hasTcpListener } from '../linux/socket-table.ts'
 import { child, readable, toText } from '../model/paths.ts'
-import type { Verdict } from '../model/rules.ts'
 import {
   canonicalHost,
   decideHost,
@@ -195,30 +193,4 @@ function isSpeciallyAllowed({ own = [], provider = [] }: Origin, endpoint: Endpo
     own.some(({ host, port }) => host === endpoint.host && port === endpoint.port) ||
     provider.some((pattern) => hostMatch(pattern, endpoint) >= 0)
   return !isRoutine && (judged.host === LOCALHOST || !WEB_PORTS.includes(endpoint.port))
-}
-
-export function serveSshAgent(
-  workspace: Workspace,
-  workingCopy: WorkingCopy,
-  questions: Questions,
-  asker: Asker,
-  client: Duplex,
-): void {
-  const socket = originOf(workspace, workingCopy, asker.tag).env.SSH_AUTH_SOCK
-  const verdict = (): Verdict => workspace.policy.sshAgent.rule
-  const note = (allowed: boolean): boolean => {
-    noteConnection(workingCopy, asker, SSH_AGENT, allowed ? 'ok' : 'denied')
-    return allowed
-  }
-  if (!socket || (verdict() === 'deny' && !note(false))) return void client.destroy()
-  const gone = new AbortController()
-  client.once('end', () => gone.abort()).once('close', () => gone.abort())
-  const accessRequest = { step: asker.tag, op: 'sign' as const, paths: [], host: SSH_AGENT, exe: readable(asker.exe) }
-  void relayAgent(client, socket, async () =>
-    note(
-      verdict() === 'allow' ||
-        (verdict() === 'ask' &&
-          (await questions.ask(workspace, { accessRequest, burst: SSH_AGENT, verdict, signal: gone.signal }))),
-    ),
-  )
 }

@@ -23,7 +23,8 @@ export {
 } from './agents/private-files.ts'
 export { seal } from './agents/sealed.ts'
 export { closedBetween, closedInTheWay, isPlaceholder, OPEN_IT, sparingClosed } from './closed.ts'
-export { dial, originOf, serveSshAgent } from './connections.ts'
+export { dial, originOf } from './connections.ts'
+export { serveSigner } from './signing.ts'
 export {
   type AgentKeys,
   type CommandEnvironment,

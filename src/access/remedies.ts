@@ -37,6 +37,7 @@ function ruleToSet(
 ): Prose | undefined {
   const command = cliIn(subject)
   if (host === PUSH) return command`rule allow --push`
+  if (host === 'gpg-agent') return command`rule allow --gpg-agent`
   if (host) return host === SSH_AGENT ? command`rule allow --ssh-agent` : command`rule allow --host ${host}`
   const { project, home } = workspace.project.rulebook.places
   const paths = [bytesOf(path ?? '', pathBase64), ...(to ? [toBytes(to)] : [])].map((shown) =>

@@ -2,6 +2,7 @@
 
 import { toPawlError } from '../model/errors.ts'
 import type { Answer } from '../model/rules.ts'
+import { isSigner, SIGNERS } from '../model/rules.ts'
 import { printable } from '../model/text.ts'
 import { abridge, count } from '../model/units.ts'
 import type { Question } from '../protocol/api.ts'
@@ -26,7 +27,7 @@ export interface Screen {
 
 export function wording({ op, path, paths = path ? [path] : [], host, name, exe, step }: Question): string {
   const program = printable(exe.split('/').at(-1) ?? '')
-  if (op === 'sign') return `${program} wants to sign with your SSH agent`
+  if (op === 'sign' && isSigner(host)) return `${program} wants to sign with your ${SIGNERS[host].title}`
   if (op === 'push') return `step ${step} wants to push to ${printable(host ?? '')} with the project's login`
   if (host)
     return `${program} wants to connect to ${host}${name ? `, which is what ${printable(name)} resolves to` : ''}`

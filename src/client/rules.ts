@@ -17,6 +17,7 @@ export type Rule =
   | { path: string; rule: PathRule | 'unset' }
   | { host: string; rule: Verdict | 'unset' }
   | { sshAgent: true; rule: Verdict | 'unset' }
+  | { gpgAgent: true; rule: Verdict | 'unset' }
   | { push: true; rule: Verdict | 'unset' }
 
 function scoped(
@@ -45,7 +46,7 @@ export class Rules {
       ...scoped(this.#connection, options),
       ...('path' in rule || 'host' in rule
         ? subjectOf(rule)
-        : ({ kind: 'push' in rule ? 'push' : 'sshAgent' } as const)),
+        : ({ kind: 'push' in rule ? 'push' : 'gpgAgent' in rule ? 'gpgAgent' : 'sshAgent' } as const)),
       rule: rule.rule,
       save: options.save,
     })

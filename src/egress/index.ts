@@ -2,6 +2,7 @@
 export { Authority, BUNDLE_VARIABLES, makeAuthority, type SavedAuthority, trustedCertificates } from './certificates.ts'
 export { connectTunnel, resolveHost } from './dial.ts'
 export { Forwards } from './forwards.ts'
+export { reachGpgAgent, relayGpgAgent } from './gpg-agent.ts'
 export { runOnHost } from './host-command.ts'
 export { type Listening, listenOn, whyNotListening } from './listen.ts'
 export { endpointsIn, ownEndpoints, registryEndpoints } from './mirrors.ts'

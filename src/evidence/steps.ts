@@ -207,7 +207,7 @@ export class StepReader {
 
 /** Whether the subject of a `connect` effect is a host, as opposed to a socket's path. */
 export function isHost(subject: string): boolean {
-  return !subject.includes('/') && /:\d+$|^(ssh-agent|push)$/.test(subject)
+  return !subject.includes('/') && /:\d+$|^(ssh-agent|gpg-agent|push)$/.test(subject)
 }
 
 export function toEffect({ op, path, pid, exe, outcome, to }: EffectRow): Effect {

@@ -4,18 +4,29 @@ import { type BytePath, parentOf } from './paths.ts'
 export const PATH_RULES = ['allow', 'read-only', 'ask', 'ask-write', 'deny', 'hide', 'share'] as const
 export const VERDICTS = ['allow', 'ask', 'deny'] as const
 /**
- * The rules that name no path or host. `sshAgent` covers signing with the SSH agent, and `push` covers pushing with the
- * project's logins.
+ * The rules that name no path or host. `sshAgent` and `gpgAgent` cover signing with those agents, and `push` covers
+ * pushing with the project's logins.
  */
-export const SWITCHES = ['sshAgent', 'push'] as const
+export const SWITCHES = ['sshAgent', 'gpgAgent', 'push'] as const
 export const RULE_KINDS = ['path', 'host', ...SWITCHES] as const
 export const ANSWERS = ['once', 'always', 'deny', 'never'] as const
 
+/** The host's agents that sign for a workspace, by the name that they have in effects and questions. */
+export const SIGNERS = {
+  'ssh-agent': { rule: 'sshAgent', title: 'SSH agent' },
+  'gpg-agent': { rule: 'gpgAgent', title: 'GPG agent' },
+} as const
+
+export type Signer = keyof typeof SIGNERS
 export type PathRule = (typeof PATH_RULES)[number]
 export type Switch = (typeof SWITCHES)[number]
 export type RuleKind = (typeof RULE_KINDS)[number]
 export type Verdict = (typeof VERDICTS)[number]
 export type Answer = (typeof ANSWERS)[number]
+
+export function isSigner(name: string | undefined): name is Signer {
+  return name !== undefined && Object.hasOwn(SIGNERS, name)
+}
 
 /** A path, free of symlinks, whose rule differs from its parent directory's. A mount there enforces the rule. */
 export interface Gate {

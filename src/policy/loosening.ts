@@ -1,6 +1,6 @@
 // Finds the ways in which a new policy allows more than the one that the user trusted.
 
-import { isRestricted, SWITCHES } from '../model/rules.ts'
+import { isRestricted, SWITCHES, type Switch } from '../model/rules.ts'
 import { withRulesOf } from './agents.ts'
 import { couldLoosenHost, isLooserVerdict } from './hosts.ts'
 import { couldLoosen, isLooser, placeRules } from './paths.ts'
@@ -72,13 +72,14 @@ export function tightened(trusted: Policy, next: Policy, places: Places): Policy
   const files = placeRules(next.files, places).filter(
     (rule) => rule.tier === 'written' && !couldLoosen(before, rule, places),
   )
-  const stricter = (name: 'sshAgent' | 'push'): Policy['push'] =>
+  const stricter = (name: Switch): Policy['push'] =>
     isLooserVerdict(next[name].rule, trusted[name].rule) ? trusted[name] : next[name]
   return {
     ...trusted,
     engine: next.engine === 'vm' ? next.engine : trusted.engine,
     networkDefault: (strictness(next) < strictness(trusted) ? trusted : next).networkDefault,
     sshAgent: stricter('sshAgent'),
+    gpgAgent: stricter('gpgAgent'),
     push: stricter('push'),
     record: next.record,
     skip: next.skip,

@@ -52,6 +52,7 @@ export interface Policy {
   hosts: Setting<Verdict>[]
   networkDefault?: Setting<(typeof NETWORK_DEFAULTS)[number]>
   sshAgent: Setting<Verdict>
+  gpgAgent: Setting<Verdict>
   /** The rule for pushing and publishing with a login from the project's Git config or `.npmrc`. */
   push: Setting<Verdict>
   questions: { timeoutSeconds: number; notify?: string }
@@ -83,6 +84,7 @@ export const DEFAULT_POLICY: Policy = {
   files: [],
   hosts: [],
   sshAgent: { subject: 'sshAgent', rule: 'ask', source: 'default' },
+  gpgAgent: { subject: 'gpgAgent', rule: 'ask', source: 'default' },
   push: { subject: 'push', rule: 'ask', source: 'default' },
   questions: { timeoutSeconds: 60 },
   pass: [],
@@ -130,6 +132,7 @@ export function parsePolicy(text: string, beneath = DEFAULT_POLICY, file = POLIC
         }),
       ...ruleReaders(yaml, policy),
       sshAgent: readSwitch('sshAgent'),
+      gpgAgent: readSwitch('gpgAgent'),
       push: readSwitch('push'),
       questions: (value) =>
         yaml.read(value, 'questions: { timeoutSeconds: 60 }', {

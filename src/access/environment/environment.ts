@@ -18,6 +18,7 @@ import {
   type WorkingCopy,
   type Workspace,
 } from '../../workspace/index.ts'
+import { provideGnupgHome } from './gnupg.ts'
 import { GIT_SETTINGS, GUEST_ENVIRONMENT, gitSettings, inGuest } from './guest.ts'
 import { issuePlaceholders } from './placeholders.ts'
 import { projectLogins } from './project-logins.ts'
@@ -159,6 +160,8 @@ export async function prepareEnvironment(
   // A shell's own PWD may lead through a symlink.
   if (caller.host || !seesHost || !env.PWD) env.PWD = toText(cwd)
   if (given.SSH_AUTH_SOCK) env.SSH_AUTH_SOCK = INSIDE['ssh-agent']
+  const gnupg = !meant.GNUPGHOME && !config.env?.GNUPGHOME && (await provideGnupgHome(workspace, workingCopy, given))
+  if (gnupg) env.GNUPGHOME = gnupg
   if (env.PATH?.includes(USERS_RUN) && seesHost) env.PATH = env.PATH.split(':').map(outOfRun).join(':')
   // An installed pawl knows when it is inside a workspace, so PATH can mostly stay as it is.
   const hasPawl = (directory: string): boolean => directory.startsWith('/') && existsSync(`${directory}/pawl`)

@@ -21,18 +21,20 @@ const MEANINGS = {
 interface Options extends Common {
   host?: string
   sshAgent?: boolean
+  gpgAgent?: boolean
   push?: boolean
   save?: boolean
 }
 
 export function rule(program: Command): void {
-  const parent = program.command('rule').description('say what commands may reach: paths, hosts, the SSH agent')
+  const parent = program.command('rule').description('say what commands may reach: paths, hosts, signing')
   for (const name of [...PATH_RULES, 'unset'] as const) {
     const command = scopedVerb(parent, `${name} [path]`, MEANINGS[name]).option('--save', 'write it to pawl.yaml')
     if ([...VERDICTS, 'unset'].includes(name))
       command
         .option('--host <name[:port]>', 'for a host; `localhost:PORT` is your own machine')
         .option('--ssh-agent', 'for signing with your SSH agent')
+        .option('--gpg-agent', 'for signing with your GPG agent')
         .option('--push', "for pushing and publishing with a login in the project's Git config or .npmrc")
     command.action(async (path: string | undefined, options: Options) => {
       const about = subjectOf(command, path, options)
@@ -72,7 +74,7 @@ export function rule(program: Command): void {
 }
 
 /**
- * Returns what a rule is about: a path, a host, the SSH agent or pushing. A relative path is made absolute, and `quote`
+ * Returns what a rule is about: a path, a host, signing or pushing. A relative path is made absolute, and `quote`
  * escapes any wildcards in the directory's own name, which are meant literally.
  */
 function subjectOf(
@@ -81,10 +83,10 @@ function subjectOf(
   options: Options,
   quote = (name: string) => name.replace(/[*?[\]{}\\]/g, '\\$&'),
 ): object {
-  const { host, sshAgent, push } = options
-  if ([path, host, sshAgent, push].filter((given) => given !== undefined).length !== 1 || path === '')
+  const { host, sshAgent, gpgAgent, push } = options
+  if ([path, host, sshAgent, gpgAgent, push].filter((given) => given !== undefined).length !== 1 || path === '')
     command.error('give one path or glob, in quotes, or else one of the options that take its place')
-  if (path === undefined) return host !== undefined ? { host } : push ? { push } : { sshAgent }
+  if (path === undefined) return host !== undefined ? { host } : push ? { push } : gpgAgent ? { gpgAgent } : { sshAgent }
   const here = connection().url ? null : projectOf(options)
   return { path: here === null || isAbsolute(path) || path.startsWith('~') ? path : `${quote(here)}/${path}` }
 }
@@ -92,5 +94,5 @@ function subjectOf(
 function label({ kind, subject }: RuleInfo): string {
   if (kind === 'path') return printable(subject)
   if (kind === 'host') return subject === 'default' ? 'any other host' : `host ${subject}`
-  return kind === 'push' ? "pushing with the project's logins" : 'the SSH agent'
+  return kind === 'push' ? "pushing with the project's logins" : kind === 'gpgAgent' ? 'the GPG agent' : 'the SSH agent'
 }

@@ -3,7 +3,7 @@
 import { resolvedFor, ruleFor, subjectOf } from '../../access/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { isWithin, nameOf, parentOf, readable, toBytes } from '../../model/paths.ts'
-import { type Answer, isClosed, isRestricted } from '../../model/rules.ts'
+import { type Answer, isClosed, isRestricted, isSigner, SIGNERS } from '../../model/rules.ts'
 import type { RuleEdit } from '../../policy/editing.ts'
 import { DEFAULT } from '../../policy/paths.ts'
 import type { Answered, Notice } from '../../protocol/api.ts'
@@ -85,7 +85,7 @@ function remember(
       rules.some((other) => other.workspace === workspace.id && other.kind === kind && !other.lent)
     addRule({ project, workspace: isOwn ? workspace : undefined }, caller, { kind, subject, rule: wanted })
   }
-  if (op === 'sign') add('sshAgent', 'sshAgent')
+  if (op === 'sign' && isSigner(host)) add(SIGNERS[host].rule, SIGNERS[host].rule)
   else if (op === 'push') add('push', 'push')
   else if (host) add('host', host)
   for (const path of [...(forDirectory && directory ? [directory] : []), ...paths]) {

@@ -1,7 +1,8 @@
 // The daemon's handlers for what a supervisor asks of it: file accesses, connections, tunnels and captures.
 import type { Duplex } from 'node:stream'
-import { dial, lookUpName, serveSshAgent } from '../../access/index.ts'
+import { dial, lookUpName, serveSigner } from '../../access/index.ts'
 import { TUNNELS } from '../../model/limits.ts'
+import { isSigner } from '../../model/rules.ts'
 import type { Services, Workspace } from '../../workspace/index.ts'
 import { decideFile } from './file-access.ts'
 import { decideFolder, folderOf } from './folders.ts'
@@ -37,8 +38,7 @@ export function services(serveAgent: AgentServer): Services {
       visit: ({ id, service, ...asker }) => {
         if (workingCopy.tunnels.size >= TUNNELS) return void workingCopy.channel.tell('hangUp', { id })
         const stream = workingCopy.tunnels.open(id)
-        if (service === 'ssh-agent') serveSshAgent(workspace, workingCopy, questions, asker, stream)
-        else if (service === 'gpg-agent') stream.destroy()
+        if (isSigner(service)) void serveSigner(workspace, workingCopy, questions, { ...asker, signer: service }, stream)
         else serveAgent(stream, workspace, asker.tag, service)
       },
       quiet: () => workspace.lockAndCapture(),

@@ -197,12 +197,13 @@ export class Rulebook {
         .map(({ subject, rule, source }) => ({ subject, rule: rule as Rule, source }))
     const overlays = this.stored.overlays?.[workspace ?? 0] ?? []
     const written = overlays.reduce((beneath, text) => parsePolicy(text, beneath, OVERLAY), this.policy)
-    const { files, hosts, sshAgent, push } = written
+    const { files, hosts, sshAgent, gpgAgent, push } = written
     const policy = {
       ...written,
       files: [...files, ...of<PathRule>('path')],
       hosts: [...hosts, ...of<Verdict>('host')],
       sshAgent: of<Verdict>('sshAgent').at(-1) ?? sshAgent,
+      gpgAgent: of<Verdict>('gpgAgent').at(-1) ?? gpgAgent,
       push: of<Verdict>('push').at(-1) ?? push,
     }
     const made = {
