@@ -24,7 +24,6 @@ export {
 export { seal } from './agents/sealed.ts'
 export { closedBetween, closedInTheWay, isPlaceholder, OPEN_IT, sparingClosed } from './closed.ts'
 export { dial, originOf } from './connections.ts'
-export { serveSigner } from './signing.ts'
 export {
   type AgentKeys,
   type CommandEnvironment,
@@ -47,4 +46,5 @@ export { lookUpName } from './lookups.ts'
 export { raiseGates, raiseGatesQuietly } from './raise-gates.ts'
 export { learnFile, outputOf, redactorOf, storeOutput } from './redaction.ts'
 export { withRemedies } from './remedies.ts'
+export { serveSigner } from './signing.ts'
 export { type Scope, subjectOf, tidySubject } from './subjects.ts'

@@ -26,7 +26,7 @@ export async function relayGpgAgent(client: Duplex, agent: Socket, maySign: () =
   try {
     for await (const line of lines(client)) {
       const passes = HARMLESS.test(line) || (SIGN.test(line) && (await maySign()))
-      const to = passes ? agent : client
+      const to: Duplex = passes ? agent : client
       if (!to.write(passes ? line : FORBIDDEN, 'latin1') && to.writableLength > 64 * MAX_LINE)
         throw new Error('the client does not wait for its answers')
     }

@@ -152,7 +152,9 @@ test("the host's Unix sockets refuse, wherever they are, until one is shared", a
     expect(box.host(call(path))).toBe('host')
     box.refuses(call(path), 'connect ECONNREFUSED')
   }
-  expect(box.inside('find /run -type s | sort')).toBe('/run/pawl/api.sock\n/run/pawl/gpg-agent.sock\n/run/pawl/ssh-agent.sock\n')
+  expect(box.inside('find /run -type s | sort')).toBe(
+    '/run/pawl/api.sock\n/run/pawl/gpg-agent.sock\n/run/pawl/ssh-agent.sock\n',
+  )
   box.ok('rule', 'share', paths[0])
   expect(box.inside(call(paths[0]))).toBe('host')
 })

@@ -43,7 +43,10 @@ export async function provideGnupgHome(
   const isShared = [`${home}/${SOCKET}`, `/run/user/${uid}/gnupg/${SOCKET}`].some(
     (path) => ruleFor(workspace, toBytes(path))?.rule === 'share',
   )
-  const hasKeys = tolerate(UNREADABLE, () => readdirSync(`${home}/${PRIVATE_KEYS}`).length > 0)
+  // Without a keyring, gpg would create one on the host.
+  const hasKeys =
+    KEYRINGS.some((name) => existsSync(`${home}/${name}`)) &&
+    tolerate(UNREADABLE, () => readdirSync(`${home}/${PRIVATE_KEYS}`).length > 0)
   const isOpen = workspace.seesHost && (isShared || !isClosed(ruleOf(PRIVATE_KEYS)?.rule))
   const isWanted = workspace.policy.gpgAgent.rule === 'allow' || (!isOpen && !KEYRINGS.some(isForbidden))
   if (!hasKeys || !isWanted) return undefined

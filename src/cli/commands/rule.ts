@@ -86,7 +86,8 @@ function subjectOf(
   const { host, sshAgent, gpgAgent, push } = options
   if ([path, host, sshAgent, gpgAgent, push].filter((given) => given !== undefined).length !== 1 || path === '')
     command.error('give one path or glob, in quotes, or else one of the options that take its place')
-  if (path === undefined) return host !== undefined ? { host } : push ? { push } : gpgAgent ? { gpgAgent } : { sshAgent }
+  if (path === undefined)
+    return host !== undefined ? { host } : push ? { push } : gpgAgent ? { gpgAgent } : { sshAgent }
   const here = connection().url ? null : projectOf(options)
   return { path: here === null || isAbsolute(path) || path.startsWith('~') ? path : `${quote(here)}/${path}` }
 }

@@ -17,7 +17,9 @@ export const effect = z.object({
   pathBase64: text.optional(),
   host: text
     .optional()
-    .describe("`NAME:PORT`, or `ssh-agent` or `gpg-agent` for a signature, or `push` for a push with one of the project's logins."),
+    .describe(
+      "`NAME:PORT`, or `ssh-agent` or `gpg-agent` for a signature, or `push` for a push with one of the project's logins.",
+    ),
   to: text.optional().describe('The new name, for a rename.'),
   pid: int.describe('The pid as processes in the workspace see it.'),
   exe: text,

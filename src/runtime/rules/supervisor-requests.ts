@@ -38,7 +38,8 @@ export function services(serveAgent: AgentServer): Services {
       visit: ({ id, service, ...asker }) => {
         if (workingCopy.tunnels.size >= TUNNELS) return void workingCopy.channel.tell('hangUp', { id })
         const stream = workingCopy.tunnels.open(id)
-        if (isSigner(service)) void serveSigner(workspace, workingCopy, questions, { ...asker, signer: service }, stream)
+        if (isSigner(service))
+          void serveSigner(workspace, workingCopy, questions, { ...asker, signer: service }, stream)
         else serveAgent(stream, workspace, asker.tag, service)
       },
       quiet: () => workspace.lockAndCapture(),
