@@ -3,6 +3,7 @@
 import { homedir } from 'node:os'
 import { foldPaths } from '../model/fold.ts'
 import { cli, cliIn, type Hint, joinHints, prose, type Subject } from '../model/hints.ts'
+import { isSigner, SIGNERS } from '../model/rules.ts'
 import { oneLine, printable } from '../model/text.ts'
 import { abridge, formatSeconds, shellWord } from '../model/units.ts'
 import { render, sourceOf, worded } from '../model/wording.ts'
@@ -127,12 +128,11 @@ function denialLines(denied: Denial[], colors: Colors, limit: number): string[] 
     const { op, path, host, exe } = denial
     const command = sourceOf(denial, 'remedy')
     const remedy = command && addressRemedy(command)
-    const what =
-      host === 'ssh-agent'
-        ? 'sign with the SSH agent'
-        : host === 'push'
-          ? "push with the project's login"
-          : `${op} ${tilde(path ?? host ?? '')}`
+    const what = isSigner(host)
+      ? `sign with the ${SIGNERS[host].title}`
+      : host === 'push'
+        ? "push with the project's login"
+        : `${op} ${tilde(path ?? host ?? '')}`
     byRemedy.set(
       remedy,
       (byRemedy.get(remedy) ?? new Set()).add(`${what} by ${printable(exe.split('/').at(-1) ?? '')}`),

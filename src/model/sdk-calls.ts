@@ -54,6 +54,7 @@ const CALLS: Record<string, string> = {
   'rule allow': 'pawl.rules.set()',
   'rule allow …': "pawl.rules.set({ path: $1, rule: 'allow' }$@)",
   'rule allow --host': "pawl.rules.set({ host: $1, rule: 'allow' }$@)",
+  'rule allow --gpg-agent': "pawl.rules.set({ gpgAgent: true, rule: 'allow' }$@)",
   'rule allow --push': "pawl.rules.set({ push: true, rule: 'allow' }$@)",
   'rule allow --ssh-agent': "pawl.rules.set({ sshAgent: true, rule: 'allow' }$@)",
   'rule ls': 'pawl.rules.list()',

@@ -37,7 +37,7 @@ test('Git signs a commit through the GPG agent, which exports and decrypts nothi
   expect(box.inside('git log -1 --format=%G?')).toBe('G\n')
 })
 
-test('with GNUPGHOME set, a signature asks, `always` is remembered, and a new key arrives', async () => {
+test('with GNUPGHOME set, a signature asks, `always` is remembered, and a new key with a passphrase signs', async () => {
   const box = new Playground()
   box.env.GNUPGHOME = `${box.home}/keys`
   withKey(box, box.env.GNUPGHOME)
@@ -52,7 +52,11 @@ test('with GNUPGHOME set, a signature asks, `always` is remembered, and a new ke
       expect.objectContaining({ kind: 'sshAgent', rule: 'ask' }),
     ]),
   )
-  box.host("gpg -q --batch --passphrase '' --quick-gen-key second@example.com future-default 2>&1")
+  // This one has a passphrase, for which the agent on the host asks its pinentry.
+  box.host(`cd "$GNUPGHOME"; printf 'pinentry-program %s/pinentry\\ns2k-count 65536\\n' "$PWD" > gpg-agent.conf
+    printf '#!/bin/sh\\necho OK; while read -r verb _; do [ $verb != GETPIN ] || echo D sesame; echo OK; done\\n' > pinentry; chmod +x pinentry
+    gpgconf --kill gpg-agent; gpg -q --batch --pinentry-mode loopback --passphrase sesame --quick-gen-key second@example.com future-default 2>&1
+    gpgconf --reload gpg-agent`)
   expect(box.inside('echo text | gpg -u second@example.com --clearsign | gpg --verify 2>&1')).toContain(
     'Good signature from "second@example.com"',
   )
