@@ -193,9 +193,9 @@ function copyOut({ subject }: Workspace): Hint {
 }
 
 function leftOutside(workspace: Workspace): Notice[] {
-  const { store, state, subject, seesHost, layout } = workspace
+  const { store, state, subject, seesHost, layout, scratch } = workspace
   const { base, head } = state
-  const outside = listChanges(base, withoutReads(store, base, graft(base, head, [OUTSIDE])))
+  const outside = listChanges(base, withoutReads(store, base, scratch.leaveOut(base, graft(base, head, [OUTSIDE]))))
   const skipped = outside.map(({ key }) => key).filter((key) => isWithin(pathOf(layout, key), layout.project))
   if (!seesHost && skipped.length > 0)
     return [
