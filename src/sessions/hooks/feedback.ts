@@ -127,14 +127,14 @@ export function takeUnreportedChanges(workspace: Locked, { id }: Session): strin
   const saves = log
     .ofType('ended', told)
     .filter(({ step, withChildren }) => !withChildren && isOverSsh(workspace, step))
-  const lines = [...started.filter(({ kind, session }) => kind in NEWS && session !== id), ...saves]
+  const steps = [...started.filter(({ kind, session }) => kind in NEWS && session !== id), ...saves]
     .sort((a, b) => a.seq - b.seq)
-    .flatMap(({ step: number }) => {
-      const step = readStep(workspace, number)
-      if (!step || step.changes.length + step.git.length === 0) return []
-      const who = step.actor === 'agent' && step.kind !== 'sync' ? 'another agent' : 'the user'
-      return `  step ${number}: ${who} ${NEWS[step.kind]?.(step) ?? 'saved over SSH'}, which changed ${listPaths(step.changes) || 'only Git'}`
-    })
+    .flatMap(({ step }) => readStep(workspace, step) ?? [])
+    .filter(({ changes, git }) => changes.length + git.length > 0)
+  const lines = withSyncsJoined(steps).map((step) => {
+    const who = step.actor === 'agent' && step.kind !== 'sync' ? 'another agent' : 'the user'
+    return `  step ${step.step}: ${who} ${NEWS[step.kind]?.(step) ?? 'saved over SSH'}, which changed ${listPaths(step.changes) || 'only Git'}`
+  })
   const lingering = started.flatMap(
     ({ step, kind, session }) => (kind === 'background' && session === id && readStep(workspace, step)) || [],
   )
@@ -149,4 +149,11 @@ export function takeUnreportedChanges(workspace: Locked, { id }: Session): strin
   const others =
     lines.length > 0 ? ['pawl: files have changed under you:', ...earlier, ...lines.slice(-NEWS_SHOWN), advice] : []
   return [...damage.slice(-NEWS_SHOWN), ...others].join('\n')
+}
+
+/** Folds all syncs into the last one. Each save is a sync, so they would otherwise crowd out the other news. */
+function withSyncsJoined(steps: Step[]): Step[] {
+  const syncs = steps.filter(({ kind }) => kind === 'sync')
+  const changes = [...new Map(syncs.flatMap((sync) => sync.changes).map((change) => [change.path, change])).values()]
+  return steps.flatMap((step) => (step.kind !== 'sync' ? step : step === syncs.at(-1) ? { ...step, changes } : []))
 }
