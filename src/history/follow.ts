@@ -114,7 +114,7 @@ async function whatFollows(workspace: Workspace, host: Tree): Promise<{ sides: S
  * Updates the workspace's unchanged copies of host files outside the project. Every workspace sees the live host there,
  * so this is not logged as a step.
  */
-async function followOutside(workspace: Locked): Promise<void> {
+export async function followOutside(workspace: Locked): Promise<void> {
   const { store } = workspace
   if (
     (await refreshCopies(store, workspace.state.base, workspace.state.head, absenceIn(workspace))).digest ===

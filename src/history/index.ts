@@ -6,7 +6,7 @@ export { checkEngine } from './choose-engine.ts'
 export { commit } from './commit.ts'
 export { after, checkRoom, createWorkspace, fork, insert, type WorkspaceOptions } from './create.ts'
 export { acrossWorkspaces, changesIn, filePairs, patch } from './diff.ts'
-export { follow } from './follow.ts'
+export { follow, followOutside } from './follow.ts'
 export {
   findRunningStep,
   findStep,

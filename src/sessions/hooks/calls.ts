@@ -1,6 +1,7 @@
 // Opens and closes a step for each of an agent's tool calls.
 
 import { raiseGatesQuietly, redactorOf } from '../../access/index.ts'
+import { followOutside } from '../../history/index.ts'
 import { readable, toBytes } from '../../model/paths.ts'
 import { oneLine } from '../../model/text.ts'
 import { KiB } from '../../model/units.ts'
@@ -63,6 +64,7 @@ export async function openCall(hookContext: HookContext, call: ToolCall, by: str
 
 /** Lets the next call see the host's files outside the project as they are now, as a new command would. */
 async function showHost({ workspace, workingCopy, session }: HookContext): Promise<void> {
+  await followOutside(workspace)
   await raiseGatesQuietly(workspace, workingCopy)
   await workingCopy.channel.call('prepare', { tag: session.step })
 }
