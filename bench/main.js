@@ -21,6 +21,7 @@ import { reading } from './reading.js'
 import { saveToWatcher } from './saves.js'
 import { measureScale } from './scale.js'
 import { briefing, toolCall } from './sessions.js'
+import { sshCommand } from './ssh.js'
 import { measureVm } from './vm.js'
 
 const checkout = fileURLToPath(new URL('..', import.meta.url))
@@ -239,6 +240,7 @@ const CASES = [
   ['the page, with 10,000 steps', 'with 100', 3, 11, (build) => pageWithSteps(build, { project, env })],
   ['the page, with 30,000 changed files', 'with 100', 3, 11, (build) => pageWithFiles(build, { project, env })],
   ['a save reaches a watcher', 'native, or 10 ms', 10, 11, (build) => saveToWatcher(build, { project, bare, env, sh })],
+  ['a command over SSH', '`sshd` on loopback', 1.5, 41, (build) => sshCommand(build, { root, env })],
   ['1 GiB through the relay', 'direct loopback', 10, 7, relay],
 ]
 
@@ -254,7 +256,7 @@ try {
   )
   for (const [name, against, limit, rounds, make, buildLimit = 1.05] of CASES) {
     if (wanted.length > 0 && !wanted.some((word) => name.includes(word))) continue
-    if (flags.against && /relay|watcher|Claude|briefing|crossed/.test(name)) continue
+    if (flags.against && /relay|SSH|watcher|Claude|briefing|crossed/.test(name)) continue
     const sides = []
     for (const build of builds) {
       // Holds the project's snapshot while other workspaces come and go.

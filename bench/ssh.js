@@ -13,7 +13,7 @@ async function freePort() {
   return port
 }
 
-/** Both sides use the same key exchange, because OpenSSH's default one is much slower than pawl's. */
+/** Each side negotiates its default algorithms. sshd's key exchange is post-quantum, and slower than pawl's. */
 export async function sshCommand({ pawl }, { root, env }) {
   const directory = mkdtempSync(join(root, 'ssh-'))
   const at = (name) => join(directory, name)
@@ -32,7 +32,7 @@ export async function sshCommand({ pawl }, { root, env }) {
   const { host, config } = JSON.parse(pawl('ssh-config', '--json'))
   writeFileSync(
     at('config'),
-    `KexAlgorithms curve25519-sha256\nBatchMode yes\n${config}Host plain\nHostName 127.0.0.1\nPort ${port}
+    `BatchMode yes\n${config}Host plain\nHostName 127.0.0.1\nPort ${port}
     IdentityFile ${at('user')}\nIdentitiesOnly yes\nStrictHostKeyChecking no\nUserKnownHostsFile /dev/null\n`,
   )
   const side = (name) => ({

@@ -318,7 +318,8 @@ export interface SupervisorCalls extends TunnelCalls {
   output(parameters: { tag: Tag; withTape?: boolean; withEnv?: boolean; late?: boolean }): Output
   /** Empty `bytes` close stdin. */
   input(parameters: { tag: Tag; bytes: Buffer }): void
-  closeOutput(parameters: { tag: Tag; stream: Stream }): void
+  /** Closing the terminal hangs it up. */
+  closeOutput(parameters: { tag: Tag; stream: Stream | 'terminal' }): void
   resize(parameters: { tag: Tag } & TerminalSize): void
   /** Signals the command's process group. SIGCONT also brings a suspended one back to the foreground. */
   signal(parameters: { tag: Tag; signal: number }): void

@@ -68,7 +68,7 @@ export const step = named('Step', {
     .describe("The highest later step that ended before this one did. This step's checkpoint comes after that one's."),
   actor: text,
   trigger: text.describe(
-    'The client that asked for the step, such as `cli`, `sdk`, `mcp` or `api`, or what made pawl take it, ' +
+    'The client that asked for the step, such as `cli`, `sdk`, `mcp`, `ssh` or `api`, or what made pawl take it, ' +
       'such as `follow`, `apply`, `background`, `setup`, `service`, `cron`, `webhook`, `fork`, `restore`, ' +
       '`hook` or `handoff`.',
   ),

@@ -147,7 +147,7 @@ class RunningSession {
       if (!workingCopy.steps.runs.has(tag)) return
       void workingCopy.channel.tell('detach', { tag })
       for (const stream of this.hasTerminal ? (['terminal'] as const) : (['stdout', 'stderr'] as const))
-        void workingCopy.channel.tell('closeOutput', { tag, stream: stream as Stream })
+        void workingCopy.channel.tell('closeOutput', { tag, stream })
     }
     if (closed.aborted) hangUp()
     closed.addEventListener('abort', hangUp)
