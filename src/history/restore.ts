@@ -95,13 +95,13 @@ async function setAside(workspace: Locked, caller: Caller): Promise<Notice[]> {
   return [...takeNotices(workspace), ...notices]
 }
 
-/** Restores a checkpoint's files, or only those at `paths`. With `always`, logs a step even if no file changes. */
+/** Restores a checkpoint's files, or only those at `paths`. `withMemory` says that its memory is restored next. */
 async function restoreFiles(
   workspace: Locked,
   caller: Caller,
   reference: string,
   paths: string[],
-  always = false,
+  withMemory = false,
 ): Promise<Moved> {
   const checkpoint = openCheckpoint(workspace, reference)
   const exactBase = paths.length === 0 ? baseToGoBackTo(workspace, checkpoint) : undefined
@@ -118,7 +118,8 @@ async function restoreFiles(
     notices.push({ message: `left out ${listed(workspace, left)}, because \`skip:\` in pawl.yaml has changed since` })
   const moved = await goTo(workspace, caller, { kind: 'restore', target: checkpoint.step }, tree, keys, {
     origin: checkpoint.head,
-    always,
+    always: withMemory,
+    withMemory,
     base: exactBase,
     ancestry: (branch, state) => branch.restore(state, checkpoint.tips, exactBase !== undefined),
   })
@@ -252,6 +253,8 @@ interface MoveOptions {
   origin?: Tree
   /** Logs a step even if no file changes. */
   always?: boolean
+  /** The checkpoint's processes come back too, and need all of its files. */
+  withMemory?: boolean
   base?: Tree | undefined
   /** Moves the workspace in the history graph. Unused when only some paths go back, which is an ordinary step. */
   ancestry: Ancestry
@@ -264,13 +267,15 @@ async function goTo(
   started: Pick<Started, 'kind' | 'target'>,
   target: Tree,
   keys: Key[],
-  { origin, always, base, ancestry }: MoveOptions,
+  { origin, always, withMemory, base, ancestry }: MoveOptions,
 ): Promise<Moved> {
   checkNoneTorn(workspace, keys, workspace.state.head, target)
   const { store, layout } = workspace
   const { head } = workspace.state
   const moved = movedKeys(layout, head, target)
   let next = graft(target, head, moved)
+  // An editor that is connected would lose the server that it runs, so that stays unless it is named.
+  if (!withMemory) next = workspace.scratch.editorServers.leaveOut(head, next, keys)
   const closed = closedInTheWay(workspace, next)
   next = graft(next, head, closed)
   const named = closed.filter(

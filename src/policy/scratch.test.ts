@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { ScratchPaths } from './scratch.ts'
+import { SCRATCH, ScratchPaths } from './scratch.ts'
 
 test.each([
   ['/home/u', '/home/u/app', ['/tmp/a', '/var/tmp/a/b', '/home/u/.npm/x', '/home/u/.bash_history', '/extra/x'], true],
@@ -19,6 +19,6 @@ test.each([
   ['/home/u', '/home/u/app', ['/home/u/.vscode/argv.json', '/home/u/.tool/config'], false],
   ['/home/u', '/tmp', ['/tmp/f'], false],
 ])('with the home %s and the project %s, whether %j are scratch is %s', (home, project, paths, expected) => {
-  const scratch = new ScratchPaths({ home, project }, ['~/.tool/*.log'], ['/extra'])
+  const scratch = new ScratchPaths({ home, project }, [...SCRATCH, '~/.tool/*.log'], ['/extra'])
   expect(paths.map((path) => scratch.has(path))).toEqual(paths.map(() => expected))
 })

@@ -41,11 +41,11 @@ const AGENT_SETTINGS = words(`
   ~/.codex/{AGENTS.md,config.toml,prompts,rules,skills} ~/.gemini/{GEMINI.md,settings.json,commands,extensions}`)
 
 /** What an editor installs and keeps on the machine that it connects to. */
-const EDITOR_SERVERS = words(`
+export const EDITOR_SERVERS = words(`
   ~/.{vscode,vscodium,cursor,windsurf,positron,trae,kiro,antigravity}-server{,-insiders} ~/.vscode/cli ~/.vscode-cli
   ~/.zed_server ~/.local/share/zed/{logs,server_state,languages,node,remote_extensions,prettier,debug_adapters}`)
 
-const SCRATCH = [TEMPORARY_DIRECTORIES, CACHES, PACKAGE_STORES, LOGS, AGENT_BOOKKEEPING, EDITOR_SERVERS].flat()
+export const SCRATCH = [TEMPORARY_DIRECTORIES, CACHES, PACKAGE_STORES, LOGS, AGENT_BOOKKEEPING, EDITOR_SERVERS].flat()
 
 /** Explains why `text` cannot be listed under `scratch:`, or returns undefined if it can. */
 export function scratchProblem(text: string): string | undefined {
@@ -60,10 +60,10 @@ export class ScratchPaths {
   private readonly scratch: Pattern[]
   private readonly kept: Pattern[]
 
-  /** `listed` has the patterns under `scratch:`, and `directories` further paths that are not patterns. */
-  constructor(places: Places, listed: string[] = [], directories: BytePath[] = []) {
+  /** `directories` has further paths, which are not read as patterns. */
+  constructor(places: Places, patterns: string[], directories: BytePath[] = []) {
     const parse = (text: string): Pattern => parsePattern(text, places)
-    this.scratch = [...[...SCRATCH, ...listed].map(parse), ...directories.map(literal)]
+    this.scratch = [...patterns.map(parse), ...directories.map(literal)]
     this.kept = [...AGENT_SETTINGS.map(parse), literal(places.home), literal(places.project)]
   }
 

@@ -1,7 +1,8 @@
 // Leaves scratch out of a workspace's changes. Everything that lists, counts or judges changes asks here.
 import { tmpdir } from 'node:os'
 import { type BytePath, isWithin, toBytes } from '../model/paths.ts'
-import { ScratchPaths } from '../policy/scratch.ts'
+import type { Places } from '../policy/pattern.ts'
+import { EDITOR_SERVERS, SCRATCH, ScratchPaths } from '../policy/scratch.ts'
 import { GUEST_HOME } from '../protocol/home.ts'
 import { bothDirectories, compare, type Difference, differsItself } from '../tree/diff.ts'
 import { graft } from '../tree/draft.ts'
@@ -19,10 +20,16 @@ export class Scratch {
   private readonly hasDirectory: boolean
   private knownPaths: ScratchPaths | undefined
 
-  constructor(workspace: Workspace) {
+  constructor(workspace: Workspace, paths?: ScratchPaths) {
+    this.knownPaths = paths
     this.workspace = workspace
     this.layout = workspace.layout
     this.hasDirectory = Boolean(workspace.project.source.directory)
+  }
+
+  /** Only the part of scratch that editors' servers run from. */
+  get editorServers(): Scratch {
+    return new Scratch(this.workspace, new ScratchPaths(placesOf(this.workspace), EDITOR_SERVERS))
   }
 
   has(key: Key): boolean {
@@ -83,14 +90,18 @@ export class Scratch {
 }
 
 function pathsOf(workspace: Workspace): ScratchPaths {
-  const { layout, project, engine, seesHost, policy } = workspace
-  const places = { project: layout.project, home: engine.usesHostSystem ? project.rulebook.places.home : GUEST_HOME }
+  const { seesHost, policy } = workspace
+  const places = placesOf(workspace)
   const from = JSON.stringify([places, policy.scratch])
   const known = parsed.get(workspace)
   if (known?.from === from) return known.paths
-  const paths = new ScratchPaths(places, policy.scratch, seesHost ? namedByVariables() : [])
+  const paths = new ScratchPaths(places, [...SCRATCH, ...policy.scratch], seesHost ? namedByVariables() : [])
   parsed.set(workspace, { from, paths })
   return paths
+}
+
+function placesOf({ layout, project, engine }: Workspace): Places {
+  return { project: layout.project, home: engine.usesHostSystem ? project.rulebook.places.home : GUEST_HOME }
 }
 
 function namedByVariables(): BytePath[] {

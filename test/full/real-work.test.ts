@@ -62,3 +62,14 @@ test('pnpm add, in a project that was installed on the host and still works ther
     'function\nfunction\nobject\n',
   )
 })
+
+test('a first pnpm install leaves only its own files pending, and the host goes on from there', () => {
+  const box = new Playground(
+    `${REPOSITORY}; npm install --global --prefix ../.. pnpm@10.15.0; echo '{"dependencies": {"ms": "2.1.3"}}' > package.json`,
+    registrySettings,
+  )
+  box.inside('pnpm install')
+  expect(box.pending().filter((change) => !change.startsWith('added node_modules/'))).toEqual(['added pnpm-lock.yaml'])
+  box.ok('apply')
+  expect(box.host(`pnpm add is-number@7.0.0 >&2; node -p "typeof require('ms')"`)).toBe('function\n')
+})

@@ -46,6 +46,12 @@ test('diff, apply and discard take a scratch path that is named, and apply no sc
   box.refuses(`cat ${file}`, ABSENT)
   box.ok('discard')
   box.refuses(`cat ${box.root}/a`, ABSENT)
+
+  box.ok('restore', '0')
+  expect([box.inside('cat ~/.vscode-server/bin/a'), box.pending()]).toEqual(['one\n', [`deleted ${box.home}/note`]])
+  box.ok('discard', `${box.home}/.vscode-server`)
+  box.refuses('cat ~/.vscode-server/bin/a', ABSENT)
+  box.ok('fsck')
 })
 
 test('scratch neither draws a bare undo nor blocks it, and a write to it in the background is no step', async () => {

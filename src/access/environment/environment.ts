@@ -129,7 +129,7 @@ export function givenVariables(
   const meant = Object.fromEntries(Object.entries(request.env ?? {}).filter(isMeant))
   if (!project.source.hostAccess) return { given, meant, inherited: ownEnvironment(workspace), dropped: [] }
   const { env, dropped } = screenEnvironment(
-    { ...(engine.usesHostSystem && toolSettings(project.root)), ...definedOnly(given) },
+    { ...(engine.usesHostSystem && toolSettings(workspace, given)), ...definedOnly(given) },
     policy.pass,
   )
   return { given, meant, inherited: engine.usesHostSystem ? env : inGuest(env, toText(project.root)), dropped }
