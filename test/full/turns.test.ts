@@ -4,7 +4,9 @@ import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { KEY, withAgent } from '../support/agents.ts'
+import { startUi, visit } from '../support/page.ts'
 import { Playground } from '../support/playground.ts'
+import { connected } from '../support/sdk.ts'
 import { inTmux } from '../support/tmux.ts'
 import { inProject, twoTurns } from '../support/turns.ts'
 
@@ -22,7 +24,6 @@ test("Codex's turns are undone one by one, and its prompts leave only when asked
     return [box.ok('log', '--json', ...flags), box.pawl('show', String(session.step), '--output', ...flags).stdout]
   }
   expect(everything('default').map((text) => text.includes('FIRSTWISH'))).toEqual([true, true])
-  for (const flags of [[], ['--html'], ['--json']]) expect(box.ok('report', ...flags)).not.toContain('WISH')
   expect(box.ok('report', '--prompts')).toMatch(/Prompts[\s\S]*FIRSTWISH[\s\S]*SECONDWISH/)
   expect(box.ok('brief') + box.ok('sql', 'SELECT * FROM steps')).not.toContain('WISH')
   expect(box.inside('pawl log; pawl log --graph; pawl show 1 --json; pawl show 2 --json')).not.toContain('WISH')
@@ -97,6 +98,20 @@ test("a turn that was applied is taken back on the host, and one that conflicts 
   expect(box.pawl('undo', '--turn', '2').stderr).toContain('--turn takes no step')
 })
 
+test('the page and the SDK show a prompt as text, and undo its turn', async () => {
+  const { box, session } = withHooks()
+  session("prompt plain; call 'touch first'; prompt '<b>bold</b>'; call 'touch second'")
+  const page = await visit(box, (await startUi(box)).url)
+  await page.getByRole('option', { name: /^4 ?<b>bold<\/b> ?prompt/ }).click()
+  await page.button('Undo turn').click()
+  await page.shows('Undid step 4')
+  expect(inProject(box)).toEqual(['added first'])
+
+  const workspace = await (await connected(box)).workspaces.get('default', { project: box.project })
+  expect((await workspace.undo({ turn: true })).step).toMatchObject({ target: 2, changes: [{ path: 'first' }] })
+  expect((await workspace.report({ prompts: true })).prompts.map(({ text }) => text)).toEqual(['plain', '<b>bold</b>'])
+})
+
 test("a running Claude Code is told of an undone turn, and its /rewind takes its commands' changes back too", async () => {
   const { box, script, requests, write } = await withAgent('claude')
   const account = {
@@ -117,11 +132,13 @@ test("a running Claude Code is told of an undone turn, and its /rewind takes its
     await enter(text)
     await until(new RegExp(`❯\\s\\S*${text}\\n[^❯]*The script has ended[^❯]*done`))
   }
-  const rewind = async (choice) => {
+  const rewind = async (choice, ...prompts) => {
     await enter('/rewind')
     await until(/❯ \(current\)/)
-    keys('Up')
-    await until(/^ +\(current\)/m)
+    for (const prompt of prompts) {
+      keys('Up')
+      await until(new RegExp(`^ +❯ \\S*${prompt}`, 'm'))
+    }
     keys('Enter')
     await until(choice)
     keys('Enter')
@@ -135,14 +152,17 @@ test("a running Claude Code is told of an undone turn, and its /rewind takes its
   expect(requests()[0]).toMatch(/the user undid the whole turn that began at step 2, which changed regretted/)
 
   await say('edit', 2, [{ shell: 'rm numbers' }, write('written', 'text\n')])
-  await rewind(/❯ 1. Restore code and conversation/)
+  await say('more', 4, [write('written', 'other\n'), { shell: 'touch touched' }])
+  box.host('echo mine > saved')
+  await rewind(/❯ 1. Restore code and conversation/, 'more', 'edit')
   await say('again', 2, [])
-  await until(/pawl took back the rest of what you rewound: numbers/)
+  await until(/pawl took back the rest of what you rewound: numbers, touched/)
+  expect(box.inside('cat saved')).toBe('mine\n')
   expect(inProject(box)).toEqual(['added kept'])
 
   await say('shell', 2, [{ shell: 'rm -r lib' }])
   const { step } = promptsIn(box).at(-1)
-  await rewind(/❯ 1. Restore conversation/)
+  await rewind(/❯ 1. Restore conversation/, 'shell')
   await say('anew', 2, [])
   await say('last', 2, [])
   await until(new RegExp(`still in the workspace[^❯]*pawl\\s+undo\\s+${step}`))

@@ -28,6 +28,7 @@ export async function twoTurns(name) {
   expect(log).toMatch(/^step \d+ {2}prompt > "?FIRSTWISH with \S*\*{8}.*\n {2}step \d+ .*rm -r lib/m)
   expect(log).toMatch(/^step \d+ {2}prompt > SECONDWISH\n {2}step \d+ .*touch two/m)
   expect(log).not.toContain(TOKEN)
+  for (const flags of [[], ['--html'], ['--json']]) expect(box.ok('report', ...flags)).not.toContain('WISH')
 
   const both = inProject(box)
   const { step } = box.json('undo', '--turn')

@@ -19,8 +19,11 @@ import { type Session, updateSession } from '../records.ts'
 const CACHE = /(^|\/)(\.cache|__pycache__|\.pytest_cache)\//
 const NEWS_SHOWN = 5
 const FILES_COMPARED = 100
-const NEWS: Partial<Record<StepKind, (step: Step) => string>> = {
-  undo: ({ target }) => `undid step ${target}`,
+const NEWS: Partial<Record<StepKind, (step: Step, workspace: Workspace) => string>> = {
+  undo: ({ target = 0 }, { log }) =>
+    log.started(target)?.kind === 'prompt'
+      ? `undid the whole turn that began at step ${target}`
+      : `undid step ${target}`,
   restore: ({ target }) => `went back to step ${target}`,
   discard: () => 'discarded pending changes',
   sync: () => 'brought in their own edits',
