@@ -136,7 +136,7 @@ export function takeUnreportedChanges(workspace: Locked, { id }: Session): strin
     .filter(({ changes, git }) => changes.length + git.length > 0)
   const lines = withSyncsJoined(steps).map((step) => {
     const who = step.actor === 'agent' && step.kind !== 'sync' ? 'another agent' : 'the user'
-    return `  step ${step.step}: ${who} ${NEWS[step.kind]?.(step) ?? 'saved over SSH'}, which changed ${listPaths(step.changes) || 'only Git'}`
+    return `  step ${step.step}: ${who} ${NEWS[step.kind]?.(step, workspace) ?? 'saved over SSH'}, which changed ${listPaths(step.changes) || 'only Git'}`
   })
   const lingering = started.flatMap(
     ({ step, kind, session }) => (kind === 'background' && session === id && readStep(workspace, step)) || [],
