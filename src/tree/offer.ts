@@ -83,10 +83,9 @@ export function offerChanges(inputs: OfferInputs): { tree: Tree; heldBack: HeldB
     // Git would list a worktree that is not there, and refuse to check its branch out anywhere else.
     if (linked && !leadsHere(wanted(linked) ? head : base)) {
       const path = readable(shownKey(layout, linked))
-      const remedy = leadsHere(head)
-        ? prose`is not applied; take both with ${cli`apply ${path}`}`
-        : prose`is gone; drop it with ${cli`run git worktree prune`}`
-      if (wanted(key)) holdBack('', prose`its worktree ${path} ${remedy}`, true)
+      const drop = cli`discard ${readable(shownKey(layout, key))}`
+      const remedy = prose`take both with ${cli`apply ${path}`}, or drop this half with ${drop}`
+      if (wanted(key)) holdBack('', prose`its worktree ${path} is not applied; ${remedy}`, true)
       return
     }
     const workTree = key === commonDirOf(layout.gitDir) || isInGit(key) ? PROJECT : parentOf(key)

@@ -110,9 +110,9 @@ test.for(['../wt', 'trees/wt'])('the worktree %s arrives whole or not at all', (
 })
 
 test.for([
-  ['git push -q', 'main', '## main...origin/main [ahead 1]'],
-  ['git push -q origin :old', 'old', '## main...origin/main [ahead 1]'],
-])('after `%s` to a local remote, its remote-tracking ref waits for that remote', ([push, branch, status]) => {
+  ['git push -q', 'main'],
+  ['git push -q origin :old', 'old'],
+])('after `%s` to a local remote, its remote-tracking ref waits for that remote', ([push, branch]) => {
   const box = new Playground(`${REPOSITORY}; git init -q --bare ../origin.git; git remote add origin ../origin.git
     git push -qu origin main; git push -q origin main:old`).showing('../origin.git')
   const agree = () =>
@@ -122,7 +122,7 @@ test.for([
   box.inside(`echo 2 > lib/alpha; git commit -qam work; ${push}`)
   const { heldBack } = box.json('apply')
   expect(heldBack).toMatchObject([{ path: `.git/refs/remotes/origin/${branch}` }])
-  expect(box.host('git status -sb')).toBe(`${status}\n`)
+  expect(box.host('git status -sb')).toBe('## main...origin/main [ahead 1]\n')
   agree()
   expect(held(box, .../`pawl apply (.*?)`/.exec(heldBack[0].reason)[1].split(' '))).toEqual([])
   expect(box.host('git ls-remote --heads origin')).toBe(box.inside('git ls-remote --heads origin'))
