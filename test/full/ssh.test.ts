@@ -221,15 +221,18 @@ test("as the process wrapper of Claude Code's extension, pawl holds back its wor
   await until('"control_request"')
   await expect.poll(() => box.exec('ssh', [host, 'test -e /dev/shm/waiting']).status).toBe(0)
 
-  // The connection stays open, as an editor's does.
+  // One save comes over a connection that stays open, as an editor's does.
   const editor = box.start('sftp', ['-b', '-', host])
   editor.child.stdin.write('put numbers app/lib/alpha\npwd\n')
   await editor.until('Remote working directory')
-  box.host(`ssh ${host} touch /dev/shm/go`)
+  // Another comes from a server whose own session has ended.
+  const server = 'read order < /dev/shm/orders; echo late > app/lib/beta; touch /dev/shm/go'
+  box.host(`ssh ${host} 'mkfifo /dev/shm/orders; (${server}) > /dev/null 2>&1 &'; ssh ${host} 'echo > /dev/shm/orders'`)
   await until('The script has ended.')
   child.stdin.end()
   expect(await ended).toMatchObject({ status: 0, stderr: '' })
-  expect(requests().at(-1)).toMatch(/the user saved over SSH, which changed lib\/alpha/)
+  for (const name of ['alpha', 'beta'])
+    expect(requests().at(-1).split(`the user saved over SSH, which changed lib/${name}`)).toHaveLength(2)
   expect(box.pending()).toEqual(expect.arrayContaining(['added made', 'modified lib/alpha']))
   expect(box.inside('cat made')).toBe('port=\n')
   expect(existsSync(join(box.project, 'made'))).toBe(false)
