@@ -2,6 +2,7 @@
 export { AgentView, isPerson, type Rewriting, rewrite } from './agent-directory.ts'
 export { apply } from './apply/apply.ts'
 export { approvalsOf, type Conditions, checkSeen, review, stateId } from './approvals.ts'
+export { droppedByStep } from './branches/dropped.ts'
 export { checkEngine } from './choose-engine.ts'
 export { commit } from './commit.ts'
 export { after, checkRoom, createWorkspace, fork, insert, type WorkspaceOptions } from './create.ts'

@@ -172,4 +172,8 @@ test('a commit that drops off its branch is named, with the command that brings 
   expect(said).toMatch(/1 commit dropped off main: \w+ "user"/)
   box.host(/`(git cherry-pick \w+)`/.exec(said)[1])
   expect(box.host(STATE)).toBe('user\nfirst\n')
+  box.inside(commit('agent'))
+  const [, step] = /1 commit dropped off main: \w+ "agent"\n.*pawl undo (\d+)/.exec(box.pawl('discard').stderr)
+  box.ok('undo', step)
+  expect(box.inside(STATE)).toBe('agent\nuser\nfirst\n')
 })

@@ -1,4 +1,5 @@
 // Says so when a branch loses commits, and how to bring them back.
+import { only } from '../../evidence/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cliIn, type Hint, prose } from '../../model/hints.ts'
 import { abridge, count } from '../../model/units.ts'
@@ -8,7 +9,7 @@ import { logError } from '../../store/index.ts'
 import { changedRefs } from '../../tree/git/refs.ts'
 import type { Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
-import { HEADS, refsIn, type Sides, shortName, withCommits } from './sides.ts'
+import { HEADS, refsIn, type Sides, shortName, withCommits, withObjectsFrom } from './sides.ts'
 
 export interface Move {
   before: Tree
@@ -26,6 +27,21 @@ export function droppedOnHost(workspace: Workspace, [before, after]: [Tree, Tree
   const remedy = (ids: string[], branch: string): Hint =>
     prose`bring them back with \`git cherry-pick ${ids.join(' ')}\` on ${branch}, or take back the apply with ${cliIn(workspace.subject)`undo`}`
   return droppedNotices(workspace, { before, after, sources: { ours: source, theirs: before }, remedy })
+}
+
+/** For an undo, a restore or a discard, which may have moved branches in the workspace and on the host. */
+export async function droppedByStep(workspace: Workspace, step: number): Promise<Notice[]> {
+  const { store, state, subject } = workspace
+  const notices: Notice[] = []
+  const remedy = (): Hint => prose`bring them back with ${cliIn(subject)`undo ${step}`}`
+  for (const { head, host } of only(workspace.log.ofStep(step), 'changed')) {
+    // If an apply and its command are undone together, both sides lose the same commits.
+    const [before, after] = (host ?? head ?? []).map((id) => store.tree(id))
+    if (!before || !after) continue
+    const ours = withObjectsFrom(workspace, before, after)
+    notices.push(...(await droppedNotices(workspace, { before, after, sources: { ours, theirs: state.base }, remedy })))
+  }
+  return notices
 }
 
 export async function droppedNotices(

@@ -7,6 +7,7 @@ import {
   changesIn,
   commit,
   discard,
+  droppedByStep,
   filePairs,
   graphOf,
   latestChange,
@@ -197,7 +198,11 @@ function replacingFiles<Input, Result extends Moved>(
         await captureChanges(workspace).catch(logged('could not capture changes for the disk limit', workspace))
         return mayGrow(workspace, input, caller)
       })
-    return verb(workspace, caller, input)
+    const moved = await verb(workspace, caller, input)
+    // A sync words its own notice, because undoing it is not the way back that users want.
+    if (moved.step && moved.step.kind !== 'sync')
+      moved.notices.push(...(await droppedByStep(workspace, moved.step.step)))
+    return moved
   })
   return (call: Call<Input>): Promise<Result> => restartingServices(call.workspace, call.identity, () => handle(call))
 }
