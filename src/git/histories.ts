@@ -61,7 +61,7 @@ export function withHistories<T>(request: HistoriesRequest, use: (histories: His
     for (const name of ['info', 'objects/info']) mkdirSync(native(child(scratch.gitDir, name)))
     write('config', CONFIG, 'a')
     write('info/sparse-checkout', '.gitattributes\n')
-    write('objects/info/alternates', `${quoted(child(gitDir, 'objects'))}\n`)
+    if (host.at('objects')) write('objects/info/alternates', `${quoted(child(gitDir, 'objects'))}\n`)
     const ends = [host, source].flatMap((each) => shallowEnds(store, each))
     if (ends.length > 0) write('shallow', `${ends.join('\n')}\n`)
     const branches = [...readRefs(store, host)].filter(

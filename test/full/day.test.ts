@@ -32,7 +32,7 @@ function expectNoQuestionOrDenial(box) {
 test('saves reload the page, an editor fixes a line, both sides commit, a turn is undone, and apply delivers', async () => {
   const { box, script, headless, requests } = await withAgent(
     'claude',
-    `${VITE_PROJECT}; git add .; git commit -qm page`,
+    `${VITE_PROJECT}; echo {} > package.json; git add .; git commit -qm page`,
   )
   const say = (prompt, turns) => {
     script({ [prompt]: turns })
@@ -82,7 +82,7 @@ test('the commands of the guide to daily work do what it says', async () => {
   const { box, script, write } = await withAgent(
     'claude',
     `${VITE_PROJECT}; echo '${JSON.stringify(manifest)}' > package.json; echo old > notes.txt
-    mkdir -p .claude tools/greet; echo '{"permissions": {"allow": ["Bash", "Write"]}}' > .claude/settings.json
+    mkdir -p ~/.claude tools/greet; echo '{"permissions": {"allow": ["Bash", "Write"]}}' > ~/.claude/settings.json
     echo '{"name": "greet", "version": "1.0.0", "bin": "greet"}' > tools/greet/package.json
     printf '#!/bin/sh\\necho greetings\\n' > tools/greet/greet; chmod +x tools/greet/greet
     git add .; git commit -qm page; git clone -q --bare . ../origin; git remote add origin ../origin`,

@@ -7,7 +7,7 @@ import { worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { logError } from '../../store/index.ts'
 import { changedRefs } from '../../tree/git/refs.ts'
-import type { Tree } from '../../tree/tree.ts'
+import { Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import { HEADS, refsIn, type Sides, shortName, withCommits, withObjectsFrom } from './sides.ts'
 
@@ -31,7 +31,7 @@ export function droppedOnHost(workspace: Workspace, [before, after]: [Tree, Tree
 
 /** For an undo, a restore or a discard, which may have moved branches in the workspace and on the host. */
 export async function droppedByStep(workspace: Workspace, step: number): Promise<Notice[]> {
-  const { store, state, subject } = workspace
+  const { store, project, subject } = workspace
   const notices: Notice[] = []
   const remedy = (): Hint => prose`bring them back with ${cliIn(subject)`undo ${step}`}`
   for (const { head, host } of only(workspace.log.ofStep(step), 'changed')) {
@@ -39,7 +39,14 @@ export async function droppedByStep(workspace: Workspace, step: number): Promise
     const [before, after] = (host ?? head ?? []).map((id) => store.tree(id))
     if (!before || !after) continue
     const ours = withObjectsFrom(workspace, before, after)
-    notices.push(...(await droppedNotices(workspace, { before, after, sources: { ours, theirs: state.base }, remedy })))
+    notices.push(
+      ...(await droppedNotices(workspace, {
+        before,
+        after,
+        sources: { ours, theirs: project.snapshot?.tree ?? Tree.empty },
+        remedy,
+      })),
+    )
   }
   return notices
 }
