@@ -1,6 +1,6 @@
 // Leaves scratch out of a workspace's changes. Everything that lists, counts or judges changes asks here.
 import { tmpdir } from 'node:os'
-import { type BytePath, isWithin, toBytes } from '../model/paths.ts'
+import { type BytePath, isWithin, parentOf, toBytes } from '../model/paths.ts'
 import type { Places } from '../policy/pattern.ts'
 import { EDITOR_SERVERS, SCRATCH, ScratchPaths } from '../policy/scratch.ts'
 import { GUEST_HOME } from '../protocol/home.ts'
@@ -64,6 +64,8 @@ export class Scratch {
       if (this.isProjects(key) || wanted.some((each) => isWithin(key, each))) return false
       const path = pathOf(this.layout, key)
       const isScratch = this.paths.has(path)
+      // An agent makes empty directories for its settings among its bookkeeping, such as `~/.codex/skills`.
+      if (!old && fresh?.type === 'dir' && fresh.tree.entries.size === 0 && this.paths.has(parentOf(path))) return true
       if (!this.paths.mayDifferBelow(path) && !wanted.some((each) => isWithin(each, key))) return isScratch
       const sides = [old, fresh].flatMap((entry) => entry ?? [])
       // A file or a symlink in place of a directory also replaces whatever is not scratch below it.

@@ -24,7 +24,7 @@ test('a tool call that deletes and rewrites history is in the log, and the host 
   expect(stderr).toMatch(/chat history was rewritten.*history\.jsonl/)
   expect(box.ok('show', String(calls().at(-1).step))).toMatch(/delete .*\.jsonl/)
   expect([readFileSync(chat, 'utf8'), box.host('cat ~/.claude/history.jsonl')]).toEqual([before, prompt])
-  expect(box.pending().filter((change) => /\.claude|cc-socks/.test(change))).toEqual([])
+  expect(box.pendingWithScratch().filter((change) => /\.claude|cc-socks/.test(change))).toEqual([])
   play([{ shell: `grep -c EARLIER ${chat} > found` }])
   expect(Number(box.inside('cat found'))).toBeGreaterThan(0)
 })

@@ -49,7 +49,7 @@ test('edits by its own tools, parallel subagents and a process left running each
   expect(requests().filter((request) => /Briefing from pawl.*You are a subagent/.test(request))).toHaveLength(4)
   expect(box.json('log').filter(({ command }) => command?.join() === 'before,subagent')).toHaveLength(2)
   box.ok('undo', '1')
-  expect(box.pending().filter((change) => !change.includes(' /'))).toEqual([])
+  expect(box.pending()).toEqual([])
 })
 
 test("it is told of a denial, and at its next call of the user's undo and sync", async () => {
@@ -101,7 +101,7 @@ test('its history outlasts a restore, it is briefed again after a compaction, an
   )
   // The one beside its chats is in no checkpoint.
   expect(box.inside('ls ~/.claude/projects/*app/memory')).toBe('planted\n')
-  expect(box.pending().filter((change) => /planted|stopped/.test(change))).toHaveLength(3)
+  expect(box.pendingWithScratch().filter((change) => /planted|stopped/.test(change))).toHaveLength(3)
   expect(box.host('find ~ -name planted -o -name .claude.json')).toBe('')
   box.ok('restore', '0')
   script({})

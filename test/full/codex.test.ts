@@ -35,5 +35,5 @@ test("the mount points of its sandbox are nobody's change, also while a command 
   const { box, play, requests } = await withAgent('codex')
   play([{ tool: 'exec_command', input: { cmd: 'sleep 600', yield_time_ms: 300 } }, { shell: 'touch made' }])
   expect(requests().at(-1)).not.toContain('really did')
-  expect(box.pending().filter((change) => !change.includes(box.home))).toEqual(['added made'])
+  expect(box.pending()).toEqual(['added made'])
 })

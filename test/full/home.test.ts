@@ -164,7 +164,7 @@ test('a directory that is shown can be written, moved and deleted, and each of t
   expect(box.inside('cd; find .n* | sort')).toBe('.npm\n.nvm-old\n.nvm-old/node\n')
   box.ok('undo', '2')
   expect(box.inside(look)).toBe(before)
-  expect(box.pending()).toEqual([])
+  expect(box.pendingWithScratch()).toEqual([])
   box.host('echo 2 > ~/.npm/cache/one')
   expect(box.inside('cat ~/.npm/cache/one')).toBe('2\n')
 })

@@ -128,6 +128,11 @@ export class Playground {
     return describe(this.json('status', ...flags).changes)
   }
 
+  /** As `pending`, with scratch too. Everything of a playground lies below the directories that this names. */
+  pendingWithScratch() {
+    return describe(this.json('diff', '--', ...new Set(['/tmp', tmpdir()])))
+  }
+
   kinds() {
     return this.json('log').map((step) => step.kind)
   }
