@@ -61,6 +61,14 @@ export function conformsAs(engine, preserves, playground = () => new Playground(
     expect(box.host('cat lib/beta')).toBe('mine\n')
   })
 
+  test('a save on the host reaches a running process in a workspace that follows it', async () => {
+    const { box, ws } = await start({ follow: true })
+    const loop = await ws.terminals.open('loop', ['sh', '-c', 'while cat lib/alpha; do sleep 0.2; done'])
+    await shows(loop, 'alpha')
+    box.host('echo saved > lib/alpha')
+    await shows(loop, 'saved')
+  })
+
   test('a rule closes a file to commands and to the file API alike', async () => {
     const { box, pawl, ws } = await start()
     await pawl.rules.set({ path: 'lib/alpha', rule: 'deny' }, { project: box.project })
