@@ -1,7 +1,6 @@
 import { constants, readSync } from 'node:fs'
-import { tolerate } from '../model/errors.ts'
 import type { BytePath } from '../model/paths.ts'
-import { check, close, cString, declare, O_CLOEXEC } from './libc.ts'
+import { check, close, cString, declare, ioctl, O_CLOEXEC } from './libc.ts'
 
 const init = declare('int inotify_init1(int flags)')
 const addWatch = declare('int inotify_add_watch(int fd, const void *path, uint32_t mask)')
@@ -12,6 +11,7 @@ const IN_MOVE_CREATE_DELETE = 0x40 | 0x80 | 0x100 | 0x200
 const IN_UNMOUNT_OVERFLOW = 0x2000 | 0x4000
 const IN_IGNORED = 0x8000
 const IN_ONLYDIR_EXCL_UNLINK = 0x1000000 | 0x4000000
+const FIONREAD = 0x541b
 const HEADER = 16
 
 export interface WatchEvent {
@@ -40,8 +40,10 @@ export class Inotify {
   *drain(): Generator<WatchEvent> {
     const { buffer } = this
     for (;;) {
-      const length = tolerate(['EAGAIN'], () => readSync(this.fd, buffer))
-      if (!length) return
+      // The queue is mostly empty, and asking for its size costs far less than the error of a failed read.
+      check(ioctl(this.fd, FIONREAD, buffer), 'ioctl')
+      if (buffer.readInt32LE(0) === 0) return
+      const length = readSync(this.fd, buffer)
       for (let at = 0; at < length; ) {
         const end = at + HEADER + buffer.readUInt32LE(at + 12)
         const name = buffer.toString('latin1', at + HEADER, end).replace(/\0+$/, '')
