@@ -35,8 +35,9 @@ for (const [name, move] of Object.entries(MOVES)) {
       }
       if (name === 'switch') {
         expect(box.inside('git branch --show-current')).toBe('main\n')
-        box.fails(1, 'apply')
-        box.ok('sync')
+        box.ok('apply')
+        expect(box.host(HISTORY)).toBe(history)
+        box.inside('git switch -q side')
       }
       box.inside('git commit -qm agent lib/alpha added; git fsck')
       box.ok('apply')
