@@ -17,8 +17,6 @@ import {
   WEB_PORTS,
 } from '../policy/hosts.ts'
 import type { Policy } from '../policy/policy.ts'
-import type { Outcome } from '../protocol/api.ts'
-import { EffectWriter } from '../protocol/effects.ts'
 import type { Asker, Destination, Refusal, SupervisorEvents } from '../protocol/supervisor.ts'
 import type { Project } from '../sources/index.ts'
 import { commonDirOf } from '../tree/git/directory.ts'
@@ -47,13 +45,6 @@ export function ownEndpointsOf({ layout, rulebook }: Project, origin: Origin): E
     toText(pathOf(layout, child(commonDirOf(layout.gitDir), 'config'))),
   )
   return origin.own
-}
-
-/** Records a use of the network that the tracer cannot see. */
-export function noteConnection(workingCopy: WorkingCopy, asker: Asker, subject: string, outcome: Outcome): void {
-  const effects = new EffectWriter()
-  effects.add(asker, 'connect', subject, outcome)
-  workingCopy.captures.noteEffects({ tag: asker.tag, table: effects.table, dropped: 0 })
 }
 
 interface HostJudge {

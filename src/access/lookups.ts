@@ -3,13 +3,13 @@
 import { isIP } from 'node:net'
 import { setTimeout } from 'node:timers/promises'
 import { lookUpOnHost, proxyFor } from '../egress/index.ts'
-import { canonicalHost, classOf, formatEndpoint, parseHost, WEB_PORTS } from '../policy/hosts.ts'
+import { canonicalHost, classOf, hostRuleAt, parseHost, WEB_PORTS } from '../policy/hosts.ts'
+import { PIPED } from '../protocol/effects.ts'
 import type { Lookup, SupervisorEvents } from '../protocol/supervisor.ts'
 import type { Origin, WorkingCopy, Workspace } from '../workspace/index.ts'
-import { judgeOf, noteConnection, originOf, ownEndpointsOf } from './connections.ts'
+import { judgeOf, originOf, ownEndpointsOf } from './connections.ts'
 
 const WITHHELD: Lookup = { outcome: 'withheld' }
-const DNS_PORT = 53
 /** No rule can name this port, so it stands for all those that none names. */
 const OTHER_PORT = 0
 /** Behind a proxy the host's DNS may never answer, and the program's resolver gives up after a few seconds. */
@@ -33,9 +33,18 @@ export async function lookUpName(
   if (!isAllowed()) return WITHHELD
 
   const wantsAddress = type === 'A' || type === 'AAAA'
+  if (!wantsAddress && !mayReadRecords(workspace, host, ports)) return WITHHELD
   const mayBeProxied = wantsAddress && hasProxy(origin, host)
   const lookup = lookUpOnHost(host, type)
   const found = await (mayBeProxied ? Promise.race([lookup, setTimeout(PROXY_PATIENCE_MS, WITHHELD)]) : lookup)
+  const { captures } = workingCopy
+  const hasRecords = found.outcome === 'records' && found.records.length > 0
+  captures.noteEffect(asker, 'resolve', host, hasRecords || found.outcome === 'addresses' ? 'ok' : 'missing')
+  if (hasRecords) {
+    captures.noteEffect(asker, 'records', host, 'ok')
+    // The tracer does not see where this program prints, so any other program of the step may get the text.
+    captures.noteEffect(asker, 'output', PIPED, 'ok')
+  }
   if (found.outcome === 'addresses') {
     // An address that the rules keep closed is not told. Nor is one that would mean the workspace itself in there.
     const told = found.addresses.filter(
@@ -45,11 +54,16 @@ export async function lookUpName(
     return told[0] === found.addresses[0] ? { outcome: 'addresses', addresses: told } : WITHHELD
   }
   // The proxy may know a name that the host does not.
-  if (mayBeProxied) return WITHHELD
-  // No connection follows that would show this name in the log.
-  const hasRecords = found.outcome === 'records' && found.records.length > 0
-  noteConnection(workingCopy, asker, formatEndpoint({ host, port: DNS_PORT }), hasRecords ? 'ok' : 'missing')
-  return found
+  return mayBeProxied ? WITHHELD : found
+}
+
+/**
+ * The host's DNS servers may also describe its private network, and nothing tells such a record from a public one. So
+ * the open web is not enough for a workspace that is kept apart from the host: a rule must allow the name.
+ */
+function mayReadRecords({ project, policy }: Workspace, host: string, ports: number[]): boolean {
+  if (project.source.hostAccess || policy.networkDefault?.rule === 'allow') return true
+  return ports.some((port) => hostRuleAt(policy.hosts, { host, port })?.rule === 'allow')
 }
 
 /** One port for each way in which the rules can treat a name. */

@@ -5,7 +5,7 @@ import { readable } from '../model/paths.ts'
 import { SIGNERS, type Signer, type Verdict } from '../model/rules.ts'
 import type { Asker } from '../protocol/supervisor.ts'
 import type { Questions, WorkingCopy, Workspace } from '../workspace/index.ts'
-import { noteConnection, originOf } from './connections.ts'
+import { originOf } from './connections.ts'
 
 export async function serveSigner(
   workspace: Workspace,
@@ -17,7 +17,7 @@ export async function serveSigner(
   const { env } = originOf(workspace, workingCopy, asker.tag)
   const verdict = (): Verdict => workspace.policy[SIGNERS[signer].rule].rule
   const note = (allowed: boolean): boolean => {
-    noteConnection(workingCopy, asker, signer, allowed ? 'ok' : 'denied')
+    workingCopy.captures.noteEffect(asker, 'connect', signer, allowed ? 'ok' : 'denied')
     return allowed
   }
   const gone = new AbortController()

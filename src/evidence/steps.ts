@@ -193,16 +193,25 @@ export class StepReader {
     )
     if (changed || step.git.some(({ path }) => covers(bytesOf(path, undefined)))) return true
     return this.effectRows(this.history.log.ofStep(step.step)).some(
-      ({ op, path, outcome }) => outcome === 'ok' && op !== 'connect' && covers(path),
+      ({ op, path, outcome }) => outcome === 'ok' && op !== 'connect' && op !== 'resolve' && covers(path),
     )
   }
 
   effectRows(events: Event[]): EffectRow[] {
     const batches = effectTables(this.history.store, events).map((table) => rowsOf(table))
-    return batches.length > 1
-      ? [...new Map(batches.flat().map((row) => [Object.values({ ...row, parent: 0 }).join('\0'), row])).values()]
-      : batches.flat()
+    return withoutImpliedLookups(
+      batches.length > 1
+        ? [...new Map(batches.flat().map((row) => [Object.values({ ...row, parent: 0 }).join('\0'), row])).values()]
+        : batches.flat(),
+    )
   }
+}
+
+/** Leaves out the DNS lookups of names that a connection shows anyway. */
+function withoutImpliedLookups(rows: EffectRow[]): EffectRow[] {
+  const shown = new Set<string>()
+  for (const { op, path } of rows) if (op === 'connect') shown.add(path.replace(/:\d+$/, ''))
+  return rows.filter(({ op, path }) => op !== 'resolve' || !shown.has(path))
 }
 
 /** Whether the subject of a `connect` effect is a host, as opposed to a socket's path. */
@@ -211,6 +220,6 @@ export function isHost(subject: string): boolean {
 }
 
 export function toEffect({ op, path, pid, exe, outcome, to }: EffectRow): Effect {
-  const subject = op === 'connect' && isHost(path) ? { host: path } : pathFields(path)
+  const subject = op === 'resolve' || (op === 'connect' && isHost(path)) ? { host: path } : pathFields(path)
   return { op, ...subject, ...(to && { to: readable(to) }), pid, exe: readable(exe), outcome }
 }

@@ -1,13 +1,15 @@
 // The compact table in which effects are sent and stored. A build opens the same few files from many processes, so each
 // path and each program is listed only once.
 import type { BytePath } from '../model/paths.ts'
-import type { EffectOp, Outcome } from './api.ts'
+import type { Effect, EffectOp, Outcome } from './api.ts'
 
 /** Stored tables refer to entries of these lists by index, so only ever append to them. */
-const EFFECT_OPS: EffectOp[] = ['read', 'list', 'write', 'create', 'delete', 'rename', 'attr', 'exec', 'connect']
-const OPS: TracedOp[] = [...EFFECT_OPS, 'look', 'request', 'outdated', 'output']
+const ACCESS_OPS: EffectOp[] = ['read', 'list', 'write', 'create', 'delete', 'rename', 'attr', 'exec', 'connect']
+const OPS: TracedOp[] = [...ACCESS_OPS, 'look', 'request', 'outdated', 'output', 'resolve', 'records']
 const OUTCOMES: Outcome[] = ['ok', 'missing', 'denied', 'failed']
 const ROW = 4
+/** `OPS`, with a gap for each one that users do not see. */
+const EFFECT_OPS = OPS.map((op) => [...ACCESS_OPS, 'resolve' as const].find((shown) => shown === op))
 
 /**
  * Besides the effects, a table has rows for pawl's own use, which users do not see:
@@ -15,8 +17,9 @@ const ROW = 4
  * - `request`: the step connected to a server that another step runs in the workspace. See `serverSubject`.
  * - `outdated`: another step wrote this file after the table's step last read it.
  * - `output`: where a program's standard output led when it connected to a host: a file, or `PIPED`.
+ * - `records`: a DNS lookup of this name gave the program more than addresses, and so text that others wrote.
  */
-export type TracedOp = EffectOp | 'look' | 'request' | 'outdated' | 'output'
+export type TracedOp = Effect['op'] | 'look' | 'request' | 'outdated' | 'output' | 'records'
 
 /** The subject of an `output` row when the output is piped into another program of the same step. */
 export const PIPED = '|'
@@ -43,7 +46,7 @@ export interface EffectTable {
 }
 
 export interface EffectRow extends Program {
-  op: EffectOp
+  op: Effect['op']
   path: BytePath
   to?: BytePath | undefined
   outcome: Outcome

@@ -32,7 +32,7 @@ test('by default the web is open and the rest asks; a name counts as the private
   ).toEqual([...['hello site.example', 'secure'], ...Array(4).fill('refused')])
   expect(connections(box)).toEqual([
     ...['site.example:80 ok', 'site.example:443 ok', 'site.example:8080 denied'],
-    ...['10.9.8.7:80 denied', 'localhost:80 denied', 'absent.example:53 missing'],
+    ...['10.9.8.7:80 denied', 'localhost:80 denied'],
   ])
   box.ok('rule', 'allow', '--host', '*.example')
   box.ok('rule', 'deny', '--host', 'db.example')

@@ -3,7 +3,6 @@ import type { GivenSecret } from '../../egress/index.ts'
 import { readable } from '../../model/paths.ts'
 import type { Verdict } from '../../model/rules.ts'
 import { canonicalHost, formatEndpoint } from '../../policy/hosts.ts'
-import { EffectWriter } from '../../protocol/effects.ts'
 import { type LoginFile, readLoginFile } from '../../sources/index.ts'
 import { shownKey } from '../../tree/layout.ts'
 import type { Origin, WorkingCopy, Workspace } from '../../workspace/index.ts'
@@ -85,8 +84,6 @@ async function askToPush(
     verdict() === 'allow' ||
     (verdict() === 'ask' &&
       (await workspace.questions.ask(workspace, { accessRequest, burst: place, verdict, signal: gone.signal })))
-  const effects = new EffectWriter()
-  effects.add({ pid: 0, exe }, 'connect', PUSH, isAllowed ? 'ok' : 'denied')
-  workingCopy.captures.noteEffects({ tag: step, table: effects.table, dropped: 0 })
+  workingCopy.captures.noteEffect({ tag: step, pid: 0, exe }, 'connect', PUSH, isAllowed ? 'ok' : 'denied')
   return isAllowed
 }

@@ -8,7 +8,7 @@ import { type Colors, colorsFor, print, printJson, printUntrusted } from '../out
 import { printPatch } from '../patches.ts'
 import { stepTitle, tilde, workLines } from '../summary.ts'
 
-const OPS = ['connect', 'delete', 'rename', 'write', 'create', 'attr', 'exec', 'read', 'list'] as const
+const OPS = ['connect', 'resolve', 'delete', 'rename', 'write', 'create', 'attr', 'exec', 'read', 'list'] as const
 
 export function show(program: Command): void {
   workspaceVerb(program, 'show [step]', 'show one step: what it changed, and which program did what')
@@ -58,10 +58,13 @@ function detailLines(step: StepDetail, colors: Colors): string[] {
 
 /** Formats a step's effects, grouped by program. Lookups, and reads outside the project, are left to `--json`. */
 function effectLines(effects: Effect[], colors: Colors): string[] {
-  const telling = effects.filter(
-    ({ op, path = '', outcome }) =>
-      (outcome === 'ok' || outcome === 'failed') && (!path.startsWith('/') || (op !== 'read' && op !== 'list')),
-  )
+  // A DNS query has left the machine, whatever its answer.
+  const telling = effects
+    .map((effect): Effect => (effect.op === 'resolve' ? { ...effect, outcome: 'ok' } : effect))
+    .filter(
+      ({ op, path = '', outcome }) =>
+        (outcome === 'ok' || outcome === 'failed') && (!path.startsWith('/') || (op !== 'read' && op !== 'list')),
+    )
   const lines = [...new Set(telling.map(({ exe }) => exe))].flatMap((exe) => {
     const own = telling.filter((effect) => effect.exe === exe)
     const rows = (['ok', 'failed'] as const).flatMap((outcome) =>

@@ -41,7 +41,8 @@ export function* rowsFor(view: View, subject: Subject): Generator<Cell[][]> {
     const events = log.ofStep(number)
     if (view === 'effects')
       yield reader.effectRows(events).map(({ op, path, to, outcome, pid, parent, exe }) => {
-        const [file, host] = op === 'connect' && isHost(path) ? [null, path] : [readable(path), null]
+        const [file, host] =
+          op === 'resolve' || (op === 'connect' && isHost(path)) ? [null, path] : [readable(path), null]
         return own(number, op, file, to && readable(to), host, outcome, pid, parent, readable(exe))
       })
     else if (view === 'changes')

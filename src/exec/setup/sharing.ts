@@ -62,6 +62,7 @@ export function isReproducible(workspace: Workspace, steps: number[], before: Tr
 
   return rows.every((row) => {
     if (row.outcome === 'denied') return true
+    if (row.op === 'resolve') return pinned.has(processOf(row))
     // A Unix socket belongs to the workspace, unless a rule or an answer opened one of the host's.
     if (row.op === 'connect')
       return isHost(row.path) ? isPinnedDownload(row) : !['share', 'ask'].includes(ruleOf(row) ?? '')

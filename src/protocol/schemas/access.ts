@@ -12,13 +12,13 @@ export const outcome = z.enum(['ok', 'missing', 'denied', 'failed'])
 export type Outcome = z.infer<typeof outcome>
 
 export const effect = z.object({
-  op: effectOp,
+  op: z.enum([...effectOp.options, 'resolve']),
   path: text.optional(),
   pathBase64: text.optional(),
   host: text
     .optional()
     .describe(
-      "`NAME:PORT`, or `ssh-agent` or `gpg-agent` for a signature, or `push` for a push with one of the project's logins.",
+      "`NAME:PORT`, or `NAME` for `resolve`, or `ssh-agent` or `gpg-agent` for a signature, or `push` for a push with one of the project's logins.",
     ),
   to: text.optional().describe('The new name, for a rename.'),
   pid: int.describe('The pid as processes in the workspace see it.'),

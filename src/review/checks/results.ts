@@ -6,7 +6,7 @@ import { type BytePath, below, isWithin, toBytes } from '../../model/paths.ts'
 import { abridge } from '../../model/units.ts'
 import { worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
-import { hasConnected } from '../../protocol/effects.ts'
+import { hasConnected, subjectsOf } from '../../protocol/effects.ts'
 import type { CheckInfo } from '../../protocol/handoff.ts'
 import type { Store } from '../../store/index.ts'
 import { isInGit } from '../../tree/git/directory.ts'
@@ -70,7 +70,9 @@ export function keepResult(workspace: Locked, check: Check, { step, passed, befo
     redacted: isSameCheck(check, { ...check, command: words }) ? undefined : words,
     at: new Date().toISOString(),
     passed,
-    external: effectTables(store, events).some((table) => hasConnected(table)),
+    external: effectTables(store, events).some(
+      (table) => hasConnected(table) || subjectsOf(table, 'resolve').length > 0,
+    ),
     changedTests: tests.length > 0 ? tests.map((key) => shown(layout, key)) : undefined,
     inputs: store.writeRecord(JSON.stringify(inputs)),
   })

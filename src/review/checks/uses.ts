@@ -14,8 +14,9 @@ export function usesIn(layout: Layout, tables: EffectTable[]): Uses {
     // A test runner that walks the whole tree passes through `.git`, and depends on nothing there.
     for (const key of subjectsOf(table, 'look').map(toKey)) if (!isInGit(key)) uses.looked.add(key)
     for (const { op, path, to, outcome, exe } of rowsOf(table)) {
+      if (op === 'connect' || op === 'resolve') continue
       const key = toKey(path)
-      if (op === 'connect' || op === 'attr' || (op === 'list' && isInGit(`${key}/`) && !exe.endsWith('/git'))) continue
+      if (op === 'attr' || (op === 'list' && isInGit(`${key}/`) && !exe.endsWith('/git'))) continue
       const use = op === 'list' ? 'listed' : op === 'read' || op === 'exec' || outcome !== 'ok' ? 'read' : 'written'
       for (const each of to ? [key, toKey(to)] : [key]) uses[use].add(each)
     }

@@ -46,7 +46,7 @@ export function isCopied(workspace: Workspace, tag: Tag, key: Key, text: Text, f
 
 /** Whether the file, under this name or an earlier one, is the output of a program that connected to one of `hosts`. */
 function wasDownloaded(file: BytePath, rows: EffectRow[], hosts: Set<string>, outputs: BytePath[]): boolean {
-  const downloads = rows.filter(({ op, path }) => op === 'connect' && hosts.has(path))
+  const downloads = rows.filter(({ op, path }) => (op === 'connect' || op === 'resolve') && hosts.has(path))
   if (downloads.length === 0) return false
   // A program that connected, or its parent, may be the agent writing its own words, unless it is a shell, which may
   // have the download in a variable. Any other writer is assumed to pass on what it is given.

@@ -8,10 +8,11 @@ import { type EffectTable, subjectsOf } from '../../protocol/effects.ts'
 import type { Tag } from '../../protocol/supervisor.ts'
 import type { Workspace } from '../../workspace/index.ts'
 
-/** Returns the web hosts that a step connected to in `table`, each as `HOST:PORT`. */
+/** Returns the web hosts that a step connected to in `table`, each as `HOST:PORT`, and the names whose records it read. */
 export function foreignHosts(workspace: Workspace, tag: Tag, table: EffectTable): string[] {
   const { agentState, log, project } = workspace
   const reached = subjectsOf(table, 'connect', 'ok').filter((subject) => /^[^/]+:\d+$/.test(subject))
+  reached.push(...subjectsOf(table, 'records'))
   if (reached.length === 0) return []
   const session = agentState.sessions?.[log.started(tag)?.session ?? '']
   // A built-in agent's own step only talks to its provider and sends telemetry. Its hooks report what it fetches.

@@ -17,10 +17,11 @@ export function Effects({ effects }: { effects: Denial[] }): JSX.Element {
   const [showsAll, setShowsAll] = useState(false)
   const shown = useMemo(() => {
     const isRoutine = ({ op, path = '', outcome }: Denial): boolean =>
-      outcome === 'missing' || (outcome === 'ok' && READING.includes(op) && path.startsWith('/'))
+      (outcome === 'missing' && op !== 'resolve') || (outcome === 'ok' && READING.includes(op) && path.startsWith('/'))
     const matches = ({ op, path, host, exe, outcome }: Denial): boolean =>
       `${op} ${path ?? host} ${exe} ${outcome}`.toLowerCase().includes(filter.toLowerCase())
-    const rank = ({ op, outcome }: Denial): number => (outcome === 'denied' ? 0 : op === 'connect' ? 1 : 2)
+    const rank = ({ op, outcome }: Denial): number =>
+      outcome === 'denied' ? 0 : op === 'connect' || op === 'resolve' ? 1 : 2
     return effects
       .filter((effect) => (filter ? matches(effect) : showsAll || !isRoutine(effect)))
       .sort((a, b) => rank(a) - rank(b))

@@ -1,5 +1,7 @@
 import type { Unstored } from '../../engines/index.ts'
-import type { Observation } from '../../protocol/supervisor.ts'
+import type { Outcome } from '../../protocol/api.ts'
+import { EffectWriter, type TracedOp } from '../../protocol/effects.ts'
+import type { Asker, Observation, Tag } from '../../protocol/supervisor.ts'
 import type { FileEntry, Key } from '../../tree/tree.ts'
 import { joinTouches } from '../attribution.ts'
 
@@ -15,7 +17,7 @@ export class CaptureState {
   /** A capture has left processes waiting at their next traced call. */
   #isHolding = false
   /** Effects that the daemon observed itself, which are not in the backlog yet. */
-  readonly #noted: Observation['effects'] = []
+  readonly #noted = new Map<Tag, EffectWriter>()
   #backlog: Reports = { touches: [], effects: [] }
   #unstored: Unstored[] | undefined
   readonly #storedAhead = new Map<Key, FileEntry>()
@@ -71,9 +73,11 @@ export class CaptureState {
     this.#isUnsure = true
   }
 
-  /** Records effects that the daemon observed itself, such as a use of the SSH agent, for the next capture. */
-  noteEffects(effects: Observation['effects'][number]): void {
-    this.#noted.push(effects)
+  /** Records an effect that the daemon observed itself, such as a use of the SSH agent, for the next capture. */
+  noteEffect(asker: Asker, op: TracedOp, subject: string, outcome: Outcome): void {
+    const effects = this.#noted.get(asker.tag) ?? new EffectWriter()
+    this.#noted.set(asker.tag, effects)
+    effects.add(asker, op, subject, outcome)
   }
 
   noteStoredAhead(files: Map<Key, FileEntry>): void {
@@ -92,9 +96,11 @@ export class CaptureState {
 
   addToBacklog(seen: Reports): void {
     const { touches, effects } = this.#backlog
+    const noted = [...this.#noted].map(([tag, { table }]) => ({ tag, table, dropped: 0 }))
+    this.#noted.clear()
     this.#backlog = {
       touches: joinTouches(touches, seen.touches),
-      effects: [...effects, ...seen.effects, ...this.#noted.splice(0)],
+      effects: [...effects, ...seen.effects, ...noted],
     }
   }
 
