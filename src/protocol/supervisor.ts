@@ -97,6 +97,8 @@ export interface Destination {
   aliases?: string[] | undefined
   /** The program did not look `host` up itself, so it may mean the bare address. */
   isSecondHand?: boolean | undefined
+  /** The program's `connect` has succeeded already, so it may write and exit before the dial is done. */
+  isAccepted?: boolean | undefined
 }
 
 /** The number of the step that a process belongs to. */

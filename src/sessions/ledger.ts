@@ -121,7 +121,7 @@ export class Ledger {
    */
   mayHaveSent({ store, log, workingCopy }: Workspace, attempt: string, step: number): boolean {
     const beginning = this.beginnings.get(attempt)
-    if (!beginning || (workingCopy?.steps.sentAt.get(step) ?? 0) > beginning.at) return true
+    if (!beginning || workingCopy?.steps.mayHaveSent(step, beginning.at)) return true
     const events = log.family(step, new Map()).filter(({ seq }) => seq > beginning.seq)
     return (
       only(events, 'observed').some(({ dropped }) => dropped) ||

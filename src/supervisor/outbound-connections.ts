@@ -159,7 +159,7 @@ export class OutboundConnections {
     const watch = setInterval(() => {
       if (client.destroyed || !this.isAlive(asker.pid)) void this.daemon?.tell('withdraw', { id })
     }, ABANDONED_CHECK_MS)
-    const { tunnel, endpoint, refusal } = await this.request(asker, meant, id)
+    const { tunnel, endpoint, refusal } = await this.request(asker, { ...meant, isAccepted: true }, id)
     clearInterval(watch)
     await this.tracer.call('connected', { asker, endpoint, outcome: outcomeOf(refusal) })
     if (!refusal) join(client, tunnel)

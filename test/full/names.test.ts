@@ -1,5 +1,5 @@
 // Every server here, the DNS server too, is the test's own, in a network namespace with no way out.
-import { writeFileSync } from 'node:fs'
+import { rmSync, writeFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { Playground, REPOSITORY } from '../support/playground.ts'
 import { certify, ownNameServer, ownNetwork, serve } from '../support/servers.ts'
@@ -168,7 +168,7 @@ const PRINT_TXT = `node -e 'dns.promises.resolveTxt("site.example").then(String,
 test('every lookup that leaves is logged, unless a connection shows its name', async () => {
   const box = await withSite()
   box.ok('rule', 'deny', '--host', 'denied.example')
-  box.inside('for name in data inner absent denied; do getent hosts $name.example; done; curl -s site.example')
+  box.inside('for name in data inner absent denied; do getent hosts $name.example || true; done; curl -s site.example')
   expect([...new Set(lookups(box))]).toEqual(['data.example ok', 'inner.example ok', 'absent.example missing'])
   expect(box.ok('show')).toContain('resolve data.example, inner.example, absent.example')
   expect(box.ok('sql', "SELECT host FROM effects WHERE op = 'resolve'")).toContain('data.example')
@@ -201,4 +201,22 @@ test("a workspace with no project reads records from the host's DNS only by a ru
   expect(box.inside(`bash -c '${query}'`, ...own)).not.toContain('Ignore')
   box.ok('rule', 'allow', '--host', 'site.example', ...own)
   expect(box.inside(`bash -c '${query}'`, ...own)).toContain('Ignore')
+})
+
+test('`once` is unsettled if its command ends while what it wrote still waits to be dialled', async () => {
+  const box = new Playground()
+  await ownNetwork(box, { first: SHARED })
+  await ownNameServer(box, { 'a.example': { A: [SHARED] }, 'b.example': { A: [SHARED] } })
+  await serve(box, "server = net.createServer((client) => client.on('data', () => note('sent')))", {
+    host: SHARED,
+    port: 80,
+  })
+  // With two names on the address, `connect` returns before the daemon has looked the name up again.
+  box.inside('getent hosts a.example b.example; sleep 600 > /dev/null 2>&1 &')
+  writeFileSync(`${box.root}/stalled`, '')
+  const send = `printf 'POST / HTTP/1.1\\r\\nHost: a.example\\r\\n\\r\\n' > /dev/tcp/${SHARED}/80; exit 3`
+  const statuses = [1, 2].map(() => box.pawl('once', 'mail', '--', 'bash', '-c', send).status)
+  rmSync(`${box.root}/stalled`)
+  await expect.poll(() => box.host(`cat '${box.root}/seen' 2> /dev/null || true`)).toContain('sent')
+  expect(statuses.at(-1)).toBe(125)
 })

@@ -57,7 +57,8 @@ export async function ownNetwork(box, hosts) {
 
 /**
  * Gives a playground in `ownNetwork` a DNS server. `zone` has each name's records by type, and can be changed through
- * the result's `set`. `asked` lists the names that have reached the server.
+ * the result's `set`. `asked` lists the names that have reached the server. It holds its answers back while a file
+ * `stalled` lies in the playground's root.
  */
 export async function ownNameServer(box, zone) {
   const set = (records) => writeFileSync(join(box.root, 'zone'), JSON.stringify(records))
@@ -75,7 +76,9 @@ export async function ownNameServer(box, zone) {
     }
     const udp = require('dgram').createSocket('udp4', (query, from) => {
       const reply = answer(packet.decode(query))
-      udp.send(packet.encode(packet.encodingLength(reply) > 512 ? { ...reply, answers: [], flags: 0x380 } : reply), from.port, from.address)
+      const bytes = packet.encode(packet.encodingLength(reply) > 512 ? { ...reply, answers: [], flags: 0x380 } : reply)
+      const send = () => fs.existsSync('${box.root}/stalled') ? setTimeout(send, 20) : udp.send(bytes, from.port, from.address)
+      send()
     }).bind(53, '127.0.0.53')
     server = net.createServer((client) => client.on('error', () => {}).on('data', (query) => client.write(packet.streamEncode(answer(packet.streamDecode(query))))))`,
     { host: '127.0.0.53', port: 53 },

@@ -168,6 +168,7 @@ export function vettingWith(tags: Tags): Vetting {
         address: z.union([z.ipv4(), z.ipv6()]).optional(),
         aliases: z.array(host).max(MOST_NAMES).optional(),
         isSecondHand: z.boolean().optional(),
+        isAccepted: z.boolean().optional(),
       }),
       lookUp: tagged({ ...program, name: host, type: z.enum(RECORD_TYPES) }),
       visit: tagged({ ...program, id: ownId, service: z.enum(['api', 'hooks', 'ssh-agent', 'gpg-agent']) }),

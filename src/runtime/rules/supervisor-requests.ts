@@ -32,7 +32,10 @@ export function services(serveAgent: AgentServer): Services {
           if (folder) return decideFolder(workspace, workingCopy, questions, { ...access, folder }, signal)
           return access.op === 'look' ? null : decideFile(workspace, workingCopy, questions, access, signal)
         }),
-      dial: (request) => whileWanted(request.id, (signal) => dial(workspace, workingCopy, questions, request, signal)),
+      dial: (request) => {
+        const dialled = whileWanted(request.id, (signal) => dial(workspace, workingCopy, questions, request, signal))
+        return request.isAccepted ? workingCopy.steps.holdData(request.tag, dialled) : dialled
+      },
       lookUp: (query) => lookUpName(workspace, workingCopy, query),
       withdraw: ({ id }) => waiting.get(id)?.abort(),
       visit: ({ id, service, ...asker }) => {

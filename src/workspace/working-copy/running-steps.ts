@@ -26,6 +26,8 @@ export class RunningSteps {
   readonly #origins = new Map<Tag, Origin>()
   readonly #viewers = new Map<Tag, number>()
   readonly #sentAt = new Map<Tag, number>()
+  /** The dials for which a step may have written data already. */
+  readonly #dials = new Set<{ tag: Tag }>()
   #printing: Tag[] = []
 
   get runs(): ReadonlyMap<Tag, Running> {
@@ -48,11 +50,6 @@ export class RunningSteps {
   /** How many clients are attached to each step. */
   get viewers(): ReadonlyMap<Tag, number> {
     return this.#viewers
-  }
-
-  /** When each step last sent data out of the workspace, by `performance.now`. */
-  get sentAt(): ReadonlyMap<Tag, number> {
-    return this.#sentAt
   }
 
   /** The ended steps whose background processes printed output that the supervisor still held at the last capture. */
@@ -115,6 +112,20 @@ export class RunningSteps {
 
   noteDataSent(tag: Tag): void {
     this.#sentAt.set(tag, performance.now())
+  }
+
+  /** Counts a step's data as on its way while the dial that it waits for lasts, and as sent unless that is refused. */
+  async holdData<Result extends { refusal?: unknown }>(tag: Tag, dialled: Promise<Result>): Promise<Result> {
+    const dial = { tag }
+    this.#dials.add(dial)
+    const result = await dialled.finally(() => this.#dials.delete(dial))
+    if (!result.refusal) this.noteDataSent(tag)
+    return result
+  }
+
+  /** Whether a step has sent data out of the workspace since a time of `performance.now`, or may be about to. */
+  mayHaveSent(tag: Tag, since: number): boolean {
+    return (this.#sentAt.get(tag) ?? 0) > since || [...this.#dials].some((dial) => dial.tag === tag)
   }
 
   attachViewer(tag: Tag): void {
