@@ -7,6 +7,9 @@ import type { Asker } from '../protocol/supervisor.ts'
 import type { Questions, WorkingCopy, Workspace } from '../workspace/index.ts'
 import { originOf } from './connections.ts'
 
+const NO_PINENTRY =
+  'your GPG agent has nowhere to ask for the passphrase; run `gpg-connect-agent updatestartuptty /bye` in another terminal on the host, and it will ask there'
+
 export async function serveSigner(
   workspace: Workspace,
   workingCopy: WorkingCopy,
@@ -39,5 +42,6 @@ export async function serveSigner(
     workingCopy.steps.runOf(asker.tag)?.noteTrouble(`the host's GPG agent has no restricted socket: ${error.message}`)
     client.destroy()
   })
-  if (agent) await relayGpgAgent(client, agent, maySign)
+  if (agent)
+    await relayGpgAgent(client, agent, maySign, () => workingCopy.steps.runOf(asker.tag)?.noteTrouble(NO_PINENTRY))
 }

@@ -10,6 +10,8 @@ const HARMLESS =
   /^(RESET|NOP|BYE|OPTION|GETINFO|HAVEKEY|KEYINFO|SIGKEY|SETKEYDESC|SETHASH|SCD (SERIALNO|GETATTR|KEYINFO)|D|END|CAN)[ \n]/
 const SIGN = /^PKSIGN[ \n]/
 const FORBIDDEN = 'ERR 67109115 Forbidden <GPG Agent>\n'
+/** From libgpg-error, whose codes have their source in the top byte and their cause in the low two. */
+const ERRORS = { ofPinentry: 5, noPinentry: 85, cancelled: 99 }
 /** Assuan's limit. The agent might read the rest of a longer line as another command. */
 const MAX_LINE = 1002
 
@@ -21,8 +23,19 @@ export async function reachGpgAgent(env: Env): Promise<Socket> {
   return agent
 }
 
-export async function relayGpgAgent(client: Duplex, agent: Socket, maySign: () => Promise<boolean>): Promise<void> {
+/** `onNoPassphrase` is called if the agent could not ask for a passphrase, which Git does not pass on. */
+export async function relayGpgAgent(
+  client: Duplex,
+  agent: Socket,
+  maySign: () => Promise<boolean>,
+  onNoPassphrase: () => void,
+): Promise<void> {
   agent.on('error', () => client.destroy()).pipe(client)
+  agent.on('data', (chunk: Buffer) => {
+    const code = Number(/^ERR (\d+)/m.exec(chunk.toString('latin1'))?.[1])
+    const [source, cause] = [code >>> 24, code & 0xffff]
+    if ((source === ERRORS.ofPinentry && cause !== ERRORS.cancelled) || cause === ERRORS.noPinentry) onNoPassphrase()
+  })
   try {
     for await (const line of lines(client)) {
       const passes = HARMLESS.test(line) || (SIGN.test(line) && (await maySign()))

@@ -61,3 +61,27 @@ test('with GNUPGHOME set, a signature asks, `always` is remembered, and a new ke
     'Good signature from "second@example.com"',
   )
 })
+
+test('an agent whose pinentry has no terminal is explained, and signs once it is given one', async () => {
+  const box = new Playground()
+  withKey(box, `${box.home}/.gnupg`)
+  box.host(`cd ~/.gnupg; printf 'pinentry-program /usr/bin/pinentry-curses\\ns2k-count 65536\\n' > gpg-agent.conf
+    gpg -q --batch --pinentry-mode loopback --passphrase sesame --quick-gen-key second@example.com future-default 2>&1; gpgconf --kill gpg-agent`)
+  box.ok('rule', 'allow', '--gpg-agent')
+  const commit = 'git commit -q -Ssecond@example.com --allow-empty -m signed'
+  const [, advice] = /run `(.*)` in another terminal/.exec(box.pawl('run', 'sh', '-c', commit).stderr) ?? []
+  expect(advice).toContain('updatestartuptty')
+
+  const terminal = box.start('/usr/bin/python3', [
+    '-c',
+    `import os, pty
+pid, fd = pty.fork()
+if pid == 0: os.execlp('sh', 'sh', '-c', 'export TERM=xterm; ${advice}; echo ready; exec sleep 600')
+for word, then in (b'ready', lambda: print('ready', flush=True)), (b'Passphrase', lambda: os.write(fd, b'sesame\\r')), (b'no end', None):
+    seen = b''
+    while word not in seen: seen += os.read(fd, 4096)
+    then()`,
+  ])
+  await terminal.until('ready')
+  expect(box.inside(`${commit}; git log -1 --format=%G?`)).toBe('G\n')
+})
