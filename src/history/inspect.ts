@@ -24,6 +24,7 @@ import {
 import { keysOf, listChanges } from '../tree/changes.ts'
 import type { Blobs } from '../tree/content.ts'
 import { graft } from '../tree/draft.ts'
+import { countIgnored } from '../tree/ignore.ts'
 import { OUTSIDE, shownPath } from '../tree/layout.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
@@ -52,6 +53,7 @@ export async function status(workspace: Locked): Promise<Status> {
     state: workspace.condition,
     step: workspace.log.lastStep,
     ...describe(store, layout, base, head),
+    ignored: countIgnored(store, layout, head, listChanges(base, head)),
     behind: behind.map((key) => shown(layout, key)),
     drift: drift.map((key) => shown(layout, key)),
     unstored: describeUnstored(workspace),

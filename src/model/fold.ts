@@ -1,5 +1,9 @@
 import { count } from './units.ts'
 
+/** The group of a project's installed packages. Kept apart, they cannot swallow the source beside them in a monorepo. */
+const PACKAGES = '**/node_modules'
+const isInstalled = (path: string): boolean => /^(?!~?\/)(.*\/)?node_modules(\/|$)/.test(path)
+
 /**
  * Summarizes `paths` in at most `limit` labels, by folding a directory's files into one label such as
  * `src/ (12 files)`. The directories with the most files are folded first.
@@ -9,7 +13,8 @@ export function foldPaths(paths: string[], limit: number): string[] {
   for (const path of paths) {
     // Outside the project the first name says little, so group by two names, as in `~/.npm` and `/tmp/build`.
     const top = path.split('/', path.startsWith('/') ? 3 : path.startsWith('~/') ? 2 : 1).join('/')
-    if (!groups.get(top)?.push(path)) groups.set(top, [path])
+    const name = isInstalled(path) ? PACKAGES : top
+    if (!groups.get(name)?.push(path)) groups.set(name, [path])
   }
   const folded = new Set<string[]>()
   let labels = paths.length
@@ -18,9 +23,13 @@ export function foldPaths(paths: string[], limit: number): string[] {
     folded.add(group)
     labels -= group.length - 1
   }
-  const items = [...groups.values()].flatMap((group) =>
+  const directoryOf = (name: string, group: string[]): string => {
+    const common = commonDirectory(group)
+    return name === PACKAGES && !isInstalled(common) ? PACKAGES : common
+  }
+  const items = [...groups].flatMap(([name, group]) =>
     folded.has(group)
-      ? { label: `${commonDirectory(group)}/ (${count(group.length, 'file')})`, files: group.length }
+      ? { label: `${directoryOf(name, group)}/ (${count(group.length, 'file')})`, files: group.length }
       : group.map((label) => ({ label, files: 1 })),
   )
   if (items.length <= limit) return items.map(({ label }) => label)

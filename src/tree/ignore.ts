@@ -1,5 +1,6 @@
 import ignore, { type Ignore } from 'ignore'
-import { type BytePath, below, child, parentOf } from '../model/paths.ts'
+import { type BytePath, below, child, isWithin, parentOf } from '../model/paths.ts'
+import type { TreeChange } from './changes.ts'
 import type { Blobs } from './content.ts'
 import { commonDirOf, readText } from './git/directory.ts'
 import { type Layout, PROJECT } from './layout.ts'
@@ -41,4 +42,16 @@ export function ignoredIn(blobs: Blobs, layout: Pick<Layout, 'gitDir'>, root: Tr
     const rules = readText(blobs, root.at(child(child(PROJECT, directory), '.gitignore')))
     return directory === '' ? `${exclude}\n${rules}` : rules
   })
+}
+
+/**
+ * Counts the changes that add something which Git ignores, as an install or a build does. Other changes to ignored
+ * files do not count, since Git could not bring back what they replace.
+ */
+export function countIgnored(blobs: Blobs, layout: Pick<Layout, 'gitDir'>, root: Tree, changes: TreeChange[]): number {
+  const isIgnored = ignoredIn(blobs, layout, root)
+  return changes.filter(
+    ({ key, kind, after }) =>
+      kind === 'added' && isWithin(key, PROJECT) && isIgnored(below(key, PROJECT), after?.type === 'dir'),
+  ).length
 }

@@ -109,3 +109,28 @@ test('gc names the workspaces of a project that is gone, and its hint removes th
   expect(box.host('pawl ls --all --json', atHome).trim()).toBe('[]')
   expect(box.host('pawl gc 2>&1', atHome)).not.toContain('gone')
 })
+
+test('an install is counted apart and folded, and hides neither the source beside it nor a deleted ignored file', () => {
+  const box = new Playground(`${REPOSITORY}; printf 'node_modules\\n*.db\\n' >> .gitignore; echo rows > my.db`)
+  const install = `for app in apps/a apps/b; do mkdir -p $app/node_modules; (cd $app/node_modules; touch $(seq 30)); done`
+  const { stderr } = box.pawl('run', 'sh', '-ec', `${install}; echo x > apps/a/new.js; rm my.db`)
+  const [status, refusal] = [box.ok('status'), box.fails(1, 'rm', 'default')]
+  for (const text of [stderr, status, refusal])
+    for (const label of ['**/node_modules/ (60 files)', 'apps/a/new.js', 'my.db'])
+      expect(text.replace(/^step .*/, '')).toContain(label)
+  expect(status).toContain('2 changes pending, and 60 new ignored files:')
+  expect(box.ok('ls')).toContain(' 2 (+60 ignored) ')
+  expect(box.json('ls')[0]).toMatchObject({ pending: 62, ignored: 60 })
+})
+
+test('pnpm is pointed at its usual store only if the user chose none, on the host or inside', () => {
+  const box = new Playground(`${REPOSITORY}; echo '{"packageManager": "pnpm@10.15.0"}' > package.json`)
+  const given = (script = ':') => box.inside(`echo "$npm_config_store_dir"; ${script}`).trim()
+  expect(given('echo store-dir=/srv/store > .npmrc')).toBe(`${box.home}/.local/share/pnpm/store`)
+  expect(given('rm .npmrc; mkdir -p ~/.config/pnpm; echo store-dir=/srv/store > ~/.config/pnpm/rc')).toBe('')
+  expect(given('rm ~/.config/pnpm/rc')).toBe('')
+  box.host(`mkdir node_modules; echo 'storeDir: /srv/old/v10' > node_modules/.modules.yaml`)
+  expect(given()).toBe('/srv/old')
+  box.host('echo store-dir=/srv/new > ~/.npmrc')
+  expect(given()).toBe('')
+})

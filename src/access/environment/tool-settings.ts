@@ -3,8 +3,8 @@ import { existsSync, readFileSync, statSync } from 'node:fs'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, child, native, toBytes } from '../../model/paths.ts'
 import type { Env } from '../../model/programs.ts'
-import { PROJECT } from '../../tree/layout.ts'
-import type { Tree } from '../../tree/tree.ts'
+import { readText } from '../../tree/git/directory.ts'
+import { keyOf, PROJECT } from '../../tree/layout.ts'
 import type { Workspace } from '../../workspace/index.ts'
 
 const OF_PNPM = ['pnpm-lock.yaml', 'pnpm-workspace.yaml']
@@ -18,10 +18,9 @@ const STORE_SETTING = /^\s*(p?npm_config_)?store[-_]?dir\b/im
  * Points pnpm at the store that it uses on the host. Hard links cannot cross overlays, so pnpm would otherwise make a
  * new store inside the project, and refuse an existing install. Given a store, it copies instead.
  */
-export function toolSettings({ project, state }: Workspace, env: Env): Record<string, string> {
-  const store =
-    installedFrom(project.root) ?? (needsStore(state.head.subtree(PROJECT), env) && defaultStore(project.root, env))
-  return store ? { npm_config_store_dir: store, pnpm_config_store_dir: store } : {}
+export function toolSettings(workspace: Workspace, env: Env): Record<string, string> {
+  const store = installedFrom(workspace.project.root) ?? (needsStore(workspace, env) && defaultStore(env))
+  return store && !isChosen(workspace, env) ? { npm_config_store_dir: store, pnpm_config_store_dir: store } : {}
 }
 
 function installedFrom(project: BytePath): string | undefined {
@@ -30,25 +29,33 @@ function installedFrom(project: BytePath): string | undefined {
 }
 
 /** Whether pnpm is likely to install this project. The variables are not set elsewhere, since npm warns about them. */
-function needsStore(files: Tree, env: Env): boolean {
+function needsStore({ store, state }: Workspace, env: Env): boolean {
+  const files = state.head.subtree(PROJECT)
   const has = (name: string): boolean => files.at(name) !== undefined
   // An install from a store in the project would be refused with any other.
   if (has('.pnpm-store')) return false
   if (OF_PNPM.some(has)) return true
   if (!has('package.json') || OF_OTHER_MANAGERS.some(has)) return false
+  const declared = /"packageManager"\s*:\s*"(\w+)@/.exec(readText(store, files.at('package.json')))?.[1]
+  if (declared) return declared === 'pnpm'
   return (env.PATH ?? '').split(':').some((directory) => directory.startsWith('/') && existsSync(`${directory}/pnpm`))
 }
 
-/** Returns where pnpm keeps its store by default, or undefined if the user has chosen a place. */
-function defaultStore(project: BytePath, env: Env): string | undefined {
-  const { HOME, PNPM_HOME, XDG_CONFIG_HOME, XDG_DATA_HOME } = env
+function defaultStore({ HOME, PNPM_HOME, XDG_DATA_HOME }: Env): string | undefined {
+  return HOME && `${PNPM_HOME || `${XDG_DATA_HOME || `${HOME}/.local/share`}/pnpm`}/store`
+}
+
+/** Whether the user has chosen a place for the store, on the host or in the workspace. A variable would override it. */
+function isChosen({ store, layout, project, state }: Workspace, env: Env): boolean {
+  const { HOME, XDG_CONFIG_HOME } = env
   const config = `${XDG_CONFIG_HOME || `${HOME}/.config`}/pnpm`
+  const npmrc = env.npm_config_userconfig || env.NPM_CONFIG_USERCONFIG || `${HOME}/.npmrc`
   const settings = [
-    ...['.npmrc', 'pnpm-workspace.yaml'].map((name) => child(project, name)),
-    ...[`${HOME}/.npmrc`, `${config}/rc`, `${config}/config.yaml`].map(toBytes),
+    ...['.npmrc', 'pnpm-workspace.yaml'].map((name) => child(project.root, name)),
+    ...[npmrc, `${config}/rc`, `${config}/config.yaml`].filter((path) => path.startsWith('/')).map(toBytes),
   ]
-  if (!HOME || [...Object.keys(env), ...settings.map(textOf)].some((text) => STORE_SETTING.test(text))) return undefined
-  return `${PNPM_HOME || `${XDG_DATA_HOME || `${HOME}/.local/share`}/pnpm`}/store`
+  const texts = settings.flatMap((path) => [textOf(path), readText(store, state.head.at(keyOf(layout, path)))])
+  return [...Object.keys(env), ...texts].some((text) => STORE_SETTING.test(text))
 }
 
 function textOf(path: BytePath): string {

@@ -33,7 +33,7 @@ export function ls(program: Command): void {
           each.name,
           each.state,
           `${each.step}`,
-          `${each.pending}`,
+          each.ignored ? `${each.pending - each.ignored} (+${each.ignored} ignored)` : `${each.pending}`,
           formatBytes(each.size),
           formatBytes(each.snapshotSize),
           tilde(each.project ?? '(none)'),

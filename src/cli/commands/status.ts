@@ -23,9 +23,7 @@ export function status(program: Command): void {
           ? unstored.length > 0
             ? 'nothing pending that is stored'
             : 'nothing pending'
-          : found.changes.length === 0
-            ? 'pending:'
-            : `${count(found.changes.length, 'change')} pending:`,
+          : heading(found.changes.length, found.ignored),
         ...pending,
         ...section(colors.red('not stored:'), unstored),
         ...section(colors.red('changed on both sides:'), found.drift),
@@ -37,4 +35,11 @@ export function status(program: Command): void {
       warn(...found.notices)
     },
   )
+}
+
+/** Counts new ignored files apart, so that an install does not drown the number of changes to review. */
+function heading(changes: number, ignored = 0): string {
+  const files = count(ignored, 'new ignored file')
+  if (changes === ignored) return ignored > 0 ? `only ${files} pending:` : 'pending:'
+  return `${count(changes - ignored, 'change')} pending${ignored > 0 ? `, and ${files}` : ''}:`
 }

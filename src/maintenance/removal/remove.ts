@@ -2,6 +2,7 @@
 
 import { shown } from '../../evidence/index.ts'
 import { PawlError, toPawlError } from '../../model/errors.ts'
+import { foldPaths } from '../../model/fold.ts'
 import { cli, cliIn, joinHints, prose } from '../../model/hints.ts'
 import { isWithin } from '../../model/paths.ts'
 import { abridge, count } from '../../model/units.ts'
@@ -113,7 +114,7 @@ async function checkNoneUnsaved(registry: Registry, workspace: Locked, others: W
   const paths = changes.map(({ key }) => shown(layout, key))
   const what =
     paths.length > 0
-      ? `${count(paths.length, 'pending change')} that nothing else has: ${abridge(paths)}`
+      ? `${count(paths.length, 'pending change')} that nothing else has: ${foldPaths(paths, 5).join(', ')}`
       : `Git refs that are not applied: ${abridge(refs)}`
   const outside = changes.filter(({ key }) => !isWithin(pathOf(layout, key), layout.project))
   const parent = ownership.forkedFrom && registry.has(ownership.forkedFrom.id) && registry.get(ownership.forkedFrom.id)

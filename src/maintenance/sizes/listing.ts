@@ -7,14 +7,14 @@ import { isDamage, logged, openLayer, type Store, withReader } from '../../store
 import { OUTSIDE } from '../../tree/layout.ts'
 import type { Locked, Workspace } from '../../workspace/index.ts'
 import { type Counter, readSize, writeSize } from './counters.ts'
-import { Measurer } from './measurer.ts'
+import { Measurer, type Pending } from './measurer.ts'
 import { workingSize } from './working-files.ts'
 
 /** A measurement that takes longer than this on the main thread is done again on another. */
 const PATIENCE_MS = 10
 
 /** Each workspace's last count of pending changes, with the base, the head and the policy that it is for. */
-const lastPending = new WeakMap<Workspace, { state: string; count: number }>()
+const lastPending = new WeakMap<Workspace, { state: string; count: Pending }>()
 
 export async function listing(workspace: Locked): Promise<WorkspaceListing> {
   // A workspace that cannot store its writes must still be listed, so that it can be removed.
@@ -24,7 +24,7 @@ export async function listing(workspace: Locked): Promise<WorkspaceListing> {
     ...workspace.info,
     state: workspace.condition,
     step: workspace.log.lastStep,
-    pending: await countPending(workspace),
+    ...(await countPending(workspace)),
     size: files + stored,
     snapshotSize: openLayer(workspace.store, workspace.workingState.layer)?.bytes ?? 0,
   }
@@ -58,8 +58,8 @@ export async function storedSize({ id, store, log, workingState }: Workspace): P
   return counter
 }
 
-async function countPending(workspace: Workspace): Promise<number> {
-  const { store, engine, project } = workspace
+async function countPending(workspace: Workspace): Promise<Pending> {
+  const { store, engine, project, layout } = workspace
   project.rulebook.reloadIfValid()
   const { base, head } = workspace.state
   const state = `${base.id} ${head.id} ${workspace.policy.hash}`
@@ -67,8 +67,9 @@ async function countPending(workspace: Workspace): Promise<number> {
   if (known?.state === state) return known.count
   // What a guest changed in its image can never be applied.
   const leftOut = [...workspace.scratch.changedKeys(base, head), ...(engine.usesHostSystem ? [] : [OUTSIDE])]
-  const count =
-    (await measure(store, (measurer, patience) => measurer.pending(base.id, head.id, leftOut, patience))) ?? 0
+  const count = (await measure(store, (measurer, patience) =>
+    measurer.pending(base.id, head.id, leftOut, layout.gitDir, patience),
+  )) ?? { pending: 0, ignored: 0 }
   lastPending.set(workspace, { state, count })
   return count
 }

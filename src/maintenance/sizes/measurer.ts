@@ -6,9 +6,16 @@ import { listChanges } from '../../tree/changes.ts'
 import { ZERO_CHUNK } from '../../tree/content.ts'
 import { compare, type Difference } from '../../tree/diff.ts'
 import { graft } from '../../tree/draft.ts'
+import { countIgnored } from '../../tree/ignore.ts'
 import { withoutReads } from '../../tree/sqlite/reads.ts'
 import { type Entry, type Key, Tree } from '../../tree/tree.ts'
 import type { Counter } from './counters.ts'
+
+export interface Pending {
+  pending: number
+  /** How many of them add a file that Git ignores. */
+  ignored: number
+}
 
 /** Each method gives up, and returns undefined, once it has taken `patienceMs`. */
 export class Measurer {
@@ -55,12 +62,14 @@ export class Measurer {
   }
 
   /** Counts the changes between two trees, by their ids, apart from those at or below `leftOut`. */
-  pending(baseId: string, headId: string, leftOut: Key[], patienceMs: number): number | undefined {
+  pending(baseId: string, headId: string, leftOut: Key[], gitDir: Key, patienceMs: number): Pending | undefined {
     const { store } = this
     this.deadline = performance.now() + patienceMs
     const base = store.tree(baseId)
     const head = graft(store.tree(headId), base, leftOut)
-    return this.differences(base, head) && listChanges(base, withoutReads(store, base, head)).length
+    if (!this.differences(base, head)) return undefined
+    const changes = listChanges(base, withoutReads(store, base, head))
+    return { pending: changes.length, ignored: countIgnored(store, { gitDir }, head, changes) }
   }
 
   private differences(before: Tree, after: Tree): Difference[] | undefined {

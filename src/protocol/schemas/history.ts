@@ -12,6 +12,7 @@ export const status = named('Status', {
   step: int,
   changes,
   git: z.array(gitChange),
+  ignored: int.optional().describe('How many of `changes` add a file that Git ignores.'),
   behind: z.array(text).describe('Paths that changed on the host since the base.'),
   drift: z.array(text).describe('Paths that both the host and the workspace changed, in different ways.'),
   unstored: z

@@ -38,6 +38,7 @@ export const listing = workspace.extend({
   state: workspaceState,
   step: int,
   pending: int.describe('How many changes are pending.'),
+  ignored: int.optional().describe('How many of those add a file that Git ignores.'),
   size: int.describe('Bytes of working files and of the checkpoints that only the store holds.'),
   snapshotSize: int.describe("Bytes of the snapshot, which the project's workspaces share."),
 })
