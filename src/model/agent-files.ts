@@ -27,6 +27,9 @@ export const AGENT_FILES = {
   local: '.local',
 } as const
 
+/** The goal that `pawl init` writes. Until someone edits it, the project has no goal. */
+export const BLANK_GOAL = '# Goal\n\nWhat is to be done.\n\n## Acceptance criteria\n\n- How to tell that it is done.'
+
 /** Whether `path` is one of `places` or lies below one, in any letter case. */
 export function isAt(path: string, ...places: string[]): boolean {
   return places.some((place) => `${path.toLowerCase()}/`.startsWith(`${place}/`))

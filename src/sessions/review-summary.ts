@@ -7,7 +7,9 @@ import type { Change } from '../protocol/api.ts'
 import type { CheckInfo } from '../protocol/handoff.ts'
 import type { Preview } from '../protocol/live.ts'
 import type { ReviewSummary } from '../protocol/record.ts'
+import { listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
+import { countIgnored } from '../tree/ignore.ts'
 import { OUTSIDE } from '../tree/layout.ts'
 import type { Tree } from '../tree/tree.ts'
 import { beforeOwnWork, type Caller, type Locked, type Registry } from '../workspace/index.ts'
@@ -54,6 +56,7 @@ export async function reviewSummaryOf(
     changes: [...pending.changes, ...applied.map((change) => ({ ...change, applied: true as const }))].filter(
       (change) => !isOutside(change),
     ),
+    ignored: countIgnored(store, layout, state.head, listChanges(start, graft(state.head, start, [OUTSIDE]))),
     git: all.git,
     outside: pending.changes.filter(isOutside),
     checks: listChecks(view, caller).map((check) => ({ ...check, command: shownCommand(check) })),

@@ -119,6 +119,7 @@ test('an install is counted apart and folded, and hides neither the source besid
     for (const label of ['**/node_modules/ (60 files)', 'apps/a/new.js', 'my.db'])
       expect(text.replace(/^step .*/, '')).toContain(label)
   expect(status).toContain('2 changes pending, and 60 new ignored files:')
+  expect(box.ok('report')).toContain('2 files changed, and 60 ignored files added')
   expect(box.ok('ls')).toContain(' 2 (+60 ignored) ')
   expect(box.json('ls')[0]).toMatchObject({ pending: 62, ignored: 60 })
 })
@@ -133,4 +134,24 @@ test('pnpm is pointed at its usual store only if the user chose none, on the hos
   expect(given()).toBe('/srv/old')
   box.host('echo store-dir=/srv/new > ~/.npmrc')
   expect(given()).toBe('')
+})
+
+test('the goal that init writes is in no report or briefing until it is edited', () => {
+  const box = new Playground(`${REPOSITORY}; pawl init`)
+  box.inside('echo x > lib/alpha')
+  expect(box.ok('report') + box.ok('brief')).not.toContain('What is to be done')
+  box.host('echo Ship it >> .agent/goals/goal.md; pawl sync')
+  expect(box.json('report').goal).toContain('Ship it')
+})
+
+test('progress is drawn on a terminal, and a pipe gets none of it', async () => {
+  const box = new Playground(`${REPOSITORY}; printf 'version: 1\\nsetup: [sleep 600]\\n' > pawl.yaml; pawl trust`)
+  const piped = box.start(box.bin, ['create', 'piped'])
+  await expect.poll(() => box.pawl('ps', '-w', 'piped').stdout).toContain('sleep')
+  const terminal = box.start('script', ['-qec', 'TERM=xterm pawl create shown', '/dev/null'])
+  // The pipe's command began first, so it has had longer than these redraws took.
+  await terminal.until('\r\x1b[Kwaiting for setup…'.repeat(15))
+  piped.child.kill()
+  const { stdout, stderr } = await piped.ended
+  expect(stdout + stderr).not.toContain('…')
 })

@@ -8,9 +8,9 @@ import { printJson, say } from '../output.ts'
 const NEXT_STEPS: Hint[] = [
   '',
   'Next:',
-  "  1. Write the task into .agent/goals/goal.md, and the project's checks into pawl.yaml.",
-  prose`  2. Start an agent, or any command, with ${cli`run -- claude`}. Its writes are held back.`,
-  prose`  3. Look with ${cli`status`} and ${cli`diff`}, and then ${cli`apply`} or ${cli`discard`}.`,
+  prose`  1. Start an agent, or any command, with ${cli`run -- claude`}. Its writes are held back.`,
+  prose`  2. Look with ${cli`status`} and ${cli`diff`}, and then ${cli`apply`} or ${cli`discard`}.`,
+  "  3. If you like, put the project's checks into pawl.yaml, and a longer task into .agent/goals/goal.md.",
   '',
   'Commit pawl.yaml and FILESYSTEM.md, so that everyone gets the same rules. Commit .agent/ too to share goals',
   'and notes, or else add it to .gitignore. Workspaces and their history are kept outside the project.',

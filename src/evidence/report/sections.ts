@@ -49,8 +49,8 @@ export function summaryOf(report: Report): Inline[] {
     denied.length > 0 && `${denied.length} denied`,
     outside.length > 0 && `${count(outside.length, 'change')} outside the project`,
   ]
-  const ignored = report.commit?.ignored ?? 0
-  const besides = ignored > 0 ? `, and ${count(ignored, 'ignored file')} left out` : ''
+  const ignored = (report.commit ?? report).ignored ?? 0
+  const besides = ignored > 0 ? `, and ${count(ignored, 'ignored file')} ${report.commit ? 'left out' : 'added'}` : ''
   return [
     { badge: `${count(changes.length - ignored, 'file')} changed${besides}`, tone: 'plain' },
     ...(tally.length > 0 ? tally : [{ badge: 'no checks', tone: 'doubt' as const }]),

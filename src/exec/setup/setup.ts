@@ -50,7 +50,8 @@ export async function ensureSetup(workspace: Workspace, caller: Caller, again: b
   }
   const inLine = async (): Promise<Notice[] | false> =>
     (!again && (await reused())) || (!wasUnshared() && run(workspace, caller))
-  return (await project.settingUp(recipe).run(inLine)) || run(workspace, caller)
+  const queued = await withProgress('waiting for setup', undefined, () => project.settingUp(recipe).run(inLine))
+  return queued || run(workspace, caller)
 }
 
 function isSetupStep({ log }: Workspace, step: number): boolean {

@@ -74,6 +74,7 @@ export const standing = named('Standing', {
   changes: z
     .array(change.extend({ applied: z.literal(true).optional() }))
     .describe('Changes in the project: those that are pending, and those that were applied since the last commit.'),
+  ignored: int.optional().describe('How many of `changes` add a file that Git ignores.'),
   git: z.array(gitChange),
   outside: changes,
   checks: z.array(check),

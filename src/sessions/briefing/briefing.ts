@@ -2,7 +2,7 @@
 
 import { describe, shown } from '../../evidence/index.ts'
 import { type AgentView, hostChanges } from '../../history/index.ts'
-import { AGENT_DIRECTORY, AGENT_FILES } from '../../model/agent-files.ts'
+import { AGENT_DIRECTORY, AGENT_FILES, BLANK_GOAL } from '../../model/agent-files.ts'
 import { PawlError } from '../../model/errors.ts'
 import { oneLine } from '../../model/text.ts'
 import { inTerminal } from '../../model/wording.ts'
@@ -148,7 +148,9 @@ export function quoted(view: AgentView, path: string): string {
     if (entry?.type !== 'file') continue
     const { status, reason, text } = judgeNote(view.workspace, key, entry, view.users)
     if (status === 'withheld') continue
-    return text.stamp.status === 'superseded' ? '' : text.body.trim() + (reason ? `\n(unreviewed: ${reason})` : '')
+    const body = text.body.trim()
+    if (text.stamp.status === 'superseded' || body === BLANK_GOAL) return ''
+    return body + (reason ? `\n(unreviewed: ${reason})` : '')
   }
   return ''
 }

@@ -1,6 +1,7 @@
 // Writes the files that pawl itself puts into a project at the user's request, such as pawl.yaml.
 import { randomUUID } from 'node:crypto'
 import { chmodSync, existsSync, mkdirSync, realpathSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import { BLANK_GOAL } from '../../model/agent-files.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, child, native, parentOf } from '../../model/paths.ts'
 import { POLICY_FILE } from '../../policy/policy.ts'
@@ -53,7 +54,7 @@ Read this first, and then AGENTS.md if there is one.
 - .agent/memory/: what stays true (\`pawl note memory/NAME.md\`)
 - .agent/inbox/: text from outside that waits for review; do not rely on it
 `,
-  '.agent/goals/goal.md': '# Goal\n\nWhat is to be done.\n\n## Acceptance criteria\n\n- How to tell that it is done.\n',
+  '.agent/goals/goal.md': `${BLANK_GOAL}\n`,
 }
 
 /** Writes the starting files that the project lacks, and returns their names. Existing files are left alone. */

@@ -21,7 +21,9 @@ export function entriesOf(changes: Change[], opened: ReadonlySet<string>, filter
   if (words) return changes.filter(({ path }) => path.toLowerCase().includes(words)).map(entryOf)
   const groups = new Map<string, Change[]>()
   for (const change of changes) {
-    const top = /^(\/[^/]+\/)?[^/]+\//.exec(change.path)?.[0] ?? ''
+    // In a monorepo, installed packages get a row of their own, so that they do not bury the source beside them.
+    const [top = ''] =
+      /^(?:[^/]+\/)*?node_modules\//.exec(change.path) ?? /^(\/[^/]+\/)?[^/]+\//.exec(change.path) ?? []
     if (!groups.get(top)?.push(change)) groups.set(top, [change])
   }
   const crowds = [...groups].filter(([top, { length }]) => top && length >= CROWDED)
