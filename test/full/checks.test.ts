@@ -91,6 +91,19 @@ test('an input that another step changes while the check runs makes it stale', a
   expect(standing(box).slow).toBe('stale lib/alpha')
 })
 
+test('a check that passed on a version which came and went while it ran is stale', async () => {
+  const box = new Playground()
+  const script =
+    'echo ready; until grep fixed lib/alpha; do sleep 0.05; done; until [ -e /dev/shm/go ]; do sleep 0.05; done'
+  const running = box.start(box.bin, ['check', 'slow', '--', 'sh', '-c', `ls cache; ${script}`])
+  await running.until('ready')
+  box.inside('echo fixed > lib/alpha; touch cache/extra')
+  await running.until('fixed')
+  box.inside('echo alpha > lib/alpha; rm cache/extra; touch /dev/shm/go')
+  expect((await running.ended).status).toBe(0)
+  expect(standing(box).slow).toBe('stale lib/alpha cache')
+})
+
 test('--stale runs only the stale and the external ones, and a check of pawl.yaml cannot be replaced', async () => {
   const box = new Playground(`${REPOSITORY}; printf 'checks:\\n  unit: grep -q alpha lib/alpha\\n' > pawl.yaml`)
   const port = await serve(box, 'server = http.createServer((_, response) => response.end())')

@@ -1,6 +1,6 @@
 // What a check depended on: the files that it opened, the directories that it listed, the paths that it looked for,
 // and its variables.
-import { effectTables, type Logged, only } from '../../evidence/index.ts'
+import { effectTables, type Logged, only, unexpired } from '../../evidence/index.ts'
 import { AGENT_DIRECTORY, AGENT_FILES, isAt } from '../../model/agent-files.ts'
 import { type BytePath, below, child, isWithin, nameOf, parentOf } from '../../model/paths.ts'
 import { inAgentDirectory } from '../../tree/agent-files.ts'
@@ -18,6 +18,9 @@ import { type UsedVariables, usedVariables, type Variables } from './variables.t
 
 /** Files that are never inputs: caches that tools rebuild from their sources, and editors' swap and lock files. */
 const BY_PRODUCTS = /\/(__pycache__|\.(pytest|mypy|ruff)_cache)(\/|$)|\/(\.[^/]+\.sw[a-p]|\.#[^/]+|\.DS_Store)$/
+
+/** Stands for the digest of an input that another step changed while the check ran. No tree matches it. */
+const UNKNOWN = 'unknown'
 
 export interface Inputs {
   /** Each key with its signature. Outside the project, also with the stamp that the host's file had. */
@@ -68,9 +71,14 @@ export function inputsOf(workspace: Workspace, execution: Execution): { inputs: 
     .filter(([key, then]) => counts(key) && !written.has(key) && then !== '' && !isInGit(key))
     .filter(([key, then]) => ![before, state.head].some((tree) => signatureIn(layout, tree, key) === then))
     .map(([key]) => key)
-  const signatureOf = (key: Key): string =>
-    (outdated.includes(key) && servers.versions.get(key)) ||
-    signatureIn(layout, rewritten.has(key) ? state.head : seen, key)
+  const wasChanged = changedMeanwhile(workspace, events)
+  const signatureOf = (key: Key): string => {
+    if (!written.has(key) && wasChanged((tree) => signatureIn(layout, tree, key))) return UNKNOWN
+    return (
+      (outdated.includes(key) && servers.versions.get(key)) ||
+      signatureIn(layout, rewritten.has(key) ? state.head : seen, key)
+    )
+  }
   const sought = [...new Set([...read, ...looked, ...listed])]
   const isPartial = servers.isPartial || only(events, 'observed').some(({ dropped }) => dropped)
   const inputs: Inputs = {
@@ -80,14 +88,32 @@ export function inputsOf(workspace: Workspace, execution: Execution): { inputs: 
         ? [[key, signatureOutside(workspace, key), isHosts(workspace, key) ? stampOnHost(pathOf(layout, key)) : '?']]
         : []
     }),
-    listed: listings(workspace, [...listed].filter(counts), written, before),
+    listed: listings(workspace, [...listed].filter(counts), written, before, wasChanged),
     whole: isPartial ? wholeDigest(state.head) : undefined,
     variables: usedVariables(workspace, execution.variables, execution.cwd, sought),
   }
   return { inputs, outdated }
 }
 
-function listings(workspace: Workspace, listed: Key[], written: Set<Key>, before: Tree): Inputs['listed'] {
+/**
+ * Returns a test for whether other steps changed an input while the check ran. The check may then have seen either
+ * version, so it must not become fresh when the first one comes back.
+ */
+function changedMeanwhile({ log, store }: Workspace, events: Logged[]): (measure: Measure) => boolean {
+  const family = new Set(events.map(({ step }) => step))
+  const slices = only(unexpired(log.after(events[0]?.seq ?? log.lastSeq)), 'changed').flatMap(({ step, head }) =>
+    head && !family.has(step) ? { before: store.tree(head[0]), after: store.tree(head[1]) } : [],
+  )
+  return (measure) => slices.some(({ before, after }) => measure(before) !== measure(after))
+}
+
+function listings(
+  workspace: Workspace,
+  listed: Key[],
+  written: Set<Key>,
+  before: Tree,
+  wasChanged: (measure: Measure) => boolean,
+): Inputs['listed'] {
   const { head } = workspace.state
   const { scratch } = workspace
   const writtenIn = new Map<Key, Key[]>()
@@ -95,7 +121,10 @@ function listings(workspace: Workspace, listed: Key[], written: Set<Key>, before
   return listed.flatMap((key): Inputs['listed'] => {
     const entries = writtenIn.get(key) ?? []
     const own = entries.filter((entry) => Boolean(before.at(entry)) !== Boolean(head.at(entry))).map(nameOf)
-    if (!isOutside(key)) return [[key, namesDigest(before, key, own), own]]
+    if (!isOutside(key)) {
+      const isUnknown = wasChanged((tree) => namesDigest(tree, key, entries.map(nameOf)))
+      return [[key, isUnknown ? UNKNOWN : namesDigest(before, key, own), own]]
+    }
     // A program that lists its own cache does not depend on what else is there.
     const isOwnCache = entries.length > 0 && scratch.has(key)
     return isVisible(workspace, key) && !isOwnCache ? [[key, outsideDigest(workspace, key, own), own]] : []
