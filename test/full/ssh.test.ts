@@ -157,6 +157,25 @@ test('--install adds one line that covers later workspaces too, and `open` hands
   expect(box.host('cat ~/opened')).toBe(`code ${folder}\nzed ssh://${host}${box.project}\ncursor ${folder}\n`)
 })
 
+test('--install moves a line that has come to lie below a host, and leaves alone what it cannot or need not change', () => {
+  const box = new Playground(REPOSITORY, (root) => ({ PAWL_HOME: join(root, 'home/100% ${data}') }))
+  const host = installSsh(box)
+  const line = box.host('cat ~/.ssh/config')
+  // OpenSSH 9.9 and later would fail for every host.
+  expect(line).not.toMatch(/%|\$\{/)
+  const config = join(box.home, '.ssh/config')
+  writeFileSync(config, `Host other\r\n  User me\r\n${line.trim()}\r\n`)
+  box.ok('ssh-config', '--install')
+  expect(box.host('cat ~/.ssh/config')).toBe(`${line}Host other\r\n  User me\r\n`)
+  expect(box.host(`ssh ${host} echo in`)).toBe('in\n')
+
+  writeFileSync(config, `Host *\n  include=other ${line.replace(`Include "${box.home}`, '"~')}`)
+  box.host('chmod 400 ~/.ssh/config; pawl ssh-config --install')
+  box.host('ln -sf ../unmounted/config ~/.ssh/config')
+  expect(box.fails(1, 'ssh-config', '--install')).toContain(`add this as its first line: ${line}`)
+  expect(lstatSync(config).isSymbolicLink()).toBe(true)
+})
+
 test("through `pawl serve`, the token's role, scope, disk limit and end all hold", async () => {
   const box = new Playground()
   box.ok('create', 'other')

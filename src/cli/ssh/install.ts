@@ -1,9 +1,19 @@
 // Makes a daemon's workspaces known to the user's OpenSSH.
-import { existsSync, mkdirSync, readFileSync, realpathSync, renameSync, statSync, writeFileSync } from 'node:fs'
+import {
+  existsSync,
+  lstatSync,
+  mkdirSync,
+  readFileSync,
+  realpathSync,
+  renameSync,
+  statSync,
+  writeFileSync,
+} from 'node:fs'
 import { homedir } from 'node:os'
 import { dirname, join, sep } from 'node:path'
 import type { Connection } from '../../client/connection.ts'
 import { PawlError } from '../../model/errors.ts'
+import { toBytes } from '../../model/paths.ts'
 import { blockForAll, domainOf, onOneLine } from './config.ts'
 
 /**
@@ -20,17 +30,15 @@ export function install(daemon: Connection): string | undefined {
 }
 
 function include(directory: string): string | undefined {
-  const pattern = onOneLine(directory)
-    .replaceAll(sep, '/')
-    .replace(/["*?[\]\\]/g, (mark) => (mark === '\\' ? '\\\\\\\\' : `\\${mark}`))
-  const line = Buffer.from(`Include "${pattern}/*.conf"`)
+  const pattern = `${globFor(directory)}/*.conf`
+  const line = `Include "${pattern}"`
   const config = join(homedir(), '.ssh/config')
   try {
-    const before = existsSync(config) ? readFileSync(config) : Buffer.alloc(0)
-    const lines = before.toString('latin1').split('\n')
-    if (lines.some((each) => each.trim() === line.toString('latin1'))) return undefined
-    // The line goes first. Below a `Host` line it would count only for that host.
-    replace(config, Buffer.concat([line, Buffer.from('\n'), before]))
+    // The file is handled as bytes, because it need not be UTF-8.
+    const lines = (existsSync(config) ? readFileSync(config, 'latin1') : '').split('\n')
+    if (isIncluded(lines, pattern)) return undefined
+    const own = toBytes(line)
+    replace(config, Buffer.from([own, ...lines.filter((each) => each.trim() !== own)].join('\n'), 'latin1'))
     return config
   } catch (cause) {
     throw new PawlError('io', `cannot change ${config}: ${(cause as Error).message}`, {
@@ -40,9 +48,37 @@ function include(directory: string): string | undefined {
   }
 }
 
+/**
+ * Escapes a path for `Include`. Newer versions of OpenSSH expand `%` and `${` there, and refuse the whole file if they
+ * cannot. Older ones have no escape for them, so a wildcard stands in.
+ */
+function globFor(path: string): string {
+  return onOneLine(path)
+    .replaceAll(sep, '/')
+    .replace(/["*?[\]\\]/g, (mark) => (mark === '\\' ? '\\\\\\\\' : `\\${mark}`))
+    .replace(/%|\$(?=\{)/g, '?')
+}
+
+/**
+ * Whether the config includes the pattern, in pawl's spelling or in the user's. Below a `Host` or `Match` line, an
+ * `Include` counts only for those hosts.
+ */
+function isIncluded(lines: string[], pattern: string): boolean {
+  const spellings = [pattern, pattern.replace(`${globFor(homedir())}/`, '~/')].map(toBytes)
+  let isForAll = true
+  for (const line of lines) {
+    const [, keyword = '', rest = ''] = /^\s*(\w+)[\s=]+(.*)/.exec(line) ?? []
+    if (/^(host|match)$/i.test(keyword)) isForAll = /^(host[\s=]+\*|match[\s=]+all)$/i.test(line.trim())
+    const words = rest.match(/"(\\.|[^"])*"|[^ \t]+/g)?.map((word) => word.replace(/^"(.*)"$/, '$1')) ?? []
+    if (isForAll && /^include$/i.test(keyword) && words.some((word) => spellings.includes(word))) return true
+  }
+  return false
+}
+
 /** Replaces a file all at once. It keeps the file's mode, and a symlink to it. */
 function replace(given: string, content: string | Buffer): void {
   const [path, mode] = existsSync(given) ? [realpathSync(given), statSync(given).mode & 0o777] : [given, 0o600]
+  if (lstatSync(path, { throwIfNoEntry: false })?.isSymbolicLink()) throw new Error('it is a symlink to a missing file')
   if (!(mode & 0o200)) throw new Error('it is read-only')
   mkdirSync(dirname(path), { recursive: true, mode: 0o700 })
   const draft = `${path}.${process.pid}.tmp`
