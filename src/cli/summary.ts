@@ -8,6 +8,7 @@ import { oneLine, printable } from '../model/text.ts'
 import { abridge, formatSeconds, shellWord } from '../model/units.ts'
 import { render, sourceOf, worded } from '../model/wording.ts'
 import type { Applied, Change, Denial, GitChange, Preserved, Step } from '../protocol/api.ts'
+import { SSH_TRIGGER } from '../protocol/ssh.ts'
 import { addressRemedy, subject } from './hints.ts'
 import { type Colors, colorsFor, say, warn } from './output.ts'
 
@@ -64,7 +65,7 @@ export function stepTitle(step: Step, colors: Colors, width = 100): string {
       ? `check ${step.check}`
       : step.once && `once ${step.once}`
   const marks = [
-    origin,
+    step.trigger === SSH_TRIGGER ? `${printable(step.actor)} over SSH` : origin,
     role && printable(role),
     ...step.names,
     step.memory && 'with memory',

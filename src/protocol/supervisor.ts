@@ -294,8 +294,11 @@ export interface SupervisorCalls extends TunnelCalls {
   wait(parameters: { tag: Tag }): Ending
   /** Sets the tool calls that an agent's run now works for. `unstored`: some writes have not been captured yet. */
   calling(calling: Calling): { unstored: boolean }
-  /** Drops a run once its step is stored or, with `late`, once what was printed after its end is stored. */
-  forget(parameters: { tag: Tag; late?: boolean }): void
+  /**
+   * Drops a run once its step is stored or, with `late`, once what was printed after its end is stored. With
+   * `keepWatching`, `quiet` is still told for the processes that it left.
+   */
+  forget(parameters: { tag: Tag; late?: boolean; keepWatching?: boolean }): void
   /** Closes a run's terminal, which frees its name and drops its screen. */
   close(parameters: { tag: Tag }): void
   /** Says that the run's client has disconnected. */

@@ -85,7 +85,7 @@ export class Supervisor {
     })
     const idleDetector = new IdleDetector(
       processTable,
-      (tag) => runs.find(tag)?.isStepwise && void this.channel?.tell('quiet', { tag }),
+      (tag) => (runs.find(tag)?.isStepwise ?? this.watched.has(tag)) && void this.channel?.tell('quiet', { tag }),
     )
     this.outbound.onWrite = (tag) => idleDetector.wrote(tag)
     const uppers = new Uppers(plan.overlays)
@@ -144,11 +144,12 @@ export class Supervisor {
         }),
       wait: ({ tag }) => runs.get(tag).ended,
       calling: (calling) => this.tracer.call('calling', { calling, present: processTable.pids(calling.run) }),
-      forget: ({ tag, late }) => {
+      forget: ({ tag, late, keepWatching }) => {
         if (late) return runs.forgetLate(tag)
+        runs.forget(tag)
+        if (keepWatching) return
         if (this.watched.delete(tag)) void this.tracer.call('watch', { tag, on: false })
         idleDetector.forget(tag)
-        runs.forget(tag)
       },
       close: ({ tag }) => runs.close(tag),
       detach: ({ tag }) => runs.find(tag)?.detach(),

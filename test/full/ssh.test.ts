@@ -158,7 +158,7 @@ test('--install adds one line that covers later workspaces too, and `open` hands
 })
 
 test('--install moves a line that has come to lie below a host, and leaves alone what it cannot or need not change', () => {
-  const box = new Playground(REPOSITORY, (root) => ({ PAWL_HOME: join(root, 'home/100% ${data}') }))
+  const box = new Playground(REPOSITORY, (root) => ({ PAWL_HOME: `${root}/home/100% \${data}` }))
   const host = installSsh(box)
   const line = box.host('cat ~/.ssh/config')
   // OpenSSH 9.9 and later would fail for every host.
@@ -280,4 +280,15 @@ test("an editor's server makes steps of what it saves, and none of its own files
   )
   expect(box.kinds()).toEqual(['run', 'activity', 'run'])
   expect(describe(box.json('log')[1].changes)).toEqual(['modified lib/alpha'])
+
+  // Most verbs would store a save by themselves. Following the log does not.
+  const follower = box.start(box.bin, ['log', '--follow'])
+  await follower.until('step 3')
+  const editor = box.start('ssh', [host, 'cat > /tmp/orders'])
+  for (const name of ['lib/beta', 'numbers']) {
+    editor.child.stdin.write(`echo saved > app/${name}\n`)
+    await follower.until(`activity  (${userInfo().username} over SSH)\n  modified  ${name}\n`)
+  }
+  box.ok('undo')
+  expect(box.pending()).toEqual(['modified lib/alpha', 'modified lib/beta'])
 })

@@ -3,6 +3,7 @@
 import { outputOf, storeOutput } from '../../access/index.ts'
 import { differVisibly, only } from '../../evidence/index.ts'
 import { rowsOf, withPaths } from '../../protocol/effects.ts'
+import { SSH_TRIGGER } from '../../protocol/ssh.ts'
 import type { Tag, Touch } from '../../protocol/supervisor.ts'
 import { findDownloads, keepProvenance, recordFetches, traceNotes } from '../../review/index.ts'
 import { growCatalogSoon, keepReserve } from '../../store/index.ts'
@@ -102,7 +103,9 @@ export async function capture(
   for (const { tag } of calls) workingCopy.steps.forgetCall(tag)
   for (const [tag] of finished) {
     workingCopy.steps.forgetRun(tag)
-    void workingCopy.channel.tell('forget', { tag })
+    // An editor's server outlives the SSH session that started it, and each of its saves is to be a step.
+    const keepWatching = seen.alive.includes(tag) && workspace.log.started(tag)?.trigger === SSH_TRIGGER
+    void workingCopy.channel.tell('forget', { tag, keepWatching })
   }
   forgetLateOutput(workingCopy, late)
   workingCopy.steps.forgetAllBut(seen.alive)
@@ -151,17 +154,19 @@ function recordChanges(
     const isOpen = workspace.workingState.open.includes(tag)
     if ((isPart || !isOpen) && differVisibly(workspace, before, workspace.scratch.leaveOut(before, next))) {
       const { actor = 'unknown', trigger = 'background', session, unattended } = log.started(tag) ?? {}
-      const step = isPart
-        ? transaction.start('activity', { actor, trigger, session, unattended }, { parent: tag })
-        : transaction.start(
-            'background',
-            { actor, trigger: 'background', session },
-            // What a session's commands write in the background still belongs to that session.
-            {
-              target: tag === NOBODY ? undefined : tag,
-              parent: session && !log.undoneBy(tag, log.undone()) ? tag : undefined,
-            },
-          )
+      // What an editor's server saves after its SSH session has ended is still the person's own work.
+      const step =
+        isPart || trigger === SSH_TRIGGER
+          ? transaction.start('activity', { actor, trigger, session, unattended }, { parent: isPart ? tag : undefined })
+          : transaction.start(
+              'background',
+              { actor, trigger: 'background', session },
+              // What a session's commands write in the background still belongs to that session.
+              {
+                target: tag === NOBODY ? undefined : tag,
+                parent: session && !log.undoneBy(tag, log.undone()) ? tag : undefined,
+              },
+            )
       transaction.change(step, { head: next }, { shared })
       transaction.end(step)
       if (isPart) {

@@ -112,12 +112,6 @@ export function withCommandsOf(workspace: Workspace, call: number): Step | undef
   return own && { ...own, changes: all.flatMap(({ changes }) => changes), git: all.flatMap(({ git }) => git) }
 }
 
-/** Whether a step was taken over SSH, or by a process that such a step left running, such as an editor's server. */
-function isOverSsh({ log }: Workspace, step: number): boolean {
-  const { kind, trigger, target } = log.started(step) ?? {}
-  return (kind === 'background' && target !== undefined ? log.started(target)?.trigger : trigger) === SSH_TRIGGER
-}
-
 /**
  * Describes the changes that the session has not been told about, such as the user's undo or a background command's
  * writes, and marks them as told.
@@ -129,7 +123,7 @@ export function takeUnreportedChanges(workspace: Locked, { id }: Session): strin
   // An SSH session may have started long ago. One that has parts only sums up what was told already.
   const saves = log
     .ofType('ended', told)
-    .filter(({ step, withChildren }) => !withChildren && isOverSsh(workspace, step))
+    .filter(({ step, withChildren }) => !withChildren && log.started(step)?.trigger === SSH_TRIGGER)
   const steps = [...started.filter(({ kind, session }) => kind in NEWS && session !== id), ...saves]
     .sort((a, b) => a.seq - b.seq)
     .flatMap(({ step }) => readStep(workspace, step) ?? [])
