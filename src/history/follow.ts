@@ -6,7 +6,7 @@ import type { Notice } from '../protocol/api.ts'
 import { commitAndCheckOut, listed, refreshCopies, unstoredKeys, whileHeld } from '../runtime/index.ts'
 import { graft } from '../tree/draft.ts'
 import { movedCheckouts } from '../tree/git/checkouts.ts'
-import { commonDirOf } from '../tree/git/directory.ts'
+import { commonDirOf, operationInProgress } from '../tree/git/directory.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
 import { type Caller, type Locked, Transaction, type Workspace } from '../workspace/index.ts'
@@ -101,8 +101,13 @@ async function whatFollows(workspace: Workspace, host: Tree): Promise<{ sides: S
   }
   const apart = whyApart(workspace, sides)
   if (apart) {
-    const message = `not following the host: ${apart}`
-    const notices = [worded({ message, hint: prose`merge all the same with ${sync}` })]
+    // A sync refuses too until then.
+    const operation = operationInProgress(state.head.subtree(layout.gitDir))
+    const notices = [
+      operation
+        ? { message: `not following the host until the workspace's ${operation} has ended` }
+        : worded({ message: `not following the host: ${apart}`, hint: prose`merge all the same with ${sync}` }),
+    ]
     return { sides: sidesOf(workspace, state.base), notices }
   }
   const isNews = isElsewhere && toldApart.get(workspace) !== describeApart(workspace, host).where

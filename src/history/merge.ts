@@ -5,6 +5,7 @@ import { differVisibly, Sources } from '../evidence/index.ts'
 import { eachLine, LINES, projectOf, type State, stateFrom, type Tips, withProject } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { cliIn, cliOption, type Hint, NOTHING_CHANGED, prose } from '../model/hints.ts'
+import { child } from '../model/paths.ts'
 import { worded } from '../model/wording.ts'
 import type { Moved, Notice } from '../protocol/api.ts'
 import { inheritRemovals, resultsToPassOn } from '../review/index.ts'
@@ -19,8 +20,9 @@ import {
 } from '../runtime/index.ts'
 import { graft } from '../tree/draft.ts'
 import { changedGitDirs } from '../tree/git/directory.ts'
+import { positionOf } from '../tree/git/refs.ts'
 import { isOutside, OUTSIDE, sameLayout } from '../tree/layout.ts'
-import { keysInConflict, type Side } from '../tree/merge-types.ts'
+import { each, keysInConflict, type Side, type Three } from '../tree/merge-types.ts'
 import { takeChanges } from '../tree/partial.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
 import {
@@ -95,7 +97,9 @@ async function take(
   const mergeBase = reach(findMergeBase(workspace, checkpoint))
   const from = learnFrom(mergeBase, theirs)
   const closed = [workspace, other].flatMap((each) => closedBetween(each, from.head, theirs.head))
-  const to = { base: theirs.base, head: graft(theirs.head, from.head, closed) }
+  const stays = staysOnBranch(workspace, { base: from.head, ours: state.head, theirs: theirs.head })
+  const kept = stays ? [...closed, child(workspace.layout.gitDir, 'HEAD')] : closed
+  const to = { base: theirs.base, head: graft(theirs.head, from.head, kept) }
   checkNoOperation(workspace, 'merge', to.head, other.name, [from.head, to.head])
   checkNoOperation(workspace, 'merge', state.head, workspace.name, [from.head, to.head])
   const { before, after, conflicts, marked, parked } = mergeStates(
@@ -122,6 +126,10 @@ async function take(
     throw conflictError(workspace, `merge ${other.name}`, real, 'changed in both workspaces', hint)
   }
   const notices: Notice[] = [...parkedNotices(parked), ...leftBehindNotices(other)]
+  if (stays)
+    notices.push({
+      message: `${workspace.name} stays on its branch, which has moved since; the changes of ${other.name} are not committed on it`,
+    })
   const tell = (keys: Key[], words: (paths: string) => string, hint?: Hint): unknown =>
     keys.length > 0 && notices.push(worded({ message: words(listed(workspace, [...new Set(keys)])), hint }))
   if (
@@ -178,6 +186,16 @@ async function take(
   const commit = (): void => transaction.commit({ within })
   notices.push(...(await commitAndCheckOut(workspace, transaction, { showing: before.head, commit, from: [to.head] })))
   return { step: readStep(workspace, step), notices, part }
+}
+
+/**
+ * Whether the other workspace has switched branch, while this one has new commits on the branch that it left. On the
+ * other's branch the files of those commits would be uncommitted changes.
+ */
+function staysOnBranch({ store, layout }: Workspace, trees: Three<Tree>): boolean {
+  const { base, ours, theirs } = each(trees, (tree) => positionOf(store, tree, layout.gitDir))
+  const hasSwitched = theirs.commit !== undefined && theirs.branch !== base.branch && ours.branch === base.branch
+  return hasSwitched && base.commit !== undefined && ours.commit !== base.commit && ours.commit !== theirs.commit
 }
 
 /**

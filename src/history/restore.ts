@@ -44,6 +44,7 @@ import { takeChanges } from '../tree/partial.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import { type Ancestry, type Caller, type Locked, recordHost, Transaction, type Workspace } from '../workspace/index.ts'
 import { checkSeen } from './approvals.ts'
+import { losesCheckout } from './branches/going-back.ts'
 import { discardFromGit, isStaged } from './discard-commits.ts'
 import { freshenIfMoved, hostSide, hostZones, parkedNotices, readStep, syncedBase } from './merging.ts'
 
@@ -104,8 +105,15 @@ async function restoreFiles(
   withMemory = false,
 ): Promise<Moved> {
   const checkpoint = openCheckpoint(workspace, reference)
-  const exactBase = paths.length === 0 ? baseToGoBackTo(workspace, checkpoint) : undefined
-  const { tree, conflicts, parked } = withHostChanges(workspace, checkpoint, exactBase)
+  let exactBase =
+    paths.length === 0 && onlyForksApplied(workspace, checkpoint) ? baseAt(workspace, checkpoint) : undefined
+  let merged = withHostChanges(workspace, checkpoint, exactBase)
+  const staysBehind = paths.length === 0 && !exactBase && losesCheckout(workspace, checkpoint, merged.tree)
+  if (staysBehind) {
+    exactBase = baseAt(workspace, checkpoint)
+    merged = withHostChanges(workspace, checkpoint, exactBase, [])
+  }
+  const { tree, conflicts, parked } = merged
   const keys = selectKeys(workspace, paths, [tree, workspace.state.head])
   const { layout } = workspace
   const kept = conflicts.filter((key) => within(keys)(key) && isInZone(layout, key))
@@ -113,6 +121,13 @@ async function restoreFiles(
     ({ key }) => (within(keys)(key) && !isInZone(layout, key) ? key : []),
   )
   const notices = overlapNotices(workspace, reference, checkpoint)
+  if (staysBehind)
+    notices.push(
+      worded({
+        message: "the checkpoint keeps its own branch and commits, so it lacks the host's later changes",
+        hint: prose`bring them in with ${cliIn(workspace.subject)`sync`}`,
+      }),
+    )
   if (kept.length > 0) notices.push({ message: `the host changed ${listed(workspace, kept)} since; its version stays` })
   if (left.length > 0)
     notices.push({ message: `left out ${listed(workspace, left)}, because \`skip:\` in pawl.yaml has changed since` })
@@ -203,15 +218,16 @@ function presentBaseOf({ project: { graph } }: Workspace, { base, tips }: Checkp
 }
 
 /**
- * Returns the base to restore along with a checkpoint, or undefined if the base stays. If the base has moved only
- * because a fork applied this workspace's later steps, nothing came from the host. The base then goes back too, which
- * leaves the workspace behind the host.
+ * Whether the base has moved only because a fork applied this workspace's later steps. Nothing came from the host then,
+ * so the base goes back too.
  */
-function baseToGoBackTo(workspace: Workspace, checkpoint: Checkpoint): Tree | undefined {
-  const { log, state, layout } = workspace
-  const { seq } = checkpoint.ended
-  if (log.ofType('applied-elsewhere', seq).length === 0) return undefined
-  if (log.ofType('changed', seq).some(({ base }) => base)) return undefined
+function onlyForksApplied({ log }: Workspace, { ended: { seq } }: Checkpoint): boolean {
+  return log.ofType('applied-elsewhere', seq).length > 0 && !log.ofType('changed', seq).some(({ base }) => base)
+}
+
+/** Returns the base to restore along with a checkpoint, which leaves the workspace behind the host. */
+function baseAt(workspace: Workspace, checkpoint: Checkpoint): Tree {
+  const { state, layout } = workspace
   const base = sparingClosed(workspace, state.base, withProject(state.base, presentBaseOf(workspace, checkpoint)))
   return graft(base, state.base, movedKeys(layout, state.base, base))
 }
@@ -224,9 +240,11 @@ function withHostChanges(
   workspace: Workspace,
   checkpoint: Checkpoint,
   last = workspace.state.base,
+  applies = workspace.log
+    .ofType('changed', checkpoint.ended.seq)
+    .flatMap((event) => (isApplied(event) && event.base) || []),
 ): { tree: Tree; conflicts: Key[]; parked: string[] } {
-  const { store, log } = workspace
-  const applies = log.ofType('changed', checkpoint.ended.seq).flatMap((event) => (isApplied(event) && event.base) || [])
+  const { store } = workspace
   const first = applies.length > 0 ? checkpoint.base : presentBaseOf(workspace, checkpoint)
   const stops = [first, ...applies.map((id) => store.tree(id)), last]
   const result = { tree: checkpoint.head, conflicts: [] as Key[], parked: [] as string[] }

@@ -13,7 +13,7 @@ import { type Join, type State, withProject } from '../graph/index.ts'
 import { knownAgentOf } from '../model/agents.ts'
 import { PawlError } from '../model/errors.ts'
 import { cliIn, type Hint, prose } from '../model/hints.ts'
-import { isWithin, readable } from '../model/paths.ts'
+import { child, isWithin, readable } from '../model/paths.ts'
 import { abridge } from '../model/units.ts'
 import type { Moved, Notice, StepKind } from '../protocol/api.ts'
 import {
@@ -33,6 +33,7 @@ import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Key, Tree } from '../tree/tree.ts'
 import { type Caller, type Locked, Transaction, type Workspace } from '../workspace/index.ts'
 import { insistOnReview } from './approvals.ts'
+import { withCheckoutUndone } from './branches/going-back.ts'
 import { conflictError, freshenIfMoved, objectPolicy, readStep } from './merging.ts'
 import { latestTurn, turnAt } from './turns.ts'
 import { undoOnHost } from './undo-host.ts'
@@ -75,9 +76,11 @@ export function undo(
     if (slices.some((slice) => slice.host)) await adoptLayout(workspace)
     if (slices.some((slice) => slice.host) && isRedo(workspace, target)) insistOnReview(workspace, 'apply', {})
     checkZones(workspace, target, slices)
-    const { state, conflicts } = revert(workspace, slices)
-    checkOpen(workspace, target, slices, state)
-    if (conflicts.length > 0) {
+    const { state: reverted, conflicts } = revert(workspace, slices)
+    checkOpen(workspace, target, slices, reverted)
+    const state = conflicts.length === 0 && (await withCheckoutUndone(workspace, slices, reverted))
+    if (!state) {
+      if (conflicts.length === 0) conflicts.push({ key: child(workspace.layout.gitDir, 'HEAD') })
       const hint = prose`undo the later steps first (${cliIn(workspace.subject)`log -- PATH`} lists them), or go back with ${cliIn(workspace.subject)`restore ${prompts[0] ?? target - 1}`}`
       throw conflictError(workspace, `undo step ${target}`, conflicts, 'changed again since', hint)
     }

@@ -4,6 +4,7 @@ import { Playground, REPOSITORY } from '../support/playground.ts'
 
 const commit = (name) => `echo ${name} > ${name}; git add ${name}; git commit -qm ${name}`
 const line = (number, text) => `sed -i '${number}s/.*/${text}/' numbers`
+const TASK = '{"tasks": [{"label": "x", "command": "true", "runOptions": {"runOn": "folderOpen"}}]}'
 const STATE = 'git log --format=%s; git status --porcelain; git fsck --no-dangling 2>&1'
 
 test('sync rebases the commits, keeps what both sides have not committed, and can be undone', () => {
@@ -176,4 +177,79 @@ test('a commit that drops off its branch is named, with the command that brings 
   const [, step] = /1 commit dropped off main: \w+ "agent"\n.*pawl undo (\d+)/.exec(box.pawl('discard').stderr)
   box.ok('undo', step)
   expect(box.inside(STATE)).toBe('agent\nuser\nfirst\n')
+})
+
+test.each([
+  ['undo', '1'],
+  ['restore', '0'],
+])("%s of a switch does not revert the user's commit", (...verb) => {
+  const box = new Playground()
+  box.inside(`git switch -qc feature; ${commit('agent')}`)
+  box.host(commit('user'))
+  box.inside('git log -1 main')
+  box.ok(...verb)
+  expect(box.json('status')).toMatchObject({ changes: [], git: [] })
+  expect(box.inside(`git branch --show-current; ${STATE}`)).toBe('main\nuser\nfirst\n')
+})
+
+test("undoing a switch to the host's branch does not make apply switch the host", () => {
+  const box = new Playground()
+  box.inside('echo draft > lib/alpha')
+  box.host(`git switch -qc other; ${commit('user')}`)
+  box.inside('git switch -q other')
+  expect(box.pending()).toEqual(['modified lib/alpha'])
+  box.ok('undo')
+  expect(box.pending()).toEqual(['modified lib/alpha'])
+  expect(box.fails(1, 'apply')).toContain('the host is on branch other')
+})
+
+test.each(['undo', 'restore'])("%s of a rebase keeps both the agent's commit and the user's", (verb) => {
+  const box = new Playground()
+  box.inside(`${line(2, 'agent')}; git commit -qam agent`)
+  box.host(`${line(2, 'user')}; git commit -qam user`)
+  box.ok('sync', '--markers')
+  box.inside('git checkout -q --theirs numbers; git add numbers; GIT_EDITOR=true git rebase --continue')
+  expect(box.pending()).toEqual(['modified numbers'])
+  for (const step of verb === 'undo' ? ['3', '2'] : ['1']) box.ok(verb, step)
+  expect(box.pending()).toEqual(['modified numbers'])
+  expect(box.fails(1, 'apply')).toContain('conflict')
+  box.ok('apply', '--force')
+  expect(box.host(STATE)).toBe('agent\nuser\nfirst\n')
+})
+
+test('on another branch, a branch that is held back says why, and can be named', () => {
+  const box = new Playground()
+  box.inside(
+    `git switch -qc feature; mkdir .vscode; echo '${TASK}' > .vscode/tasks.json; git add .; git commit -qm task`,
+  )
+  box.host(commit('user'))
+  const said = box.pawl('apply').stderr
+  expect(said).toContain('changes what the host would run')
+  expect(said).not.toMatch(/uncommitted|not committed/)
+  expect(box.host('git branch --list feature')).toBe('')
+  box.ok('apply', '.', '.git/refs/heads/feature')
+  expect(box.host(`${STATE}; git log --format=%s feature`)).toBe('user\nfirst\ntask\nfirst\n')
+})
+
+test('--require judges the branch that is delivered', () => {
+  const box = new Playground()
+  box.inside(`git switch -qc feature; ${commit('agent')}; echo draft > lib/alpha`)
+  box.host(`${line(2, 'user')}; git commit -qam user`)
+  box.ok('check', 'committed', '--', 'cat', 'agent', 'numbers')
+  box.ok('check', 'draft', '--', 'cat', 'lib/alpha')
+  expect(box.fails(1, 'apply', '--require', 'draft')).toContain('lib/alpha')
+  box.ok('apply', '--require', 'committed')
+  expect(box.host('git log --format=%s feature')).toBe('agent\nfirst\n')
+})
+
+test("merging a fork that has switched does not put the user's commit on its branch as changes", () => {
+  const box = new Playground()
+  box.inside('true')
+  box.ok('fork', 'side')
+  box.inside(`git switch -qc feature; ${commit('agent')}`, '-w', 'side')
+  box.host(commit('user'))
+  box.ok('sync')
+  box.ok('merge', 'side')
+  box.ok('apply')
+  expect(box.host(`${STATE}; git log --format=%s feature`)).toBe('user\nfirst\nA  agent\nagent\nfirst\n')
 })

@@ -38,7 +38,7 @@ import {
 import { type Conditions, insistOnReview } from '../approvals.ts'
 import { checkNoContestedOperation, overridingOperations } from '../branches/contested-operation.ts'
 import { droppedOnHost } from '../branches/dropped.ts'
-import { deliverBranches } from '../branches/other-branch.ts'
+import { deliverBranches, hostOnOwnBranch } from '../branches/other-branch.ts'
 import { rebaseBranches, stoppedError } from '../branches/rebase.ts'
 import { catchUpBase } from '../branches/relation.ts'
 import { withObjectsFrom } from '../branches/sides.ts'
@@ -99,7 +99,7 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
       renames: true,
       prefer: options.force ? 'theirs' : 'ours',
     })
-  const delivery = relation === 'other-branch' ? await deliverBranches(workspace, host, offer.tree, named) : undefined
+  const delivery = relation === 'other-branch' ? await deliverBranches(workspace, host, offer, named) : undefined
   heldBack.push(...showHeldBack(workspace, delivery?.heldBack ?? []))
   notices.push(...(delivery?.notices ?? []))
   const logins = sparingLogins(
@@ -146,7 +146,13 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
     throw conflictError(workspace, 'apply', conflicts, why, hint)
   }
   await checkMerged(workspace, { host, offered, merged: merged.tree }, named, env)
-  insistOnChecks(workspace, 'apply', required, { offered, onto: host, result: merged.tree })
+  const next = delivery ? graft(delivery.base, offered, [OUTSIDE]) : offered
+  if (delivery && required.length > 0) {
+    // The checks are about the branch that is delivered, and not about the one that the host has checked out.
+    const onto = graft(await hostOnOwnBranch(workspace, host), host, [OUTSIDE])
+    const result = mergeOntoHost(workspace, base, onto, next, { renames: true }).tree
+    insistOnChecks(workspace, 'apply', required, { offered: next, onto, result })
+  } else insistOnChecks(workspace, 'apply', required, { offered, onto: host, result: merged.tree })
   const written = withinDefaultAcls(layout, host, merged.tree)
   const source = withObjectsFrom(workspace, head, sides.ours)
   notices.push(
@@ -158,7 +164,6 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
 
   const transaction = new Transaction(workspace)
   const number = transaction.start('apply', caller, { parent: options.parent })
-  const next = delivery ? graft(delivery.base, offered, [OUTSIDE]) : offered
   if (delivery) transaction.config.ownBranch = positionOf(store, head, layout.gitDir).branch
   const isWhole = !differVisibly(workspace, projectOf(next), projectOf(head))
   const extent = isWhole ? 'whole' : named.length > 0 || delivery ? 'picked' : 'held-back'

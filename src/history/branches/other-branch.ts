@@ -7,13 +7,14 @@ import type { Notice } from '../../protocol/api.ts'
 import { listed } from '../../runtime/index.ts'
 import { keysOf, listChanges } from '../../tree/changes.ts'
 import { graft } from '../../tree/draft.ts'
-import { commonDirOf } from '../../tree/git/directory.ts'
+import { commonDirOf, isInGit } from '../../tree/git/directory.ts'
 import { samePosition } from '../../tree/git/refs.ts'
 import { ignoredIn } from '../../tree/ignore.ts'
 import { OUTSIDE, PROJECT } from '../../tree/layout.ts'
 import type { HeldBack } from '../../tree/offer.ts'
 import { type Key, same, type Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
+import type { Offer } from '../apply/offer.ts'
 import { checkOut } from './checkout.ts'
 import { describeApart } from './relation.ts'
 import { positionsOf, refsIn, shortName, sidesOf, withRef } from './sides.ts'
@@ -44,7 +45,8 @@ export interface Delivery {
 }
 
 /** Cuts an offer down to what leaves the host's checkout alone. Refuses if only files were to go, or files are `named`. */
-export async function deliverBranches(workspace: Workspace, host: Tree, whole: Tree, named: Key[]): Promise<Delivery> {
+export async function deliverBranches(workspace: Workspace, host: Tree, offer: Offer, named: Key[]): Promise<Delivery> {
+  const whole = offer.tree
   const { store, layout, subject } = workspace
   const sides = sidesOf(workspace, host)
   const { base, ours, theirs } = positionsOf(workspace, sides)
@@ -59,30 +61,33 @@ export async function deliverBranches(workspace: Workspace, host: Tree, whole: T
     heldBack.push({ key: child(common, branch), reason, isFinal: true })
   }
   const isDelivered = ours.branch && refsIn(workspace, offered).get(ours.branch) === ours.commit
-  const moves = isDelivered && !samePosition(base, ours)
-  const delivered = moves
-    ? withRepository(workspace, await checkOut(workspace, sides, sides.base, ours), offered)
-    : offered
+  const hasMoved = !samePosition(base, ours)
+  const committed = hasMoved ? await checkOut(workspace, sides, sides.base, ours) : sides.base
+  const delivered = isDelivered && hasMoved ? withRepository(workspace, committed, offered) : offered
   const { where, hint } = describeApart(workspace, host)
-  const left = listChanges(delivered, graft(delivered, whole, [PROJECT])).flatMap(keysOf)
-  const isIgnored = ignoredIn(store, layout, whole)
-  const work = left.filter((key) => !isIgnored(below(key, PROJECT), false))
+  const beyond = (tree: Tree): Key[] => listChanges(tree, graft(tree, sides.ours, [PROJECT])).flatMap(keysOf)
+  const isIgnored = ignoredIn(store, layout, sides.ours)
+  const work = beyond(committed).filter((key) => !isIgnored(below(key, PROJECT), false))
+  const left = beyond(delivered)
   const isNamed = named.some((key) => key !== PROJECT && left.some((each) => isWithin(each, key)))
-  if (
-    isNamed ||
-    (work.length > 0 &&
-      heldBack.length === 0 &&
-      describeGit(store, layout, sides.base, offered).length === 0 &&
-      sameOutside(sides.base, offered))
-  ) {
-    const commit = ours.branch ? '' : ' on a branch'
-    throw new PawlError(
-      'refused',
-      prose`cannot apply: ${where}, and uncommitted work stays with its branch.${NOTHING_CHANGED}`,
-      {
-        hint: prose`commit it${commit} in the workspace, and apply again; or ${hint}`,
-      },
-    )
+  const isEmpty =
+    ![...heldBack, ...offer.heldBack].some(({ key }) => isInGit(key)) &&
+    describeGit(store, layout, sides.base, offered).length === 0 &&
+    sameOutside(sides.base, offered)
+  const isDetached = !ours.branch && ours.commit !== base.commit
+  if (isNamed || (isEmpty && (work.length > 0 || isDetached))) {
+    const pawl = cliIn(subject)
+    const [why, first] = isDetached
+      ? ['only a branch can be delivered', prose`make one with ${pawl`run -- git switch -c NAME`}, and apply again`]
+      : work.length === 0
+        ? ['files stay with their branch', prose`deliver the whole branch with ${pawl`apply`}`]
+        : [
+            'uncommitted work stays with its branch',
+            `commit it${ours.branch ? '' : ' on a branch'} in the workspace, and apply again`,
+          ]
+    throw new PawlError('refused', prose`cannot apply: ${where}, and ${why}.${NOTHING_CHANGED}`, {
+      hint: prose`${first}; or ${hint}`,
+    })
   }
   const stays = work.length > 0 ? `. Still pending, and not committed: ${listed(workspace, work)}` : ''
   const notices = [{ message: `${where}, so your files and your checkout stay as they are${stays}` }]

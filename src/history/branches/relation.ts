@@ -62,21 +62,28 @@ export async function catchUpBase(workspace: Workspace, host: Tree): Promise<Rel
 
 /** Says which branches the two sides are on, and how to bring them together again. */
 export function describeApart(workspace: Workspace, host: Tree): { where: string; hint: Hint } {
-  const { ours, theirs } = positionsOf(workspace, sidesOf(workspace, host))
+  const { base, ours, theirs } = positionsOf(workspace, sidesOf(workspace, host))
   const pawl = cliIn(workspace.subject)
   const target = theirs.branch ? [shortName(theirs.branch)] : ['--detach', theirs.commit?.slice(0, 7) ?? '']
   const first = workspace.config.follow ? '' : prose`${pawl`sync`} and `
   const carry = prose`${first}${pawl`run -- git switch ${target}`}`
+  // A switch takes no commits along.
+  const along = base.commit === ours.commit ? 'take the work along' : "go to the host's branch"
   const name = `${workspace.name}-${ours.branch ? shortName(ours.branch).replace(/[^a-zA-Z0-9]+/g, '-') : 'work'}`
   return {
     where: `the host is on ${describePosition(theirs)}, and the workspace on ${describePosition(ours)}`,
     hint: hasPendingWork(workspace)
-      ? prose`keep the work in a fork with ${pawl`fork ${name}`}, and rejoin the host with ${pawl`discard`}; or take the work along with ${carry}`
+      ? prose`keep the work in a fork with ${pawl`fork ${name}`}, and rejoin the host with ${pawl`discard`}; or ${along} with ${carry}`
       : prose`rejoin the host with ${carry}`,
   }
 }
 
 export function otherBranchNotice(workspace: Workspace, host: Tree): Notice {
   const { where, hint } = describeApart(workspace, host)
-  return worded({ message: `${where}, so branches move between them and files do not`, hint })
+  const { base, ours } = positionsOf(workspace, sidesOf(workspace, host))
+  const hasCommits = ours.branch && ours.commit !== base.commit
+  return worded({
+    message: `${where}, so branches move between them and files do not`,
+    hint: hasCommits ? prose`deliver the workspace's branch with ${cliIn(workspace.subject)`apply`}` : hint,
+  })
 }
