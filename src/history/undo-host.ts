@@ -16,6 +16,7 @@ import { type Key, same, Tree } from '../tree/tree.ts'
 import { type Locked, substituteLost, type Transaction, type Workspace } from '../workspace/index.ts'
 import { withoutAutorun } from './apply/autorun/hold.ts'
 import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './apply/host-merge.ts'
+import { refsIn, shortName } from './branches/sides.ts'
 import { conflictError } from './merging.ts'
 
 /**
@@ -90,9 +91,13 @@ async function autorunNotices(workspace: Workspace, host: Tree, reverted: Tree):
   ]
 }
 
-function switchedSince({ store, layout }: Workspace, from: Tree, host: Tree, to: Tree): string | undefined {
+function switchedSince(workspace: Workspace, from: Tree, host: Tree, to: Tree): string | undefined {
+  const { store, layout } = workspace
   const [then, now] = [from, host].map((tree) => positionOf(store, tree, layout.gitDir).branch)
-  return then !== now && anyChange(from, to, (key) => !isOutside(key))
-    ? `the host is no longer on ${then?.replace('refs/heads/', 'branch ') ?? 'that commit'}`
-    : undefined
+  if (then === now) return undefined
+  if (anyChange(from, to, (key) => !isOutside(key)))
+    return `the host is no longer on ${then?.replace('refs/heads/', 'branch ') ?? 'that commit'}`
+  // A branch that was delivered without its files would go back without them too.
+  const [delivered, earlier] = [from, to].map((tree) => now && refsIn(workspace, tree).get(now))
+  return now && delivered !== earlier ? `the host has checked out branch ${shortName(now)} since` : undefined
 }

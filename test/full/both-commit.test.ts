@@ -253,3 +253,22 @@ test("merging a fork that has switched does not put the user's commit on its bra
   box.ok('apply')
   expect(box.host(`${STATE}; git log --format=%s feature`)).toBe('user\nfirst\nA  agent\nagent\nfirst\n')
 })
+
+test('undo does not take back a delivered branch that the user has checked out', () => {
+  const box = new Playground()
+  box.inside(`git switch -qc feature; ${commit('agent')}`)
+  box.host(commit('user'))
+  box.ok('apply')
+  box.host('git switch -q feature')
+  expect(box.fails(1, 'undo')).toContain('the host has checked out branch feature')
+  expect(box.host(`${STATE}; git switch -q main`)).toBe('agent\nfirst\n')
+  box.ok('undo')
+})
+
+test('apply says where a version is that only the index had', () => {
+  const box = new Playground()
+  box.inside(`${line(2, 'agent')}; git commit -qam agent`)
+  box.host(`${commit('user')}; ${line(20, 'staged')}; git add numbers; git show HEAD:numbers > numbers`)
+  const [, show] = /staged of numbers.*\n.*`(git show \w+)`/.exec(box.pawl('apply').stderr)
+  expect(box.host(show)).toContain('staged')
+})

@@ -37,7 +37,7 @@ import {
 } from '../../workspace/index.ts'
 import { type Conditions, insistOnReview } from '../approvals.ts'
 import { checkNoContestedOperation, overridingOperations } from '../branches/contested-operation.ts'
-import { droppedOnHost } from '../branches/dropped.ts'
+import { droppedOnHost, unstagedOnHost } from '../branches/dropped.ts'
 import { deliverBranches, hostOnOwnBranch } from '../branches/other-branch.ts'
 import { rebaseBranches, stoppedError } from '../branches/rebase.ts'
 import { catchUpBase } from '../branches/relation.ts'
@@ -159,6 +159,7 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
     ...settled.notices,
     ...parkedNotices(merged.parked),
     ...(await droppedOnHost(workspace, [host, written], source)),
+    ...(await unstagedOnHost(workspace, [host, written], source)),
   )
   if (options.dryRun) return { ...describe(store, layout, host, written), heldBack, notices }
 

@@ -86,7 +86,7 @@ export function indexIn({ store, layout }: Workspace, tree: Tree): Index | undef
 }
 
 /** Returns a function that gives the tree's file at a path, if that file is the committed version. */
-function committedFileIn(
+export function committedFileIn(
   workspace: Workspace,
   tree: Tree,
 ): (version: Pick<BlobChange, 'path' | 'id'> & { mode?: number }) => Entry | undefined {

@@ -1,14 +1,16 @@
-// Says so when a branch loses commits, and how to bring them back.
+// Says so when a branch loses commits or the index a staged version, and how to bring them back.
 import { only } from '../../evidence/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cliIn, type Hint, prose } from '../../model/hints.ts'
+import { readable } from '../../model/paths.ts'
 import { abridge, count } from '../../model/units.ts'
 import { worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { logError } from '../../store/index.ts'
-import { changedRefs } from '../../tree/git/refs.ts'
+import { changedRefs, positionOf } from '../../tree/git/refs.ts'
 import { Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
+import { committedFileIn, indexIn } from './checkout.ts'
 import { HEADS, refsIn, type Sides, shortName, withCommits, withObjectsFrom } from './sides.ts'
 
 export interface Move {
@@ -27,6 +29,41 @@ export function droppedOnHost(workspace: Workspace, [before, after]: [Tree, Tree
   const remedy = (ids: string[], branch: string): Hint =>
     prose`bring them back with \`git cherry-pick ${ids.join(' ')}\` on ${branch}, or take back the apply with ${cliIn(workspace.subject)`undo`}`
   return droppedNotices(workspace, { before, after, sources: { ours: source, theirs: before }, remedy })
+}
+
+/** For an apply whose commits replace a version that the user had staged, and that no file has. */
+export async function unstagedOnHost(
+  workspace: Workspace,
+  [before, after]: [Tree, Tree],
+  source: Tree,
+): Promise<Notice[]> {
+  const { store, layout } = workspace
+  const [from, to] = [before, after].map((tree) => positionOf(store, tree, layout.gitDir).commit)
+  if (!from || !to || from === to) return []
+  const [old, fresh] = [before, after].map((tree) => indexIn(workspace, tree)?.paths)
+  const find = committedFileIn(workspace, before)
+  const replaced = [...(old ?? [])].flatMap(([path, [entry, ...conflicting]]) =>
+    entry && conflicting.length === 0 && entry.id !== fresh?.get(path)?.[0]?.id && !find({ path, id: entry.id })
+      ? { path, id: entry.id }
+      : [],
+  )
+  if (!fresh || replaced.length === 0) return []
+  try {
+    const changes = await withCommits(workspace, { ours: source, theirs: before }, [from, to], (git) =>
+      git.changes(to, from),
+    )
+    const committed = new Map(changes.map(({ path, id }) => [path, id]))
+    return replaced
+      .filter(({ path, id }) => committed.has(path) && committed.get(path) !== id)
+      .map(({ path, id }) => ({
+        message: `what you had staged of ${readable(path)} is no longer staged, because the workspace's commits change that file`,
+        hint: `see that version with \`git show ${id.slice(0, 12)}\``,
+      }))
+  } catch (error) {
+    if (!(error instanceof PawlError)) throw error
+    logError('cannot tell which staged files an apply replaces', error, workspace)
+    return []
+  }
 }
 
 /** For an undo, a restore or a discard, which may have moved branches in the workspace and on the host. */
