@@ -14,7 +14,8 @@ import { Channel } from '../src/protocol/channel.ts'
 import { GuestLink, HostLink } from '../src/protocol/link.ts'
 import { compose, parseNote, restamp, summaryOf } from '../src/state/stamp.ts'
 import { Store } from '../src/store/store.ts'
-import { Names } from '../src/supervisor/network/names.ts'
+import { AddressBook } from '../src/supervisor/network/address-book.ts'
+import { NameServer } from '../src/supervisor/network/name-server.ts'
 import { formatIndex, parseIndex } from '../src/tree/git/index-file.ts'
 import { byteDamage, fuzzing, valueDamage } from './support/fuzz.ts'
 
@@ -192,14 +193,15 @@ test.for([2, 4])('a damaged Git index of version %i is refused, or is written ba
   fc.assert(property, fuzzing(3000))
 })
 
-test('a damaged name query is dropped, or answered under its own id', () => {
+test('a damaged name query is dropped, or answered under its own id', async () => {
   const query = Buffer.from('\x12\x34\x01\0\0\x01\0\0\0\0\0\0\x07example\x04test\0\0\x01\0\x01', 'latin1')
-  const names = new Names()
-  expect(names.hostAt(names.answer(query).subarray(-4).join('.'))).toBe('example.test')
-  const property = fc.property(byteDamage, (damage) => {
+  const book = new AddressBook(() => true)
+  const names = new NameServer(book, { askerAt: () => undefined })
+  expect((await names.answer(query, 'udp', 1)).subarray(-4).join('.')).toBe(book.standInFor('example.test'))
+  const property = fc.asyncProperty(byteDamage, async (damage) => {
     const asked = damage(query)
-    const answer = names.answer(asked)
+    const answer = await names.answer(asked, 'udp', 1)
     if (answer) expect(answer.readUInt16BE(0)).toBe(asked.readUInt16BE(0))
   })
-  fc.assert(property, fuzzing(3000))
+  await fc.assert(property, fuzzing(3000))
 })

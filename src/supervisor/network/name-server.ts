@@ -67,7 +67,7 @@ export class NameServer {
   }
 
   /** Returns undefined for a query that is dropped. */
-  private async answer(bytes: Buffer, protocol: 'udp' | 'tcp', port: number): Promise<Buffer | undefined> {
+  async answer(bytes: Buffer, protocol: 'udp' | 'tcp', port: number): Promise<Buffer | undefined> {
     if (this.pending >= MOST_PENDING) return undefined
     this.pending++
     try {
