@@ -155,3 +155,12 @@ test('progress is drawn on a terminal, and a pipe gets none of it', async () => 
   const { stdout, stderr } = await piped.ended
   expect(stdout + stderr).not.toContain('…')
 })
+
+test("an apply with nothing to write names the user's temporary files that a command changed", () => {
+  const box = new Playground(`${REPOSITORY}; echo mine > ../../notes`)
+  const notes = `${box.root}/notes`
+  box.inside(`echo edited > ${notes}; echo new > ${box.root}/other`)
+  expect(box.pawl('apply').stderr).toContain(`left out the changes to ${notes}, because`)
+  box.ok('apply', notes)
+  expect([box.host(`cat ${notes}`), box.pawl('apply').stderr]).toEqual(['edited\n', 'nothing to apply\n'])
+})

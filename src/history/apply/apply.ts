@@ -48,6 +48,7 @@ import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-m
 import { sparingFilesInUse } from './in-use.ts'
 import { sparingLogins } from './logins.ts'
 import { checkMerged, offerPending } from './offer.ts'
+import { temporaryFileNotices } from './temporary-files.ts'
 
 export interface ApplyOptions extends Conditions {
   paths?: string[] | undefined
@@ -90,7 +91,10 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
     notices.push(...leftOutside(workspace))
   const heldBack = showHeldBack(workspace, offer.heldBack)
   const nothing = { changes: [], git: [], heldBack, notices }
-  if (!hasChanges(workspace, offer.tree) && required.length === 0) return nothing
+  if (!hasChanges(workspace, offer.tree) && required.length === 0) {
+    if (named.length === 0 && options.parent === undefined) notices.push(...temporaryFileNotices(workspace))
+    return nothing
+  }
 
   const host = await lookAtHost(workspace, base, offer.tree)
   const merge = (tree: Tree, from = base): Merged =>
