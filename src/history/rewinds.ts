@@ -10,14 +10,35 @@ import type { Workspace } from '../workspace/index.ts'
 
 const CLAUDE_PROGRAM = /\/claude(\.exe|\/versions\/[^/]+)?$/
 const WRITES = ['write', 'create', 'delete', 'rename']
+const NOWHERE = Number.POSITIVE_INFINITY
 
 /** Whether a step holds what a session's own processes wrote while the agent waited for a prompt. */
 export function isBetweenTurns({ kind, trigger }: Started): boolean {
   return kind === 'activity' && trigger === 'idle'
 }
 
-/** If `activity` is a rewind, returns the latest prompt that explains it: the one at which its files were like that. */
-export function rewoundTo(workspace: Workspace, activity: Logged<Started>): number | undefined {
+/**
+ * Returns the prompt to which the activity `step` rewound, if it did. `own` has the steps of its session. A user can also
+ * go forward again before the next prompt. It is then unclear what they want gone, so none of those rewinds counts.
+ */
+export function rewoundTo(workspace: Workspace, own: Logged<Started>[], step: number): number | undefined {
+  const prompts = own.filter(({ kind }) => kind === 'prompt').map((prompt) => prompt.step)
+  const [from = 0, until = NOWHERE] = [prompts.findLast((each) => each < step), prompts.find((each) => each > step)]
+  const moves = own
+    .filter((started) => started.step > from && started.step < until)
+    .flatMap((started) => {
+      const to = movedTo(workspace, started)
+      return to === undefined ? [] : { step: started.step, to }
+    })
+  if (moves.some(({ to }, at) => to > (moves[at - 1]?.to ?? NOWHERE))) return undefined
+  return moves.find((move) => move.step === step && move.to !== NOWHERE)?.to
+}
+
+/**
+ * If Claude Code rewrote edited files in `activity`, returns the latest prompt that explains it: the one at which they
+ * were like that. Returns `NOWHERE` if none does.
+ */
+function movedTo(workspace: Workspace, activity: Logged<Started>): number | undefined {
   const { log, store } = workspace
   const session = log.started(activity.parent ?? 0)
   if (!isBetweenTurns(activity) || !session || knownAgentOf(session.command ?? []) !== 'claude') return undefined
@@ -50,7 +71,7 @@ export function rewoundTo(workspace: Workspace, activity: Logged<Started>): numb
     if (wasEdited && files.every((key) => saved.has(key) || same(then.at(key), after.at(key)))) return step
     saved.clear()
   }
-  return undefined
+  return wasEdited ? NOWHERE : undefined
 }
 
 /** Whether Claude Code itself wrote the files, and not a command that the user typed into it, such as `git checkout`. */
