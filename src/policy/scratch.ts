@@ -40,6 +40,32 @@ const AGENT_SETTINGS = words(`
   ~/.claude/output-styles ~/.claude/projects/*/memory
   ~/.codex/{AGENTS.md,config.toml,prompts,rules,skills} ~/.gemini/{GEMINI.md,settings.json,commands,extensions}`)
 
+/** What an agent installs for itself. Like its settings, this has nothing that was said to it. */
+const AGENT_PROGRAMS = words('~/.claude/{local,plugins} ~/.codex/{packages,plugins} ~/.local/share/opencode/bin')
+/** Chats in a directory that a variable has moved, and opencode's list of earlier prompts. */
+const OTHER_CHATS = words(`
+  /**/projects/-*/**/*.jsonl /**/rollout-????-??-??T*.jsonl /**/chats/session-*.json* /**/opencode/opencode.db*
+  ~/.local/state/opencode`)
+
+/**
+ * Returns a function that says whether a path may hold what was said to a known agent. Agents change their files often,
+ * so this counts all that they keep, except what is known to be harmless.
+ */
+export function chatFiles(places: Places, moved: BytePath[]): (path: BytePath) => boolean {
+  const parse = (text: string): Pattern => parsePattern(text, places)
+  const own = [...AGENT_BOOKKEEPING.filter((text) => !text.startsWith('~/.config/')), ...OTHER_CHATS].map(parse)
+  const chats = [...own, ...moved.map(literal)]
+  const kept = [...[...AGENT_SETTINGS, ...AGENT_PROGRAMS].map(parse), literal(places.home), literal(places.project)]
+  return (path) => {
+    const names = segments(path)
+    return deepest(chats, names) > deepest(kept, names)
+  }
+}
+
+function deepest(patterns: Pattern[], names: BytePath[]): number {
+  return Math.max(...patterns.map(({ parts }) => deepestMatch(parts, names)))
+}
+
 /** What an editor installs and keeps on the machine that it connects to. */
 export const EDITOR_SERVERS = words(`
   ~/.{vscode,vscodium,cursor,windsurf,positron,trae,kiro,antigravity}-server{,-insiders} ~/.vscode/cli ~/.vscode-cli
@@ -73,8 +99,7 @@ export class ScratchPaths {
    */
   has(path: BytePath): boolean {
     const names = segments(path)
-    const depth = (patterns: Pattern[]): number => Math.max(...patterns.map(({ parts }) => deepestMatch(parts, names)))
-    return depth(this.scratch) > depth(this.kept)
+    return deepest(this.scratch, names) > deepest(this.kept, names)
   }
 
   /** Whether `has` may give another answer for something below `path` than for `path` itself. */

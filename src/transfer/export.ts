@@ -25,6 +25,7 @@ import { type BytePath, below, isWithin, toBytes } from '../model/paths.ts'
 import type { Env } from '../model/programs.ts'
 import { isClosed } from '../model/rules.ts'
 import { DEFAULT, placeRules, ruleAt } from '../policy/paths.ts'
+import { chatFiles } from '../policy/scratch.ts'
 import { kindOfFile } from '../policy/secret-files.ts'
 import type { Exported } from '../protocol/record.ts'
 import { captureChanges, checkNoSuspects, listUnstored, saveNow, saveVm } from '../runtime/index.ts'
@@ -38,13 +39,14 @@ import type { Caller, Locked, Workspace } from '../workspace/index.ts'
 import { packMemory, whyMemoryStays } from './vm-memory.ts'
 
 const MOST_LISTED = 1000
+const HOLDS_PROMPTS = 'it may hold prompts'
 
 export interface Exporting {
   workspace: Workspace
   caller: Caller
   /** Leaves out a virtual machine's memory. */
   filesOnly?: boolean | undefined
-  /** Includes agents' prompts, and the output and recordings of their sessions. */
+  /** Includes agents' prompts, their logs, and the output and recordings of their sessions. */
   prompts?: boolean | undefined
   /** Returns the workspace's side effects, as JSON. */
   ledger(): Promise<string>
@@ -115,6 +117,13 @@ function closedByDefault(workspace: Workspace): (path: BytePath) => boolean {
   return (path) => isClosed(ruleAt(rules, path)?.rule) || isEnvFile(path)
 }
 
+/** For a workspace whose home directory is exported, returns a function that recognises the agents' chat files. */
+function chatsIn(workspace: Workspace): (path: BytePath) => boolean {
+  const { HOME = '/', CLAUDE_CONFIG_DIR, CODEX_HOME } = { ...leastEnvironment(workspace), ...workspace.config.env }
+  const moved = [CLAUDE_CONFIG_DIR, CODEX_HOME].flatMap((path) => (path?.startsWith('/') ? toBytes(path) : []))
+  return chatFiles({ home: toBytes(HOME), project: workspace.layout.project }, moved)
+}
+
 /** Leaves out what shows prompts in the sessions of known agents: their output, their screens and their arguments. */
 function withoutPrompts(entries: Entry[]): Entry[] {
   const sessions = new Set(
@@ -147,13 +156,20 @@ async function momentOf(workspace: Locked, { caller, filesOnly, prompts, ledger 
   const { layout } = workspace
   const { rules } = resolvedFor(workspace)
   const isClosedByDefault = closedByDefault(workspace)
-  const closure: Closure = (key) => {
+  const byRule: Closure = (key) => {
     if (!key.includes('/')) return undefined
     const path = pathOf(layout, key)
     const rule = ruleAt(rules, path)?.rule
     return rule === 'hide' ? 'hidden' : isClosed(rule) || isClosedByDefault(path) ? 'closed' : undefined
   }
-  const memoryStays = filesOnly ? 'only files were asked for' : whyMemoryStays(workspace, closure)
+  const isChat = prompts || workspace.seesHost ? undefined : chatsIn(workspace)
+  const closure: Closure = (key) => byRule(key) ?? (isChat?.(pathOf(layout, key)) ? 'chat' : undefined)
+  const hadSession = !prompts && workspace.image && log.ofType('started').some(showsPrompts)
+  const memoryStays = filesOnly
+    ? 'only files were asked for'
+    : hadSession
+      ? HOLDS_PROMPTS
+      : whyMemoryStays(workspace, byRule)
   const saved = !memoryStays && workspace.workingCopy?.idle === false ? await saveNow(workspace, caller) : undefined
   if (saved) (await saveVm(workspace, caller, saved, ['export'])).transaction.commit()
 

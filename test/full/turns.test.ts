@@ -7,6 +7,7 @@ import { KEY, withAgent } from '../support/agents.ts'
 import { startUi, visit } from '../support/page.ts'
 import { Playground } from '../support/playground.ts'
 import { connected } from '../support/sdk.ts'
+import { serve } from '../support/servers.ts'
 import { inTmux } from '../support/tmux.ts'
 import { inProject, twoTurns } from '../support/turns.ts'
 
@@ -96,6 +97,84 @@ test("a turn that was applied is taken back on the host, and one that conflicts 
   session('touch without-hooks')
   expect(box.pawl('undo', '--turn').stderr).toContain('reported no prompts')
   expect(box.pawl('undo', '--turn', '2').stderr).toContain('--turn takes no step')
+})
+
+test("a workspace with no project is exported without the agents' chat files, unless prompts are asked for", async () => {
+  const box = new Playground()
+  const workspace = await (await connected(box)).workspaces.create({ project: null, name: 'job' })
+  const closed = ['.claude/history.jsonl', '.claude/projects/-home-user/a.jsonl', '.codex/state_5.sqlite']
+  const chats = `.claude/paste-cache/a.txt .codex/log/codex-tui.log .local/state/opencode/prompt-history.jsonl
+    moved/projects/-home-user/a.jsonl`.split(/\s+/)
+  const kept = ['.claude/CLAUDE.md', 'work/a.jsonl']
+  for (const path of [...closed, ...chats, ...kept]) await workspace.files.write(path, 'text')
+  const imported = (name, ...flags) => {
+    box.ok('export', join(box.root, name), '-w', 'job', '--no-project', ...flags)
+    box.ok('import', join(box.root, name), '--as', name)
+    return box.inside('find . -type f -printf "%P\\n"', '-w', name).trim().split('\n').sort()
+  }
+  expect(imported('plain')).toEqual(kept)
+  expect(imported('whole', '--prompts')).toEqual([...chats, ...kept].sort())
+})
+
+test('a rewind that the user took back with another one undoes nothing', () => {
+  const { box } = withHooks()
+  // Only what Claude Code's own program writes is a rewind, so the shell must have its name.
+  box.host(`cd ${box.root}/bin; mkdir shell; cp /bin/bash shell/claude; sed -i "1c #!$PWD/shell/claude" claude`)
+  const session = (rewinds) =>
+    box.ok(
+      'run',
+      'claude',
+      `prompt one; call 'echo one > lib/alpha; touch first'; stop; prompt two; call 'touch second'; stop
+      for text in ${rewinds}; do echo $text > lib/alpha; pawl status; done; prompt three; stop`,
+    )
+  session('alpha')
+  expect(inProject(box)).toEqual([])
+  session('alpha one')
+  expect(inProject(box)).toEqual(['added first', 'added second', 'modified lib/alpha'])
+})
+
+test("traces have a turn's steps, and no prompt", async () => {
+  const { box, session } = withHooks()
+  const collector = `server = http.createServer(async (request, reply) => {
+    note(String(Buffer.concat(await request.toArray()))); reply.end() })`
+  box.env.OTEL_EXPORTER_OTLP_ENDPOINT = `http://127.0.0.1:${await serve(box, collector)}`
+  box.env.OTEL_EXPORTER_OTLP_PROTOCOL = 'http/json'
+  session("prompt WISH; call 'touch first'; stop")
+  box.ok('daemon', 'stop')
+  const sent = readFileSync(join(box.root, 'seen'), 'utf8')
+  expect(sent).toMatch(/"prompt".*touch first.*invoke_agent/s)
+  expect(sent).not.toContain('WISH')
+})
+
+test("undoing a turn keeps the saves and edits made during it, and takes back the agent's commit", async () => {
+  const { box } = withHooks()
+  const script = `prompt one; call 'sed -i 1d numbers; git commit -qam first'
+    echo paused; until grep -q saved numbers && test -e by-hand; do sleep 0.05; done; call 'touch made'; stop`
+  const step = box.start(box.bin, ['run', 'claude', script])
+  await step.until('paused\n')
+  box.host('echo saved >> numbers')
+  box.inside('touch by-hand')
+  await step.ended
+  box.ok('undo', '--turn')
+  expect(inProject(box)).toEqual(['added by-hand'])
+  const state = 'cat numbers; git log --oneline; git status --short -uno'
+  expect(box.inside(state)).toBe(box.host(state))
+})
+
+test('undoing an applied turn keeps what the user saved and committed on the host during it', async () => {
+  const { box } = withHooks()
+  const script = `prompt one; call 'sed -i 1d numbers'
+    echo paused; until grep -q saved numbers; do sleep 0.05; done; call 'touch made'; stop`
+  const before = box.host('cat numbers')
+  const step = box.start(box.bin, ['run', '--apply', 'claude', script])
+  await step.until('paused\n')
+  box.host('echo mine > lib/beta; git commit -qm mine lib/beta; echo saved >> numbers')
+  await step.ended
+  box.ok('undo', '--turn')
+  expect(box.host('cat numbers lib/beta; git log -1 --format=%s; git status --short')).toBe(
+    `${before}saved\nmine\nmine\n M numbers\n`,
+  )
+  expect(inProject(box)).toEqual([])
 })
 
 test('the page and the SDK show a prompt as text, and undo its turn', async () => {

@@ -10,9 +10,9 @@ import type { ExportObject } from './frames.ts'
 
 /**
  * Says which files to leave out of an export. A `closed` file keeps its placeholder in the tree, and a `hidden` one
- * leaves nothing. Both are listed in `ExportWriter.closed`.
+ * leaves nothing. Both are listed in `ExportWriter.closed`. An agent's `chat` leaves nothing either, and is not listed.
  */
-export type Closure = (key: Key) => 'closed' | 'hidden' | undefined
+export type Closure = (key: Key) => 'closed' | 'hidden' | 'chat' | undefined
 
 interface Item {
   chunks: string[]
@@ -113,7 +113,11 @@ export class ExportWriter {
     const rule = closure?.(key)
     if (entry.type === 'dir') {
       const tree = await this.addTree(entry.tree, closure, key)
-      return rule === 'hidden' && tree.entries.size === 0 ? undefined : { ...entry, tree }
+      return rule && rule !== 'closed' && tree.entries.size === 0 ? undefined : { ...entry, tree }
+    }
+    if (rule === 'chat') {
+      this.hasLeftContent = true
+      return undefined
     }
     const isPlaceholder = entry.type === 'file' && (entry.stamp === CLOSED || entry.stamp === UNREADABLE)
     if (rule || (isPlaceholder && entry.stamp === CLOSED)) this.closed.add(key)
