@@ -15,7 +15,7 @@ import {
   redactorOf,
 } from '../access/index.ts'
 import type { Started } from '../evidence/index.ts'
-import { apply, follow, readStep } from '../history/index.ts'
+import { apply, followUnlessBusy, readStep } from '../history/index.ts'
 import { noticeOf, PawlError } from '../model/errors.ts'
 import { cliIn, prose } from '../model/hints.ts'
 import { readable, toBytes, toText } from '../model/paths.ts'
@@ -110,7 +110,7 @@ export async function bringUpToDate(workspace: Locked, syncing = true): Promise<
   project.rulebook.checkTrusted()
   await captureChanges(workspace)
   const { base } = workspace.state
-  const notices = [...(syncing ? await follow(workspace) : []), ...project.takeNotices()]
+  const notices = [...(syncing ? await followUnlessBusy(workspace) : []), ...project.takeNotices()]
   if (workspace.state.base !== base) await updateClosedFiles(workspace)
   return notices
 }

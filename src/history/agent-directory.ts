@@ -29,8 +29,9 @@ import { isOutside, keyOf, pathOf } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import { directory, type Entry, type Key, Tree } from '../tree/tree.ts'
 import { type Caller, isUnwatched, type Locked, parentFor, Transaction, type Workspace } from '../workspace/index.ts'
-import { follow, takesFiles } from './follow.ts'
+import { takesFiles } from './follow.ts'
 import { hostState, readStep } from './merging.ts'
+import { followUnlessBusy } from './obstacles.ts'
 
 /** Reads the files of `.agent/` in one tree. Paths are relative to that directory. */
 export class AgentView {
@@ -119,7 +120,7 @@ export async function rewrite(
   plan: (view: AgentView) => Rewriting,
 ): Promise<Moved> {
   await adoptLayoutAndCapture(workspace)
-  const notices = caller.trigger === 'handoff' ? [] : await follow(workspace)
+  const notices = caller.trigger === 'handoff' ? [] : await followUnlessBusy(workspace)
   return whileHeld(workspace, async () => {
     const { store, state } = workspace
     const { files, provenance: given, within } = plan(new AgentView(workspace))

@@ -26,6 +26,14 @@ export {
 export { merge } from './merge.ts'
 export { learnFrom, mergeStates } from './merge-states.ts'
 export { hostState, readStep } from './merging.ts'
+export {
+  followUnlessBusy,
+  gitOnHost,
+  gitRunningInside,
+  gitStoppedInside,
+  stepInTheWay,
+  waitingFor,
+} from './obstacles.ts'
 export { evidenceHint, noSuchWorkspace, openByName } from './open.ts'
 export { discard, restore } from './restore.ts'
 export { type Synced, sync } from './sync.ts'

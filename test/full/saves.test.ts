@@ -1,5 +1,5 @@
 // The host's saves, as they reach a workspace in which commands run.
-import { mkdirSync, writeFileSync } from 'node:fs'
+import { closeSync, mkdirSync, openSync, writeFileSync, writeSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { withAgent } from '../support/agents.ts'
@@ -109,6 +109,13 @@ const OBSTACLES = {
     await commit.until('paused\n')
     return () => commit.child.stdin.end('\n')
   },
+  '`git commit` on the host': async (box) => {
+    box.host(`mkdir ~/hooks; mkfifo ~/go; install /dev/null ~/hooks/pre-commit`)
+    const script = `printf '#!/bin/sh\\necho paused; read go < ~/go' > ~/hooks/pre-commit
+      exec git -c core.hooksPath=$HOME/hooks commit --allow-empty -m text 2>&1`
+    await box.start('sh', ['-c', script]).until('paused\n')
+    return () => box.host('echo > ~/go')
+  },
 }
 
 test('a save waits for a check, and for Git on either side, and arrives when that ends', async () => {
@@ -122,10 +129,71 @@ test('a save waits for a check, and for Git on either side, and arrives when tha
   }
   for (const { name, box, watcher, end } of cases) {
     await watcher.warns(`your saves wait for ${name}`)
+    if (!name.includes('host')) {
+      const { stdout, stderr } = box.pawl('run', 'cat', 'lib/alpha')
+      expect([stdout, stderr]).toEqual(['alpha\n', expect.stringContaining(`your saves wait for ${name}`)])
+    }
     expect(syncs(box), name).toEqual([])
     end()
     await watcher.until('saved\n')
   }
+})
+
+test("a command that a hook on the host starts sees the host's files", () => {
+  const box = new Playground()
+  box.inside('true')
+  box.host(`printf '#!/bin/sh\\npawl run cat lib/alpha' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit`)
+  expect(box.host('echo saved > lib/alpha; git commit -qam text 2>&1')).toContain('saved\n')
+})
+
+test('saves keep arriving from an editor that holds its file open, and in an ignored directory', async () => {
+  const box = new Playground(`${REPOSITORY}; mkdir local; echo /local/ >> .gitignore; echo a > local/settings`)
+  const step = box.start(box.bin, ['run', '--', 'sh', '-c', 'while sleep 0.05; do cat lib/alpha local/settings; done'])
+  await step.until('alpha\n')
+  const open = openSync(join(box.project, 'lib/alpha'), 'r+')
+  onTestFinished(() => closeSync(open))
+  for (let n = 0; n < 7; n++) {
+    writeSync(open, `open ${n}\n`, 0)
+    await step.until(`open ${n}\n`)
+  }
+  for (let n = 0; n < 7; n++) {
+    writeFileSync(join(box.project, 'local/settings'), `ignored ${n}\n`)
+    await step.until(`ignored ${n}\n`)
+  }
+})
+
+test('a service whose open file is saved on the host starts again', async () => {
+  const services = { holder: 'exec 3>> lib/alpha; cat lib/alpha >> /dev/shm/starts; exec sleep 600' }
+  const box = new Playground(`${REPOSITORY}; echo '${JSON.stringify({ services })}' > pawl.yaml`)
+  box.ok('trust')
+  const step = box.start(box.bin, ['run', '--', 'sh', '-c', 'while sleep 0.05; do cat /dev/shm/starts; done'])
+  await step.until('alpha\n')
+  box.host('echo saved > lib/alpha')
+  await step.until('saved\n')
+})
+
+test('saves arrive where inotify has no watches to give', async () => {
+  const box = new Playground()
+  const script = `echo 0 > /proc/sys/user/max_inotify_watches
+    pawl run -- sh -c 'cat lib/alpha; for text in one two; do until grep $text lib/alpha; do sleep 0.05; done; done'
+    pawl daemon stop`
+  const step = box.start('unshare', ['--user', '--map-root-user', 'sh', '-ec', script])
+  await step.until('alpha\n')
+  for (const text of ['one', 'two']) {
+    box.host(`echo ${text} > lib/alpha`)
+    await step.until(`${text}\n`)
+  }
+  expect((await step.ended).status).toBe(0)
+})
+
+test("no line is lost when saves race a command's writes to the same file", async () => {
+  const box = new Playground()
+  const script = 'echo began; for n in $(seq 40); do echo inside$n >> numbers; sleep 0.03; done'
+  const step = box.start(box.bin, ['run', '--', 'sh', '-c', script])
+  await step.until('began\n')
+  box.host('for n in $(seq 12); do sed -i "1i host$n" numbers; sleep 0.1; done')
+  await step.ended
+  expect(box.inside('grep -c inside numbers; grep -c host numbers')).toBe('40\n12\n')
 })
 
 test('a save arrives beside a log that keeps growing, which makes few steps', async () => {

@@ -1,7 +1,15 @@
 // Syncs a workspace that follows the host while its processes run, so that a save reaches a watcher inside.
 
 import { setTimeout } from 'node:timers/promises'
-import { follow, hostState } from '../../history/index.ts'
+import {
+  follow,
+  gitOnHost,
+  gitRunningInside,
+  gitStoppedInside,
+  hostState,
+  stepInTheWay,
+  waitingFor,
+} from '../../history/index.ts'
 import { noticeOf } from '../../model/errors.ts'
 import { nameOf, parentOf } from '../../model/paths.ts'
 import { outsideRequest } from '../../model/request-context.ts'
@@ -16,7 +24,6 @@ import type { Caller, Locked, Registry, WorkingCopy, Workspace } from '../../wor
 import { restartingServices } from '../provision.ts'
 import { classifierFor } from './classify.ts'
 import { forgetShown, showOnce } from './notices.ts'
-import { gitOnHost, gitRunningInside, gitStoppedInside, stepInTheWay } from './obstacles.ts'
 import { Pace } from './pace.ts'
 
 /** How often the kernel's queue of changes is read: while the host is quiet, and for a second after a change. */
@@ -105,7 +112,7 @@ class Follower {
     const now = performance.now()
     if (!this.snapshot.poll()) this.scanAt ??= now + this.scanMs
     if (this.changed.size === 0) return now
-    const classify = classifierFor(this.workspace)
+    const classify = classifierFor(this.workspace, this.changed.size)
     for (const [key, isOpen] of this.changed) {
       if (nameOf(key) === 'index.lock' && isInGit(key) && isOwnCheckout(this.workspace.layout, parentOf(key)))
         this.gitDirs.add(parentOf(key))
@@ -138,8 +145,8 @@ class Follower {
     }
     const now = performance.now()
     this.blockedSince = obstacle ? (this.blockedSince ?? now) : undefined
-    if (now - (this.blockedSince ?? now) > PATIENCE_MS)
-      showOnce(workspace, workingCopy, [{ message: `your saves wait for ${obstacle}` }])
+    if (obstacle && now - (this.blockedSince ?? now) > PATIENCE_MS)
+      showOnce(workspace, workingCopy, [{ message: waitingFor(obstacle) }])
     // Leave the workspace to its processes and to other verbs for at least half of the time.
     return obstacle ? RETRY_MS : Math.min(now - startedAt, SCAN_MS)
   }
@@ -148,7 +155,7 @@ class Follower {
     const { workingCopy } = this
     if (!this.isActive) return {}
     const startedAt = performance.now()
-    const early = stepInTheWay(workspace, workingCopy) ?? gitOnHost(workspace, this.gitDirs)
+    const early = stepInTheWay(workspace) ?? gitOnHost(workspace, [...this.gitDirs])
     if (early) return this.scanAt === undefined || this.pace.due(startedAt) ? { obstacle: early } : this.postpone()
     await adoptLayout(workspace)
     workspace.project.rulebook.checkTrusted()
@@ -162,7 +169,7 @@ class Follower {
       return {}
     }
     const stopped = now - this.capturedAt < CAPTURE_MS ? gitStoppedInside(workspace) : undefined
-    const busy = stopped ?? (await gitRunningInside(workingCopy))
+    const busy = stopped ?? (await gitRunningInside(workspace))
     if (busy) return { obstacle: busy }
 
     const { base } = workspace.state
@@ -171,7 +178,7 @@ class Follower {
       if (!this.isActive) return {}
       // Look again, now that no process inside can start.
       const obstacle =
-        gitStoppedInside(workspace) ?? (await gitRunningInside(workingCopy)) ?? gitOnHost(workspace, this.gitDirs)
+        gitStoppedInside(workspace) ?? (await gitRunningInside(workspace)) ?? gitOnHost(workspace, [...this.gitDirs])
       if (obstacle) return { obstacle }
       this.settle()
       const notices = await follow(workspace)

@@ -1,9 +1,9 @@
 // What /proc says about processes. Each function takes the directory of one process, in any mount of /proc.
 
-import { closeSync, constants, lstatSync, openSync, readdirSync, readlinkSync, readSync } from 'node:fs'
+import { closeSync, constants, lstatSync, openSync, readdirSync, readlinkSync, readSync, statSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
 import { tolerate, VANISHED } from '../../model/errors.ts'
-import { type BytePath, native } from '../../model/paths.ts'
+import { type BytePath, isWithin, native } from '../../model/paths.ts'
 import { check, declare } from '../libc.ts'
 import { SYSCALL } from '../syscalls.ts'
 
@@ -118,6 +118,14 @@ export function umaskOf(process: string): number {
 export function pathsHeld(process: string): BytePath[] {
   const descriptors = tolerate(GONE, () => readdirSync(`${process}/fd`)) ?? []
   return ['cwd', ...descriptors.map((fd) => `fd/${fd}`)].flatMap((link) => readLink(`${process}/${link}`) ?? [])
+}
+
+/** Whether a process works in or below `directory`, and not in a mount that has the same path in another namespace. */
+export function isWorkingIn(process: string, directory: BytePath): boolean {
+  const cwd = readLink(`${process}/cwd`)
+  if (!cwd || !isWithin(cwd, directory)) return false
+  const [its, ours] = [`${process}/cwd`, cwd].map((path) => tolerate(GONE, () => statSync(native(path))))
+  return its !== undefined && its.dev === ours?.dev && its.ino === ours.ino
 }
 
 export function commandOf(process: string): BytePath[] {
