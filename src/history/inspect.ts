@@ -29,6 +29,7 @@ import { OUTSIDE, shownPath } from '../tree/layout.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
 import type { Captured, Locked, Workspace } from '../workspace/index.ts'
+import { hostOnOwnBranch } from './branches/other-branch.ts'
 import { catchUpBase } from './branches/relation.ts'
 import { apartNotices, suspensionNotice } from './follow.ts'
 import { markerNotices } from './markers.ts'
@@ -39,11 +40,13 @@ const OUTLINED = { words: 20, letters: 200 }
 export async function status(workspace: Locked): Promise<Status> {
   await adoptLayoutAndCapture(workspace)
   const host = await withOutside(workspace, await hostState(workspace))
-  await catchUpBase(workspace, host)
+  const isElsewhere = (await catchUpBase(workspace, host)) === 'other-branch'
+  // The files of another branch are not changes that the workspace lacks.
+  const reachable = isElsewhere ? graft(await hostOnOwnBranch(workspace, host), host, [OUTSIDE]) : host
   const { store, layout, scratch } = workspace
   const { base } = workspace.state
   const head = scratch.leaveOut(base, workspace.state.head)
-  const { behind, drift } = hostChanges(store, { base, head }, host)
+  const { behind, drift } = hostChanges(store, { base, head }, reachable)
   const notices: Notice[] = [...takeNotices(workspace), ...markerNotices(workspace), ...unstoredNotices(workspace)]
   notices.push(...(await apartNotices(workspace, host)))
   if (workspace.config.follow && workspace.config.followSuspended) notices.push(suspensionNotice(workspace))

@@ -123,7 +123,7 @@ test('on different branches refs move and files do not, and apply leaves the che
 
   box.inside('git commit -qam more')
   box.ok('apply')
-  expect(box.json('status')).toMatchObject({ changes: [], git: [] })
+  expect(box.json('status')).toMatchObject({ changes: [], git: [], behind: [] })
   expect(box.inside('git branch --show-current')).toBe('feature\n')
   box.host('git merge -q feature; git branch -qd feature')
   expect(box.inside(`git branch --show-current; ${STATE}`)).toBe('main\nmore\nagent\nuser\nfirst\n M lib/beta\n')

@@ -29,6 +29,8 @@ export function apply(program: Command): void {
       else if (applied.changes.length + applied.git.length === 0) say('nothing to apply')
       else print('would apply:', ...workLines(applied, colorsFor(1), 'full'))
       sayHeldBack(applied, subjectFor(workspace))
-      if (applied.step && !options.json) say(colorsFor(2).dim(`applied to your files.  pawl undo${flag} takes it back`))
+      const where = applied.changes.length === 0 && applied.git.length > 0 ? 'repository' : 'files'
+      if (applied.step && !options.json)
+        say(colorsFor(2).dim(`applied to your ${where}.  pawl undo${flag} takes it back`))
     })
 }

@@ -11,7 +11,7 @@ import { changedRefs, positionOf } from '../../tree/git/refs.ts'
 import { Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import { committedFileIn, indexIn } from './checkout.ts'
-import { HEADS, refsIn, type Sides, shortName, withCommits, withObjectsFrom } from './sides.ts'
+import { HEADS, positionsOf, refsIn, type Sides, shortName, withCommits, withObjectsFrom } from './sides.ts'
 
 export interface Move {
   before: Tree
@@ -75,17 +75,18 @@ export async function droppedByStep(workspace: Workspace, step: number): Promise
     // If an apply and its command are undone together, both sides lose the same commits.
     const [before, after] = (host ?? head ?? []).map((id) => store.tree(id))
     if (!before || !after) continue
-    const ours = withObjectsFrom(workspace, before, after)
-    notices.push(
-      ...(await droppedNotices(workspace, {
-        before,
-        after,
-        sources: { ours, theirs: project.snapshot?.tree ?? Tree.empty },
-        remedy,
-      })),
-    )
+    const sources = { ours: withObjectsFrom(workspace, before, after), theirs: project.snapshot?.tree ?? Tree.empty }
+    // A workspace that only falls behind the host gets the host's commits again with its next sync.
+    const spared = host ? undefined : hostIfAhead(workspace, before, sources.theirs)
+    notices.push(...(await droppedNotices(workspace, { before, after, sources, spared, remedy })))
   }
   return notices
+}
+
+/** The host, unless the base has stayed at `before`, in which case an apply would drop the commits there too. */
+function hostIfAhead(workspace: Workspace, before: Tree, host: Tree): Tree | undefined {
+  const { base, ours, theirs } = positionsOf(workspace, { base: workspace.state.base, ours: before, theirs: host })
+  return base.commit === ours.commit && base.commit === theirs.commit ? undefined : host
 }
 
 export async function droppedNotices(
