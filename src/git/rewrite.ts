@@ -13,6 +13,8 @@ export interface Rewritten {
   commits: Map<string, string>
   /** The new loose objects, by their path in `objects`. */
   files: Map<BytePath, Buffer>
+  /** Whether the first tip still differs from `since` at one of the paths. */
+  hasChangesLeft: boolean
 }
 
 interface TreeEntry {
@@ -20,11 +22,16 @@ interface TreeEntry {
   id: string
 }
 
-/** Rewrites the commits that lead to `tip` but to none of `kept`, so that they leave `paths` as their parents have them. */
-export async function withoutChangesTo(git: Git, paths: BytePath[], tip: string, kept: string[]): Promise<Rewritten> {
+/** Rewrites the commits that lead to `tips` but to none of `kept`, so that they leave `paths` as their parents have them. */
+export async function withoutChangesTo(
+  git: Git,
+  paths: BytePath[],
+  { tips, kept, since }: { tips: [string, ...string[]]; kept: string[]; since: string | undefined },
+): Promise<Rewritten> {
+  const [tip] = tips
   const objects = new Objects(git, tip.length / 2)
   const commits = new Map<string, string>()
-  const input = `${[tip, ...kept.map((id) => `^${id}`)].join('\n')}\n`
+  const input = `${[...tips, ...kept.map((id) => `^${id}`)].join('\n')}\n`
   const order = ['rev-list', '--topo-order', '--reverse', '--parents', '--ignore-missing', '--stdin']
   for (const line of linesOf(await git(order, { input }))) {
     const [id = '', ...parents] = line.split(' ')
@@ -46,7 +53,13 @@ export async function withoutChangesTo(git: Git, paths: BytePath[], tip: string,
     if (parent && hasBecomeEmpty) commits.set(id, parent)
     else commits.set(id, objects.write('commit', edited(await objects.read('commit', id), tree, newParents)))
   }
-  return { commits, files: objects.files }
+  const ends = since ? await objects.treesOf([since, commits.get(tip) ?? tip]) : []
+  let hasChangesLeft = false
+  for (const names of paths.map(segments)) {
+    const [old, fresh] = await Promise.all(ends.map((tree) => objects.at(tree, names)))
+    hasChangesLeft ||= old?.id !== fresh?.id || old?.mode !== fresh?.mode
+  }
+  return { commits, files: objects.files, hasChangesLeft }
 }
 
 function edited(commit: string, tree: string, parents: string[]): string {

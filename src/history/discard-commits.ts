@@ -1,9 +1,9 @@
 // A change that was staged or committed lives in Git as well as in its file. `discard PATH` takes it out of both, or
 // the next apply would deliver it.
-import { type Git, type Rewritten, withoutChangesTo } from '../git/index.ts'
+import { type Git, linesOf, type Rewritten, withoutChangesTo } from '../git/index.ts'
 import { toPawlError } from '../model/errors.ts'
-import { type BytePath, below, child, isWithin } from '../model/paths.ts'
-import { count } from '../model/units.ts'
+import { type BytePath, below, child, isWithin, readable, toText } from '../model/paths.ts'
+import { abridge, count } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import { withNewObjects } from '../review/index.ts'
 import { listed } from '../runtime/index.ts'
@@ -17,6 +17,8 @@ import { pointersAround } from '../tree/git/submodules.ts'
 import { checkoutFinder, checkoutOf } from '../tree/git/work-trees.ts'
 import { directory, type Key, type Tree } from '../tree/tree.ts'
 import type { Workspace } from '../workspace/index.ts'
+
+const BRANCH_OR_TAG = /^refs\/(heads|tags)\//
 
 /** Returns `tree`, with the changes at `keys` taken out of the index and the new commits of their repositories. */
 export async function discardFromGit(
@@ -38,17 +40,32 @@ export async function discardFromGit(
     const rewritten = await rewrite(workspace, result, gitDir, paths).catch(
       (error) => `they could not be read (${toPawlError(error).message})`,
     )
-    if (typeof rewritten === 'string') {
-      notices.push({
-        message: `could not take ${listed(workspace, own)} out of the workspace's commits, because ${rewritten}`,
-        hint: 'commit the reversal there, which is staged',
-      })
-    } else if (rewritten && rewritten.commits.size > 0) {
+    if (!rewritten) continue
+    if (typeof rewritten !== 'string' && rewritten.commits.size > 0)
       result = withCommits(workspace, result, gitDir, rewritten)
-      notices.push({ message: `rewrote ${count(rewritten.commits.size, 'commit')} without ${listed(workspace, own)}` })
-    }
+    notices.push(...noticesOf(rewritten, listed(workspace, own)))
   }
   return { tree: result, notices }
+}
+
+function noticesOf(rewritten: Rewrite | string, files: string): Notice[] {
+  const failure = (reason: string): Notice => ({
+    message: `could not take ${files} out of the workspace's commits, because ${reason}`,
+    hint: 'commit the reversal there, which is staged',
+  })
+  if (typeof rewritten === 'string') return [failure(rewritten)]
+  const { commits, hasChangesLeft, left } = rewritten
+  const names = left.map((name) => readable(name.replace(BRANCH_OR_TAG, '')))
+  const notices: Notice[] = []
+  if (commits.size > 0) notices.push({ message: `rewrote ${count(commits.size, 'commit')} without ${files}` })
+  if (hasChangesLeft) notices.push(failure('some are pushed, merged or yours'))
+  if (names.length > 0) {
+    notices.push({
+      message: `the change to ${files} is still in ${abridge(names, 3)}`,
+      hint: 'move or delete that branch or tag in the workspace, or apply will bring the change with it',
+    })
+  }
+  return notices
 }
 
 /** Whether the head's index has this file, which the working files may no longer have. */
@@ -82,35 +99,71 @@ function unstage({ store, state }: Workspace, tree: Tree, gitDir: Key, paths: By
   return new Draft(tree).set(key, { ...file, stamp: '', ...store.write(formatIndex(index)) }).finish()
 }
 
+interface Rewrite extends Rewritten {
+  /** The branches and tags that go on leading to a commit that was rewritten. */
+  left: string[]
+}
+
 /**
- * Rewrites the checked-out commits that only this workspace has. If they change `paths` but must not be rewritten, it
- * returns the reason.
+ * Rewrites the checked-out commits that only this workspace has, and the branches built on them. If they change `paths`
+ * but must not be rewritten, it returns the reason.
  */
 async function rewrite(
   workspace: Workspace,
   tree: Tree,
   gitDir: Key,
   paths: BytePath[],
-): Promise<Rewritten | string | undefined> {
+): Promise<Rewrite | string | undefined> {
   const { store, layout, state } = workspace
   const common = commonDirOf(gitDir)
   const { branch, commit } = positionOf(store, tree, gitDir)
+  const since = positionOf(store, state.base, gitDir).commit
+  if (!commit || commit === since) return undefined
   const [before, now] = [readRefs(store, state.base.subtree(common)), readRefs(store, tree.subtree(common))]
   const remote = [...now].flatMap(([name, id]) => (name.startsWith('refs/remotes/') ? id : []))
-  const kept = [...before.values(), positionOf(store, state.base, gitDir).commit ?? [], ...remote]
-    .flat()
-    .filter((id) => !id.startsWith('ref: '))
-  if (!commit || kept.includes(commit)) return undefined
+  const kept = [...before.values(), since ?? [], ...remote].flat().filter((id) => !id.startsWith('ref: '))
+  const others = [...now].filter(
+    ([name, id]) => BRANCH_OR_TAG.test(name) && name !== branch && !id.startsWith('ref: ') && !kept.includes(id),
+  )
+  const checkedOut = checkedOutBranches(workspace, tree, common)
   return withNewObjects(workspace, gitDir, async (git) => {
-    const rewritten = await withoutChangesTo(git, paths, commit, kept)
-    if (rewritten.commits.size === 0) return undefined
+    const tips: [string, ...string[]] = [commit]
+    for (const [name, id] of others) {
+      const isFree = name.startsWith('refs/heads/') && !checkedOut.includes(name)
+      if (isFree && (await newCommits(git, id, [commit, ...kept], paths)).length === 0) tips.push(id)
+    }
+    const rewritten = await withoutChangesTo(git, paths, { tips, kept, since })
+    if (rewritten.commits.size === 0) return { ...rewritten, left: [] }
     if (operationInProgress(tree.subtree(gitDir))) return 'Git is in the middle of an operation'
     if (usesReftable(tree.subtree(common))) return 'pawl cannot write refs in the reftable format'
     const pointers = gitDir === layout.gitDir ? [] : pointersAround(store, layout, tree, gitDir)
     if (pointers.some((id) => rewritten.commits.has(id))) return 'a submodule points to one of them'
     const old = branch && before.get(branch)
-    return old && !(await leadsTo(git, old, commit)) ? 'they replace commits of yours' : rewritten
+    if (old && !(await leadsTo(git, old, commit))) return 'they replace commits of yours'
+    const left: string[] = []
+    for (const [name, id] of others) {
+      if (rewritten.commits.has(id) && !checkedOut.includes(name)) continue
+      if ((await newCommits(git, id, kept)).some((each) => rewritten.commits.has(each))) left.push(name)
+    }
+    return { ...rewritten, left }
   })
+}
+
+/** The branches that the work trees of a repository have checked out. */
+function checkedOutBranches({ store }: Workspace, tree: Tree, common: Key): string[] {
+  const linked = [...tree.subtree(child(common, 'worktrees')).entries.keys()]
+  return [common, ...linked.map((name) => child(common, `worktrees/${name}`))].flatMap(
+    (gitDir) => positionOf(store, tree, gitDir).branch ?? [],
+  )
+}
+
+/** The commits that lead to `tip` but to none of `known`. Given `paths`, only those that change one of them. */
+async function newCommits(git: Git, tip: string, known: string[], paths: BytePath[] = []): Promise<string[]> {
+  const input = `${[tip, ...known.map((id) => `^${id}`)].join('\n')}\n`
+  const pathspecs = paths.map((path) => `:(literal)${toText(path)}`)
+  return linesOf(
+    await git(['rev-list', '--full-history', '--ignore-missing', '--stdin', '--', ...pathspecs], { input }),
+  )
 }
 
 async function leadsTo(git: Git, ancestor: string, commit: string): Promise<boolean> {
@@ -118,7 +171,7 @@ async function leadsTo(git: Git, ancestor: string, commit: string): Promise<bool
 }
 
 /** Adds the new commits to the repository, and puts them in the place of the old ones in its refs and reflogs. */
-function withCommits({ store }: Workspace, tree: Tree, gitDir: Key, { commits, files }: Rewritten): Tree {
+function withCommits({ store }: Workspace, tree: Tree, gitDir: Key, { commits, files, left }: Rewrite): Tree {
   const common = commonDirOf(gitDir)
   const draft = new Draft(tree)
   for (const [path, bytes] of files) {
@@ -126,7 +179,7 @@ function withCommits({ store }: Workspace, tree: Tree, gitDir: Key, { commits, f
     if (!tree.at(key)) draft.set(key, { ...newFile(store, bytes, tree.at(child(common, 'HEAD'))), mode: 0o444 })
   }
   const moved = [...readRefs(store, tree.subtree(common))].flatMap(([name, id]) =>
-    /^refs\/(heads|tags)\//.test(name) && commits.has(id) ? [[name, commits.get(id)] as const] : [],
+    BRANCH_OR_TAG.test(name) && commits.has(id) && !left.includes(name) ? [[name, commits.get(id)] as const] : [],
   )
   const logs = [child(gitDir, 'logs/HEAD'), ...moved.map(([name]) => child(common, `logs/${name}`))]
   for (const key of [child(gitDir, 'HEAD'), ...logs]) {

@@ -3,11 +3,12 @@
 
 import { closedInTheWay, isPlaceholder, OPEN_IT, sparingClosed } from '../access/index.ts'
 import { FILES_ONLY, IN_MEMORY } from '../engines/index.ts'
-import { differVisibly, isApplied, type Started } from '../evidence/index.ts'
+import { differVisibly, isApplied, type Started, shown } from '../evidence/index.ts'
 import { isDisputed, withProject } from '../graph/index.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
 import { cliIn, NOTHING_CHANGED, prose } from '../model/hints.ts'
 import { nowNs } from '../model/metadata.ts'
+import { parentOf } from '../model/paths.ts'
 import { worded } from '../model/wording.ts'
 import type { Moved, Notice, Restored } from '../protocol/api.ts'
 import {
@@ -185,9 +186,23 @@ function keysToDiscard(workspace: Workspace, paths: string[]): Key[] {
   const { layout, state } = workspace
   return paths.flatMap((given) => {
     const key = keyOf(layout, realPath(workspace, given))
+    checkNotBelowReplaced(workspace, key)
     const isOnlyInGit = !state.base.at(key) && !state.head.at(key) && isStaged(workspace, key)
     return isOnlyInGit ? [key] : selectKeys(workspace, [given], [state.base, state.head])
   })
+}
+
+/** Refuses a path below a directory that has replaced a file, or that a file has replaced. It cannot go back alone. */
+function checkNotBelowReplaced(workspace: Workspace, key: Key): void {
+  const { layout, state, subject } = workspace
+  for (let above = parentOf(key); above !== ''; above = parentOf(above)) {
+    const [old, fresh] = [state.base.at(above), state.head.at(above)]
+    if (!old || !fresh || (old.type === 'dir') === (fresh.type === 'dir') || [old, fresh].some(isPlaceholder)) continue
+    const why = `${listed(workspace, [above])} is ${old.type === 'dir' ? 'no longer' : 'now'} a directory`
+    throw new PawlError('refused', prose`cannot discard ${listed(workspace, [key])} alone: ${why}.${NOTHING_CHANGED}`, {
+      hint: prose`take all of that back with ${cliIn(subject)`discard ${shown(layout, above)}`}`,
+    })
+  }
 }
 
 /**

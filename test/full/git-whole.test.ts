@@ -75,6 +75,33 @@ test("discard leaves a commit alone that replaces the user's, and apply then hol
   expect(held(box)).toEqual([])
 })
 
+test('discard moves the branches built on a commit, and names those that must keep the change', () => {
+  const box = new Playground()
+  box.inside(`echo secret > key; echo 2 > lib/alpha; git add -A; git commit -qm one; git tag -am v1 v1
+    git worktree add -q trees/wt -b busy
+    git switch -qc stacked; echo 2 > lib/beta; git commit -qam two
+    git switch -qc own main; echo more >> key; git commit -qam own; git switch -q main`)
+  expect(box.pawl('discard', 'key').stderr).toContain('the change to key is still in busy, own')
+  expect(box.inside('git log --format=%s --name-only main~..stacked; git rev-list stacked..main')).toBe(
+    'two\n\nlib/beta\none\n\nlib/alpha\n',
+  )
+  expect(box.inside('git show own:key; git -C trees/wt status -s')).toBe('secret\nmore\n')
+})
+
+test('discard says that a pushed commit keeps the change', () => {
+  const box = new Playground()
+  box.inside(`git init -q --bare /tmp/origin; git remote add origin /tmp/origin
+    echo 2 > lib/alpha; git commit -qam work; git push -q origin main`)
+  expect(box.pawl('discard', 'lib/alpha').stderr).toContain('some are pushed')
+})
+
+test('discard refuses a path below a directory that a file has replaced, and leaves the commit alone', () => {
+  const box = new Playground()
+  const tree = box.inside('git rm -qr lib; echo file > lib; git add lib; git commit -qm file; git write-tree')
+  expect(box.fails(1, 'discard', 'lib/alpha')).toContain('`pawl discard lib`')
+  expect(box.inside('git write-tree; git rev-parse HEAD:')).toBe(tree + tree)
+})
+
 test.for([
   ['on the host', 'echo mine > lib/beta', 'true', 'git checkout -q lib/beta', 'lib/beta'],
   ['and followed', 'echo mine > draft', 'true', 'rm draft; pawl run true', 'draft'],
@@ -127,6 +154,17 @@ test.for([
   expect(held(box, .../`pawl apply (.*?)`/.exec(heldBack[0].reason)[1].split(' '))).toEqual([])
   expect(box.host('git ls-remote --heads origin')).toBe(box.inside('git ls-remote --heads origin'))
   agree()
+})
+
+test("applying a push does not bring a bare remote's hooks or config", () => {
+  const box = new Playground(`${REPOSITORY}; git init -q --bare ../remote; git remote add origin ../remote`)
+  box.showing('../remote').inside(`git push -q origin main
+    cd ../remote; echo true > hooks/post-receive; git config core.hooksPath elsewhere`)
+  expect(held(box, '.', '../remote').map((path) => path.replace(/.*remote\//, ''))).toEqual([
+    'config',
+    'hooks/post-receive',
+  ])
+  expect(box.host('git ls-remote --heads origin | cut -f1')).toBe(box.host('git rev-parse main'))
 })
 
 test('a clean tree is clean to diff-index on both sides, and a changed file is not', () => {
