@@ -7,6 +7,7 @@ import { cliIn, prose } from '../model/hints.ts'
 import { type BytePath, child, nameOf, native, readable } from '../model/paths.ts'
 import { worded } from '../model/wording.ts'
 import type { Notice } from '../protocol/api.ts'
+import type { ProcessRow } from '../protocol/supervisor.ts'
 import { whileHeld } from '../runtime/index.ts'
 import { OPERATIONS, operationInProgress } from '../tree/git/directory.ts'
 import { pathOf } from '../tree/layout.ts'
@@ -18,8 +19,11 @@ import { hostState } from './merging.ts'
 /** Git's commands that leave the work tree alone, and that can run for hours behind a pager or for an editor. */
 const READERS = new Set(
   `annotate blame branch cat-file check-attr check-ignore config credential-cache--daemon daemon diff fsmonitor--daemon
-  grep help log range-diff reflog shortlog show tag`.split(/\s+/),
+  for-each-ref grep help log ls-files ls-remote ls-tree range-diff reflog rev-list shortlog show tag
+  whatchanged`.split(/\s+/),
 )
+/** The readers that people give an alias, and leave open in a pager. */
+const PAGED = new Set('blame diff grep log reflog shortlog show'.split(' '))
 /** Git's commands that change the work tree, or whose hooks may. Git runs an alias as a process of the real name. */
 const WRITERS = new Set('am checkout cherry-pick commit merge pull rebase reset restore revert stash switch'.split(' '))
 const OPTIONS_WITH_VALUE = ['-c', '-C', '--git-dir', '--work-tree', '--namespace', '--config-env']
@@ -101,8 +105,19 @@ export async function gitRunningInside({ workingCopy, condition }: Workspace): P
   if (!workingCopy || workingCopy.idle || condition === 'stopped') return undefined
   await workingCopy.instance.wake?.()
   const rows = await workingCopy.channel.call('processes', {})
-  const busy = rows.find(({ command }) => !READERS.has(gitVerbOf(command) ?? 'help'))
+  const busy = rows.find(({ pid, command }) => {
+    const verb = gitVerbOf(command)
+    return verb !== undefined && !READERS.has(verb) && (WRITERS.has(verb) || !runsPagedReader(pid, rows))
+  })
   return busy && `Git in step ${busy.tag}`
+}
+
+/** Whether a process has a reader below it, as that of an alias such as `git lg` has. */
+function runsPagedReader(pid: number, rows: ProcessRow[]): boolean {
+  const others = rows.filter((row) => row.pid !== pid)
+  return others.some(
+    (row) => row.parent === pid && (PAGED.has(gitVerbOf(row.command) ?? '') || runsPagedReader(row.pid, others)),
+  )
 }
 
 /** An operation that came from the host does not count, because the sync may be what brings its end. */
@@ -113,5 +128,9 @@ export function gitStoppedInside({ layout: { gitDir }, state: { base, head } }: 
 
 function gitVerbOf([program = '', ...words]: BytePath[]): string | undefined {
   if (nameOf(program) !== 'git') return undefined
-  return words.find((word, at) => !word.startsWith('-') && !OPTIONS_WITH_VALUE.includes(words[at - 1] ?? ''))
+  const [verb, action] = words.filter(
+    (word, at) => !word.startsWith('-') && !OPTIONS_WITH_VALUE.includes(words[at - 1] ?? ''),
+  )
+  // These two only read, unlike the rest of `git stash`.
+  return verb === 'stash' && (action === 'list' || action === 'show') ? 'show' : verb
 }

@@ -139,6 +139,21 @@ test('a save waits for a check, and for Git on either side, and arrives when tha
   }
 })
 
+test('a save does not wait for an alias or a list of stashes that is open in a pager', async () => {
+  const box = new Playground(`${REPOSITORY}; echo more >> numbers; git stash -q; git config alias.lg 'log --oneline'`)
+  box.env.GIT_PAGER = 'echo paused; read go < /dev/tty #'
+  const watcher = await watching(box)
+  const inTerminal = ['/usr/bin/python3', '-c', 'import pty, sys; pty.spawn(sys.argv[1:])']
+  const pagers = [
+    box.start(box.bin, ['run', '--', ...inTerminal, 'git', 'lg']),
+    box.start(box.bin, ['run', '--', ...inTerminal, 'git', 'stash', 'show', '-p']),
+    box.start(inTerminal[0], [...inTerminal.slice(1), 'git', 'stash', 'list']),
+  ]
+  for (const pager of pagers) await pager.until('paused')
+  await watcher.save('saved')
+  for (const pager of pagers) pager.child.stdin.write('\n')
+})
+
 test("a command that a hook on the host starts sees the host's files", () => {
   const box = new Playground()
   box.inside('true')
