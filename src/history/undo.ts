@@ -14,6 +14,7 @@ import { knownAgentOf } from '../model/agents.ts'
 import { PawlError } from '../model/errors.ts'
 import { cliIn, type Hint, prose } from '../model/hints.ts'
 import { child, isWithin, readable } from '../model/paths.ts'
+import { SIGNERS } from '../model/rules.ts'
 import { abridge } from '../model/units.ts'
 import type { Moved, Notice, StepKind } from '../protocol/api.ts'
 import {
@@ -162,7 +163,8 @@ function beyondUndo(workspace: Workspace, target: number, reverted: number[]): N
   const shared = gatesOf(workspace)
     .filter(({ rule }) => rule === 'share')
     .map(({ path }) => readable(shownPath(workspace.layout, path)))
-  const hosts = new Set(done.flatMap(({ host }) => host ?? []))
+  // A signature is made on this machine. If it opened a connection, that has an effect of its own.
+  const hosts = new Set(done.flatMap(({ host }) => (host && !Object.hasOwn(SIGNERS, host) ? host : [])))
   const written = shared.filter((directory) =>
     done.some(({ op, path = '' }) => !['read', 'list', 'exec'].includes(op) && isWithin(path, directory)),
   )
