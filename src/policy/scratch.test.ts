@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { SCRATCH, ScratchPaths } from './scratch.ts'
+import { chatFiles, SCRATCH, ScratchPaths } from './scratch.ts'
 
 test.each([
   ['/home/u', '/home/u/app', ['/tmp/a', '/var/tmp/a/b', '/home/u/.npm/x', '/home/u/.bash_history', '/extra/x'], true],
@@ -21,4 +21,14 @@ test.each([
 ])('with the home %s and the project %s, whether %j are scratch is %s', (home, project, paths, expected) => {
   const scratch = new ScratchPaths({ home, project }, [...SCRATCH, '~/.tool/*.log'], ['/extra'])
   expect(paths.map((path) => scratch.has(path))).toEqual(paths.map(() => expected))
+})
+
+test.each([
+  ['/moved/.gemini/tmp/app/chats/session-1.json', true],
+  ['/moved/sessions/2026/01/02/rollout-2026-01-02T10-00-00-a.jsonl', true],
+  ['/moved/archived_sessions/rollout-2026-01-02T10-00-00-a.jsonl', true],
+  ['/home/u/app/fixtures/chats/session-1.json', false],
+  ['/home/u/app/runs/rollout-2026-01-02T10-00-00.jsonl', false],
+])("whether an export takes %s for an agent's chat is %s", (path, expected) => {
+  expect(chatFiles({ home: '/home/u', project: '/home/u/app' }, [])(path)).toBe(expected)
 })

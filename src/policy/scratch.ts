@@ -42,10 +42,13 @@ const AGENT_SETTINGS = words(`
 
 /** What an agent installs for itself. Like its settings, this has nothing that was said to it. */
 const AGENT_PROGRAMS = words('~/.claude/{local,plugins} ~/.codex/{packages,plugins} ~/.local/share/opencode/bin')
-/** Chats in a directory that a variable has moved, and opencode's list of earlier prompts. */
+/**
+ * Chats in a directory that a variable has moved, and opencode's list of earlier prompts. These match anywhere, so they
+ * must be too exact for a user's own files.
+ */
 const OTHER_CHATS = words(`
-  /**/projects/-*/**/*.jsonl /**/rollout-????-??-??T*.jsonl /**/chats/session-*.json* /**/opencode/opencode.db*
-  ~/.local/state/opencode`)
+  /**/projects/-*/**/*.jsonl /**/sessions/????/??/??/rollout-*.jsonl /**/archived_sessions/rollout-*.jsonl
+  /**/.gemini/tmp/*/chats /**/opencode/opencode.db* ~/.local/state/opencode`)
 
 /**
  * Returns a function that says whether a path may hold what was said to a known agent. Agents change their files often,
