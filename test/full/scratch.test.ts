@@ -136,6 +136,17 @@ test('pnpm is pointed at its usual store only if the user chose none, on the hos
   expect(given()).toBe('')
 })
 
+test('the variable that npm warns about is kept from npm itself, and from a project of pnpm 11', () => {
+  const box = new Playground(`${REPOSITORY}; echo '{"packageManager": "pnpm@10.15.0"}' > package.json`)
+  expect(box.ok('run', '--', 'npm', 'config', 'get', 'store-dir').trim()).toBe('undefined')
+  box.host(
+    `echo '{"scripts": {"setup": "echo pnpm install $npm_config_store_dir"}}' > package.json; touch pnpm-lock.yaml`,
+  )
+  expect(box.ok('run', '--', 'npm', 'run', '--silent', 'setup')).toContain('/pnpm/store')
+  box.host(`echo '{"packageManager": "pnpm@11.0.0"}' > package.json`)
+  expect(box.inside('env | grep store_dir')).toBe(`pnpm_config_store_dir=${box.home}/.local/share/pnpm/store\n`)
+})
+
 test('the goal that init writes is in no report or briefing until it is edited', () => {
   const box = new Playground(`${REPOSITORY}; pawl init`)
   box.inside('echo x > lib/alpha')

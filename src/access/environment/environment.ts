@@ -22,7 +22,7 @@ import { provideGnupgHome } from './gnupg.ts'
 import { GIT_SETTINGS, GUEST_ENVIRONMENT, gitSettings, inGuest } from './guest.ts'
 import { issuePlaceholders } from './placeholders.ts'
 import { projectLogins } from './project-logins.ts'
-import { toolSettings } from './tool-settings.ts'
+import { OLD_STORE_VARIABLE, runsOnlyNpm, toolSettings } from './tool-settings.ts'
 
 export interface CommandEnvironment {
   env: Record<string, string>
@@ -151,7 +151,9 @@ export async function prepareEnvironment(
     await workingCopy.provide(GIT_SETTINGS, () =>
       gitSettings(project.hostDirectory, project.source.hostAccess ? given : {}),
     )
-  const env: Record<string, string> = { ...screened.inherited, ...agent?.variables, ...config.env, ...meant }
+  const inherited = { ...screened.inherited }
+  if (!given[OLD_STORE_VARIABLE] && runsOnlyNpm(workspace, request.command)) delete inherited[OLD_STORE_VARIABLE]
+  const env: Record<string, string> = { ...inherited, ...agent?.variables, ...config.env, ...meant }
   const starter = caller.starter ?? { env, variables: { ...screened.inherited, ...config.env, ...meant } }
   const origin: Origin = { env: given, starter }
   const dropped = screened.dropped.filter(

@@ -1,7 +1,7 @@
 // Variables that keep a tool working as it does on the host.
 import { existsSync, readFileSync, statSync } from 'node:fs'
 import { tolerate, VANISHED } from '../../model/errors.ts'
-import { type BytePath, child, native, toBytes } from '../../model/paths.ts'
+import { type BytePath, child, nameOf, native, toBytes } from '../../model/paths.ts'
 import type { Env } from '../../model/programs.ts'
 import { readText } from '../../tree/git/directory.ts'
 import { keyOf, PROJECT } from '../../tree/layout.ts'
@@ -12,6 +12,8 @@ const OF_OTHER_MANAGERS = [
   ...['package-lock.json', 'npm-shrinkwrap.json', 'node_modules/.package-lock.json'],
   ...['yarn.lock', 'bun.lock', 'bun.lockb', 'deno.lock'],
 ]
+/** The only variable for the store that pnpm reads up to version 10. npm reads it too, and warns. */
+export const OLD_STORE_VARIABLE = 'npm_config_store_dir'
 const STORE_SETTING = /^\s*(p?npm_config_)?store[-_]?dir\b/im
 
 /**
@@ -19,12 +21,24 @@ const STORE_SETTING = /^\s*(p?npm_config_)?store[-_]?dir\b/im
  * new store inside the project, and refuse an existing install. Given a store, it copies instead.
  */
 export function toolSettings(workspace: Workspace, env: Env): Record<string, string> {
-  const store = installedFrom(workspace.project.root) ?? (needsStore(workspace, env) && defaultStore(env))
-  return store && !isChosen(workspace, env) ? { npm_config_store_dir: store, pnpm_config_store_dir: store } : {}
+  const modules = textOf(child(workspace.project.root, 'node_modules/.modules.yaml'))
+  const store = installedFrom(modules) ?? (needsStore(workspace, env) && defaultStore(env))
+  if (!store || isChosen(workspace, env)) return {}
+  const version = /packageManager"?\s*:\s*"?pnpm@(\d+)/.exec(`${manifestOf(workspace)}${modules}`)?.[1]
+  return { pnpm_config_store_dir: store, ...(Number(version ?? 0) <= 10 && { [OLD_STORE_VARIABLE]: store }) }
 }
 
-function installedFrom(project: BytePath): string | undefined {
-  const modules = textOf(child(project, 'node_modules/.modules.yaml'))
+/** Whether a command is npm's own, and unlikely to start pnpm, so that `OLD_STORE_VARIABLE` would only cause a warning. */
+export function runsOnlyNpm(workspace: Workspace, [program = '', ...words]: string[]): boolean {
+  if (!['npm', 'npx'].includes(nameOf(program))) return false
+  return !words.some((word) => word.includes('pnpm')) && !/\bpnpm\s/.test(manifestOf(workspace))
+}
+
+function manifestOf({ store, state }: Workspace): string {
+  return readText(store, state.head.at(child(PROJECT, 'package.json')))
+}
+
+function installedFrom(modules: string): string | undefined {
   return /^\s*"?storeDir"?: ["']?(\/.*?)\/v\d+["']?,?$/m.exec(modules)?.[1]
 }
 
