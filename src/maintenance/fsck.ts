@@ -12,9 +12,20 @@ import { checkCatalogIsInPlace } from './repair/catalog.ts'
 import { Checker, type Damage } from './repair/checker.ts'
 import { Verifier } from './repair/verifier.ts'
 
+const MOST_ROUNDS = 6
+
 /** Verifies all stored data against its hashes, and each log's hash chain. Changes nothing. */
 export function fsck(registry: Registry): Promise<Checked> {
-  return registry.upkeep.run(() => registry.lock.shared(async () => (await check(registry)).report))
+  const confirmed = async (): Promise<Checked> => {
+    // Other verbs run meanwhile, and what they delete can look like damage. Real damage is found again the next time.
+    let earlier = new Set<string>()
+    for (let round = 1; ; round++) {
+      const { report } = await check(registry)
+      if (round === MOST_ROUNDS || report.problems.every((problem) => earlier.has(problem))) return report
+      earlier = new Set(report.problems)
+    }
+  }
+  return registry.upkeep.run(() => registry.lock.shared(confirmed))
 }
 
 /** Does the work of `fsck`, and also returns the damage for a repair. No collection may run meanwhile. */

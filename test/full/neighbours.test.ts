@@ -120,10 +120,8 @@ test('progress goes only to the client whose work it is', async () => {
     `${REPOSITORY}; echo 'setup: ["until [ -e ~/shared/go ]; do sleep 0.05; done"]' > pawl.yaml; mkdir ~/shared; ${OTHER}`,
   )
   box.ok('rule', 'share', join(box.home, 'shared'))
-  const waiting = box.start(box.bin, ['run', '--', 'true'])
-  let told = ''
-  waiting.child.stderr.on('data', (data) => (told += data))
-  await expect.poll(() => told, { timeout: 60_000 }).toContain('setup: until')
+  const waiting = box.start('script', ['-qec', 'TERM=xterm pawl run -- true', '/dev/null'])
+  await waiting.until('setup: until')
   for (const headers of [{}, { 'pawl-client-id': 'another' }])
     expect(String(await (await call(box, '/activity', { headers })).toArray())).toBe('[]')
   box.host('touch ~/shared/go')

@@ -33,6 +33,7 @@ test('a shell on a terminal gets a step whenever it goes quiet after writing, an
 test('a session is briefed, has steps of its own to undo, and leaves a note and its errors', () => {
   const box = new Playground()
   box.ok('init')
+  box.host('echo "Ship it." > .agent/goals/goal.md')
   box.inside('touch earlier')
   const printed = box.inside(
     `head -5 $PAWL_BRIEFING; pawl undo 2>&1 || :; rm numbers; pawl undo; rm lib/beta; pawl run sh -c 'exit 4' || :; pawl task add a; pawl task done a`,
