@@ -48,8 +48,13 @@ export class SecretFinder {
       this.names.set(identityOf(stats), [...(this.names.get(identityOf(stats)) ?? []), path])
     const kind = kindOfFile(path)
     const isSmall = stats !== undefined && stats.size <= LARGEST_KEY_FILE
-    if (!kind || (kind === 'unknown' && !isSmall) || (kind !== 'env' && this.isTracked(path))) return false
-    if (kind === 'unknown' && !holdsSecret(path, this.read(path)?.toString('latin1') ?? '')) return false
+    if (!kind || (kind === 'unknown' && !isSmall)) return false
+    const tests = [
+      () => kind === 'env' || !this.isTracked(path),
+      () => kind !== 'unknown' || holdsSecret(path, this.read(path)?.toString('latin1') ?? ''),
+    ]
+    // After a save, reading one file is quicker than parsing Git's index. A whole scan has parsed that already.
+    if (!(this.repositories.size > 0 ? tests : tests.reverse()).every((test) => test())) return false
     const bytes = isSmall && this.delivered.has(path) ? this.read(path) : undefined
     if (bytes && hashChunks(chunksOf(bytes)).content === this.delivered.get(path)) return false
     this.found.add(path)

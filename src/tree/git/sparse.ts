@@ -19,6 +19,9 @@ export interface Checkout {
   index: Index
 }
 
+/** Every save asks, and an index can have megabytes. */
+const indexVersions = new WeakMap<Entry, number>()
+
 /**
  * A quick test of whether a checkout could have skip-worktree entries. Only an index of version 3 or later can hold
  * that bit. A split index keeps its entries in another file, so a sparse-checkout file counts too.
@@ -26,7 +29,10 @@ export interface Checkout {
 export function mayHideFiles(blobs: Blobs, gitDir: Tree): boolean {
   const index = gitDir.at('index')
   if (index?.type !== 'file') return false
-  return gitDir.at('info/sparse-checkout') !== undefined || (blobs.read(index)[7] ?? 0) > 2
+  if (gitDir.at('info/sparse-checkout')) return true
+  const version = indexVersions.get(index) ?? blobs.read(index)[7] ?? 0
+  indexVersions.set(index, version)
+  return version > 2
 }
 
 export function sameSparseSettings(a: Tree, b: Tree): boolean {
