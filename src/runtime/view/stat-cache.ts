@@ -16,6 +16,8 @@ export async function refreshingIndexes(workspace: Locked, shown?: Tree): Promis
   // An index from another copy of the files knows none of those that were written since the snapshot.
   const layer = !shown || [...keys].some(isIndex) ? openLayer(store, workingState.layer) : undefined
   for (const key of layer ? writtenFiles(layer.tree, state.head) : []) keys.add(key)
+  // The snapshot's own index has no entry for a new file, and reading it would slow every fork down.
+  if (!shown && ![...keys].some(isIndex)) for (const key of keys) if (!layer?.tree.at(key)) keys.delete(key)
   const head = await withFreshStats({
     blobs: store,
     layout,
