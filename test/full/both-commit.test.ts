@@ -83,6 +83,14 @@ test('a conflict changes nothing, and sync --markers leaves the rebase stopped i
   )
 })
 
+test("a commit that repeats the user's, and one that edits the same line, are rebased without a conflict", () => {
+  const box = new Playground()
+  box.inside(`${line(2, 'user')}; git commit -qam same; ${line(2, 'agent')}; git commit -qam agent`)
+  box.host(`${line(2, 'user')}; ${line(20, 'user')}; git commit -qam user`)
+  box.ok('apply')
+  expect(box.host(`${STATE}; grep '[a-z]' numbers`)).toBe('agent\nuser\nfirst\nagent\nuser\n')
+})
+
 test('apply --force lets the lines of the commits win', () => {
   const box = new Playground()
   box.inside(`${line(2, 'agent')}; git commit -qam agent`)

@@ -167,6 +167,16 @@ test("applying a push does not bring a bare remote's hooks or config", () => {
   expect(box.host('git ls-remote --heads origin | cut -f1')).toBe(box.host('git rev-parse main'))
 })
 
+test("a bare repository's hooks and config wait also when nothing was pushed to it", () => {
+  const box = new Playground(`${REPOSITORY}; git init -q --bare ../remote`).showing('~/remote')
+  box.inside(
+    'cd ../remote; echo true > hooks/post-receive; git config core.hooksPath elsewhere; echo new > description',
+  )
+  const names = held(box, '.', '../remote').map((path) => path.replace(/.*remote\//, ''))
+  expect(names).toEqual(['config', 'hooks/post-receive'])
+  expect(box.host('cd ../remote; test ! -e hooks/post-receive; ! grep elsewhere config; cat description')).toBe('new\n')
+})
+
 test('a clean tree is clean to diff-index on both sides, and a changed file is not', () => {
   const box = new Playground(`${REPOSITORY}; git clone -q . inner; echo inner >> .git/info/exclude`)
   const dirty = `${DIRTY}; cd inner; ${DIRTY}`

@@ -30,7 +30,8 @@ export function toolSettings(workspace: Workspace, env: Env): Record<string, str
 
 /** Whether a command is npm's own, and unlikely to start pnpm, so that `OLD_STORE_VARIABLE` would only cause a warning. */
 export function runsOnlyNpm(workspace: Workspace, [program = '', ...words]: string[]): boolean {
-  if (!['npm', 'npx'].includes(nameOf(program))) return false
+  // These run any package's program, and many of those call the project's package manager.
+  if (nameOf(program) !== 'npm' || words.some((word) => ['exec', 'x', 'create', 'init'].includes(word))) return false
   return !words.some((word) => word.includes('pnpm')) && !/\bpnpm\s/.test(manifestOf(workspace))
 }
 

@@ -6,13 +6,15 @@ import { type BytePath, child, readable, toBytes } from '../../model/paths.ts'
 import { abridge, count } from '../../model/units.ts'
 import { worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
+import { unlessGone } from '../../tree/content.ts'
 import { walk } from '../../tree/diff.ts'
 import { Draft, graft } from '../../tree/draft.ts'
 import { movedByBoth } from '../../tree/git/checkouts.ts'
 import { commonDirOf, newFile } from '../../tree/git/directory.ts'
-import { moveIndex } from '../../tree/git/move-index.ts'
+import { type BlobChange, hasBlob, moveIndex } from '../../tree/git/move-index.ts'
 import { readReflog, reflogIdentity } from '../../tree/git/refs.ts'
 import { mergeIndex } from '../../tree/git/staging.ts'
+import { PROJECT } from '../../tree/layout.ts'
 import { each } from '../../tree/merge-types.ts'
 import type { Entry, Key, Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
@@ -124,7 +126,9 @@ async function replay(workspace: Workspace, git: Histories, sides: Sides, wanted
     const key = child(layout.gitDir, 'index')
     draft.set(key, await indexAt(workspace, git, sides, commit))
     log(layout.gitDir, 'HEAD')
-    base = graft(base, sides.theirs, [key])
+    const files = await mergedByGit(workspace, git, sides, rebase, commit)
+    for (const [path, file] of files) draft.set(path, file)
+    base = graft(base, sides.theirs, [key, ...files.keys()])
   }
 
   const notices: Notice[] = [
@@ -156,6 +160,40 @@ function publishedAmong(
     [tip, upstream, ...remotes],
     async (git) => (await git.countBeyond(tip, [upstream, ...remotes])) < (await git.countBeyond(tip, [upstream])),
   )
+}
+
+/**
+ * The new commit's version of each file that both sides have changed, and neither has edited since. Merging such a file
+ * as a whole could conflict where the rebase did not, as when a commit of the workspace's repeats one of the host's.
+ */
+async function mergedByGit(
+  workspace: Workspace,
+  git: Histories,
+  sides: Sides,
+  { upstream, tip, onto }: Rebase,
+  commit: string,
+): Promise<Map<Key, Entry>> {
+  const { store } = workspace
+  const versions = async (to: string): Promise<Map<Key, BlobChange>> =>
+    new Map((await git.changes(upstream, to)).map((change) => [child(PROJECT, change.path), change]))
+  const [ours, theirs, merged] = [await versions(tip), await versions(onto), await versions(commit)]
+  const isCommitted = (tree: Tree, key: Key, version: BlobChange | undefined, mode: number): boolean =>
+    version?.mode === mode &&
+    tree.at(key)?.type === 'file' &&
+    unlessGone(() => hasBlob(store, tree.at(key), version.id)) === true
+  const chosen = [...merged].filter(
+    ([key, { mode }]) =>
+      theirs.has(key) &&
+      isCommitted(sides.ours, key, ours.get(key), mode) &&
+      isCommitted(sides.theirs, key, theirs.get(key), mode),
+  )
+  const blobs = await git.blobs(chosen.map(([, { id }]) => id))
+  const files = new Map<Key, Entry>()
+  for (const [key, { id }] of chosen) {
+    const bytes = blobs.get(id)
+    if (bytes) files.set(key, newFile(store, bytes, sides.theirs.at(key)))
+  }
+  return files
 }
 
 /** The index for the new commit, with what either side had staged. A file that the rebase changes is left unstaged. */

@@ -5,7 +5,7 @@ import { unlessGone } from '../../../tree/content.ts'
 import { compare, type Difference } from '../../../tree/diff.ts'
 import { revertKeys } from '../../../tree/draft.ts'
 import { isInGit } from '../../../tree/git/directory.ts'
-import { keyOf, PROJECT, pathOf } from '../../../tree/layout.ts'
+import { isOutside, keyOf, PROJECT, pathOf } from '../../../tree/layout.ts'
 import type { HeldBack } from '../../../tree/offer.ts'
 import { type Entry, type Key, same, type Tree, treeOf } from '../../../tree/tree.ts'
 import type { Workspace } from '../../../workspace/index.ts'
@@ -66,6 +66,7 @@ export async function withoutAutorun(
       if (isMarker(nameOf(key)) || offered.at(child(parentOf(key), 'HEAD'))) directories.add(parentOf(path))
       if (after?.type === 'link') links.push(key)
     }
+    if (isOutside(key) && after && after.type !== 'dir') judgeInBareRepository(review, key)
     return after?.type === 'dir' && !isInGit(`${key}/`) && nameOf(key) !== '.git'
   })
   const { secrets, questions } = project.policy
@@ -96,6 +97,15 @@ export async function withoutAutorun(
     ),
     heldBack,
   }
+}
+
+/** Outside the project a tree has only what was written, so the host is asked whether a directory is a bare repository. */
+function judgeInBareRepository({ workspace, files, hold }: Review, key: Key): void {
+  const path = pathOf(workspace.layout, key)
+  const directory = /^(.+)\/(?:config|commondir|hooks|hooks\/(?!.*\.sample$).+)$/s.exec(path)?.[1]
+  // The pattern takes the longest directory, which is `hooks` itself for a hook that is called `config`.
+  const candidates = directory ? [directory, ...(/^(.+?)\/hooks\//s.exec(path)?.slice(1) ?? [])] : []
+  if (candidates.some((each) => isBare(files.list(each)))) hold(key, 'it can make Git run programs')
 }
 
 /** Holds back the risky changes to one watched path, and the changed symlinks on the way to it. */
