@@ -91,6 +91,15 @@ test("a commit that repeats the user's, and one that edits the same line, are re
   expect(box.host(`${STATE}; grep '[a-z]' numbers`)).toBe('agent\nuser\nfirst\nagent\nuser\n')
 })
 
+test('a rebase keeps an uncommitted mode, and the revert of a commit that the user made too', () => {
+  const box = new Playground()
+  box.inside(`echo same > lib/alpha; git commit -qam same; git revert --no-edit HEAD
+    ${line(2, 'agent')}; git commit -qam agent; chmod 600 numbers`)
+  box.host(`echo same > lib/alpha; ${line(20, 'user')}; git commit -qam user`)
+  box.ok('apply')
+  expect(box.host('git status -s; cat lib/alpha; stat -c %a numbers')).toBe('alpha\n600\n')
+})
+
 test('apply --force lets the lines of the commits win', () => {
   const box = new Playground()
   box.inside(`${line(2, 'agent')}; git commit -qam agent`)

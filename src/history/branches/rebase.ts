@@ -16,7 +16,7 @@ import { readReflog, reflogIdentity } from '../../tree/git/refs.ts'
 import { mergeIndex } from '../../tree/git/staging.ts'
 import { PROJECT } from '../../tree/layout.ts'
 import { each } from '../../tree/merge-types.ts'
-import type { Entry, Key, Tree } from '../../tree/tree.ts'
+import { type Entry, type Key, sameAccess, type Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import { indexIn } from './checkout.ts'
 import {
@@ -163,35 +163,36 @@ function publishedAmong(
 }
 
 /**
- * The new commit's version of each file that both sides have changed, and neither has edited since. Merging such a file
- * as a whole could conflict where the rebase did not, as when a commit of the workspace's repeats one of the host's.
+ * The new commit's version of each file that neither side has edited since it committed. Merging such a file as a whole
+ * could differ from the rebase, as when a commit of the workspace's repeats one of the host's.
  */
 async function mergedByGit(
   workspace: Workspace,
   git: Histories,
   sides: Sides,
-  { upstream, tip, onto }: Rebase,
+  { tip, onto }: Rebase,
   commit: string,
 ): Promise<Map<Key, Entry>> {
   const { store } = workspace
-  const versions = async (to: string): Promise<Map<Key, BlobChange>> =>
-    new Map((await git.changes(upstream, to)).map((change) => [child(PROJECT, change.path), change]))
-  const [ours, theirs, merged] = [await versions(tip), await versions(onto), await versions(commit)]
-  const isCommitted = (tree: Tree, key: Key, version: BlobChange | undefined, mode: number): boolean =>
-    version?.mode === mode &&
-    tree.at(key)?.type === 'file' &&
-    unlessGone(() => hasBlob(store, tree.at(key), version.id)) === true
-  const chosen = [...merged].filter(
-    ([key, { mode }]) =>
-      theirs.has(key) &&
-      isCommitted(sides.ours, key, ours.get(key), mode) &&
-      isCommitted(sides.theirs, key, theirs.get(key), mode),
-  )
-  const blobs = await git.blobs(chosen.map(([, { id }]) => id))
+  const versions = async (from: string, to: string): Promise<Map<Key, BlobChange>> =>
+    new Map((await git.changes(from, to)).map((change) => [child(PROJECT, change.path), change]))
+  const committed = { ours: await versions(commit, tip), theirs: await versions(commit, onto) }
+  const merged = new Map([...(await versions(tip, commit)), ...(await versions(onto, commit))])
+  const chosen = [...merged].filter(([key, result]) => {
+    const [ours, theirs] = [sides.ours.at(key), sides.theirs.at(key)]
+    // Differing modes are left to the ordinary merge, which also knows those that Git does not store.
+    if (ours?.type !== 'file' || theirs?.type !== 'file' || !sameAccess(ours, theirs)) return false
+    return (['ours', 'theirs'] as const).every((side) => {
+      const { mode, id } = committed[side].get(key) ?? result
+      return mode === result.mode && unlessGone(() => hasBlob(store, sides[side].at(key), id))
+    })
+  })
+  const blobs = await git.blobs(chosen.flatMap(([key, { id }]) => (committed.ours.has(key) ? id : [])))
   const files = new Map<Key, Entry>()
   for (const [key, { id }] of chosen) {
-    const bytes = blobs.get(id)
-    if (bytes) files.set(key, newFile(store, bytes, sides.theirs.at(key)))
+    const [own, bytes] = [sides.ours.at(key), blobs.get(id)]
+    const file = committed.ours.has(key) ? bytes && newFile(store, bytes, own) : own
+    if (file) files.set(key, file)
   }
   return files
 }
