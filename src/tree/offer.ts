@@ -30,8 +30,6 @@ export interface BarredRef {
   reason: Hint
 }
 
-const RUN_BY_GIT = /\/(config|commondir|hooks\/(?!.*\.sample$).+)$/
-
 interface OfferInputs {
   blobs: Blobs
   layout: Layout
@@ -169,22 +167,9 @@ function wasMadeAnew(blobs: Blobs, old: Tree, fresh: Tree): boolean {
   return first === undefined ? !hasBranch(fresh) : /^0+ /.test(first) && !readReflog(blobs, old, 'HEAD').includes(first)
 }
 
-/**
- * Whether a file outside the project is a repository's hook or config. Only the touched part of such a repository is
- * known, so a bare one is recognized by its refs.
- */
-function isRunByGit({ base, head }: OfferInputs, key: Key): boolean {
-  for (let directory = parentOf(key); directory !== ''; directory = parentOf(directory)) {
-    const hasRefs = [base, head].some((tree) => ['refs', 'packed-refs'].some((name) => tree.at(child(directory, name))))
-    const run = RUN_BY_GIT.exec(key.slice(directory.length))
-    if (run && (nameOf(directory) === '.git' || (hasRefs && run.index === 0))) return true
-  }
-  return false
-}
-
 function reasonToHold(inputs: OfferInputs, { key, before, after }: Difference): string | undefined {
   const { blobs, layout } = inputs
-  if (isOutside(key)) return after && isRunByGit(inputs, key) ? 'it can make Git run programs' : undefined
+  if (isOutside(key)) return undefined
   if (key === child(PROJECT, 'pawl.yaml')) return 'it sets the rules for pawl'
   if (key === child(PROJECT, '.git') && before) return "it replaces the project's repository"
   if (isInGit(key)) {

@@ -5,13 +5,15 @@ import { unlessGone } from '../../../tree/content.ts'
 import { compare, type Difference } from '../../../tree/diff.ts'
 import { revertKeys } from '../../../tree/draft.ts'
 import { isInGit } from '../../../tree/git/directory.ts'
-import { isOutside, keyOf, PROJECT, pathOf } from '../../../tree/layout.ts'
+import { keyOf, OUTSIDE, PROJECT, pathOf } from '../../../tree/layout.ts'
 import type { HeldBack } from '../../../tree/offer.ts'
 import { type Entry, type Key, same, type Tree, treeOf } from '../../../tree/tree.ts'
 import type { Workspace } from '../../../workspace/index.ts'
 import { discover, isBare, isMarker, toolDirectories } from './discover.ts'
 import { HostFiles, LARGEST_BYTES, type Lookup, resolveIn } from './files.ts'
 import { type Watched, Watchlist } from './watchlist.ts'
+
+const RUN_BY_GIT = /\/(config|commondir|hooks\/(?!.*\.sample$).+)$/s
 
 /** The change from `base` to `offered` that is being judged, with the host's files that it would land on. */
 interface Review {
@@ -66,9 +68,17 @@ export async function withoutAutorun(
       if (isMarker(nameOf(key)) || offered.at(child(parentOf(key), 'HEAD'))) directories.add(parentOf(path))
       if (after?.type === 'link') links.push(key)
     }
-    if (isOutside(key) && after && after.type !== 'dir') judgeInBareRepository(review, key)
     return after?.type === 'dir' && !isInGit(`${key}/`) && nameOf(key) !== '.git'
   })
+  compare(
+    base.subtree(OUTSIDE),
+    offered.subtree(OUTSIDE),
+    ({ key, after }) => {
+      if (after && isRunByGit(review, key)) review.hold(key, 'it can make Git run programs')
+      return after?.type === 'dir'
+    },
+    OUTSIDE,
+  )
   const { secrets, questions } = project.policy
   for (const command of [questions.notify, ...secrets.flatMap(({ command, revoke }) => [command, revoke])])
     if (command) list.addCommand(toBytes(command), 'pawl', layout.project)
@@ -99,13 +109,21 @@ export async function withoutAutorun(
   }
 }
 
-/** Outside the project a tree has only what was written, so the host is asked whether a directory is a bare repository. */
-function judgeInBareRepository({ workspace, files, hold }: Review, key: Key): void {
-  const path = pathOf(workspace.layout, key)
-  const directory = /^(.+)\/(?:config|commondir|hooks|hooks\/(?!.*\.sample$).+)$/s.exec(path)?.[1]
-  // The pattern takes the longest directory, which is `hooks` itself for a hook that is called `config`.
-  const candidates = directory ? [directory, ...(/^(.+?)\/hooks\//s.exec(path)?.slice(1) ?? [])] : []
-  if (candidates.some((each) => isBare(files.list(each)))) hold(key, 'it can make Git run programs')
+/**
+ * Whether a key outside the project is a repository's hook or config. There a tree has only what was written, so a bare
+ * repository is recognized by refs that the workspace has touched, or else with the help of the host's files.
+ */
+function isRunByGit({ workspace: { layout, state }, base, offered, files }: Review, key: Key): boolean {
+  if (!RUN_BY_GIT.test(key)) return false
+  for (let directory = parentOf(key); directory !== ''; directory = parentOf(directory)) {
+    const run = RUN_BY_GIT.exec(key.slice(directory.length))
+    if (run && nameOf(directory) === '.git') return true
+    if (run?.index !== 0) continue
+    const touched = [base, offered, state.head].flatMap((tree) => [...tree.subtree(directory).entries.keys()])
+    if (touched.includes('refs') || touched.includes('packed-refs')) return true
+    if (isBare([...touched, ...files.list(pathOf(layout, directory))])) return true
+  }
+  return false
 }
 
 /** Holds back the risky changes to one watched path, and the changed symlinks on the way to it. */
