@@ -1,4 +1,5 @@
 // Gives a real repository the objects that it lacks. Git does the work, so each one is checked against its id.
+
 import { randomUUID } from 'node:crypto'
 import { closeSync, mkdirSync, openSync, writeFileSync } from 'node:fs'
 import { removeTree } from '../linux/directories.ts'
@@ -11,6 +12,7 @@ import { changedGitDirs, commonDirOf, readText, shallowEnds } from '../tree/git/
 import { GITLINK, STAT } from '../tree/git/index-file.ts'
 import { OBJECT_FILE } from '../tree/git/offer.ts'
 import { changedRefs, readReflog, readRefs, reflogTarget, STASH } from '../tree/git/refs.ts'
+import { joinedIndex } from '../tree/git/split-index.ts'
 import { readIndex, sameIndex } from '../tree/git/staging.ts'
 import { type Layout, pathOf } from '../tree/layout.ts'
 import { takeChanges } from '../tree/partial.ts'
@@ -68,9 +70,10 @@ function addWanted(store: Store, wanted: Wanted, before: Tree, after: Tree): voi
     }
     return true
   })
-  if (sameIndex(store, before.at('index'), after.at('index'))) return
-  const old = readIndex(store, before.at('index'))?.paths
-  for (const [path, entries] of readIndex(store, after.at('index'))?.paths ?? []) {
+  const [was, is] = [joinedIndex(store, before), joinedIndex(store, after)]
+  if (sameIndex(store, was, is)) return
+  const old = readIndex(store, was)?.paths
+  for (const [path, entries] of readIndex(store, is)?.paths ?? []) {
     for (const { id, stat } of entries) {
       if (stat.readUInt32BE(STAT.mode) !== GITLINK && old?.get(path)?.[0]?.id !== id) wanted.optional.push(id)
     }

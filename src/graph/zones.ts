@@ -1,13 +1,15 @@
 // A workspace has two lines of nodes in the graph. The `project` line joins the host's line through sync and apply. The
 // `outside` line has what was written outside the project. It only ever joins other workspaces' lines, so that an apply
 // does not carry that ancestry to the host.
-import { nameOf } from '../model/paths.ts'
+import { nameOf, parentOf } from '../model/paths.ts'
 import type { Blobs } from '../tree/content.ts'
 import { bothDirectories, topDifferences } from '../tree/diff.ts'
 import { Draft, graft } from '../tree/draft.ts'
 import { isInGit } from '../tree/git/directory.ts'
+import { joinedIndex } from '../tree/git/split-index.ts'
 import { sameIndex } from '../tree/git/staging.ts'
 import { OUTSIDE, SNAPSHOT_ZONES } from '../tree/layout.ts'
+import type { Entry } from '../tree/tree.ts'
 import { type Key, same, Tree } from '../tree/tree.ts'
 import type { State } from './state.ts'
 
@@ -63,8 +65,9 @@ export function eachLine<T>(value: (line: Line) => T): Record<Line, T> {
 /** Returns the topmost keys at which two trees differ. It ignores an index that Git has only refreshed. */
 export function differingKeys(blobs: Blobs, one: Tree, other: Tree): Key[] {
   return topDifferences(one, other).flatMap((difference) => {
-    const { key, before, after } = difference
-    const isRefreshed = isInGit(key) && nameOf(key) === 'index' && sameIndex(blobs, before, after)
+    const { key } = difference
+    const indexIn = (tree: Tree): Entry | undefined => joinedIndex(blobs, tree.subtree(parentOf(key)))
+    const isRefreshed = isInGit(key) && nameOf(key) === 'index' && sameIndex(blobs, indexIn(one), indexIn(other))
     return isRefreshed || bothDirectories(difference) ? [] : key
   })
 }

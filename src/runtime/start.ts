@@ -79,6 +79,8 @@ async function start(workspace: Locked, usesSnapshot: boolean): Promise<WorkingC
   // A workspace that follows the host needs no notice: it has just synced the host's in-place edits.
   if (!workspace.config.follow) workspace.pendingNotices.push(...(await linkedEditNotices(workspace)))
   workingCopy.captures.noteCleanStart()
-  if (isNew || disk.shows) workspace.pendingNotices.push(...(await refreshIndexes(workspace)))
+  // On a disk of its own, every file has a new inode.
+  const shown = isNew && !engine.mountsSnapshot ? Tree.empty : undefined
+  if (isNew || disk.shows) workspace.pendingNotices.push(...(await refreshIndexes(workspace, shown)))
   return workingCopy
 }

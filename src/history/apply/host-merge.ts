@@ -121,6 +121,6 @@ export async function writeHost(
     pathOf: (key) => pathOf(layout, key),
     commit: (within) => transaction.commit({ within }),
   })
-  await refreshHostIndexes(workspace, before, after)
+  await refreshHostIndexes(workspace, before, after, [workspace.state.head, ...earlier])
   return takeLeftovers(store.catalog, workspace.project.id)
 }

@@ -12,7 +12,12 @@ import type { Workspace } from '../../workspace/index.ts'
  * journal of its own, because a file's change time is known only when it is in place. It never fails: the files are
  * already written, and `git status` would update the cache too.
  */
-export async function refreshHostIndexes(workspace: Workspace, before: Tree, after: Tree): Promise<void> {
+export async function refreshHostIndexes(
+  workspace: Workspace,
+  before: Tree,
+  after: Tree,
+  sources: Tree[],
+): Promise<void> {
   const { store, layout, project } = workspace
   const toPath = (key: Key): string => pathOf(layout, key)
   try {
@@ -20,6 +25,7 @@ export async function refreshHostIndexes(workspace: Workspace, before: Tree, aft
       blobs: store,
       layout,
       tree: after,
+      sources: [before, ...sources],
       keys: writtenFiles(before, after),
       stat: async (keys) => Beneath.with('/', (root) => statsBeneath(root, keys.map(toPath))),
     })

@@ -6,10 +6,14 @@ import { type Locked, Transaction } from '../../workspace/index.ts'
 
 /**
  * Prepares a transaction that updates the `lstat` cache of Git's indexes in a running workspace. `shown` is what its
- * files held before pawl wrote the head, or undefined for a working copy that was just built on the snapshot. Returns
- * undefined if no index has to change.
+ * files held before pawl wrote the head, or undefined for a working copy that was just built on the snapshot. `from` has the
+ * other trees that the head was made from. Returns undefined if no index has to change.
  */
-export async function refreshingIndexes(workspace: Locked, shown?: Tree): Promise<Transaction | undefined> {
+export async function refreshingIndexes(
+  workspace: Locked,
+  shown?: Tree,
+  from: Tree[] = [],
+): Promise<Transaction | undefined> {
   const { store, layout, state, workingCopy, workingState } = workspace
   if (!workingCopy) return undefined
   const keys = new Set(shown && writtenFiles(shown, state.head))
@@ -22,6 +26,8 @@ export async function refreshingIndexes(workspace: Locked, shown?: Tree): Promis
     blobs: store,
     layout,
     tree: state.head,
+    sources: [state.head, ...(shown ? [shown] : []), ...from],
+    trusted: state.base,
     keys: [...keys],
     stat: (files) => workingCopy.channel.call('stat', { paths: files.map((key) => pathOf(layout, key)) }),
   }).catch((error) => {

@@ -75,12 +75,17 @@ export async function commitAndCheckOut(
   const { showing = workspace.state.head } = checkOutOptions
   const notices = await commitAndShow(workspace, transaction, checkOutOptions)
   repeatable.delete(workspace)
-  return [...(lost?.notices ?? []), ...stopped, ...notices, ...(await refreshIndexes(workspace, showing))]
+  return [
+    ...(lost?.notices ?? []),
+    ...stopped,
+    ...notices,
+    ...(await refreshIndexes(workspace, showing, checkOutOptions.from)),
+  ]
 }
 
 /** Lets Git see that the files which pawl has written are clean. Call while no process can write. */
-export async function refreshIndexes(workspace: Locked, shown?: Tree): Promise<Notice[]> {
-  const transaction = await refreshingIndexes(workspace, shown)
+export async function refreshIndexes(workspace: Locked, shown?: Tree, from?: Tree[]): Promise<Notice[]> {
+  const transaction = await refreshingIndexes(workspace, shown, from)
   return transaction ? commitAndShow(workspace, transaction, {}) : []
 }
 

@@ -13,8 +13,10 @@ import { type BytePath, below, child, nameOf, native, parentOf, toText } from '.
 import { eachOf, inSlices } from '../../model/slices.ts'
 import { walk } from '../../tree/diff.ts'
 import { Draft } from '../../tree/draft.ts'
+import { joinedIndex } from '../../tree/git/split-index.ts'
 import { type Copy, mergeIndex, restampingIndex } from '../../tree/git/staging.ts'
 import { type Layout, PROJECT } from '../../tree/layout.ts'
+import { each } from '../../tree/merge-types.ts'
 import { type DirEntry, type FileEntry, type Key, same, type Tree } from '../../tree/tree.ts'
 import { logError } from '../daemon-log.ts'
 import type { LayerFile } from '../external-contents.ts'
@@ -80,8 +82,14 @@ export async function takeLayer(store: Store, request: LayerRequest): Promise<La
 /** Returns `host` with a Git index that stages the same files, but whose stat cache matches the layer's copies. */
 export function withLayerIndex(store: Store, layout: Layout, layer: Layer, host: Tree): Tree {
   const key = child(layout.gitDir, 'index')
-  const files = { base: layer.source.at(key), ours: layer.tree.at(key), theirs: host.at(key) }
-  const index = same(files.base, files.theirs) ? files.ours : files.theirs && mergeIndex(store, files, 'theirs')
+  const trees = { base: layer.source, ours: layer.tree, theirs: host }
+  const merged = (): ReturnType<typeof mergeIndex> =>
+    mergeIndex(
+      store,
+      each(trees, (tree) => joinedIndex(store, tree.subtree(layout.gitDir))),
+      'theirs',
+    )
+  const index = same(layer.source.at(key), host.at(key)) ? layer.tree.at(key) : host.at(key) && merged()
   return index && index !== 'conflict' ? new Draft(host).set(key, index).finish() : host
 }
 
@@ -187,7 +195,11 @@ async function withOwnIndex(
   const key = child(layout.gitDir, 'index')
   const index = source.at(key)
   if (index?.type !== 'file' || index.size === 0) return source
-  store.write(readFileSync(native(layer.at(key))))
+  for (const [name, { type }] of source.subtree(layout.gitDir).entries) {
+    if (type === 'file' && /^(index$|sharedindex\.)/.test(name))
+      store.write(readFileSync(native(layer.at(child(layout.gitDir, name)))))
+  }
+  const joined = joinedIndex(store, source.subtree(layout.gitDir))
   const copyOf = (path: BytePath): Copy | undefined => {
     const fresh = copies.get(child(PROJECT, path))
     if (fresh) return fresh
@@ -195,7 +207,7 @@ async function withOwnIndex(
     const copy = original && statAt(layer.directory(parentOf(child(PROJECT, path))), nameOf(path))
     return copy && { original, copy }
   }
-  const restamped = await inSlices(restampingIndex(store, index, copyOf))
+  const restamped = await inSlices(restampingIndex(store, joined?.type === 'file' ? joined : index, copyOf))
   await materialize(store, directory, creation(`${key}.lock`, restamped))
   renameSync(native(layer.at(`${key}.lock`)), native(layer.at(key)))
   return new Draft(source).set(key, restamped).finish()

@@ -43,12 +43,23 @@ export function parseIndex(bytes: Buffer): Index | undefined {
 }
 
 export function* parsingIndex(bytes: Buffer): Sliced<Index | undefined> {
+  const file = yield* parsingIndexFile(bytes)
+  return file?.link ? undefined : file?.index
+}
+
+interface IndexFile {
+  index: Index
+  /** The extension that makes it a split index. */
+  link: Buffer | undefined
+}
+
+export function* parsingIndexFile(bytes: Buffer): Sliced<IndexFile | undefined> {
   if (bytes.toString('latin1', 0, 4) !== 'DIRC') return undefined
   // The file does not say whether it uses SHA-1 or SHA-256, but it parses with only one of the two hash lengths.
   for (const hashBytes of [20, 32]) {
     try {
-      const index = yield* parseWith(bytes, hashBytes)
-      if (index) return index
+      const file = yield* parseWith(bytes, hashBytes)
+      if (file) return file
     } catch (error) {
       if (!(error instanceof RangeError)) throw error
     }
@@ -56,7 +67,7 @@ export function* parsingIndex(bytes: Buffer): Sliced<Index | undefined> {
   return undefined
 }
 
-function* parseWith(bytes: Buffer, hashBytes: number): Sliced<Index | undefined> {
+function* parseWith(bytes: Buffer, hashBytes: number): Sliced<IndexFile | undefined> {
   const index: Index = { hashBytes, sparse: false, paths: new Map() }
   const compressed = bytes.readUInt32BE(4) === 4
   let at = HEADER
@@ -79,16 +90,18 @@ function* parseWith(bytes: Buffer, hashBytes: number): Sliced<Index | undefined>
     at = compressed ? end + 1 : start + ((end - start + 8) & ~7)
     const stat = bytes.subarray(start, start + STAT.length)
     const entry = { stat, id, flags: flags & ~HAS_EXTENDED & ~NAME_LENGTH, extended }
-    index.paths.set(path, [...(index.paths.get(path) ?? []), entry])
+    if (!index.paths.get(path)?.push(entry)) index.paths.set(path, [entry])
     if (left % SLICE_ITEMS === 0) yield
   }
+  let link: Buffer | undefined
   for (; at < bytes.length - hashBytes; at += 8 + bytes.readUInt32BE(at + 4)) {
     // Extensions in capitals are caches, which Git rebuilds.
     const extension = bytes.toString('latin1', at, at + 4)
     if (extension === 'sdir') index.sparse = true
+    else if (extension === 'link') link = bytes.subarray(at + 8, at + 8 + bytes.readUInt32BE(at + 4))
     else if (!/^[A-Z]/.test(extension)) return undefined
   }
-  return at === bytes.length - hashBytes ? index : undefined
+  return at === bytes.length - hashBytes ? { index, link } : undefined
 }
 
 export function formatIndex(index: Index): Buffer {

@@ -1,4 +1,5 @@
 // Merges a Git directory by meaning: refs as a map, the index per entry, reflogs and stashes as lists.
+
 import { child, nameOf } from '../../model/paths.ts'
 import { compare } from '../diff.ts'
 import { Draft, graft } from '../draft.ts'
@@ -17,6 +18,7 @@ import {
   writeRefs,
 } from './refs.ts'
 import { usesReftable } from './reftable.ts'
+import { joinedIndex } from './split-index.ts'
 import { mergeIndex } from './staging.ts'
 import { summarizeGitDir } from './summary.ts'
 
@@ -72,7 +74,9 @@ function mergePart(merging: Merging, key: Key, parts: Entries, dirs: Three<Tree>
   if (name === 'objects') return mergeObjects(merging, key, parts, dirs)
   if (name === 'worktrees') return mergeWorktrees(merging, key, parts, dirs)
   if (name === 'index') {
-    const merged = mergeIndex(merging.blobs, parts, indexWinner(merging, dirs, common))
+    const joined = each(dirs, (gitDir) => joinedIndex(merging.blobs, gitDir))
+    const merged = mergeIndex(merging.blobs, joined, indexWinner(merging, dirs, common))
+    if (merged === joined.ours) return parts.ours
     if (merged !== 'conflict') return merged
     merging.conflicts.push({ key })
     return parts[merging.prefer ?? 'ours']

@@ -4,6 +4,7 @@ import { compare } from '../diff.ts'
 import { type Key, type Tree, treeOf } from '../tree.ts'
 import { isScratch, NESTING } from './directory.ts'
 import { changedRefs, REF_FILES, readReflog, readRefs, reflogTarget, STASH } from './refs.ts'
+import { joinedIndex } from './split-index.ts'
 import { sameIndex } from './staging.ts'
 
 /** The meaningful differences between two states of a Git directory. New objects or a repack alone do not count. */
@@ -19,7 +20,7 @@ const BY_MEANING = [...REF_FILES, ...NESTING, 'index', 'objects', 'logs']
 export function summarizeGitDir(blobs: Blobs, before: Tree, after: Tree): GitSummary | undefined {
   const [old, fresh] = [readRefs(blobs, before), readRefs(blobs, after)]
   const refs = changedRefs(old, fresh).map((name) => ({ name, from: old.get(name), to: fresh.get(name) }))
-  const index = !sameIndex(blobs, before.at('index'), after.at('index'))
+  const index = !sameIndex(blobs, joinedIndex(blobs, before), joinedIndex(blobs, after))
   const files = otherFiles(before, after).filter((name) => !isScratch(name))
   const stashes = (gitDir: Tree): string => readReflog(blobs, gitDir, STASH).map(reflogTarget).join()
   if (old.get(STASH) === fresh.get(STASH) && stashes(before) !== stashes(after)) files.push(child('logs', STASH))

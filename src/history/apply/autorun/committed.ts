@@ -1,5 +1,6 @@
 // Finds changes in commits and in the index that the host would run by itself. A checkout, rebase, stash or restore on
 // the host writes out what Git has stored, so each version that an apply gives to Git is judged like a work tree file.
+
 import { hash } from 'node:crypto'
 import { shown } from '../../../evidence/index.ts'
 import { type Git, linesOf } from '../../../git/index.ts'
@@ -10,6 +11,7 @@ import { Draft, graft } from '../../../tree/draft.ts'
 import { newFile } from '../../../tree/git/directory.ts'
 import { formatIndex, GITLINK, STAT } from '../../../tree/git/index-file.ts'
 import { positionOf } from '../../../tree/git/refs.ts'
+import { joinedIndex } from '../../../tree/git/split-index.ts'
 import { readIndex, sameIndex, staged } from '../../../tree/git/staging.ts'
 import { submoduleRepositories } from '../../../tree/git/submodules.ts'
 import { workTreeOf } from '../../../tree/git/work-trees.ts'
@@ -206,7 +208,7 @@ export async function withoutStaged(repository: Repository): Promise<Tree> {
   const { workspace, gitDir, offered } = repository
   const { store, state } = workspace
   const [top, indexKey] = [topOf(repository), child(gitDir, 'index')]
-  const [old, file] = [state.base.at(indexKey), offered.at(indexKey)]
+  const [old, file] = [state.base, offered].map((tree) => joinedIndex(store, tree.subtree(gitDir)))
   if (file?.type !== 'file' || sameIndex(store, old, file)) return offered
   const [before, index] = [readIndex(store, old)?.paths, readIndex(store, file)]
   if (!index) return offered

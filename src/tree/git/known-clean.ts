@@ -1,0 +1,71 @@
+// Finds the files that Git took for clean in another copy of a checkout. pawl cannot hash a file that Git converts, as
+// with `core.autocrlf` or LFS, because it runs no filter. But the index of the copy that the file came from has the id.
+import { type BytePath, child } from '../../model/paths.ts'
+import { inSlices } from '../../model/slices.ts'
+import { type Blobs, unlessGone } from '../content.ts'
+import type { FileEntry, Key, Tree } from '../tree.ts'
+import { type Index, type IndexEntry, parsingIndex, STAT } from './index-file.ts'
+import { joinedIndex } from './split-index.ts'
+import { isUnmodified } from './staging.ts'
+
+/** Another copy of the checkout at `top`, with its own index. */
+export class OtherCopy {
+  private readonly files: Tree
+  private readonly file: FileEntry
+  private readonly read: () => Buffer
+  private bytes: Buffer | undefined
+  private index: Index | undefined
+
+  private constructor(blobs: Blobs, files: Tree, file: FileEntry) {
+    this.files = files
+    this.file = file
+    this.read = () => unlessGone(() => blobs.read(file)) ?? Buffer.alloc(0)
+  }
+
+  static in(blobs: Blobs, tree: Tree, gitDir: Key): OtherCopy | undefined {
+    const file = unlessGone(() => joinedIndex(blobs, tree.subtree(gitDir)))
+    return file?.type === 'file' ? new OtherCopy(blobs, tree, file) : undefined
+  }
+
+  /** A quick test that needs no `parse`. If it fails, so does `verdictOn`. */
+  mayKnow(key: Key, file: FileEntry): boolean {
+    const twin = this.twinOf(key, file)
+    if (!twin) return false
+    this.bytes ??= this.read()
+    return this.bytes.includes(cachedTime(twin.mtime))
+  }
+
+  async parse(): Promise<void> {
+    this.index ??= await inSlices(parsingIndex(this.bytes ?? this.read()))
+  }
+
+  /**
+   * Whether this copy has the same content at `path`, staged as `id`. It is `certain` if Git would not read the file
+   * here, and `likely` if only its time and size are as cached.
+   */
+  verdictOn(top: Key, path: BytePath, file: FileEntry, id: string): 'certain' | 'likely' | undefined {
+    const twin = this.twinOf(child(top, path), file)
+    const [entry] = this.index?.paths.get(path) ?? []
+    if (!twin || entry?.id !== id || !hasTimeAndSize(entry, twin)) return undefined
+    return isUnmodified(entry, twin, this.file) ? 'certain' : 'likely'
+  }
+
+  private twinOf(key: Key, { content }: FileEntry): FileEntry | undefined {
+    const twin = this.files.at(key)
+    return twin?.type === 'file' && twin.content === content ? twin : undefined
+  }
+}
+
+/** A time in nanoseconds, as an index stores it. */
+export function cachedTime(time: string): Buffer {
+  const bytes = Buffer.alloc(8)
+  bytes.writeUInt32BE(Number(BigInt.asUintN(32, BigInt(time) / 1_000_000_000n)))
+  bytes.writeUInt32BE(Number(BigInt.asUintN(32, BigInt(time) % 1_000_000_000n)), 4)
+  return bytes
+}
+
+function hasTimeAndSize({ stat }: IndexEntry, { mtime, size }: FileEntry): boolean {
+  return (
+    cachedTime(mtime).equals(stat.subarray(STAT.mtime, STAT.device)) && stat.readUInt32BE(STAT.size) === size % 2 ** 32
+  )
+}
