@@ -1,5 +1,6 @@
 // Scratch is checkpointed and forked, but never pending.
 import { expect, test } from 'vitest'
+import { pinnedTool } from '../../scripts/pinned-tools.js'
 import { ABSENT, describe, Playground, REPOSITORY } from '../support/playground.ts'
 
 const litter = (box, text) => `mkdir -p ~/.cache/tool ~/.local/share/pnpm/store ~/.vscode-server/bin ~/.claude/todos
@@ -124,27 +125,37 @@ test('an install is counted apart and folded, and hides neither the source besid
   expect(box.json('ls')[0]).toMatchObject({ pending: 62, ignored: 60 })
 })
 
-test('pnpm is pointed at its usual store only if the user chose none, on the host or inside', () => {
-  const box = new Playground(`${REPOSITORY}; echo '{"packageManager": "pnpm@10.15.0"}' > package.json`)
+const UNUSUAL_STORE = `mkdir node_modules; echo 'storeDir: /srv/old/v10' > node_modules/.modules.yaml`
+
+test('pnpm finds its usual store with no variable for npm to warn about, and keeps one that is in the project', () => {
+  const box = new Playground(`${REPOSITORY}; cp -a '${pinnedTool('pnpm')}/../pnpm' cache; echo {} > package.json
+    touch pnpm-lock.yaml`)
+  const where = 'node cache/pnpm/bin/pnpm.cjs store path'
+  expect(box.inside(`${where}; npm config get fund 2>&1`)).toBe(`${box.host(where)}true\n`)
+  expect(box.pending()).toEqual([])
+  expect(box.inside(`mkdir .pnpm-store; ${where}`)).toBe(`${box.project}/.pnpm-store/v10\n`)
+})
+
+test("pnpm is pointed at the host's unusual store only if the user chose none, on the host or inside", () => {
+  const box = new Playground(`${REPOSITORY}; ${UNUSUAL_STORE}`)
   const given = (script = ':') => box.inside(`echo "$npm_config_store_dir"; ${script}`).trim()
-  expect(given('echo store-dir=/srv/store > .npmrc')).toBe(`${box.home}/.local/share/pnpm/store`)
+  expect(given('echo store-dir=/srv/store > .npmrc')).toBe('/srv/old')
   expect(given('rm .npmrc; mkdir -p ~/.config/pnpm; echo store-dir=/srv/store > ~/.config/pnpm/rc')).toBe('')
   expect(given('rm ~/.config/pnpm/rc')).toBe('')
-  box.host(`mkdir node_modules; echo 'storeDir: /srv/old/v10' > node_modules/.modules.yaml`)
   expect(given()).toBe('/srv/old')
   box.host('echo store-dir=/srv/new > ~/.npmrc')
   expect(given()).toBe('')
 })
 
 test('the variable that npm warns about is kept from npm itself, and from a project of pnpm 11', () => {
-  const box = new Playground(`${REPOSITORY}; echo '{"packageManager": "pnpm@10.15.0"}' > package.json`)
-  expect(box.ok('run', '--', 'npm', 'config', 'get', 'store-dir').trim()).toBe('undefined')
-  box.host(
-    `echo '{"scripts": {"setup": "echo pnpm install $npm_config_store_dir"}}' > package.json; touch pnpm-lock.yaml`,
+  const box = new Playground(
+    `${REPOSITORY}; ${UNUSUAL_STORE}; echo '{"packageManager": "pnpm@10.15.0"}' > package.json`,
   )
-  expect(box.ok('run', '--', 'npm', 'run', '--silent', 'setup')).toContain('/pnpm/store')
+  expect(box.ok('run', '--', 'npm', 'config', 'get', 'store-dir').trim()).toBe('undefined')
+  box.host(`echo '{"scripts": {"setup": "echo pnpm install $npm_config_store_dir"}}' > package.json`)
+  expect(box.ok('run', '--', 'npm', 'run', '--silent', 'setup')).toContain('/srv/old')
   box.host(`echo '{"packageManager": "pnpm@11.0.0"}' > package.json`)
-  expect(box.inside('env | grep store_dir')).toBe(`pnpm_config_store_dir=${box.home}/.local/share/pnpm/store\n`)
+  expect(box.inside('env | grep store_dir')).toBe('pnpm_config_store_dir=/srv/old\n')
 })
 
 test('the goal that init writes is in no report or briefing until it is edited', () => {

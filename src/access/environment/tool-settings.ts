@@ -7,23 +7,18 @@ import { readText } from '../../tree/git/directory.ts'
 import { keyOf, PROJECT } from '../../tree/layout.ts'
 import type { Workspace } from '../../workspace/index.ts'
 
-const OF_PNPM = ['pnpm-lock.yaml', 'pnpm-workspace.yaml']
-const OF_OTHER_MANAGERS = [
-  ...['package-lock.json', 'npm-shrinkwrap.json', 'node_modules/.package-lock.json'],
-  ...['yarn.lock', 'bun.lock', 'bun.lockb', 'deno.lock'],
-]
 /** The only variable for the store that pnpm reads up to version 10. npm reads it too, and warns. */
 export const OLD_STORE_VARIABLE = 'npm_config_store_dir'
 const STORE_SETTING = /^\s*(p?npm_config_)?store[-_]?dir\b/im
 
 /**
- * Points pnpm at the store that it uses on the host. Hard links cannot cross overlays, so pnpm would otherwise make a
- * new store inside the project, and refuse an existing install. Given a store, it copies instead.
+ * Points pnpm at the store that the host installed from, if that is an unusual one, as for a project on another disk
+ * than the home directory. pnpm would refuse the install otherwise. It finds the usual store with the tracer's help.
  */
 export function toolSettings(workspace: Workspace, env: Env): Record<string, string> {
   const modules = textOf(child(workspace.project.root, 'node_modules/.modules.yaml'))
-  const store = installedFrom(modules) ?? (needsStore(workspace, env) && defaultStore(env))
-  if (!store || isChosen(workspace, env)) return {}
+  const store = installedFrom(modules)
+  if (!store || store === defaultStore(env) || isChosen(workspace, env)) return {}
   const version = /packageManager"?\s*:\s*"?pnpm@(\d+)/.exec(`${manifestOf(workspace)}${modules}`)?.[1]
   return { pnpm_config_store_dir: store, ...(Number(version ?? 0) <= 10 && { [OLD_STORE_VARIABLE]: store }) }
 }
@@ -41,19 +36,6 @@ function manifestOf({ store, state }: Workspace): string {
 
 function installedFrom(modules: string): string | undefined {
   return /^\s*"?storeDir"?: ["']?(\/.*?)\/v\d+["']?,?$/m.exec(modules)?.[1]
-}
-
-/** Whether pnpm is likely to install this project. The variables are not set elsewhere, since npm warns about them. */
-function needsStore({ store, state }: Workspace, env: Env): boolean {
-  const files = state.head.subtree(PROJECT)
-  const has = (name: string): boolean => files.at(name) !== undefined
-  // An install from a store in the project would be refused with any other.
-  if (has('.pnpm-store')) return false
-  if (OF_PNPM.some(has)) return true
-  if (!has('package.json') || OF_OTHER_MANAGERS.some(has)) return false
-  const declared = /"packageManager"\s*:\s*"(\w+)@/.exec(readText(store, files.at('package.json')))?.[1]
-  if (declared) return declared === 'pnpm'
-  return (env.PATH ?? '').split(':').some((directory) => directory.startsWith('/') && existsSync(`${directory}/pnpm`))
 }
 
 function defaultStore({ HOME, PNPM_HOME, XDG_DATA_HOME }: Env): string | undefined {

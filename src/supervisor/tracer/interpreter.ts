@@ -22,6 +22,7 @@ import { absolutePath, type Caller, mayWrite } from './callers.ts'
 import type { Connections } from './connections.ts'
 import { type CallDecision, Guard } from './guard.ts'
 import { migrate } from './migrate.ts'
+import { isStoreTrial, STORE_IN_PROJECT } from './pnpm.ts'
 import { changed, created, exchanged, isSameFor, type Postcondition, removed, renamed } from './postconditions.ts'
 import { ReadCache } from './read-cache.ts'
 import type { Recorder } from './recorder.ts'
@@ -235,9 +236,15 @@ export class Interpreter {
     // copies the objects if it is told that they are on another filesystem.
     if (original && caller.exe.endsWith('/git') && GIT_OBJECTS.test(original.path) && this.isInLower(original.path))
       return os.errno.EXDEV
+    if (original && found && isStoreTrial(original.path, found.path) && !this.hasOwnStore(original.path)) return 0
     if (original) this.recorder.touch(caller.tag, original.path, { likely: false })
     // The file may be memory-mapped under its other name.
     return void this.create(caller, found, true)
+  }
+
+  /** Whether the overlay around `path` has a pnpm store already. What was installed from it works with no other. */
+  private hasOwnStore(path: BytePath): boolean {
+    return modeAt(this.rootFd, child(this.overlayOf(path)?.target ?? '/', STORE_IN_PROJECT).slice(1)) !== undefined
   }
 
   /** Whether a lower layer of its overlay has this path. */
