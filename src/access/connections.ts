@@ -1,29 +1,22 @@
 // Decides whether a workspace may open a connection.
 
-import { isIP } from 'node:net'
-import { connectTunnel, ownEndpoints, resolveHost } from '../egress/index.ts'
+import { connectTunnel, resolveHost } from '../egress/index.ts'
 import { hasTcpListener } from '../linux/socket-table.ts'
-import { child, readable, toText } from '../model/paths.ts'
+import { readable } from '../model/paths.ts'
 import {
   canonicalHost,
-  decideHost,
   type Endpoint,
   formatEndpoint,
-  type HostDecision,
   hostMatch,
   hostRuleAt,
   LOCALHOST,
-  parseHost,
   WEB_PORTS,
 } from '../policy/hosts.ts'
-import type { Policy } from '../policy/policy.ts'
 import type { Asker, Destination, Refusal, SupervisorEvents } from '../protocol/supervisor.ts'
-import type { Project } from '../sources/index.ts'
-import { commonDirOf } from '../tree/git/directory.ts'
-import { pathOf } from '../tree/layout.ts'
 import type { Origin, Questions, WorkingCopy, Workspace } from '../workspace/index.ts'
 import { renewalOf } from './agents/private-files.ts'
 import { reopen } from './agents/sealed.ts'
+import { isHiddenName, judgeOf } from './host-judge.ts'
 
 export const SSH_AGENT = 'ssh-agent'
 
@@ -35,61 +28,6 @@ export function originOf({ log, agentState }: Workspace, workingCopy: WorkingCop
   if (known) return known
   const session = agentState.sessions?.[log.started(tag)?.session ?? '']
   return { env: { ...process.env, SSH_AUTH_SOCK: undefined }, provider: session?.isOwners && session.provider }
-}
-
-/** The servers that the user's own settings name: mirrors, proxies and Git remotes. */
-export function ownEndpointsOf({ layout, rulebook }: Project, origin: Origin): Endpoint[] {
-  origin.own ??= ownEndpoints(
-    origin.env,
-    toText(rulebook.places.home),
-    toText(pathOf(layout, child(commonDirOf(layout.gitDir), 'config'))),
-  )
-  return origin.own
-}
-
-interface HostJudge {
-  /** Whether the name is denied, or must be asked about, before it is looked up. */
-  beforeLookup: 'deny' | 'ask' | undefined
-  /** Judges the connection by the latest rules. */
-  decide(address: string | undefined): HostDecision
-}
-
-export function judgeOf(
-  project: Project,
-  workspace: number | undefined,
-  endpoint: Endpoint,
-  origin: Origin,
-): HostJudge {
-  const { rulebook } = project
-  const needed = (origin.provider ?? []).map((subject) => ({
-    subject,
-    rule: 'allow' as const,
-    source: "the agent's provider",
-  }))
-  const inForce = (): Policy => {
-    const written = rulebook.policyFor(workspace)
-    return needed.length > 0 ? { ...written, hosts: [...needed, ...written.hosts] } : written
-  }
-  const policy = inForce()
-  const named = [...policy.secrets.flatMap(({ hosts }) => hosts), ...(origin.provider ?? [])].flatMap(
-    (each) => parseHost(each) ?? [],
-  )
-  const own = [
-    ...ownEndpointsOf(project, origin),
-    ...named.flatMap(({ host: name, port }) => (port ? { host: name, port } : [])),
-  ]
-  const opensAddress = policy.hosts.some(({ rule, subject }) => {
-    const { host = '', port = endpoint.port } = parseHost(subject) ?? {}
-    return rule !== 'deny' && (isIP(host) || host === LOCALHOST) && port === endpoint.port
-  })
-  const { verdict } = decideHost(policy, endpoint, undefined, own)
-  const isDenied = verdict === 'deny' && (!opensAddress || hostRuleAt(policy.hosts, endpoint)?.rule === 'deny')
-  // While the web is open, any name may be looked up, so nothing is gained by asking first.
-  const asksFirst = policy.networkDefault?.rule === 'ask' && !isIP(endpoint.host) && endpoint.host !== LOCALHOST
-  return {
-    beforeLookup: isDenied ? 'deny' : verdict === 'ask' && asksFirst ? 'ask' : undefined,
-    decide: (address) => decideHost(inForce(), endpoint, address, own),
-  }
 }
 
 type Admission = { endpoint: Endpoint; judged: Endpoint; addresses: string[] } | { endpoint: string; refusal: Refusal }
@@ -113,7 +51,9 @@ async function admit(
   // A DNS lookup can carry data to whoever serves the name, so a name that is denied is not looked up.
   if (beforeLookup === 'ask' && !(await ask(endpoint, undefined)))
     return { endpoint: formatEndpoint(endpoint), refusal: 'denied' }
-  const addresses = beforeLookup === 'deny' ? [] : await resolveHost(request.host, request.address)
+  const found = beforeLookup === 'deny' ? [] : await resolveHost(request.host, request.address)
+  const isHidden = isHiddenName(workspace, origin, endpoint.host, found[0])
+  const addresses = isHidden ? [] : found
   const { verdict, judged } = decide(addresses[0])
   // A command that polls for its own server on localhost is not trying to reach the host, so nothing is asked or
   // denied.
@@ -125,7 +65,8 @@ async function admit(
   const isAnswered = beforeLookup === 'ask' && judged.host === endpoint.host
   if (verdict === 'deny' || (verdict === 'ask' && !isAnswered && !(await ask(judged, addresses[0]))))
     return { endpoint: formatEndpoint(judged), refusal: 'denied' }
-  return { endpoint, judged, addresses }
+  // A name with no addresses would go to the host's proxy, which may well reach the private one.
+  return isHidden ? { endpoint: formatEndpoint(endpoint), refusal: 'unreachable' } : { endpoint, judged, addresses }
 }
 
 /** The hosts that a program may mean, with the likeliest first. */

@@ -12,7 +12,7 @@ import { escapePattern, parsePattern } from '../policy/pattern.ts'
 import type { RuleInfo } from '../protocol/api.ts'
 import { isInPlan } from '../sources/index.ts'
 import { keyOf, pathOf } from '../tree/layout.ts'
-import { judgeOf } from './connections.ts'
+import { judgeOf } from './host-judge.ts'
 import { hostOf, type Scope, subjectOf, withRealParents } from './subjects.ts'
 
 /** Lists the rules, with defaults first. A default for paths is listed only if it matches something. */

@@ -3,15 +3,14 @@
 import { isIP } from 'node:net'
 import { setTimeout } from 'node:timers/promises'
 import { lookUpOnHost, proxyFor } from '../egress/index.ts'
-import { canonicalHost, classOf, hostRuleAt, parseHost, WEB_PORTS } from '../policy/hosts.ts'
+import { canonicalHost, classOf, hostRuleAt, WEB_PORTS } from '../policy/hosts.ts'
 import { PIPED } from '../protocol/effects.ts'
 import type { Lookup, SupervisorEvents } from '../protocol/supervisor.ts'
 import type { Origin, WorkingCopy, Workspace } from '../workspace/index.ts'
-import { judgeOf, originOf, ownEndpointsOf } from './connections.ts'
+import { originOf } from './connections.ts'
+import { isAllowedOnAnyPort, isHiddenName, portsToTry } from './host-judge.ts'
 
 const WITHHELD: Lookup = { outcome: 'withheld' }
-/** No rule can name this port, so it stands for all those that none names. */
-const OTHER_PORT = 0
 /** Behind a proxy the host's DNS may never answer, and the program's resolver gives up after a few seconds. */
 const PROXY_PATIENCE_MS = 3000
 /** The workspace's own stand-ins lie here. */
@@ -25,18 +24,20 @@ export async function lookUpName(
   const host = canonicalHost(name)
   if (isIP(host) || !/^[\w-]+(\.[\w-]+)*$/.test(host)) return WITHHELD
   const origin = originOf(workspace, workingCopy, asker.tag)
-  const ports = portsToTry(workspace, origin)
-  const isAllowed = (address?: string): boolean =>
-    ports.some(
-      (port) => judgeOf(workspace.project, workspace.id, { host, port }, origin).decide(address).verdict === 'allow',
-    )
+  const isAllowed = (address?: string): boolean => isAllowedOnAnyPort(workspace, origin, host, address)
   if (!isAllowed()) return WITHHELD
 
   const wantsAddress = type === 'A' || type === 'AAAA'
-  if (!wantsAddress && !mayReadRecords(workspace, host, ports)) return WITHHELD
+  if (!wantsAddress && !mayReadRecords(workspace, origin, host)) return WITHHELD
   const mayBeProxied = wantsAddress && hasProxy(origin, host)
   const lookup = lookUpOnHost(host, type)
-  const found = await (mayBeProxied ? Promise.race([lookup, setTimeout(PROXY_PATIENCE_MS, WITHHELD)]) : lookup)
+  const onHost = await (mayBeProxied ? Promise.race([lookup, setTimeout(PROXY_PATIENCE_MS, WITHHELD)]) : lookup)
+  // An empty answer, unlike "no such name", tells that the name has records of another type.
+  const isHidden =
+    onHost.outcome === 'addresses'
+      ? isHiddenName(workspace, origin, host, onHost.addresses[0])
+      : onHost.outcome === 'records' && !mayReadRecords(workspace, origin, host)
+  const found: Lookup = isHidden ? { outcome: 'missing' } : onHost
   const { captures } = workingCopy
   const hasRecords = found.outcome === 'records' && found.records.length > 0
   captures.noteEffect(asker, 'resolve', host, hasRecords || found.outcome === 'addresses' ? 'ok' : 'missing')
@@ -61,20 +62,10 @@ export async function lookUpName(
  * The host's DNS servers may also describe its private network, and nothing tells such a record from a public one. So
  * the open web is not enough for a workspace that is kept apart from the host: a rule must allow the name.
  */
-function mayReadRecords({ project, policy }: Workspace, host: string, ports: number[]): boolean {
+function mayReadRecords(workspace: Workspace, origin: Origin, host: string): boolean {
+  const { project, policy } = workspace
   if (project.source.hostAccess || policy.networkDefault?.rule === 'allow') return true
-  return ports.some((port) => hostRuleAt(policy.hosts, { host, port })?.rule === 'allow')
-}
-
-/** One port for each way in which the rules can treat a name. */
-function portsToTry({ policy, project }: Workspace, origin: Origin): number[] {
-  const subjects = [
-    ...policy.hosts.map(({ subject }) => subject),
-    ...policy.secrets.flatMap(({ hosts }) => hosts),
-    ...(origin.provider ?? []),
-  ]
-  const named = [...subjects.map(parseHost), ...ownEndpointsOf(project, origin)].flatMap((each) => each?.port ?? [])
-  return [...new Set([...WEB_PORTS, OTHER_PORT, ...named])]
+  return portsToTry(workspace, origin).some((port) => hostRuleAt(policy.hosts, { host, port })?.rule === 'allow')
 }
 
 function hasProxy({ env }: Origin, host: string): boolean {

@@ -33,6 +33,7 @@ export {
   effectTables,
   type History,
   isHost,
+  namesOf,
   netChange,
   StepReader,
   storedOutput,

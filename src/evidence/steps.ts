@@ -209,9 +209,13 @@ export class StepReader {
 
 /** Leaves out the DNS lookups of names that a connection shows anyway. */
 function withoutImpliedLookups(rows: EffectRow[]): EffectRow[] {
-  const shown = new Set<string>()
-  for (const { op, path } of rows) if (op === 'connect') shown.add(path.replace(/:\d+$/, ''))
+  const shown = namesOf(rows.flatMap(({ op, path }) => (op === 'connect' ? path : [])))
   return rows.filter(({ op, path }) => op !== 'resolve' || !shown.has(path))
+}
+
+/** The names of these hosts, without their ports. A lookup of one of them tells nothing new. */
+export function namesOf(hosts: Iterable<string>): Set<string> {
+  return new Set([...hosts].map((host) => host.replace(/:\d+$/, '')))
 }
 
 /** Whether the subject of a `connect` effect is a host, as opposed to a socket's path. */

@@ -1,5 +1,5 @@
 // Every server here, the DNS server too, is the test's own, in a network namespace with no way out.
-import { rmSync, writeFileSync } from 'node:fs'
+import { readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { Playground, REPOSITORY } from '../support/playground.ts'
 import { certify, ownNameServer, ownNetwork, serve } from '../support/servers.ts'
@@ -168,10 +168,23 @@ const PRINT_TXT = `node -e 'dns.promises.resolveTxt("site.example").then(String,
 test('every lookup that leaves is logged, unless a connection shows its name', async () => {
   const box = await withSite()
   box.ok('rule', 'deny', '--host', 'denied.example')
+  const collector = `server = http.createServer(async (request, reply) => {
+    note(String(Buffer.concat(await request.toArray()))); reply.end() })`
+  box.env.OTEL_EXPORTER_OTLP_ENDPOINT = `http://127.0.0.1:${await serve(box, collector)}`
+  box.env.OTEL_EXPORTER_OTLP_PROTOCOL = 'http/json'
   box.inside('for name in data inner absent denied; do getent hosts $name.example || true; done; curl -s site.example')
   expect([...new Set(lookups(box))]).toEqual(['data.example ok', 'inner.example ok', 'absent.example missing'])
   expect(box.ok('show')).toContain('resolve data.example, inner.example, absent.example')
   expect(box.ok('sql', "SELECT host FROM effects WHERE op = 'resolve'")).toContain('data.example')
+
+  const names = ['data.example', 'inner.example', 'absent.example']
+  expect(box.json('report').lookups).toEqual(names.map((host) => ({ host, steps: [{ step: 1 }] })))
+  expect(box.ok('report')).toMatch(/Other names looked up\s+.*data\.example/)
+  box.ok('daemon', 'stop')
+  const values = names.map((stringValue) => ({ stringValue }))
+  expect(readFileSync(`${box.root}/seen`, 'utf8')).toContain(
+    JSON.stringify({ key: 'pawl.lookups', value: { arrayValue: { values } } }),
+  )
 })
 
 test('a TXT record is text from the web, and an address is not', async () => {
@@ -201,6 +214,55 @@ test("a workspace with no project reads records from the host's DNS only by a ru
   expect(box.inside(`bash -c '${query}'`, ...own)).not.toContain('Ignore')
   box.ok('rule', 'allow', '--host', 'site.example', ...own)
   expect(box.inside(`bash -c '${query}'`, ...own)).toContain('Ignore')
+})
+
+test('to a workspace with no project, a private name that no rule opens is like one that does not exist', async () => {
+  const box = new Playground()
+  await ownNetwork(box, { 'listed.example': '10.9.8.7' })
+  await ownNameServer(box, {
+    'inner.example': { A: ['10.9.8.7'] },
+    'home.example': { A: ['127.0.0.1'] },
+    'text.example': { TXT: [['private']] },
+  })
+  await serve(box, GREETER, { host: '0.0.0.0', port: 80 })
+  const own = ['--no-project', '-w', 'w']
+  box.ok('create', '--no-project', 'w')
+  /** All that a command learns by using a name: from curl, from the resolver and from pawl. */
+  const learnt = (name) => {
+    const said = box.inside(
+      `curl -sS ${name} 2>&1 | sed 's/after.*ms//'; curl -sS ${name}:81 2>&1 | sed 's/after.*ms//'
+      python3 -c 'import socket; socket.getaddrinfo("${name}", 80)' 2>&1 | tail -1`,
+      ...own,
+    )
+    const effects = box
+      .json('show', ...own)
+      .effects.flatMap(({ op, host, outcome }) => (host ? `${op} ${host} ${outcome}` : []))
+    return [said, ...new Set(effects)].join('\n').replaceAll(name, 'NAME')
+  }
+  const expectAlike = (...names) => {
+    const absent = learnt('absent.example')
+    for (const name of names) expect(learnt(`${name}.example`), name).toBe(absent)
+    return absent
+  }
+  expect(expectAlike('inner', 'listed', 'home', 'text')).toContain('resolve NAME missing')
+
+  // Here every name gets a stand-in, and is looked up only when a program connects.
+  box.ok('rule', 'ask', '--host', '*.example', ...own)
+  expect(expectAlike('inner', 'home')).toContain('connect NAME:80 denied')
+
+  box.ok('rule', 'allow', '--host', '10.9.8.7:80', ...own)
+  expect(box.inside('curl -sS inner.example', ...own)).toBe('inner.example at 10.9.8.7\n')
+})
+
+test("a private name that is hidden from a workspace is not passed to the host's proxy", async () => {
+  const box = new Playground()
+  await ownNetwork(box, { 'inner.example': '10.9.8.7' })
+  await ownNameServer(box, {})
+  box.env.http_proxy = `http://127.0.0.1:${await serve(box, "server = http.createServer((_, reply) => reply.end('proxied'))")}`
+  box.ok('create', '--no-project', 'w')
+  const get = (name) => box.inside(`curl -s ${name}.example || echo failed`, '--no-project', '-w', 'w')
+  expect([get('far'), get('inner')]).toEqual(['proxied', 'failed\n'])
+  expect(box.ok('log', '--json', '--no-project', '-w', 'w')).not.toContain('10.9.8.7')
 })
 
 test('`once` is unsettled if its command ends while what it wrote still waits to be dialled', async () => {

@@ -9,7 +9,7 @@ import type { CheckInfo } from '../../protocol/handoff.ts'
 import type { CheckEvidence, Report, ReviewSummary, StepRef } from '../../protocol/record.ts'
 import type { Advance } from '../../store/index.ts'
 import type { Logged } from '../events.ts'
-import { effectTables, type History, isHost, storedOutput } from '../steps.ts'
+import { effectTables, type History, isHost, namesOf, storedOutput } from '../steps.ts'
 
 /** How many characters of a check's output a report keeps. It keeps the end, where a failure shows. */
 const OUTPUT_KEPT = 16_000
@@ -45,6 +45,7 @@ export async function gather(
     checks: standing.checks.map((check) => withOutcome(check, sources)),
     denied: [],
     hosts: [],
+    lookups: [],
     answers: [],
     recordings: [],
     prompts: withPrompts ? [] : undefined,
@@ -55,6 +56,7 @@ export async function gather(
       .map(({ name }) => `it has work from ${name}, whose log is gone or out of your reach`),
   }
   const [denied, hosts] = [new Map<string, Report['denied'][number]>(), new Map<string, Report['hosts'][number]>()]
+  const lookups = new Map<string, Report['lookups'][number]>()
   const policies = new Set<string>()
   for (const { store, log, name, isOwn, events } of sources.toReversed()) {
     const { problem } = log.chain.verify()
@@ -65,6 +67,7 @@ export async function gather(
         for (const { op, path, exe } of rowsOf(table, 'denied'))
           note(denied, `${op} ${path}\0${exe}`, { op, subject: readable(path), exe: readable(exe) }, ref)
         for (const host of subjectsOf(table, 'connect', 'ok').filter(isHost)) note(hosts, host, { host }, ref)
+        for (const host of subjectsOf(table, 'resolve')) note(lookups, host, { host }, ref)
         await advance(0)
       }
       const { type: _type, seq: _seq, ...fields } = event
@@ -81,7 +84,14 @@ export async function gather(
     }
   }
   policies.delete(standing.policy)
-  return { ...report, denied: [...denied.values()], hosts: [...hosts.values()], earlierPolicies: [...policies] }
+  for (const name of namesOf(hosts.keys())) lookups.delete(name)
+  return {
+    ...report,
+    denied: [...denied.values()],
+    hosts: [...hosts.values()],
+    lookups: [...lookups.values()],
+    earlierPolicies: [...policies],
+  }
 }
 
 export function sourceOf(sources: Source[], workspace: string | undefined): Source | undefined {

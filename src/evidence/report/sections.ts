@@ -68,7 +68,7 @@ export function sectionsOf(report: Report, most: number): Section[] {
       .map((item) => (Array.isArray(item) ? { line: item } : item)),
     ...(all.length > most ? [{ line: [`and ${count(all.length - most, 'more', 'more')}`] }] : []),
   ]
-  const { goal, changes, git, outside, checks, denied, hosts, answers, previews, recordings } = report
+  const { goal, changes, git, outside, checks, denied, hosts, lookups, answers, previews, recordings } = report
   return [
     { title: 'Problems with the record', items: lines(report.problems, (problem) => [code(problem)]) },
     {
@@ -118,6 +118,7 @@ export function sectionsOf(report: Report, most: number): Section[] {
       items: lines(hosts, ({ host, steps }) => [code(host), ...inSteps(steps)]),
       ifEmpty: 'None.',
     },
+    { title: 'Other names looked up', items: lines(lookups, ({ host, steps }) => [code(host), ...inSteps(steps)]) },
     {
       title: 'Questions answered',
       items: lines(answers, (each) => [

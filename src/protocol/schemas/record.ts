@@ -118,6 +118,8 @@ export const report = standing.extend({
   checks: z.array(checkEvidence),
   denied: z.array(z.object({ op: effectOp, subject: text, exe: text, steps: z.array(stepRef) })),
   hosts: z.array(z.object({ host: text, steps: z.array(stepRef) })),
+  /** The names that were looked up in DNS, apart from those of `hosts`. */
+  lookups: z.array(z.object({ host: text, steps: z.array(stepRef) })),
   answers: z.array(answered.extend(stepRef.shape)),
   recordings: z.array(stepRef.extend({ command: z.array(text), terminal: text.optional(), seconds: z.number() })),
   prompts: z.array(stepRef.extend({ text })).optional().describe('Present if they were asked for.'),

@@ -1,7 +1,7 @@
 // Converts a step into a span. A session is one trace, with its tool calls as children.
 import { createHash } from 'node:crypto'
 import { posix } from 'node:path'
-import { effectTables, type History, isHost } from '../../evidence/index.ts'
+import { effectTables, type History, isHost, namesOf } from '../../evidence/index.ts'
 import { readable } from '../../model/paths.ts'
 import type { Env } from '../../model/programs.ts'
 import { oneLine } from '../../model/text.ts'
@@ -43,6 +43,8 @@ export function spanOf(
   const { exitCode, cutOff } = ended
   const tables = effectTables(store, log.ofStep(step))
   const hosts = new Set(tables.flatMap((table) => subjectsOf(table, 'connect', 'ok')).filter(isHost))
+  const reached = namesOf(hosts)
+  const lookups = new Set(tables.flatMap((table) => subjectsOf(table, 'resolve')).filter((name) => !reached.has(name)))
   const denied = tables.flatMap((table) => rowsOf(table, 'denied'))
   const tool = kind === 'tool' ? command[0] : undefined
   const operation = agent ? 'invoke_agent' : tool && 'execute_tool'
@@ -68,6 +70,7 @@ export function spanOf(
       'pawl.changes': ended.changeCount ?? 0,
       'pawl.denied': denied.length,
       'pawl.hosts': hosts.size > 0 ? [...hosts].slice(0, MOST_LISTED) : undefined,
+      'pawl.lookups': lookups.size > 0 ? [...lookups].slice(0, MOST_LISTED) : undefined,
       'session.id': started.session,
       'process.exit.code': exitCode,
       'process.command_line': oneLine(command.map(shellWord).join(' '), 1000) || undefined,

@@ -77,7 +77,7 @@ export function Access(): JSX.Element {
   const path = `/workspaces/${workspace.id}/report` as const
   return (
     <Await loaded={useLoad(path, version, () => json(`GET ${path}`))}>
-      {({ hosts, denied, problems, log, policy }) => (
+      {({ hosts, lookups, denied, problems, log, policy }) => (
         <div class="cards">
           {problems.map((problem) => (
             <p key={problem} class="warning">
@@ -93,6 +93,11 @@ export function Access(): JSX.Element {
           <Findings
             ifNone="No host was reached."
             rows={hosts.map(({ host, steps }) => ({ what: host, note: '', steps }))}
+          />
+          <h2>Other names looked up</h2>
+          <Findings
+            ifNone="No other name was looked up."
+            rows={lookups.map(({ host, steps }) => ({ what: host, note: '', steps }))}
           />
           <p class="muted small">
             Policy <Name of={policy} />. The log has {log.events.toLocaleString('en')} events, and is signed by the key{' '}

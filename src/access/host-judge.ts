@@ -1,0 +1,105 @@
+// Applies a workspace's network rules to a name and to the addresses that it has.
+
+import { isIP } from 'node:net'
+import { ownEndpoints } from '../egress/index.ts'
+import { child, toText } from '../model/paths.ts'
+import {
+  classOf,
+  decideHost,
+  type Endpoint,
+  type HostDecision,
+  hostRuleAt,
+  LOCALHOST,
+  parseHost,
+  WEB_PORTS,
+} from '../policy/hosts.ts'
+import type { Policy } from '../policy/policy.ts'
+import type { Project } from '../sources/index.ts'
+import { commonDirOf } from '../tree/git/directory.ts'
+import { pathOf } from '../tree/layout.ts'
+import type { Origin, Workspace } from '../workspace/index.ts'
+
+/** No rule can name this port, so it stands for all those that none names. */
+const OTHER_PORT = 0
+
+/** The servers that the user's own settings name: mirrors, proxies and Git remotes. */
+function ownEndpointsOf({ layout, rulebook }: Project, origin: Origin): Endpoint[] {
+  origin.own ??= ownEndpoints(
+    origin.env,
+    toText(rulebook.places.home),
+    toText(pathOf(layout, child(commonDirOf(layout.gitDir), 'config'))),
+  )
+  return origin.own
+}
+
+interface HostJudge {
+  /** Whether the name is denied, or must be asked about, before it is looked up. */
+  beforeLookup: 'deny' | 'ask' | undefined
+  /** Judges the connection by the latest rules. */
+  decide(address: string | undefined): HostDecision
+}
+
+export function judgeOf(
+  project: Project,
+  workspace: number | undefined,
+  endpoint: Endpoint,
+  origin: Origin,
+): HostJudge {
+  const { rulebook } = project
+  const needed = (origin.provider ?? []).map((subject) => ({
+    subject,
+    rule: 'allow' as const,
+    source: "the agent's provider",
+  }))
+  const inForce = (): Policy => {
+    const written = rulebook.policyFor(workspace)
+    return needed.length > 0 ? { ...written, hosts: [...needed, ...written.hosts] } : written
+  }
+  const policy = inForce()
+  const named = [...policy.secrets.flatMap(({ hosts }) => hosts), ...(origin.provider ?? [])].flatMap(
+    (each) => parseHost(each) ?? [],
+  )
+  const own = [
+    ...ownEndpointsOf(project, origin),
+    ...named.flatMap(({ host: name, port }) => (port ? { host: name, port } : [])),
+  ]
+  const opensAddress = policy.hosts.some(({ rule, subject }) => {
+    const { host = '', port = endpoint.port } = parseHost(subject) ?? {}
+    return rule !== 'deny' && (isIP(host) || host === LOCALHOST) && port === endpoint.port
+  })
+  const { verdict } = decideHost(policy, endpoint, undefined, own)
+  const isDenied = verdict === 'deny' && (!opensAddress || hostRuleAt(policy.hosts, endpoint)?.rule === 'deny')
+  // While the web is open, any name may be looked up, so nothing is gained by asking first.
+  const asksFirst = policy.networkDefault?.rule === 'ask' && !isIP(endpoint.host) && endpoint.host !== LOCALHOST
+  return {
+    beforeLookup: isDenied ? 'deny' : verdict === 'ask' && asksFirst ? 'ask' : undefined,
+    decide: (address) => decideHost(inForce(), endpoint, address, own),
+  }
+}
+
+/** Whether the rules allow a name on any port. `address` is what it resolves to, once that is known. */
+export function isAllowedOnAnyPort(workspace: Workspace, origin: Origin, host: string, address?: string): boolean {
+  return portsToTry(workspace, origin).some(
+    (port) => judgeOf(workspace.project, workspace.id, { host, port }, origin).decide(address).verdict === 'allow',
+  )
+}
+
+/**
+ * Whether a name must seem not to exist. A workspace that is kept apart from the host must not be able to map the host's
+ * network, so this holds for each name with a private address that no rule opens.
+ */
+export function isHiddenName(workspace: Workspace, origin: Origin, host: string, address: string | undefined): boolean {
+  if (workspace.project.source.hostAccess || isIP(host) || host === LOCALHOST || address === undefined) return false
+  return classOf(address) !== 'public' && !isAllowedOnAnyPort(workspace, origin, host, address)
+}
+
+/** One port for each way in which the rules can treat a name. */
+export function portsToTry({ policy, project }: Workspace, origin: Origin): number[] {
+  const subjects = [
+    ...policy.hosts.map(({ subject }) => subject),
+    ...policy.secrets.flatMap(({ hosts }) => hosts),
+    ...(origin.provider ?? []),
+  ]
+  const named = [...subjects.map(parseHost), ...ownEndpointsOf(project, origin)].flatMap((each) => each?.port ?? [])
+  return [...new Set([...WEB_PORTS, OTHER_PORT, ...named])]
+}
