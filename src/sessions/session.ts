@@ -43,6 +43,7 @@ import { PROFILES } from './profiles/all.ts'
 import { type Places, readSettings } from './profiles/profile.ts'
 import { addressesIn, providerOf } from './provider.ts'
 import { liveSessions, sessionsOf, updateSession } from './records.ts'
+import { shareState } from './shared-state.ts'
 
 /** How each running session was started, by session id. That holds secrets, so it is not in the stored record. */
 const starters = new Map<string, Starter | undefined>()
@@ -145,10 +146,9 @@ export async function startSession(
       updateSettings(workspace, {
         workingState: { unkept: [...new Set([...(workspace.workingState.unkept ?? []), ...added])] },
       })
-      if (
-        shareable &&
-        !liveSessions(workspace).some((other) => other.history && other.profile === agentLaunch.profile)
-      ) {
+      const isInUse = liveSessions(workspace).some((other) => other.history && other.profile === agentLaunch.profile)
+      if (shareable) await shareState(workspace, workingCopy, shareable, copies, isInUse)
+      if (shareable && !isInUse) {
         await renewBookkeeping(workspace, record.own)
         await prepareFiles(workspace, workingCopy, shareable, privateFiles)
         await bringHistoryIn(workspace, workingCopy, shareable, copies)

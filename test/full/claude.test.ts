@@ -214,3 +214,27 @@ test('it is told of damage by a command that it left running or ran through pawl
   expect(requests()[3]).not.toContain('overwrote')
   expect(describe(box.json('show').changes)).toEqual(expect.arrayContaining(['deleted lib/alpha', 'deleted lib/beta']))
 })
+
+test("a session that joins another gets the host's changes to .claude.json, and the other keeps its own", async () => {
+  const onHost = (state) => `echo '${JSON.stringify(state)}' > ~/.claude.json`
+  const { box, play, script, headless, requests } = await withAgent(
+    'claude',
+    onHost({ a: 'mark-old', b: 'mark-removed', c: 'mark-old' }),
+  )
+  box.host(`echo 'sed -i "/.c.: .mark/s/old/own/" ~/.claude.json' > edit.sh`)
+  const FIRST = [{ shell: 'sh edit.sh; touch waiting; until [ -e go ]; do sleep 0.1; done' }]
+  script({ FIRST })
+  const first = box.start(box.bin, ['run', 'claude', ...headless('FIRST')])
+  first.child.stdin.end()
+  await expect.poll(() => box.pending()).toContain('added waiting')
+  box.host(onHost({ a: 'mark-new', c: 'mark-old', d: 'mark-added' }))
+  play({ FIRST, PLAY: [{ shell: `echo "<$(grep -o 'mark-[a-z]*' ~/.claude.json | sort | xargs)>"; touch go` }] })
+  await first.until('The script has ended')
+  expect(
+    requests()
+      .join()
+      .match(/<mark.*?>/)?.[0],
+  ).toBe('<mark-added mark-new mark-own>')
+  expect(box.host('cat ~/.claude.json')).not.toContain('mark-own')
+  expect(box.pending().join()).not.toContain('.json')
+})

@@ -93,6 +93,7 @@ export const claude: Profile = {
           [`${directory}/history.jsonl`, linesOf(`${directory}/history.jsonl`, (entry) => isHere(entry.project))],
         ]
       },
+      state: account,
       own: [`${directory}/`, account, `${home}/.cache/claude`, `${home}/.local/state/claude/`],
       idle: [`${root}/${AGENT_DIRECTORY}/${AGENT_FILES.claudeMemory}`, ...within(directory, 'debug plans projects')],
       scratch: [

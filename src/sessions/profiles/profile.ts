@@ -43,6 +43,8 @@ export interface Places {
    * workspace's last version of a file. The paths must lie within `history` or `scratch`.
    */
   copies(read: (path: string) => Buffer | undefined): [path: string, content: Buffer | undefined][]
+  /** The JSON file among `copies` that the agent keeps rewriting, and into which a later session's copy is merged. */
+  state?: string
   /** Paths that are deleted before `copies` are written, because they would be out of date. */
   rebuilt?: string[]
   /** opencode's database of chats. */
