@@ -41,7 +41,13 @@ export function rewoundTo(workspace: Workspace, own: Logged<Started>[], step: nu
 function movedTo(workspace: Workspace, activity: Logged<Started>): number | undefined {
   const { log, store } = workspace
   const session = log.started(activity.parent ?? 0)
-  if (!isBetweenTurns(activity) || !session || knownAgentOf(session.command ?? []) !== 'claude') return undefined
+  if (activity.kind !== 'activity' || !session || knownAgentOf(session.command ?? []) !== 'claude') return undefined
+  const earlier = log
+    .ofType('started', session.seq)
+    .filter(({ step, session: id }) => step < activity.step && id === activity.session)
+  // Esc before the model's first answer leaves no trace, so a turn that has had no tool call may be over too.
+  const hasCalls = earlier.findLast(({ kind }) => kind === 'prompt' || kind === 'tool')?.kind === 'tool'
+  if (!isBetweenTurns(activity) && hasCalls) return undefined
   const changeOf = (step: number): [Tree, Tree] | undefined => {
     const events = log.ofStep(step)
     return hasExpired(events) ? undefined : netChange(store, events)
@@ -54,9 +60,6 @@ function movedTo(workspace: Workspace, activity: Logged<Started>): number | unde
   // Claude Code saves a file at each prompt once it has edited it, and before that just ahead of the first edit.
   const saved = new Set<Key>()
   let wasEdited = false
-  const earlier = log
-    .ofType('started', session.seq)
-    .filter(({ step, session: id }) => step < activity.step && id === activity.session)
   for (const { step, kind } of earlier.reverse()) {
     const [from, to] = (kind === 'tool' && changeOf(step)) || []
     for (const key of files.filter((each) => !same(from?.at(each), to?.at(each)))) {

@@ -28,7 +28,7 @@ export function turnAt(workspace: Workspace, prompt: number): Turn {
   const rewinds = new Set<number>()
   for (const started of own.toReversed()) {
     const isWithin = started.step > start && started.step < end && !undone.has(started.step)
-    const to = isWithin && isBetweenTurns(started) ? rewoundTo(workspace, own, started.step) : undefined
+    const to = isWithin && started.kind === 'activity' ? rewoundTo(workspace, own, started.step) : undefined
     if (to === undefined) continue
     rewinds.add(started.step)
     start = Math.min(start, to)

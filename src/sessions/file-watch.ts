@@ -1,10 +1,11 @@
-// Copies the logins and chat history of running sessions to the host.
+// Copies the logins and chat history of running sessions to the host, and notices an interrupted turn there.
 
 import { copyLoginsToHost } from '../access/index.ts'
 import { outsideRequest } from '../model/request-context.ts'
 import { logged } from '../store/index.ts'
 import type { Locked, WorkingCopy, Workspace } from '../workspace/index.ts'
 import { copyHistoryOut } from './history.ts'
+import { endInterruptedTurn } from './hooks/hooks.ts'
 import { followHost } from './logins.ts'
 import { liveSessions, type Session } from './records.ts'
 
@@ -29,6 +30,7 @@ export function watchSessionFiles(workspace: Workspace): void {
       files.filter(({ path }) => isAtRest(path)),
     )
     for (const session of due()) copyHistoryOut(locked, session)
+    for (const session of due()) await endInterruptedTurn({ workspace: locked, workingCopy, session })
   }
   setTimeout(async () => {
     if (!workspace.removed)

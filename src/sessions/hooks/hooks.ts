@@ -20,7 +20,7 @@ import { closeCalls, type HookContext, openCall, openCalls } from './calls.ts'
 import { followTask, isVeto } from './claude-tasks.ts'
 import { callOf, type HookEvent, kindOf, outcomeOf } from './events.ts'
 import { feedbackOn, takeUnreportedChanges, withCommandsOf } from './feedback.ts'
-import { beginsTurn, beginTurn, completeRewind, noticeRewoundChat, setIdle } from './turns.ts'
+import { beginsTurn, beginTurn, completeRewind, noticeRewoundChat, setIdle, wasInterrupted } from './turns.ts'
 
 const CONVERSATIONS_KEPT = 20
 const PENDING_FEEDBACK_KEPT = 4000
@@ -136,6 +136,13 @@ async function answerEvent(
     default:
       return {}
   }
+}
+
+/** Ends a turn that the user has interrupted, as its `Stop` hook would have. What is written later is not the turn's. */
+export async function endInterruptedTurn(hookContext: HookContext): Promise<void> {
+  if (!wasInterrupted(hookContext)) return
+  await closeRest(hookContext, undefined)
+  await setIdle(hookContext, true)
 }
 
 async function finishCall(hookContext: HookContext, event: HookEvent): Promise<string> {

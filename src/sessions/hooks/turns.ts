@@ -6,6 +6,7 @@ import { hasChanges, turnAt, undo } from '../../history/index.ts'
 import { readFully } from '../../linux/editor.ts'
 import { toPawlError } from '../../model/errors.ts'
 import { cliIn, joinHints, prose } from '../../model/hints.ts'
+import type { BytePath } from '../../model/paths.ts'
 import { KiB, MiB } from '../../model/units.ts'
 import { inTerminal, render } from '../../model/wording.ts'
 import { captureChanges } from '../../runtime/index.ts'
@@ -21,6 +22,10 @@ const PROMPT_KEPT = 64 * KiB
 const TURNS_KEPT = 100
 /** How far into a turn's part of the transcript its prompt is looked for. The prompt may hold an image. */
 const TRANSCRIPT_READ = 8 * MiB
+/** How much of the transcript's end is searched for an interruption, after which the agent writes little. */
+const TRANSCRIPT_END = 64 * KiB
+/** How the note of an interruption begins. A tool's output that quotes it has its quotation marks escaped. */
+const INTERRUPTED = '"content":[{"type":"text","text":"[Request interrupted by user'
 
 /** Whether the event is a prompt for the main agent, and not a subagent's task or the news that a command has ended. */
 export function beginsTurn({ agent_id: subagent, prompt = '' }: HookEvent): boolean {
@@ -37,16 +42,31 @@ export function beginTurn(hookContext: HookContext, event: HookEvent, text: stri
   transaction.keepPrompt(step, [text.slice(0, PROMPT_KEPT)])
   transaction.end(step)
   transaction.commit({ durable: false })
-  const offset = inTranscript(hookContext, event, (fd) => fstatSync(fd).size) ?? 0
+  const transcript = transcriptOf(hookContext, event)
+  const offset = (transcript && useOwnCopy(workspace, transcript, (fd) => fstatSync(fd).size)) || 0
   const turns = [...turnsOf(hookContext), { step, id: event.prompt_id, offset }].slice(-TURNS_KEPT)
-  updateSession(workspace, session.id, { turns })
+  updateSession(workspace, session.id, { turns, transcript })
 }
 
 /** Notes whether the agent works or waits for a prompt. What it wrote until now is logged as of the time before. */
 export async function setIdle({ workspace, session }: HookContext, isIdle: boolean): Promise<void> {
   if (Boolean(workspace.agentState.sessions?.[session.id]?.isIdle) === isIdle) return
   await captureChanges(workspace)
-  updateSession(workspace, session.id, { isIdle: isIdle || undefined })
+  updateSession(workspace, session.id, isIdle ? { isIdle, transcript: undefined } : { isIdle: undefined })
+}
+
+/** Whether the user has interrupted the running turn. Claude Code sends no hook for that, but notes it in its transcript. */
+export function wasInterrupted(hookContext: HookContext): boolean {
+  const { workspace, session } = hookContext
+  const { id, offset = 0 } = turnsOf(hookContext).at(-1) ?? {}
+  if (!session.transcript || !id) return false
+  const end = useOwnCopy(workspace, session.transcript, (fd) =>
+    readPart(fd, Math.max(offset, fstatSync(fd).size - TRANSCRIPT_END)),
+  )
+  return (end?.split('\n') ?? [])
+    .filter((line) => line.includes(INTERRUPTED))
+    .map(parseObject)
+    .some((entry) => entry?.type === 'user' && entry.promptId === id && !entry.isSidechain)
 }
 
 /**
@@ -56,6 +76,8 @@ export async function setIdle({ workspace, session }: HookContext, isIdle: boole
 export async function completeRewind(hookContext: HookContext): Promise<string> {
   const { workspace, session } = hookContext
   const last = turnsOf(hookContext).at(-1)?.step
+  // If the last turn was never seen to end, what was written since its last call is not logged yet.
+  if (session.transcript) await captureChanges(workspace)
   if (last === undefined || session.profile !== 'claude' || !turnAt(workspace, last).isRewound) return ''
   // This has an agent's rights, since any process of the session can send a hook. So it never changes the host.
   const { actor = 'unknown' } = workspace.log.started(session.step) ?? {}
@@ -81,10 +103,8 @@ export function noticeRewoundChat(hookContext: HookContext, event: HookEvent): s
   const last = turnsOf(hookContext).at(-1)
   if (!last?.id || last.follows !== undefined) return ''
   const { id, offset } = last
-  const part = inTranscript(hookContext, event, (fd) => {
-    const length = Math.max(0, Math.min(fstatSync(fd).size - offset, TRANSCRIPT_READ))
-    return readFully(fd, Buffer.allocUnsafe(length), offset).toString()
-  })
+  const transcript = transcriptOf(hookContext, event)
+  const part = transcript ? useOwnCopy(workspace, transcript, (fd) => readPart(fd, offset)) : undefined
   const message = (part?.split('\n') ?? [])
     .filter((line) => line.includes(id))
     .map(parseObject)
@@ -110,9 +130,14 @@ function turnsOf({ workspace, session }: HookContext) {
   return workspace.agentState.sessions?.[session.id]?.turns ?? []
 }
 
-/** Opens the workspace's copy of Claude Code's transcript, if the event names one among the agent's own files. */
-function inTranscript<T>({ workspace, session }: HookContext, event: HookEvent, use: (fd: number) => T): T | undefined {
+/** The path of Claude Code's transcript, if the event names one among the agent's own files. */
+function transcriptOf({ session }: HookContext, event: HookEvent): BytePath | undefined {
   const path =
     session.profile === 'claude' && event.transcript_path?.startsWith('/') && realPathOf(event.transcript_path)
-  return path && session.own.some((own) => path.startsWith(own)) ? useOwnCopy(workspace, path, use) : undefined
+  return path && session.own.some((own) => path.startsWith(own)) ? path : undefined
+}
+
+function readPart(fd: number, offset: number): string {
+  const length = Math.max(0, Math.min(fstatSync(fd).size - offset, TRANSCRIPT_READ))
+  return readFully(fd, Buffer.allocUnsafe(length), offset).toString()
 }

@@ -80,6 +80,8 @@ const sessionRecord = z.object({
       }),
     )
     .optional(),
+  /** Claude Code's transcript, while a turn runs that its user may interrupt. */
+  transcript: z.string().optional(),
   /** The agent has ended its turn, and waits for a prompt. */
   isIdle: z.literal(true).optional(),
   /** The sequence number of the last log event that the agent was told about. */
