@@ -13,6 +13,7 @@ import { takeOver, untilAborted } from './answers.ts'
 import { errorFor } from './hints.ts'
 import { forbidden } from './identity.ts'
 import { parse } from './parse.ts'
+import { checkNotPrivate } from './prompts.ts'
 import type { Call } from './route.ts'
 
 const ESC = '\x1b'
@@ -33,7 +34,8 @@ const handshakes = new WebSocketServer({
 type Attaching = Call<{ offset?: number | undefined }>
 
 export function attach(call: Attaching, step: number): undefined {
-  const { request, response } = call
+  const { request, response, workspace, identity } = call
+  checkNotPrivate(workspace, identity, step)
   handshakes.handleUpgrade(
     request,
     takeOver(request, response, 'websocket'),

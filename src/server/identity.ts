@@ -38,6 +38,8 @@ export const entrances = new WeakMap<Duplex, ConnectionOrigin>()
 
 export interface Identity extends Caller {
   token?: TokenInfo | undefined
+  /** The token has an agent's role, or was handed on by one that has. */
+  isFromAgent?: boolean | undefined
   /** The ids of the workspaces that the identity was given. Null means all. */
   scope: number[] | null
   /**
@@ -110,6 +112,7 @@ export function holderOf(chain: TokenInfo[], { env, engine }: Served, trigger: s
     scope,
     marks,
     token,
+    isFromAgent: chain.some((each) => each.role === 'agent'),
     host: env,
     needsVm: engine === 'vm',
   }

@@ -6,7 +6,7 @@ import { expect, test } from 'vitest'
 import { KEY, withAgent } from '../support/agents.ts'
 import { startUi, visit } from '../support/page.ts'
 import { Playground } from '../support/playground.ts'
-import { connected } from '../support/sdk.ts'
+import { connected, served } from '../support/sdk.ts'
 import { serve } from '../support/servers.ts'
 import { inTmux } from '../support/tmux.ts'
 import { inProject, twoTurns } from '../support/turns.ts'
@@ -74,6 +74,45 @@ test('a turn includes parallel calls, its own undos and writes between calls, bu
   expect(inProject(box)).toEqual(['added both', 'added typed'])
   box.ok('undo', '--turn')
   expect(inProject(box)).toEqual(['added first', 'added typed'])
+})
+
+test('an agent reads the output, screen and arguments of its own sessions, and of no other', async () => {
+  const { box, session } = withHooks()
+  session("prompt one; call 'echo called'; echo WISH")
+  box.ok('term', 'open', 'chat', '--', 'claude', 'echo WISH; sleep 600; :')
+  await expect.poll(() => box.ok('term', 'screen', 'chat')).toContain('WISH')
+  const running = box.json('log').findLast(({ agent }) => agent).step
+  expect(box.ok('show', '1', '--output') + box.ok('ps', '--json')).toMatch(/WISH.*WISH/s)
+  for (const verb of ['show 1 --output', `show ${running} --output`, 'term screen chat', 'term send chat text'])
+    box.refuses(`pawl ${verb}`, /belongs to another session/)
+  expect(box.inside('pawl ps --json')).not.toContain('WISH')
+  box.inside('pawl show 3 --output')
+  const next = box.json('log').at(-1).step + 1
+  expect(
+    session(`echo mine; pawl run claude 'echo child'; pawl show ${next + 1} --output; pawl show ${next} --output`),
+  ).toMatch(/^mine\nchild\nchild\nmine\n/)
+
+  const { url, token: create } = await served(box)
+  const request = (token, path, body) =>
+    fetch(`${url}/v1/${path}`, {
+      method: body ? 'POST' : 'GET',
+      headers: { authorization: `Bearer ${token}`, 'content-type': 'application/json' },
+      body: JSON.stringify(body),
+    })
+  const [agent, viewer] = ['agent', 'viewer'].map((role) => create('--role', role))
+  const handedOn = (await (await request(agent, 'tokens', { role: 'viewer' })).json()).token
+  const statuses = (path) =>
+    Promise.all([agent, handedOn, viewer].map(async (token) => (await request(token, path)).status))
+  const [{ id }] = box.json('ls')
+  for (const path of ['steps/1/output', `steps/${running}/recording`, 'terminals/chat/screen'])
+    expect(await statuses(`workspaces/${id}/${path}`), path).toEqual([403, 403, 200])
+  for (const path of [`steps/${running}/attach`, 'terminals/chat/attach', 'report?prompts=true'])
+    expect((await statuses(`workspaces/${id}/${path}`)).slice(0, 2), path).toEqual([403, 403])
+  const { step } = await (await request(agent, `workspaces/${id}/steps`, { command: ['claude', 'true'] })).json()
+  expect(await statuses(`workspaces/${id}/steps/${step}/output`)).toEqual([200, 200, 200])
+  box.ok('rm', 'default', '--force')
+  for (const path of ['steps/1/output', `steps/${running}/recording`])
+    expect(await statuses(`removed/${id}/${path}`), path).toEqual([403, 403, 200])
 })
 
 test('an agent can take back its own turns, and putting a file back by a command is no rewind', () => {
@@ -192,7 +231,7 @@ test('the page and the SDK show a prompt as text, and undo its turn', async () =
 })
 
 test("a running Claude Code is told of an undone turn, and its /rewind takes its commands' changes back too", async () => {
-  const { box, script, requests, write } = await withAgent('claude')
+  const { box, script, requests, write, calls } = await withAgent('claude')
   const account = {
     hasCompletedOnboarding: true,
     customApiKeyResponses: { approved: [KEY.slice(-20)] },
@@ -237,6 +276,32 @@ test("a running Claude Code is told of an undone turn, and its /rewind takes its
   await say('again', 2, [])
   await until(/pawl took back the rest of what you rewound: numbers, touched/)
   expect(box.inside('cat saved')).toBe('mine\n')
+  expect(inProject(box)).toEqual(['added kept'])
+
+  // No hook says that Esc has ended a turn.
+  script({ PLAY: [{}, {}, write('half', 'text\n'), { shell: 'rm numbers; sleep 600' }] })
+  await enter('halted')
+  await expect.poll(() => inProject(box)).toContain('deleted numbers')
+  keys('Escape')
+  await until(/Interrupted/)
+  await expect.poll(() => calls().at(-1).endedAt).toBeDefined()
+  await rewind(/❯ 1. Restore code and conversation/, 'halted')
+  await say('onward', 2, [])
+  await until(/onward[^❯]*pawl took back the rest of what you rewound: numbers\./)
+  expect(inProject(box)).toEqual(['added kept'])
+
+  // Esc before the model has answered takes the prompt back, and the rewind then goes to the turn before it.
+  await say('early', 2, [write('half', 'text\n'), { shell: 'rm numbers' }])
+  const model = box.children.find(({ spawnargs }) => spawnargs.join().includes('scripted-model'))
+  model.kill('SIGSTOP')
+  await enter('unheard')
+  await expect.poll(() => promptsIn(box).at(-1).prompt).toContain('unheard')
+  keys('Escape')
+  await until(/─\n❯\s\w*unheard\n─/)
+  model.kill('SIGCONT')
+  keys('C-u')
+  await rewind(/❯ 1. Restore code and conversation/, 'early')
+  await say('later', 2, [])
   expect(inProject(box)).toEqual(['added kept'])
 
   await say('shell', 2, [{ shell: 'rm -r lib' }])

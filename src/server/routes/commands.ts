@@ -12,6 +12,7 @@ import { findRunningStep, listProcesses } from '../../history/index.ts'
 import { killStep } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { attach } from '../attach-socket.ts'
+import { checkNotPrivate, withoutPrivateArguments } from '../prompts.ts'
 import { route, withLock } from '../route.ts'
 import { checkMayApply, upgradeToRun } from '../run-socket.ts'
 import { upgradeToSsh } from '../ssh/endpoint.ts'
@@ -70,7 +71,9 @@ export const commandRoutes = [
     at: 'GET /workspaces/:workspace/processes',
     summary: 'Its processes, with the ports that they listen on',
     needs: 'viewer',
-    handle: withLock('changes', listProcesses),
+    handle: withLock('changes', async (workspace, caller) =>
+      withoutPrivateArguments(workspace, caller, await listProcesses(workspace)),
+    ),
   }),
   route({
     at: 'GET /workspaces/:workspace/terminals',
@@ -89,7 +92,10 @@ export const commandRoutes = [
     at: 'GET /workspaces/:workspace/terminals/:name/screen',
     summary: 'What a terminal shows',
     needs: 'viewer',
-    handle: withLock('none', (workspace, _caller, _input, { param }) => readScreen(workspace, param('name'))),
+    handle: withLock('none', async (workspace, caller, _input, { param }) => {
+      checkNotPrivate(workspace, caller, (await findTerminal(workspace, param('name'))).step)
+      return readScreen(workspace, param('name'))
+    }),
   }),
   route({
     at: 'GET /workspaces/:workspace/terminals/:name/attach',
@@ -102,8 +108,9 @@ export const commandRoutes = [
     at: 'POST /workspaces/:workspace/terminals/:name/input',
     summary: 'Type into a terminal',
     needs: 'agent',
-    async handle({ workspace, input, param }) {
+    async handle({ workspace, identity, input, param }) {
       const { workingCopy, step } = await workspace.withLock('none', (locked) => useTerminal(locked, param('name')))
+      checkNotPrivate(workspace, identity, step)
       // Send the input without the lock, because a program that does not read would hold the lock for ever.
       await workingCopy.channel.call('input', { tag: step, bytes: Buffer.from(input.text) })
     },

@@ -2,7 +2,7 @@
 
 import type { z } from 'zod'
 import { StepReader, storedRecording, withLateOutput } from '../../evidence/index.ts'
-import { outline, review, stateId, stepRecording, storedStep, storedSteps } from '../../history/index.ts'
+import { findStep, outline, review, stateId, stepRecording, storedStep, storedSteps } from '../../history/index.ts'
 import { collectAfterErasing } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
@@ -11,7 +11,7 @@ import { committedReport, lastReport, presentReport, query, type ReportRequest }
 import { eraseProvenance } from '../../review/index.ts'
 import { sendBytes } from '../answers.ts'
 import { ownsHost, reaches } from '../identity.ts'
-import { withPrompts } from '../prompts.ts'
+import { actsForAgent, checkNotPrivate, withPrompts } from '../prompts.ts'
 import { type Call, route, withLock } from '../route.ts'
 import { evidenceNamed, reachable, removedRecordById, removedRecordsAt, workspacesAt } from '../scope.ts'
 
@@ -64,9 +64,10 @@ export const evidenceRoutes = [
     at: 'GET /workspaces/:workspace/steps/:step/recording',
     summary: "A step's terminal, as asciicast v2",
     needs: 'viewer',
-    handle: withLock('changes', async (workspace, _caller, _input, { param, response }) =>
-      sendBytes(response, await stepRecording(workspace, param('step'))),
-    ),
+    handle: withLock('changes', async (workspace, caller, _input, { param, response }) => {
+      const step = checkNotPrivate(workspace, caller, findStep(workspace, param('step')))
+      sendBytes(response, await stepRecording(workspace, String(step)))
+    }),
   }),
   route({
     at: 'POST /workspaces/:workspace/approvals',
@@ -149,7 +150,8 @@ export const evidenceRoutes = [
       needs: 'viewer',
       handle(call) {
         const removedRecord = removedRecordById(call)
-        sendBytes(call.response, read(removedRecord, storedStep(removedRecord, call.param('step'))))
+        const step = checkNotPrivate(removedRecord, call.identity, storedStep(removedRecord, call.param('step')))
+        sendBytes(call.response, read(removedRecord, step))
       },
     }),
   ),
@@ -158,7 +160,7 @@ export const evidenceRoutes = [
 type Reporting = Call<z.output<typeof reportQuery>>
 
 function asking({ registry, identity, input: { format, prompts } }: Reporting): ReportRequest {
-  if (prompts && identity.role === 'agent')
+  if (prompts && actsForAgent(identity))
     throw new PawlError('forbidden', "an agent cannot read other sessions' prompts")
   const open: ReportRequest['open'] = (id) => [registry.evidence(id)].find((each) => each && reaches(identity, each))
   return { format, prompts, open }

@@ -9,6 +9,7 @@ import {
   discard,
   droppedByStep,
   filePairs,
+  findStep,
   graphOf,
   latestChange,
   latestTurn,
@@ -32,7 +33,7 @@ import type { Locked } from '../../workspace/index.ts'
 import { sendBytes, sendJson } from '../answers.ts'
 import { audienceOf } from '../hints.ts'
 import type { Identity } from '../identity.ts'
-import { withPrompts } from '../prompts.ts'
+import { checkNotPrivate, withPrompts } from '../prompts.ts'
 import { growthOfDiscard, growthOfUndo } from '../quotas/growth.ts'
 import { type Call, route, withLock } from '../route.ts'
 import { reachable, sibling, siblingOrFail } from '../scope.ts'
@@ -77,9 +78,10 @@ export const historyRoutes = [
     at: 'GET /workspaces/:workspace/steps/:step/output',
     summary: "A step's stored output",
     needs: 'viewer',
-    handle: withLock('changes', async (workspace, _caller, _input, { param, response }) =>
-      sendBytes(response, await stepOutput(workspace, param('step'))),
-    ),
+    handle: withLock('changes', async (workspace, caller, _input, { param, response }) => {
+      const step = checkNotPrivate(workspace, caller, findStep(workspace, param('step')))
+      sendBytes(response, await stepOutput(workspace, String(step)))
+    }),
   }),
   route({
     at: 'POST /workspaces/:workspace/diff',
