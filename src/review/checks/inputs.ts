@@ -1,15 +1,17 @@
 // What a check depended on: the files that it opened, the directories that it listed, the paths that it looked for,
 // and its variables.
-import { effectTables, type Logged, only, unexpired } from '../../evidence/index.ts'
+import { effectTables, type Logged, only } from '../../evidence/index.ts'
 import { AGENT_DIRECTORY, AGENT_FILES, isAt } from '../../model/agent-files.ts'
 import { type BytePath, below, child, isWithin, nameOf, parentOf } from '../../model/paths.ts'
 import { inAgentDirectory } from '../../tree/agent-files.ts'
 import { sha256 } from '../../tree/content.ts'
+import { graft } from '../../tree/draft.ts'
 import { isInGit } from '../../tree/git/directory.ts'
 import { ignoredIn } from '../../tree/ignore.ts'
 import { isOutside, PROJECT, pathOf } from '../../tree/layout.ts'
 import { type Key, same, substance, type Tree } from '../../tree/tree.ts'
 import { type Workspace, withLinkedEdits } from '../../workspace/index.ts'
+import { changedMeanwhile, type Measure, UNKNOWN } from './interference.ts'
 import { isHosts, isVisible, namesOutside, signatureOutside } from './outside.ts'
 import { serversAsked } from './servers.ts'
 import { signatureIn, stampOnHost } from './signatures.ts'
@@ -18,9 +20,6 @@ import { type UsedVariables, usedVariables, type Variables } from './variables.t
 
 /** Files that are never inputs: caches that tools rebuild from their sources, and editors' swap and lock files. */
 const BY_PRODUCTS = /\/(__pycache__|\.(pytest|mypy|ruff)_cache)(\/|$)|\/(\.[^/]+\.sw[a-p]|\.#[^/]+|\.DS_Store)$/
-
-/** Stands for the digest of an input that another step changed while the check ran. No tree matches it. */
-const UNKNOWN = 'unknown'
 
 export interface Inputs {
   /** Each key with its signature. Outside the project, also with the stamp that the host's file had. */
@@ -71,16 +70,25 @@ export function inputsOf(workspace: Workspace, execution: Execution): { inputs: 
     .filter(([key, then]) => counts(key) && !written.has(key) && then !== '' && !isInGit(key))
     .filter(([key, then]) => ![before, state.head].some((tree) => signatureIn(layout, tree, key) === then))
     .map(([key]) => key)
-  const wasChanged = changedMeanwhile(workspace, events)
+  const sought = [...new Set([...read, ...looked, ...listed])]
+  const isOutput = (key: Key): boolean => written.has(key) && (own.has(key) || byServers.has(key) || !isSource(key))
+  const wasChanged = changedMeanwhile(workspace, {
+    events,
+    before,
+    tables: [...tables, ...servers.tables],
+    inputs: sought,
+    isExempt: (key) => isOutput(key) || isBookkeeping(key),
+  })
   const signatureOf = (key: Key): string => {
-    if (!written.has(key) && wasChanged((tree) => signatureIn(layout, tree, key))) return UNKNOWN
+    if (!isOutput(key) && wasChanged((tree) => signatureIn(layout, tree, key))) return UNKNOWN
     return (
       (outdated.includes(key) && servers.versions.get(key)) ||
       signatureIn(layout, rewritten.has(key) ? state.head : seen, key)
     )
   }
-  const sought = [...new Set([...read, ...looked, ...listed])]
   const isPartial = servers.isPartial || only(events, 'observed').some(({ dropped }) => dropped)
+  const wholeSeen = (): string =>
+    wasChanged((tree) => wholeDigest(graft(tree, before, byServers))) ? UNKNOWN : wholeDigest(state.head)
   const inputs: Inputs = {
     paths: sought.filter(counts).flatMap((key): Inputs['paths'] => {
       if (!isOutside(key)) return [[key, signatureOf(key)]]
@@ -89,22 +97,10 @@ export function inputsOf(workspace: Workspace, execution: Execution): { inputs: 
         : []
     }),
     listed: listings(workspace, [...listed].filter(counts), written, before, wasChanged),
-    whole: isPartial ? wholeDigest(state.head) : undefined,
+    whole: isPartial ? wholeSeen() : undefined,
     variables: usedVariables(workspace, execution.variables, execution.cwd, sought),
   }
   return { inputs, outdated }
-}
-
-/**
- * Returns a test for whether other steps changed an input while the check ran. The check may then have seen either
- * version, so it must not become fresh when the first one comes back.
- */
-function changedMeanwhile({ log, store }: Workspace, events: Logged[]): (measure: Measure) => boolean {
-  const family = new Set(events.map(({ step }) => step))
-  const slices = only(unexpired(log.after(events[0]?.seq ?? log.lastSeq)), 'changed').flatMap(({ step, head }) =>
-    head && !family.has(step) ? { before: store.tree(head[0]), after: store.tree(head[1]) } : [],
-  )
-  return (measure) => slices.some(({ before, after }) => measure(before) !== measure(after))
 }
 
 function listings(
@@ -130,9 +126,6 @@ function listings(
     return isVisible(workspace, key) && !isOwnCache ? [[key, outsideDigest(workspace, key, own), own]] : []
   })
 }
-
-/** Gives a digest of an input as a tree has it. */
-type Measure = (tree: Tree) => string
 
 /**
  * Returns the inputs in the project for which `differs` is true. `differs` gets the digest that the check saw, and a
