@@ -34,9 +34,9 @@ import {
   type Workspace,
 } from '../workspace/index.ts'
 import { checkNoOperation } from './apply/host-merge.ts'
+import { latestChange } from './latest-change.ts'
 import { learnFrom, mergeStates } from './merge-states.ts'
 import { conflictError, freshenIfMoved, parkedNotices, readStep } from './merging.ts'
-import { latestChange } from './undo.ts'
 
 export interface MergeChoices {
   /** The side that wins a conflict. With this set, conflicts do not stop the merge. */
@@ -220,7 +220,7 @@ function baseAfter({ project: { graph }, tips, state }: Workspace, theirs: Check
  * `undo` after a merge never takes back something else.
  */
 function isRepeat(workspace: Workspace, { session }: Caller, other: Workspace, theirs: Checkpoint): boolean {
-  const { merged } = workspace.log.started(latestChange(workspace, session) ?? 0) ?? {}
+  const { merged } = workspace.log.started(latestChange(workspace, session)[0] ?? 0) ?? {}
   return merged?.id === other.id && merged.step === theirs.step
 }
 

@@ -1,14 +1,5 @@
 import { closedBetween, gatesOf, OPEN_IT } from '../access/index.ts'
-import {
-  type Changed,
-  differVisibly,
-  hasExpired,
-  isUnasked,
-  type Logged,
-  netChange,
-  only,
-  StepReader,
-} from '../evidence/index.ts'
+import { type Changed, differVisibly, hasExpired, type Logged, only, StepReader, unexpired } from '../evidence/index.ts'
 import { type Join, type State, withProject } from '../graph/index.ts'
 import { knownAgentOf } from '../model/agents.ts'
 import { PawlError } from '../model/errors.ts'
@@ -16,7 +7,8 @@ import { cliIn, type Hint, prose } from '../model/hints.ts'
 import { child, isWithin, readable } from '../model/paths.ts'
 import { SIGNERS } from '../model/rules.ts'
 import { abridge } from '../model/units.ts'
-import type { Moved, Notice, StepKind } from '../protocol/api.ts'
+import type { Moved, Notice } from '../protocol/api.ts'
+import { SSH_TRIGGER } from '../protocol/ssh.ts'
 import {
   adoptLayout,
   commitAndCheckOut,
@@ -26,30 +18,17 @@ import {
   movedKeys,
   whileHeld,
 } from '../runtime/index.ts'
-import { anyChange } from '../tree/changes.ts'
 import { isOutside, shownPath } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import type { Conflict } from '../tree/merge-types.ts'
-import { withoutReads } from '../tree/sqlite/reads.ts'
-import { type Key, Tree } from '../tree/tree.ts'
+import { type Key, same, Tree } from '../tree/tree.ts'
 import { type Caller, type Locked, Transaction, type Workspace } from '../workspace/index.ts'
 import { insistOnReview } from './approvals.ts'
 import { withCheckoutUndone } from './branches/going-back.ts'
+import { latestChange } from './latest-change.ts'
 import { conflictError, freshenIfMoved, objectPolicy, readStep } from './merging.ts'
 import { latestTurn, turnAt } from './turns.ts'
 import { undoOnHost } from './undo-host.ts'
-
-const UNDONE_BY_DEFAULT: StepKind[] = [
-  'run',
-  'tool',
-  'activity',
-  'apply',
-  'restore',
-  'discard',
-  'merge',
-  'file',
-  'note',
-]
 
 /** Reverts one step and its children, or the turn of a prompt, and keeps the later steps. */
 export function undo(
@@ -58,17 +37,14 @@ export function undo(
   reference: string | { turn: true } | undefined,
 ): Promise<Moved> {
   return whileHeld(workspace, async () => {
-    const { log } = workspace
     if (!caller.inside) await endSpentCalls(workspace)
-    const target =
-      typeof reference === 'string'
-        ? log.resolve(reference)
-        : (reference ? latestTurn : latestChange)(workspace, caller.session)
+    const chosen = chosenSteps(workspace, caller, reference)
+    const target = chosen.at(-1)
     if (target === undefined)
       throw new PawlError('refused', 'there is nothing to undo', {
         hint: prose`list the steps with ${cliIn(workspace.subject)`log`}`,
       })
-    const { prompts, steps } = stepsBehind(workspace, target)
+    const { prompts, steps } = chosen.length > 1 ? { prompts: [], steps: chosen } : stepsBehind(workspace, target)
     const slices = slicesToUndo(workspace, target, steps)
     if (caller.role === 'agent' && slices.some((slice) => slice.host))
       throw new PawlError('forbidden', `an agent cannot undo step ${target}, which changed the user's files`, {
@@ -82,7 +58,7 @@ export function undo(
     const state = conflicts.length === 0 && (await withCheckoutUndone(workspace, slices, reverted))
     if (!state) {
       if (conflicts.length === 0) conflicts.push({ key: child(workspace.layout.gitDir, 'HEAD') })
-      const hint = prose`undo the later steps first (${cliIn(workspace.subject)`log -- PATH`} lists them), or go back with ${cliIn(workspace.subject)`restore ${prompts[0] ?? target - 1}`}`
+      const hint = conflictHint(workspace, slices, conflicts, prompts[0] ?? target - 1)
       throw conflictError(workspace, `undo step ${target}`, conflicts, 'changed again since', hint)
     }
 
@@ -115,6 +91,34 @@ export function undo(
       notices: [...notices, ...beyondUndo(workspace, target, steps), ...memoryBeyondUndo(workspace, target)],
     }
   })
+}
+
+/** Returns the steps that a request to undo means, latest first. */
+export function chosenSteps(
+  workspace: Workspace,
+  { session }: Pick<Caller, 'session'>,
+  reference: string | { turn: true } | undefined,
+): number[] {
+  if (typeof reference === 'string') return [workspace.log.resolve(reference)]
+  return reference ? [latestTurn(workspace, session)] : latestChange(workspace, session)
+}
+
+/** Says how to get past a conflict. A restore is not offered if it would drop what a person saved over SSH. */
+function conflictHint(workspace: Workspace, slices: Logged<Changed>[], conflicts: Conflict[], before: number): Hint {
+  const { log, store, subject } = workspace
+  const undone = log.undone()
+  const own = new Set(slices.map(({ step }) => step))
+  const saves = unexpired(log.after(log.started(before)?.seq ?? 0)).filter(
+    ({ step, type }) =>
+      type === 'changed' && !own.has(step) && log.started(step)?.trigger === SSH_TRIGGER && !log.undoneBy(step, undone),
+  )
+  const inTheWay = only(saves, 'changed').findLast(
+    ({ head }) => head && conflicts.some(({ key }) => !same(store.tree(head[0]).at(key), store.tree(head[1]).at(key))),
+  )?.step
+  if (inTheWay)
+    return prose`step ${inTheWay} saved that over SSH; see the edit with ${cliIn(subject)`show ${inTheWay}`}, and to give it up, run ${cliIn(subject)`undo ${inTheWay}`} first`
+  const later = prose`undo the later steps first (${cliIn(subject)`log -- PATH`} lists them)`
+  return saves.length > 0 ? later : prose`${later}, or go back with ${cliIn(subject)`restore ${before}`}`
 }
 
 /** Returns the steps that undoing `target` reverts with their children: those of its turn if it is a prompt, or itself. */
@@ -277,42 +281,6 @@ function sharedWithOthers({ log }: Workspace, slices: Logged<Changed>[]): Key[] 
   const since = log.started([...own].reduce((a, b) => Math.min(a, b)))?.seq
   const others = new Set(log.ofType('changed', since).flatMap(({ step, shared = [] }) => (own.has(step) ? [] : shared)))
   return [...writers].flatMap(([key, steps]) => (steps.size > 1 && !others.has(key) ? [] : key))
-}
-
-/** Returns the step that `undo` reverts when none is named. A session picks only among its own steps. */
-export function latestChange(workspace: Workspace, session: string | undefined): number | undefined {
-  const { log, store, scratch } = workspace
-  const undone = log.undone()
-  const appliedSessions = new Set<number | undefined>()
-  for (let step = log.lastStep; step > 0; step--) {
-    const events = log.ofStep(step)
-    const [started] = only(events, 'started')
-    if (!started || undone.has(step) || !UNDONE_BY_DEFAULT.includes(started.kind)) continue
-    if (started.kind === 'apply' && step <= log.lastImported) continue
-    if (isUnasked(started) || (session !== undefined && started.session !== session)) continue
-    // What an agent wrote between two calls is numbered after the second, which is the later change.
-    if (started.kind === 'activity' && started.trigger === 'hook') continue
-    // While a session runs, its tool calls can be undone but the session itself cannot.
-    if (log.undoneBy(step, undone) || (started.agent && workspace.workingState.open.includes(step))) continue
-    // A session's closing apply is logged after its tool calls. Skip it here, and count the session as changed instead.
-    if (started.kind === 'apply' && log.started(started.parent ?? 0)?.agent && appliedSessions.add(started.parent))
-      continue
-    const [ended] = only(events, 'ended')
-    const wrote = (): boolean => {
-      const [before, after] = (!hasExpired(events) && netChange(store, events)) || [Tree.empty, Tree.empty]
-      // A command that wrote only scratch is shown as changing nothing. The other kinds are asked for to change files.
-      const counted = ['run', 'tool', 'activity'].includes(started.kind) ? scratch.leaveOut(before, after) : after
-      return anyChange(before, withoutReads(store, before, counted), () => true)
-    }
-    const changed =
-      ['apply', 'merge'].includes(started.kind) ||
-      appliedSessions.has(step) ||
-      (ended?.changes && !ended.withChildren) ||
-      wrote()
-    // A step and its apply are undone together.
-    if (changed) return started.kind === 'apply' ? (started.parent ?? step) : step
-  }
-  return undefined
 }
 
 /** Whether undoing `step` comes to undoing a sync, or to redoing one. */

@@ -5,14 +5,13 @@ import {
   acrossWorkspaces,
   apply,
   changesIn,
+  chosenSteps,
   commit,
   discard,
   droppedByStep,
   filePairs,
   findStep,
   graphOf,
-  latestChange,
-  latestTurn,
   listSteps,
   merge,
   patch,
@@ -124,10 +123,10 @@ export const historyRoutes = [
     needs: 'agent',
     handle: replacingFiles(
       (workspace, caller, { step, turn }) => undo(workspace, caller, turn ? { turn } : step),
-      (workspace, { step, turn }, { session }) => {
-        const target = step ?? (turn ? latestTurn : latestChange)(workspace, session)
-        return target !== undefined && growthOfUndo(workspace, String(target)) > 0
-      },
+      (workspace, { step, turn }, caller) =>
+        chosenSteps(workspace, caller, turn ? { turn } : step).some(
+          (each) => growthOfUndo(workspace, String(each)) > 0,
+        ),
     ),
   }),
   route({
