@@ -6,6 +6,7 @@ import { only } from '../evidence/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { cli, prose } from '../model/hints.ts'
 import { outsideRequest } from '../model/request-context.ts'
+import { SSH_TRIGGER } from '../protocol/ssh.ts'
 import { SUPERVISOR_PROTOCOL } from '../protocol/supervisor.ts'
 import { creation, logError, logFault, loggedUnlessGone } from '../store/index.ts'
 import type { Planned } from '../tree/edits.ts'
@@ -176,10 +177,11 @@ async function adopt(workspace: Locked, workingCopy: WorkingCopy): Promise<Worki
     )
   for (const { tag, ending, size } of runs.filter((run) => workspace.workingState.open.includes(run.tag))) {
     const [started] = only(workspace.log.ofStep(tag), 'started')
-    const { terminal, service, kind, command = [] } = started ?? {}
+    const { terminal, service, kind, trigger, command = [] } = started ?? {}
     const run = new Running({
       ending,
-      isLongLived: Boolean(terminal ?? service),
+      // An SSH connection ends with the daemon that served it.
+      isLongLived: Boolean(terminal ?? service) || trigger === SSH_TRIGGER,
       isRaw: kind === 'file',
       hasTerminal: Boolean(size),
       hasParts: Boolean(started?.agent ?? terminal),

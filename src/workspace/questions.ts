@@ -41,6 +41,8 @@ interface Waiting {
   since: number
   timer?: NodeJS.Timeout
   askers: Map<QuestionRequest, (allowed: boolean) => void>
+  /** The steps whose clients know that they wait. */
+  told: Set<number>
 }
 
 /** A client that shows questions to a person. */
@@ -116,6 +118,7 @@ export class Questions {
         shown: false,
         since: Date.now(),
         askers: new Map(),
+        told: new Set(),
       }
       this.waiting.add(question)
     }
@@ -131,6 +134,7 @@ export class Questions {
     }
     return new Promise((resolve) => {
       joined.askers.set(questionRequest, resolve)
+      if (joined.shown) tellClients(joined)
       signal.addEventListener('abort', () => this.release(joined, questionRequest, false))
     })
   }
@@ -230,6 +234,7 @@ export class Questions {
       return
     }
     this.tell(workspace)
+    tellClients(question)
     workspace.emit({ type: 'question', question: describe(id, workspace, accessRequest, 'waiting') })
     if (!notify) return
     const { op, path, host, exe } = describe(id, workspace, accessRequest, 'waiting')
@@ -264,6 +269,16 @@ export class Questions {
 
   private waitingWith(id: number): Waiting | undefined {
     return [...this.waiting].find((question) => question.id === id)
+  }
+}
+
+/** Tells the clients of the waiting commands, once each, why nothing happens. */
+function tellClients({ id, workspace, accessRequest, askers, told }: Waiting): void {
+  const asking = new Set([...askers.keys()].map((asker) => asker.accessRequest.step))
+  for (const { step } of [...asking].flatMap((each) => workspace.log.ancestry(each))) {
+    if (told.has(step)) continue
+    told.add(step)
+    workspace.workingCopy?.steps.runs.get(step)?.client?.waiting?.(describe(id, workspace, accessRequest, 'waiting'))
   }
 }
 

@@ -1,12 +1,13 @@
 // One session of an SSH connection: it takes the client's settings, runs a job, and relays its streams and signals.
 import { constants } from 'node:os'
+import { basename } from 'node:path'
 import type { ServerChannel, Session } from 'ssh2'
 import type { Job, StartedRun } from '../../exec/index.ts'
 import { noticeOf } from '../../model/errors.ts'
-import { prose } from '../../model/hints.ts'
-import { KiB } from '../../model/units.ts'
+import { cli, prose } from '../../model/hints.ts'
+import { abridge, KiB } from '../../model/units.ts'
 import { sourceOf, worded } from '../../model/wording.ts'
-import type { Denial, Notice } from '../../protocol/api.ts'
+import type { Denial, Notice, Question } from '../../protocol/api.ts'
 import type { Stream, TerminalSize } from '../../protocol/run.ts'
 import { variables } from '../../protocol/schemas/fields.ts'
 import { logFault } from '../../store/index.ts'
@@ -129,11 +130,15 @@ class RunningSession {
       output: (stream, bytes) => this.sender.send(stream, bytes),
       // No shell on the client's side could resume the command.
       suspended: () => this.signal(constants.signals.SIGCONT),
+      waiting: (question) => this.tell([ofQuestion(question)]),
       isGone: () => this.closed.aborted,
     })
   }
 
-  /** Relays input until the command has ended. If the client leaves first, the command's streams close, as under sshd. */
+  /**
+   * Relays input until the command has ended. If the client leaves first, the command's streams close, as under sshd.
+   * Only a terminal sends a signal, because editors count on their servers running on.
+   */
   private attend({ workingCopy, step: tag, result }: StartedRun): StartedRun['result'] {
     const { channel, closed } = this
     const input = (bytes: Buffer): Promise<unknown> =>
@@ -145,6 +150,7 @@ class RunningSession {
     if (!this.hasTerminal) channel.once('end', () => void input(Buffer.alloc(0)))
     const hangUp = (): void => {
       if (!workingCopy.steps.runs.has(tag)) return
+      workingCopy.steps.runs.get(tag)?.noteAbandoned()
       void workingCopy.channel.tell('detach', { tag })
       for (const stream of this.hasTerminal ? (['terminal'] as const) : (['stdout', 'stderr'] as const))
         void workingCopy.channel.tell('closeOutput', { tag, stream })
@@ -173,6 +179,14 @@ class RunningSession {
 /** A client without a terminal of its own sends zeros. */
 function sizeOf({ rows, cols }: { rows: number; cols: number }): TerminalSize {
   return { rows: Math.min(rows, LARGEST_SIZE) || 24, columns: Math.min(cols, LARGEST_SIZE) || 80 }
+}
+
+function ofQuestion({ id, exe, op, host = '', path = host, paths = [path] }: Question): Notice {
+  const action = { attr: 'change', connect: 'connect to', push: 'push to', sign: 'sign with' }[op as string] ?? op
+  return worded({
+    message: `${basename(exe) || 'a command'} is waiting for permission to ${action} ${abridge(paths, 3)}`,
+    hint: prose`outside the workspace, answer with ${cli`question answer ${id} once`} (or always, deny, never), or in ${cli`ui`}`,
+  })
 }
 
 function ofDenial(denial: Denial): Notice {

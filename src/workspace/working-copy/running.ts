@@ -1,5 +1,5 @@
 import type { Hint } from '../../model/hints.ts'
-import type { Notice, Step } from '../../protocol/api.ts'
+import type { Notice, Question, Step } from '../../protocol/api.ts'
 import type { EffectRow } from '../../protocol/effects.ts'
 import type { Stream } from '../../protocol/run.ts'
 import type { Ending } from '../../protocol/supervisor.ts'
@@ -13,6 +13,8 @@ export interface Client {
   suspended(): void
   /** Shows notices that arise while the command runs. */
   warn?(notices: Notice[]): void
+  /** Called when the command, or one that it started, waits for the answer to a question. */
+  waiting?(question: Question): void
   listening?(port: number): void
   browse?(url: string): void
 }
@@ -22,11 +24,10 @@ type RunOptions = Partial<Pick<Running, 'client' | 'isLongLived' | 'isRaw' | 'ha
 /** A command that the supervisor is running, or has run and still holds the output of. */
 export class Running {
   readonly client: Client | undefined
-  /** The command is a terminal or a service, so the workspace can count as idle while it runs. */
-  readonly isLongLived: boolean | undefined
   /** The command's output is a file's content, and is not stored. */
   readonly isRaw: boolean | undefined
   readonly hasTerminal: boolean | undefined
+  #isLongLived: boolean | undefined
   #ending: Ending | undefined
   #cutOff: Step['cutOff']
   #hasParts: boolean | undefined
@@ -37,11 +38,16 @@ export class Running {
 
   constructor(options: RunOptions) {
     this.client = options.client
-    this.isLongLived = options.isLongLived
+    this.#isLongLived = options.isLongLived
     this.isRaw = options.isRaw
     this.hasTerminal = options.hasTerminal
     this.#hasParts = options.hasParts
     this.#ending = options.ending
+  }
+
+  /** The command is a terminal, a service or abandoned, so the workspace can count as idle while it runs. */
+  get isLongLived(): boolean | undefined {
+    return this.#isLongLived
   }
 
   get ending(): Ending | undefined {
@@ -82,6 +88,11 @@ export class Running {
   /** Records why pawl is ending the command. The first reason stands. */
   noteCutOff(reason: NonNullable<Step['cutOff']>): void {
     this.#cutOff ??= reason
+  }
+
+  /** Records that nobody waits for the command any more, though it may never end. */
+  noteAbandoned(): void {
+    this.#isLongLived = true
   }
 
   noteChildStep(): void {
