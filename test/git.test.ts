@@ -121,11 +121,12 @@ test('a linked worktree follows the main one, and cannot move the branch that is
   box.inside(`${COMMIT('a')}; git update-ref refs/heads/main HEAD`)
   box.host('git branch fresh; echo staged > s; git add s', { cwd: main })
   expect(box.inside('git branch --list fresh; git status --porcelain')).toBe('  fresh\n')
-  expect(box.pawl('apply').stderr).toContain('refs/pawl/default/heads/main')
+  expect(box.pawl('apply').stderr).toContain(`free it with \`git -C ${main} switch --detach\``)
   expect(box.host(STATE)).toBe('a\nfirst\n')
-  expect(box.host(`${STATE}; git log -1 --format=%s refs/pawl/default/heads/main`, { cwd: main })).toBe(
-    'first\nA  s\na\n',
-  )
+  expect(box.host(`${STATE}; git for-each-ref refs/pawl`, { cwd: main })).toBe('first\nA  s\n')
+  box.host('git switch -q --detach', { cwd: main })
+  box.ok('apply')
+  expect(box.host('git log --format=%s main')).toBe('a\nfirst\n')
 })
 
 test('apply refuses in the middle of a merge on either side, and while Git holds a lock', () => {

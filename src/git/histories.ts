@@ -50,6 +50,8 @@ export type Replayed =
 export interface Commit {
   id: string
   subject: string
+  /** Its author, date and subject, which a rebase and an amend keep. */
+  identity: string
 }
 
 export function withHistories<T>(request: HistoriesRequest, use: (histories: Histories) => Promise<T>): Promise<T> {
@@ -126,15 +128,43 @@ export class Histories {
    * is not lost if it was only rebased or amended, and still has its author, date and subject.
    */
   async dropped(from: string, to: string, spared: string[] = []): Promise<Commit[]> {
-    const list = async (tip: string, others: string[]): Promise<string[][]> => {
-      const args = ['log', '--stdin', '--reverse', '--no-merges', '--ignore-missing', '--format=%H%x00%s%x00%ae %at']
-      return linesOf(await this.git(args, { input: range(tip, others) })).map((line) => line.split('\0'))
+    const gone = await this.commits(from, [to, ...spared])
+    const kept = new Set((await this.versionsOf(gone, to, [from])).map(({ identity }) => identity))
+    return gone.filter(({ identity }) => !kept.has(identity))
+  }
+
+  /** The commits that a branch loses by moving from `from` to `to`, and those that an amend has taken a change out of. */
+  async takenBack(from: string, to: string): Promise<Commit[]> {
+    const gone = await this.commits(from, [to])
+    const versions = await this.versionsOf(gone, to, [from])
+    const found: Commit[] = []
+    for (const commit of gone) {
+      const ids = versions.flatMap(({ id, identity }) => (identity === commit.identity ? id : []))
+      const kept = ids.length > 0 && new Set(await this.patchLines(ids))
+      if (!kept || (await this.patchLines([commit.id])).some((line) => !kept.has(line))) found.push(commit)
     }
-    const gone = await list(from, [to, ...spared])
-    const kept = new Set(gone.length > 0 ? (await list(to, [from])).map(([, ...rest]) => rest.join()) : [])
-    return gone.flatMap(([id = '', subject = '', author]) =>
-      kept.has([subject, author].join()) ? [] : { id, subject: toText(subject) },
-    )
+    return found
+  }
+
+  /** The commits that `tip` has and none of `others` has, oldest first and without merges. */
+  async commits(tip: string, others: string[]): Promise<Commit[]> {
+    const args = ['log', '--stdin', '--reverse', '--no-merges', '--ignore-missing', '--format=%H%x00%s%x00%ae %at']
+    return linesOf(await this.git(args, { input: range(tip, others) })).map((line) => {
+      const [id = '', subject = '', author] = line.split('\0')
+      return { id, subject: toText(subject), identity: `${author} ${subject}` }
+    })
+  }
+
+  /** The commits that `tip` has and none of `others` has, and that are one of `commits`, perhaps rebased or amended. */
+  async versionsOf(commits: Commit[], tip: string, others: string[]): Promise<Commit[]> {
+    const wanted = new Set(commits.map(({ identity }) => identity))
+    return wanted.size > 0 ? (await this.commits(tip, others)).filter(({ identity }) => wanted.has(identity)) : []
+  }
+
+  /** The lines of the commits' patches, without the ids and line numbers that a rebase changes. */
+  private async patchLines(ids: string[]): Promise<string[]> {
+    const args = ['diff-tree', '--stdin', '--root', '--no-commit-id', '-p', '-U0']
+    return linesOf(await this.git(args, { input: `${ids.join('\n')}\n` })).filter((line) => !/^(@@|index) /.test(line))
   }
 
   /** Does what `git rebase --rebase-merges` or `git merge` would do in a clone, in the name of the tip's committer. */

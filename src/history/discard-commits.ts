@@ -17,6 +17,7 @@ import { pointersAround } from '../tree/git/submodules.ts'
 import { checkoutFinder, checkoutOf } from '../tree/git/work-trees.ts'
 import { directory, type Key, type Tree } from '../tree/tree.ts'
 import type { Workspace } from '../workspace/index.ts'
+import { stashNotices } from './discarded-stashes.ts'
 
 const BRANCH_OR_TAG = /^refs\/(heads|tags)\//
 
@@ -40,10 +41,10 @@ export async function discardFromGit(
     const rewritten = await rewrite(workspace, result, gitDir, paths).catch(
       (error) => `they could not be read (${toPawlError(error).message})`,
     )
-    if (!rewritten) continue
-    if (typeof rewritten !== 'string' && rewritten.commits.size > 0)
+    if (rewritten && typeof rewritten !== 'string' && rewritten.commits.size > 0)
       result = withCommits(workspace, result, gitDir, rewritten)
-    notices.push(...noticesOf(rewritten, listed(workspace, own)))
+    if (rewritten) notices.push(...noticesOf(rewritten, listed(workspace, own)))
+    notices.push(...(await stashNotices(workspace, result, gitDir, own)))
   }
   return { tree: result, notices }
 }

@@ -16,6 +16,7 @@ import { hostOnOwnBranch } from './branches/other-branch.ts'
 import { fastForward } from './branches/rebase.ts'
 import { catchUpBase, describeApart, otherBranchNotice, relationTo } from './branches/relation.ts'
 import { type Sides, shortName, sidesOf } from './branches/sides.ts'
+import { describeTakenBack, takenBack } from './branches/taken-back.ts'
 import { hostState, whyApart } from './merging.ts'
 import { findHost, planSync, take } from './sync.ts'
 
@@ -88,15 +89,20 @@ async function whatFollows(workspace: Workspace, host: Tree): Promise<{ sides: S
   const reachable = isElsewhere ? await hostOnOwnBranch(workspace, host) : host
   const { sides, rebases } = await fastForward(workspace, sidesOf(workspace, reachable))
   const sync = cliIn(subject)`sync`
-  if (rebases.length > 0) {
+  const lost = await takenBack(workspace, sidesOf(workspace, host))
+  if (rebases.length > 0 || lost.length > 0) {
     // Saves go on arriving, so that a development server still reloads. Commits wait for the rebase.
     const waiting = [...committedOnHost(workspace, state.base, reachable), commonDirOf(layout.gitDir)]
     const saves = sidesOf(workspace, graft(reachable, state.base, waiting))
     const names = rebases.map(({ branch }) => shortName(branch)).join(', ')
-    const notice = worded({
-      message: `both the host and the workspace have new commits on ${names}`,
-      hint: prose`put the workspace's on top of the host's with ${sync}; an apply does that too`,
-    })
+    const { why, hint } =
+      lost.length > 0
+        ? describeTakenBack(workspace, lost)
+        : {
+            why: `both the host and the workspace have new commits on ${names}`,
+            hint: prose`put the workspace's on top of the host's with ${sync}; an apply does that too`,
+          }
+    const notice = worded({ message: why, hint })
     return { sides: whyApart(workspace, saves) ? sidesOf(workspace, state.base) : saves, notices: [notice] }
   }
   const apart = whyApart(workspace, sides)

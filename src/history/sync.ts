@@ -30,6 +30,7 @@ import { rebaseBranches, type Stopped, stoppedError } from './branches/rebase.ts
 import { prepareRebase } from './branches/rebase-inside.ts'
 import { catchUpBase, otherBranchNotice } from './branches/relation.ts'
 import { type Sides, sidesOf } from './branches/sides.ts'
+import { broughtBackNotices, checkNoneTakenBack, takenBack } from './branches/taken-back.ts'
 import {
   conflictError,
   freshenIfMoved,
@@ -79,12 +80,15 @@ export async function sync(workspace: Locked, caller: Caller, markers: boolean):
   const synced = await whileHeld(workspace, async (): Promise<Synced> => {
     const host = await findHost(workspace)
     checkNoContestedOperation(workspace, 'sync', sidesOf(workspace, host.base))
-    const isElsewhere = (await catchUpBase(workspace, host.base)) === 'other-branch'
+    if (!markers) await checkNoneTakenBack(workspace, 'sync', sidesOf(workspace, host.base))
+    const broughtBack = broughtBackNotices(workspace, await takenBack(workspace, sidesOf(workspace, host.base)))
+    const isElsewhere = (await catchUpBase(workspace, host.base, markers)) === 'other-branch'
     const reachable = isElsewhere ? await hostOnOwnBranch(workspace, host.base) : host.base
     const settled = await rebaseBranches(workspace, sidesOf(workspace, reachable))
     if ('failure' in settled) {
       if (!markers) throw stoppedError(workspace, 'sync', settled)
-      return startRebase(workspace, caller, reachable, settled)
+      const started = await startRebase(workspace, caller, reachable, settled)
+      return { ...started, notices: [...started.notices, ...broughtBack] }
     }
     const { sides } = settled
     if (whyApart(workspace, sides))
@@ -98,7 +102,11 @@ export async function sync(workspace: Locked, caller: Caller, markers: boolean):
       throw conflictError(workspace, 'sync', conflicts, 'changed both on the host and in the workspace', hint)
     }
     const moved = await take(workspace, caller, plan)
-    moved.notices.push(...settled.notices, ...(isElsewhere ? [otherBranchNotice(workspace, host.base)] : []))
+    moved.notices.push(
+      ...settled.notices,
+      ...broughtBack,
+      ...(isElsewhere ? [otherBranchNotice(workspace, host.base)] : []),
+    )
     if (workspace.config.followSuspended) updateSettings(workspace, { config: { followSuspended: undefined } })
     if (merged.marked.length > 0) {
       moved.notices.push(

@@ -25,6 +25,7 @@ import { type Key, same, Tree } from '../tree/tree.ts'
 import { type Caller, type Locked, Transaction, type Workspace } from '../workspace/index.ts'
 import { insistOnReview } from './approvals.ts'
 import { withCheckoutUndone } from './branches/going-back.ts'
+import { checkNotRebased } from './branches/taken-back.ts'
 import { latestChange } from './latest-change.ts'
 import { conflictError, freshenIfMoved, objectPolicy, readStep } from './merging.ts'
 import { latestTurn, turnAt } from './turns.ts'
@@ -53,6 +54,7 @@ export function undo(
     if (slices.some((slice) => slice.host)) await adoptLayout(workspace)
     if (slices.some((slice) => slice.host) && isRedo(workspace, target)) insistOnReview(workspace, 'apply', {})
     checkZones(workspace, target, slices)
+    await checkNotRebased(workspace, target, slices)
     const { state: reverted, conflicts } = revert(workspace, slices)
     checkOpen(workspace, target, slices, reverted)
     const state = conflicts.length === 0 && (await withCheckoutUndone(workspace, slices, reverted))

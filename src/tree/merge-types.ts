@@ -29,7 +29,7 @@ export interface MergeOptions {
   /** The side that is the user's repository. Its refs win conflicts, and the losing refs are saved under `parking`. */
   host?: { side: Side; parking: string } | undefined
   /** The refs of a repository that must not move, because another work tree has them checked out. */
-  pinned?: ((gitDir: Key, ours: Tree) => Set<string>) | undefined
+  pinned?: ((gitDir: Key, ours: Tree) => ReadonlyMap<string, Key>) | undefined
 }
 
 export interface Conflict {

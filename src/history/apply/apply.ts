@@ -42,6 +42,7 @@ import { deliverBranches, hostOnOwnBranch } from '../branches/other-branch.ts'
 import { rebaseBranches, stoppedError } from '../branches/rebase.ts'
 import { catchUpBase } from '../branches/relation.ts'
 import { withObjectsFrom } from '../branches/sides.ts'
+import { checkNoneTakenBack } from '../branches/taken-back.ts'
 import { checkNoMarkers } from '../markers.ts'
 import { conflictError, hostSide, hostState, parkedNotices, readStep, whyApart } from '../merging.ts'
 import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
@@ -125,6 +126,7 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
   checkNoOperation(workspace, 'apply', host, 'the host', [base, offered])
   const given = { base, ours: offered, theirs: host }
   if (!options.force) checkNoContestedOperation(workspace, 'apply', given)
+  await checkNoneTakenBack(workspace, 'apply', given)
   const settled = await rebaseBranches(workspace, overridingOperations(workspace, given), options.force)
   if ('failure' in settled) throw stoppedError(workspace, 'apply', settled)
   const { sides } = settled

@@ -15,16 +15,18 @@ import { gitDirNamedBy } from '../../tree/git/work-trees.ts'
 import type { BarredRef, HeldBack } from '../../tree/offer.ts'
 import type { Key, Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
+import { stashesWithDiscarded } from '../discarded-stashes.ts'
 import { type Repository, type RiskyCommit, riskyTips, together, withoutStaged } from './autorun/committed.ts'
 import { withoutRiskyEntries } from './autorun/reflogs.ts'
 import { refsWithDiscarded } from './discarded.ts'
+import { refsInOtherWorktrees } from './other-worktrees.ts'
 import { halfPushedRefs } from './pushes.ts'
 import { withShallowEnds } from './shallow.ts'
 
 /**
  * Returns the refs to hold back: those whose commits have an unaccepted note, or a change that apply would hold back. A
- * later checkout, stash or clone would write that change to the host. So are half of a push, and a commit
- * of a change that was discarded.
+ * later checkout, stash or clone would write that change to the host. So are half of a push, a branch that
+ * another worktree has checked out, and a commit or a stash of a change that was discarded.
  */
 export async function barredRefs(
   workspace: Workspace,
@@ -37,7 +39,12 @@ export async function barredRefs(
   // Remote-tracking refs are skipped, because a note that came with a fetch is already on the remote.
   const own = refsOf(workspace.layout.gitDir, refs).filter(({ name }) => !name.startsWith('refs/remotes/'))
   const unaccepted = await unacceptedInCommits(workspace, [...new Set(own.map(({ target }) => target))])
-  const barred = [...halfPushedRefs(workspace, offered), ...(await refsWithDiscarded(workspace, offered, named))]
+  const barred = [
+    ...halfPushedRefs(workspace, offered),
+    ...refsInOtherWorktrees(workspace, offered),
+    ...(await refsWithDiscarded(workspace, offered, named)),
+    ...(await stashesWithDiscarded(workspace, offered, named)),
+  ]
   for (const common of new Set(refs.map(({ gitDir }) => commonDirOf(gitDir)))) {
     const moved = refsOf(common, refs)
     const reasons = await whyRisky({ workspace, gitDir: common, offered, env, delivered }, refs, named)

@@ -96,16 +96,22 @@ export function committedFileIn(
     const file = tree.at(child(PROJECT, path))
     const [entry] = index?.paths.get(path) ?? []
     if (!file || entry?.id !== id) return undefined
-    if (
-      mode &&
-      (mode === LINK
-        ? file.type !== 'link'
-        : file.type !== 'file' || (mode === EXECUTABLE) !== Boolean(file.mode & 0o100))
-    )
-      return undefined
+    if (mode && !hasMode(file, mode)) return undefined
     const isSame = isUnmodified(entry, file, tree.at(child(layout.gitDir, 'index')))
     return isSame || unlessGone(() => hasBlob(store, file, id)) ? file : undefined
   }
+}
+
+/** Whether a file is just as a commit has it, or is missing from both. */
+export function isVersion({ store }: Workspace, file: Entry | undefined, { mode, id }: BlobChange): boolean {
+  if (!file || !mode) return !file && !mode
+  return hasMode(file, mode) && unlessGone(() => hasBlob(store, file, id)) === true
+}
+
+function hasMode(file: Entry, mode: number): boolean {
+  return mode === LINK
+    ? file.type === 'link'
+    : file.type === 'file' && (mode === EXECUTABLE) === Boolean(file.mode & 0o100)
 }
 
 function entryFor({ store }: Workspace, { mode }: BlobChange, bytes: Buffer, like: Entry | undefined): Entry {

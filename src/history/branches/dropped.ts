@@ -1,5 +1,6 @@
 // Says so when a branch loses commits or the index a staged version, and how to bring them back.
 import { only } from '../../evidence/index.ts'
+import type { Commit } from '../../git/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cliIn, type Hint, prose } from '../../model/hints.ts'
 import { readable } from '../../model/paths.ts'
@@ -89,6 +90,13 @@ function hostIfAhead(workspace: Workspace, before: Tree, host: Tree): Tree | und
   return base.commit === ours.commit && base.commit === theirs.commit ? undefined : host
 }
 
+export function nameCommits(commits: Commit[]): string {
+  return abridge(
+    commits.map(({ id, subject }) => `${id.slice(0, 7)} ${JSON.stringify(subject)}`),
+    3,
+  )
+}
+
 export async function droppedNotices(
   workspace: Workspace,
   { before, after, sources, spared, remedy }: Move,
@@ -107,11 +115,7 @@ export async function droppedNotices(
       for (const { branch, from, to, known } of moves) {
         const dropped = await git.dropped(from, to, known)
         if (dropped.length === 0) continue
-        const named = abridge(
-          dropped.map(({ id, subject }) => `${id.slice(0, 7)} ${JSON.stringify(subject)}`),
-          3,
-        )
-        const message = `${count(dropped.length, 'commit')} dropped off ${branch}: ${named}`
+        const message = `${count(dropped.length, 'commit')} dropped off ${branch}: ${nameCommits(dropped)}`
         notices.push(
           worded({
             message,

@@ -6,19 +6,18 @@ import { type BytePath, child, readable, toBytes } from '../../model/paths.ts'
 import { abridge, count } from '../../model/units.ts'
 import { worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
-import { unlessGone } from '../../tree/content.ts'
 import { walk } from '../../tree/diff.ts'
 import { Draft, graft } from '../../tree/draft.ts'
 import { movedByBoth } from '../../tree/git/checkouts.ts'
 import { commonDirOf, newFile } from '../../tree/git/directory.ts'
-import { type BlobChange, hasBlob, moveIndex } from '../../tree/git/move-index.ts'
+import { type BlobChange, moveIndex } from '../../tree/git/move-index.ts'
 import { readReflog, reflogIdentity } from '../../tree/git/refs.ts'
 import { mergeIndex } from '../../tree/git/staging.ts'
 import { PROJECT } from '../../tree/layout.ts'
-import { each } from '../../tree/merge-types.ts'
-import { type Entry, type Key, sameAccess, type Tree } from '../../tree/tree.ts'
+import { each, type Side } from '../../tree/merge-types.ts'
+import { type Entry, type Key, same, sameAccess, type Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
-import { indexIn } from './checkout.ts'
+import { indexIn, isVersion } from './checkout.ts'
 import {
   canMoveBranches,
   forkPoint,
@@ -163,8 +162,9 @@ function publishedAmong(
 }
 
 /**
- * The new commit's version of each file that neither side has edited since it committed. Merging such a file as a whole
- * could differ from the rebase, as when a commit of the workspace's repeats one of the host's.
+ * The new commit's version of each file that neither side has edited since it committed, where merging the file as a
+ * whole could differ from the rebase. That happens when a commit of the workspace's repeats one of the host's. A file
+ * that the new commit lacks is undefined.
  */
 async function mergedByGit(
   workspace: Workspace,
@@ -172,27 +172,37 @@ async function mergedByGit(
   sides: Sides,
   { tip, onto }: Rebase,
   commit: string,
-): Promise<Map<Key, Entry>> {
+): Promise<Map<Key, Entry | undefined>> {
   const { store } = workspace
   const versions = async (from: string, to: string): Promise<Map<Key, BlobChange>> =>
     new Map((await git.changes(from, to)).map((change) => [child(PROJECT, change.path), change]))
   const committed = { ours: await versions(commit, tip), theirs: await versions(commit, onto) }
   const merged = new Map([...(await versions(tip, commit)), ...(await versions(onto, commit))])
-  const chosen = [...merged].filter(([key, result]) => {
-    const [ours, theirs] = [sides.ours.at(key), sides.theirs.at(key)]
-    // Differing modes are left to the ordinary merge, which also knows those that Git does not store.
-    if (ours?.type !== 'file' || theirs?.type !== 'file' || !sameAccess(ours, theirs)) return false
-    return (['ours', 'theirs'] as const).every((side) => {
-      const { mode, id } = committed[side].get(key) ?? result
-      return mode === result.mode && unlessGone(() => hasBlob(store, sides[side].at(key), id))
-    })
-  })
-  const blobs = await git.blobs(chosen.flatMap(([key, { id }]) => (committed.ours.has(key) ? id : [])))
-  const files = new Map<Key, Entry>()
-  for (const [key, { id }] of chosen) {
-    const [own, bytes] = [sides.ours.at(key), blobs.get(id)]
-    const file = committed.ours.has(key) ? bytes && newFile(store, bytes, own) : own
-    if (file) files.set(key, file)
+  const files = new Map<Key, Entry | undefined>()
+  const blended = new Map<Key, string>()
+  for (const [key, result] of merged) {
+    const { base, ours, theirs } = each(sides, (tree) => tree.at(key))
+    const [isOurs, isTheirs] = [!committed.ours.has(key), !committed.theirs.has(key)]
+    // The ordinary merge takes the only side that has changed, and also gives that file the right time.
+    if ((isTheirs && same(base, ours)) || (isOurs && same(base, theirs))) continue
+    const isCommitted = (side: Side): boolean =>
+      isVersion(workspace, sides[side].at(key), committed[side].get(key) ?? result)
+    if (!isCommitted('ours') || !isCommitted('theirs')) continue
+    const areFiles = ours?.type === 'file' && theirs?.type === 'file'
+    const hasOneMode = [committed.ours, committed.theirs].every(
+      (side) => (side.get(key) ?? result).mode === result.mode,
+    )
+    if (areFiles && hasOneMode) {
+      // Differing modes are left to the ordinary merge, which also knows those that Git does not store.
+      if (!sameAccess(ours, theirs)) continue
+      if (isOurs) files.set(key, ours)
+      else blended.set(key, result.id)
+    } else if (isOurs && same(base, ours)) files.set(key, ours)
+  }
+  const blobs = await git.blobs([...blended.values()])
+  for (const [key, id] of blended) {
+    const bytes = blobs.get(id)
+    if (bytes) files.set(key, newFile(store, bytes, sides.ours.at(key)))
   }
   return files
 }

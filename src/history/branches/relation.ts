@@ -2,13 +2,15 @@
 import { cliIn, type Hint, prose } from '../../model/hints.ts'
 import { worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
-import { describePosition } from '../../tree/git/checkouts.ts'
+import { checkedOutElsewhere, describePosition } from '../../tree/git/checkouts.ts'
+import { commonDirOf } from '../../tree/git/directory.ts'
 import { samePosition } from '../../tree/git/refs.ts'
 import type { Tree } from '../../tree/tree.ts'
 import { Transaction, type Workspace } from '../../workspace/index.ts'
 import { hasPendingWork } from '../merging.ts'
 import { checkOut } from './checkout.ts'
-import { canMoveBranches, forkPoint, positionsOf, refsIn, shortName, sidesOf } from './sides.ts'
+import { canMoveBranches, forkPoint, positionsOf, refsIn, repositoryIn, shortName, sidesOf } from './sides.ts'
+import { takenBack } from './taken-back.ts'
 
 export type Relation =
   /** At most one side has moved its checkout, so the files are merged as they are. */
@@ -30,6 +32,10 @@ export function relationTo(workspace: Workspace, host: Tree): Relation {
     if (samePosition(base, ours) || samePosition(base, theirs)) return 'in-step'
     return unlessStuck(ours.branch || ours.commit === theirs.commit ? 'same-branch' : 'other-branch')
   }
+  const { store, layout } = workspace
+  const taken = checkedOutElsewhere(store, layout, commonDirOf(layout.gitDir), repositoryIn(workspace, host))
+  // The host cannot switch to a branch that another of its worktrees has checked out.
+  if (ours.branch && ours.branch !== base.branch && taken.has(ours.branch)) return unlessStuck('other-branch')
   const [known, onHost] = [sides.base, host].map((tree) => ours.branch && refsIn(workspace, tree).get(ours.branch))
   if (samePosition(base, theirs) && (!onHost || onHost === known || onHost === ours.commit)) return 'in-step'
   const stays = workspace.config.ownBranch === (ours.branch ?? 'HEAD') && (!ours.branch || onHost !== undefined)
@@ -39,9 +45,10 @@ export function relationTo(workspace: Workspace, host: Tree): Relation {
 /**
  * Moves the base to the latest commit that the workspace shares with the host. Git inside can bring in the host's
  * commits, as with `git rebase main`, and their changes must not count as the workspace's own. No file changes, so no
- * step is logged.
+ * step is logged. The base stays while the workspace has taken back a commit that the host keeps, because only the base
+ * shows that. `mayGoBack` accepts that the commit returns.
  */
-export async function catchUpBase(workspace: Workspace, host: Tree): Promise<Relation> {
+export async function catchUpBase(workspace: Workspace, host: Tree, mayGoBack = false): Promise<Relation> {
   const relation = relationTo(workspace, host)
   if (relation === 'in-step') return relation
   const sides = sidesOf(workspace, host)
@@ -53,6 +60,7 @@ export async function catchUpBase(workspace: Workspace, host: Tree): Promise<Rel
   // If the workspace's branch is elsewhere on the host, the base has the commit checked out without a branch.
   const position = { branch: isShared || known === commit ? ours.branch : undefined, commit }
   if (!commit || samePosition(base, position)) return relation
+  if (!mayGoBack && (await takenBack(workspace, sides)).some(({ branch }) => branch === ours.branch)) return relation
   const transaction = new Transaction(workspace)
   transaction.move({ base: await checkOut(workspace, sides, sides.base, position) })
   if (relation === 'other-branch') transaction.config.ownBranch = ours.branch ?? 'HEAD'

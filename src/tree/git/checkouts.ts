@@ -4,7 +4,8 @@ import type { Blobs } from '../content.ts'
 import { type Layout, shownKey } from '../layout.ts'
 import { changedSide, each, type Three } from '../merge-types.ts'
 import { type Key, type Tree, treeOf } from '../tree.ts'
-import { changedGitDirs, commonDirOf } from './directory.ts'
+import { parseConfig } from './config.ts'
+import { changedGitDirs, commonDirOf, readText } from './directory.ts'
 import { changedRefs, type Position, positionIn, positionOf, type Refs, readRefs, samePosition } from './refs.ts'
 
 /** Whether the files that go with a Git directory's HEAD and index are in this project. */
@@ -12,14 +13,21 @@ export function isOwnCheckout(layout: Layout, gitDir: Key): boolean {
   return gitDir === layout.gitDir || (gitDir === commonDirOf(gitDir) && gitDir !== commonDirOf(layout.gitDir))
 }
 
-/** The branches of a repository that are checked out somewhere other than in this project. */
-export function checkedOutElsewhere(blobs: Blobs, layout: Layout, gitDir: Key, repository: Tree): Set<string> {
-  if (gitDir !== commonDirOf(gitDir)) return new Set()
+/** The branches of a repository that are checked out somewhere other than in this project, each with that Git directory. */
+export function checkedOutElsewhere(blobs: Blobs, layout: Layout, gitDir: Key, repository: Tree): Map<string, Key> {
+  if (gitDir !== commonDirOf(gitDir)) return new Map()
   const linked = [...repository.subtree('worktrees').entries].map(
     ([name, entry]) => [child(gitDir, `worktrees/${name}`), treeOf(entry)] as const,
   )
-  const others = [[gitDir, repository] as const, ...linked].filter(([key]) => !isOwnCheckout(layout, key))
-  return new Set(others.flatMap(([, tree]) => positionIn(blobs, tree, repository).branch ?? []))
+  const isBare = parseConfig(readText(blobs, repository.at('config'))).some(
+    ({ section, name, value }) => section === '[core]' && name === 'bare' && value === 'true',
+  )
+  const found = new Map<string, Key>()
+  for (const [key, tree] of isBare ? linked : [[gitDir, repository] as const, ...linked]) {
+    const { branch } = positionIn(blobs, tree, repository)
+    if (branch && !isOwnCheckout(layout, key)) found.set(branch, key)
+  }
+  return found
 }
 
 /** The project's own checkouts whose HEAD, or its branch, differs between two trees. */

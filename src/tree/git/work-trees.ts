@@ -1,6 +1,6 @@
 // Finds the work tree that belongs to a Git directory, and the Git directory that a `.git` file leads to.
 import { posix } from 'node:path'
-import { child, isWithin, nameOf, parentOf } from '../../model/paths.ts'
+import { type BytePath, child, isWithin, nameOf, parentOf } from '../../model/paths.ts'
 import type { Blobs } from '../content.ts'
 import { keyOf, type Layout, PROJECT, pathOf } from '../layout.ts'
 import type { Key, Tree } from '../tree.ts'
@@ -40,6 +40,12 @@ export function linkedWorkTree(blobs: Blobs, layout: Layout, root: Tree, gitDir:
 export function checkoutOf(blobs: Blobs, layout: Layout, root: Tree, gitDir: Key): Key {
   if (gitDir === layout.gitDir) return PROJECT
   return linkedWorkTree(blobs, layout, root, gitDir) ?? workTreeOf(blobs, layout, root, gitDir)
+}
+
+/** The path of the work tree that goes with a Git directory, also if it lies outside the project. */
+export function workTreePath(blobs: Blobs, layout: Layout, root: Tree, gitDir: Key): BytePath {
+  const linked = linkedWorkTree(blobs, layout, root, gitDir)
+  return linked ? pathOf(layout, linked) : posix.dirname(pathOf(layout, gitDir))
 }
 
 /** Returns a function that finds the Git directory of the innermost checkout around a key of the project. */

@@ -1,0 +1,96 @@
+// Commits and changes that one side has taken back, while Git on the other side, or a stash, still has them.
+import { expect, test } from 'vitest'
+import { Playground, REPOSITORY } from '../support/playground.ts'
+
+const commit = (name) => `echo ${name} > ${name}; git add ${name}; git commit -qm ${name}`
+const STATE = 'git log --format=%s; git status --porcelain'
+const idOf = (box, revision) => box.host(`git rev-parse ${revision}`).slice(0, 7)
+
+test.each([
+  ['reset', 'git reset -q --hard HEAD~'],
+  ['amend', `git rm -q shared; echo other > other; git add other; git commit -q --amend --no-edit`],
+])('the %s of a commit that the user has built on is a conflict, with a way out', (kind, script) => {
+  const box = new Playground(`${REPOSITORY}; ${commit('shared')}`)
+  const named = `${idOf(box, 'HEAD')} "shared"`
+  box.inside(script)
+  box.host(`${commit('user')}; echo saved > lib/beta`)
+  expect(box.inside('test ! -e shared; cat lib/beta')).toBe('saved\n')
+  expect(box.pawl('status').stderr).toContain(named)
+  expect(box.fails(1, 'sync')).toContain(named)
+  const refusal = box.fails(1, 'apply')
+  expect(refusal).toContain(named)
+  expect(box.pawl('sync', '--markers').stderr).toContain(named)
+  box.inside(/-- (git revert [^`]+)`/.exec(refusal)[1])
+  box.ok('apply')
+  expect(box.host(`test ! -e shared; ${STATE}`)).toBe(
+    `Revert "shared"\n${kind === 'amend' ? 'shared\n' : ''}user\nshared\nfirst\n M lib/beta\n`,
+  )
+})
+
+test('the reset of a branch that is not checked out is a conflict, until the user drops the commit too', () => {
+  const box = new Playground(`${REPOSITORY}; git switch -qc side; ${commit('shared')}; git switch -q main`)
+  box.inside('git branch -f side main')
+  box.host(`git switch -q side; ${commit('user')}; git switch -q main`)
+  expect(box.fails(1, 'apply')).toContain(`${idOf(box, 'side~')} "shared"`)
+  box.host('git rebase -q --onto main side~ side; git switch -q main')
+  box.ok('sync')
+  expect(box.inside('git log --format=%s side')).toBe('user\nfirst\n')
+})
+
+test('undo of a commit that an apply has rebased names the commit to revert', () => {
+  const box = new Playground()
+  box.inside(commit('agent'))
+  box.host(commit('user'))
+  box.ok('apply')
+  const revert = `git revert --no-edit ${idOf(box, 'HEAD')}`
+  expect(box.fails(1, 'undo', '1')).toContain(revert)
+  box.ok('sync')
+  expect(box.fails(1, 'undo', '1')).toContain(revert)
+  box.inside(revert)
+  expect(box.pending()).toEqual(['deleted agent'])
+})
+
+test.each([
+  ['an edit', 'echo secret > lib/alpha; git stash -q; git stash apply -q', 'lib/alpha'],
+  ['an untracked file', 'echo secret > key; git stash -qu; git stash apply -q', 'key'],
+  ['a commit', `${commit('key')}; echo 2 > numbers; git stash -q`, 'key'],
+])('a stash with %s that was discarded waits until it is named', (_, script, path) => {
+  const box = new Playground()
+  box.inside(`${script}; echo 2 > lib/beta`)
+  expect(box.pawl('discard', path).stderr).toContain(`${path} is still in stash@{0}`)
+  expect(box.json('apply').heldBack.map(({ path }) => path)).toEqual(['.git/refs/stash'])
+  expect(box.host('git stash list; cat lib/beta')).toBe('2\n')
+  box.ok('apply', '.', '.git/refs/stash')
+  expect(box.host('git stash list --format=%gd')).toBe('stash@{0}\n')
+})
+
+test('a stash of another file, and one made after the discard, are applied', () => {
+  const box = new Playground()
+  box.inside('echo 2 > lib/beta; git stash -q; echo secret > lib/alpha')
+  expect(box.pawl('discard', 'lib/alpha').stderr).not.toContain('stash')
+  box.inside('echo better > lib/alpha; git stash -q')
+  box.ok('apply')
+  expect(box.host('git stash list --format=%gd')).toBe('stash@{0}\nstash@{1}\n')
+})
+
+test("the workspace's branch waits while the user has it checked out in another worktree", () => {
+  const box = new Playground(`${REPOSITORY}; git branch side`)
+  box.inside(`git switch -q side; ${commit('agent')}`)
+  box.host('git worktree add -q ../side side')
+  const said = box.pawl('apply').stderr
+  expect(said).toContain('checked out in another worktree')
+  expect(box.host(`git branch --show-current; ${STATE}; git for-each-ref refs/pawl`)).toBe('main\nfirst\n')
+  box.host(/`(git -C .* switch --detach)`/.exec(said)[1])
+  box.ok('apply')
+  expect(box.host('git log --format=%s side; git status -s')).toBe('agent\nfirst\n')
+})
+
+test('a rebase leaves a clean tree if both added, deleted and linked files, and the agent reverted that', () => {
+  const box = new Playground()
+  const changes = 'echo new > added; git rm -q lib/alpha; chmod +x lib/beta; ln -s numbers link; git add -A'
+  box.inside(`${changes}; git commit -qm same; git revert --no-edit HEAD; ${commit('agent')}`)
+  box.host(`${changes}; ${commit('user')}`)
+  box.ok('apply')
+  expect(box.host('git status -s; cat lib/alpha')).toBe('alpha\n')
+  expect(box.inside('git status -s; cat lib/alpha')).toBe('alpha\n')
+})
