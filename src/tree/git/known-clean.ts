@@ -13,30 +13,33 @@ export class OtherCopy {
   private readonly files: Tree
   private readonly file: FileEntry
   private readonly read: () => Buffer
-  private bytes: Buffer | undefined
   private index: Index | undefined
 
-  private constructor(blobs: Blobs, files: Tree, file: FileEntry) {
+  private constructor(files: Tree, file: FileEntry, read: () => Buffer) {
     this.files = files
     this.file = file
-    this.read = () => unlessGone(() => blobs.read(file)) ?? Buffer.alloc(0)
+    this.read = read
   }
 
-  static in(blobs: Blobs, tree: Tree, gitDir: Key): OtherCopy | undefined {
+  /** `loaded` has the indexes that were read so far, by content, because several copies often have the same one. */
+  static in(blobs: Blobs, tree: Tree, gitDir: Key, loaded: Map<string, Buffer>): OtherCopy | undefined {
     const file = unlessGone(() => joinedIndex(blobs, tree.subtree(gitDir)))
-    return file?.type === 'file' ? new OtherCopy(blobs, tree, file) : undefined
+    if (file?.type !== 'file') return undefined
+    return new OtherCopy(tree, file, () => {
+      const bytes = loaded.get(file.content) ?? unlessGone(() => blobs.read(file)) ?? Buffer.alloc(0)
+      loaded.set(file.content, bytes)
+      return bytes
+    })
   }
 
   /** A quick test that needs no `parse`. If it fails, so does `verdictOn`. */
   mayKnow(key: Key, file: FileEntry): boolean {
     const twin = this.twinOf(key, file)
-    if (!twin) return false
-    this.bytes ??= this.read()
-    return this.bytes.includes(cachedTime(twin.mtime))
+    return twin !== undefined && this.read().includes(cachedTime(twin.mtime))
   }
 
   async parse(): Promise<void> {
-    this.index ??= await inSlices(parsingIndex(this.bytes ?? this.read()))
+    this.index ??= await inSlices(parsingIndex(this.read()))
   }
 
   /**

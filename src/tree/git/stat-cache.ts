@@ -79,9 +79,11 @@ async function refreshed(written: Written, gitDir: Key, file: FileEntry): Promis
   const config = readText(blobs, tree.at(child(commonDirOf(gitDir), 'config')))
   const algorithm = /objectformat *= *sha256/i.test(config) ? 'sha256' : 'sha1'
   const idOf = (key: Key): string | undefined => unlessGone(() => blobId(blobs, algorithm, tree.at(key)))
-  const bytes = Buffer.from(blobs.read(file))
-  const trusted = written.trusted && OtherCopy.in(blobs, written.trusted, gitDir)
-  const copies = [...new Set(written.sources)].flatMap((source) => OtherCopy.in(blobs, source, gitDir) ?? [])
+  const original = blobs.read(file)
+  const bytes = Buffer.from(original)
+  const loaded = new Map([[file.content, original]])
+  const trusted = written.trusted && OtherCopy.in(blobs, written.trusted, gitDir, loaded)
+  const copies = [...new Set(written.sources)].flatMap((source) => OtherCopy.in(blobs, source, gitDir, loaded) ?? [])
   if (trusted) copies.push(trusted)
   const mayKnow = (copy: OtherCopy, key: Key): boolean => {
     const entry = tree.at(key)
