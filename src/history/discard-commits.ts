@@ -1,5 +1,6 @@
 // A change that was staged or committed lives in Git as well as in its file. `discard PATH` takes it out of both, or
 // the next apply would deliver it.
+
 import { type Git, linesOf, type Rewritten, withoutChangesTo } from '../git/index.ts'
 import { toPawlError } from '../model/errors.ts'
 import { type BytePath, below, child, isWithin, readable, toText } from '../model/paths.ts'
@@ -12,6 +13,7 @@ import { commonDirOf, isInGit, newFile, operationInProgress, readText } from '..
 import { formatIndex } from '../tree/git/index-file.ts'
 import { positionOf, readRefs, writeRefs } from '../tree/git/refs.ts'
 import { usesReftable } from '../tree/git/reftable.ts'
+import { joinedIndex } from '../tree/git/split-index.ts'
 import { readIndex, sameIndex, staged, withoutCache } from '../tree/git/staging.ts'
 import { pointersAround } from '../tree/git/submodules.ts'
 import { checkoutFinder, checkoutOf } from '../tree/git/work-trees.ts'
@@ -79,7 +81,7 @@ export function isStaged({ store, layout, state: { head } }: Workspace, key: Key
 /** Stages at `paths` what the base has staged there. */
 function unstage({ store, state }: Workspace, tree: Tree, gitDir: Key, paths: BytePath[]): Tree {
   const key = child(gitDir, 'index')
-  const [original, file] = [state.base.at(key), tree.at(key)]
+  const [original, file] = [state.base, tree].map((side) => joinedIndex(store, side.subtree(gitDir)))
   if (file?.type !== 'file' || sameIndex(store, original, file)) return tree
   const [base, index] = [readIndex(store, original), readIndex(store, file)]
   if (!base || !index) return tree
