@@ -178,6 +178,13 @@ test('progress is drawn on a terminal, and a pipe gets none of it', async () => 
   expect(stdout + stderr).not.toContain('…')
 })
 
+test('an apply that writes other changes says that a temporary directory of the user was not deleted', () => {
+  const box = new Playground(`${REPOSITORY}; mkdir ../../mine; echo mine > ../../mine/notes`)
+  box.inside(`rm -r ${box.root}/mine; echo 2 > lib/alpha`)
+  expect(box.pawl('apply').stderr).toContain(`left out the changes to ${box.root}/mine/notes, because`)
+  expect(box.host('cat lib/alpha ../../mine/notes')).toBe('2\nmine\n')
+})
+
 test("an apply with nothing to write names the user's temporary files that a command changed", () => {
   const box = new Playground(`${REPOSITORY}; echo mine > ../../notes`)
   const notes = `${box.root}/notes`

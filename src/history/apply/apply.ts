@@ -90,12 +90,10 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
   notices.push(...offer.notices)
   if (named.length === 0 && !workspace.log.started(options.parent ?? 0)?.session)
     notices.push(...leftOutside(workspace))
+  if (named.length === 0 && options.parent === undefined) notices.push(...temporaryFileNotices(workspace))
   const heldBack = showHeldBack(workspace, offer.heldBack)
   const nothing = { changes: [], git: [], heldBack, notices }
-  if (!hasChanges(workspace, offer.tree) && required.length === 0) {
-    if (named.length === 0 && options.parent === undefined) notices.push(...temporaryFileNotices(workspace))
-    return nothing
-  }
+  if (!hasChanges(workspace, offer.tree) && required.length === 0) return nothing
 
   const host = await lookAtHost(workspace, base, offer.tree)
   const merge = (tree: Tree, from = base): Merged =>

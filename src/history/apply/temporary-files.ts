@@ -1,4 +1,4 @@
-// Explains an apply that had nothing to write, although a command changed the user's files in a temporary directory.
+// Tells the user that an apply leaves out what a command did to their own files in a temporary directory.
 import { cliIn, prose } from '../../model/hints.ts'
 import { isWithin } from '../../model/paths.ts'
 import { worded } from '../../model/wording.ts'
