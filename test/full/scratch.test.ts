@@ -136,6 +136,16 @@ test('pnpm finds its usual store with no variable for npm to warn about, and kee
   expect(box.inside(`mkdir .pnpm-store; ${where}`)).toBe(`${box.project}/.pnpm-store/v10\n`)
 })
 
+test("only a link like pnpm's trial, which pnpm 12 names more briefly, is said to be made when it is not", () => {
+  const box = new Playground()
+  const name = '_tmp_7_0171ee48'
+  const link = (content, to) => `mkdir -p ${to}/${name}; printf '${content}' > ${name}
+    ln ${name} ${to}/${name}/${name} 2> /dev/null && echo said $(ls ${to}/${name}) || echo failed`
+  expect(box.inside([link('', '~'), link('data', '~'), link('', 'lib')].join('\n'))).toBe(
+    `said\nfailed\nsaid ${name}\n`,
+  )
+})
+
 test("pnpm is pointed at the host's unusual store only if the user chose none, on the host or inside", () => {
   const box = new Playground(`${REPOSITORY}; ${UNUSUAL_STORE}`)
   const given = (script = ':') => box.inside(`echo "$npm_config_store_dir"; ${script}`).trim()
