@@ -23,19 +23,26 @@ export class OtherCopy {
 
   /** `loaded` has the indexes that were read so far, by content, because several copies often have the same one. */
   static in(blobs: Blobs, tree: Tree, gitDir: Key, loaded: Map<string, Buffer>): OtherCopy | undefined {
-    const file = unlessGone(() => joinedIndex(blobs, tree.subtree(gitDir)))
+    const file = tree.at(child(gitDir, 'index'))
     if (file?.type !== 'file') return undefined
+    const read = (): Buffer | undefined => {
+      const joined = joinedIndex(blobs, tree.subtree(gitDir))
+      return joined?.type === 'file' ? blobs.read(joined) : undefined
+    }
     return new OtherCopy(tree, file, () => {
-      const bytes = loaded.get(file.content) ?? unlessGone(() => blobs.read(file)) ?? Buffer.alloc(0)
+      const bytes = loaded.get(file.content) ?? unlessGone(read) ?? Buffer.alloc(0)
       loaded.set(file.content, bytes)
       return bytes
     })
   }
 
-  /** A quick test that needs no `parse`. If it fails, so does `verdictOn`. */
+  /** A quick test of whether `parse` is worth its time. A file that was just saved fails it with no index being read. */
   mayKnow(key: Key, file: FileEntry): boolean {
     const twin = this.twinOf(key, file)
-    return twin !== undefined && this.read().includes(cachedTime(twin.mtime))
+    // The index cannot know a file that was written after it. Its stamp tells when, as pawl may backdate its own time.
+    const written = this.file.stamp.split(':')[1]
+    if (!twin || (written !== undefined && BigInt(written) < BigInt(twin.mtime))) return false
+    return this.read().includes(cachedTime(twin.mtime))
   }
 
   async parse(): Promise<void> {
