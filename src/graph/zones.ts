@@ -6,7 +6,7 @@ import type { Blobs } from '../tree/content.ts'
 import { bothDirectories, topDifferences } from '../tree/diff.ts'
 import { Draft, graft } from '../tree/draft.ts'
 import { isInGit } from '../tree/git/directory.ts'
-import { joinedIndex } from '../tree/git/split-index.ts'
+import { isSharedIndex, joinedIndex } from '../tree/git/split-index.ts'
 import { sameIndex } from '../tree/git/staging.ts'
 import { OUTSIDE, SNAPSHOT_ZONES } from '../tree/layout.ts'
 import type { Entry } from '../tree/tree.ts'
@@ -67,6 +67,7 @@ export function differingKeys(blobs: Blobs, one: Tree, other: Tree): Key[] {
   return topDifferences(one, other).flatMap((difference) => {
     const { key } = difference
     const indexIn = (tree: Tree): Entry | undefined => joinedIndex(blobs, tree.subtree(parentOf(key)))
+    if (isInGit(key) && isSharedIndex(nameOf(key))) return []
     const isRefreshed = isInGit(key) && nameOf(key) === 'index' && sameIndex(blobs, indexIn(one), indexIn(other))
     return isRefreshed || bothDirectories(difference) ? [] : key
   })

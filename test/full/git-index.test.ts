@@ -60,3 +60,24 @@ test.for([2, 4])('what both sides staged in a split index of version %i is merge
   box.ok('apply')
   expect(box.host('git ls-files -s; git diff-files --name-only; git fsck --no-dangling 2>&1')).toBe(expected)
 })
+
+const SPLIT = `${REPOSITORY}; git config core.splitIndex true; git config splitIndex.maxPercentChange 100
+  git update-index --split-index`
+
+test('the shared part of a split index is never pending or held back, also when Git replaces it', () => {
+  const box = new Playground(`${SPLIT}; git config splitIndex.sharedIndexExpire now`)
+  box.inside('git update-index --split-index')
+  expect(box.json('status')).toMatchObject({ changes: [], git: [] })
+  box.inside('echo 2 > lib/alpha; git add -A; git update-index --split-index')
+  expect(box.json('apply').heldBack).toEqual([])
+  expect(box.host('git status -s')).toBe('M  lib/alpha\n')
+  expect(box.json('status')).toMatchObject({ changes: [], git: [] })
+})
+
+test('undoing a step leaves the shared part that a later split index needs', () => {
+  const box = new Playground(SPLIT)
+  box.inside('echo 2 > lib/alpha; git update-index --split-index')
+  box.inside('echo 2 > lib/beta; git add lib/beta')
+  box.ok('undo', '1')
+  expect(box.inside('git status -s 2>&1 || true')).toBe('M  lib/beta\n')
+})

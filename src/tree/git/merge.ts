@@ -18,7 +18,7 @@ import {
   writeRefs,
 } from './refs.ts'
 import { usesReftable } from './reftable.ts'
-import { joinedIndex } from './split-index.ts'
+import { isSharedIndex, joinedIndex } from './split-index.ts'
 import { mergeIndex } from './staging.ts'
 import { summarizeGitDir } from './summary.ts'
 
@@ -73,6 +73,8 @@ function mergePart(merging: Merging, key: Key, parts: Entries, dirs: Three<Tree>
   const name = nameOf(key)
   if (name === 'objects') return mergeObjects(merging, key, parts, dirs)
   if (name === 'worktrees') return mergeWorktrees(merging, key, parts, dirs)
+  // Our index may still need a shared part that the other side has deleted. Git removes unused ones by itself.
+  if (isSharedIndex(name)) return parts.ours ?? parts.theirs
   if (name === 'index') {
     const joined = each(dirs, (gitDir) => joinedIndex(merging.blobs, gitDir))
     const merged = mergeIndex(merging.blobs, joined, indexWinner(merging, dirs, common))

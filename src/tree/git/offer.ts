@@ -7,7 +7,7 @@ import type { Blobs } from '../content.ts'
 import { compare, walk } from '../diff.ts'
 import { Draft, graft } from '../draft.ts'
 import { PROJECT } from '../layout.ts'
-import { type Key, Tree } from '../tree.ts'
+import { type Key, same, Tree } from '../tree.ts'
 import { markClosed } from './closed-entries.ts'
 import {
   formatConfig,
@@ -24,6 +24,7 @@ import { isScratch, newFile, readText } from './directory.ts'
 import { isOperationRef, isOperationState } from './operations.ts'
 import { changedRefs, readReflog, readRefs, reflogIdentity, reflogTarget, STASH, writeRefs } from './refs.ts'
 import { usesReftable } from './reftable.ts'
+import { joinedIndex } from './split-index.ts'
 import { otherFiles, summarizeGitDir } from './summary.ts'
 
 export interface GitOffer {
@@ -43,7 +44,7 @@ export interface GitOffer {
 }
 
 export const OBJECT_FILE = /^([0-9a-f]{2}\/[0-9a-f]{38,62}|pack\/pack-[0-9a-f]+\.(pack|idx|rev|promisor))$/
-const INERT = /^(shallow|description|gitdir|info\/exclude|sharedindex\.\w+|hooks\/[\w-]+\.sample|lfs\/objects\/.+)$/
+const INERT = /^(shallow|description|gitdir|info\/exclude|hooks\/[\w-]+\.sample|lfs\/objects\/.+)$/
 
 /**
  * Returns the base's Git directory with the workspace's safe changes. Nested Git directories are left to the caller.
@@ -72,9 +73,11 @@ export function offerGitDir(offer: GitOffer): Tree {
     else offer.holdBack(name, name.startsWith('hooks/') ? 'Git would run it' : 'it can change what Git does')
   }
   if (offer.wanted('index') && !offer.anchored.has('index') && head.at('index')?.type !== 'link') {
+    // The shared part of a split index is not offered, so a changed index goes as one file.
+    const index = same(base.at('index'), head.at('index')) ? head.at('index') : joinedIndex(offer.blobs, head)
     draft.set(
       'index',
-      markClosed(offer.blobs, head.at('index'), () => false),
+      markClosed(offer.blobs, index, () => false),
     )
   }
   offerObjects(offer, draft)

@@ -3,10 +3,18 @@
 import type { BytePath } from '../../model/paths.ts'
 import { atOnce } from '../../model/slices.ts'
 import type { Blobs } from '../content.ts'
-import type { Entry, Tree } from '../tree.ts'
+import type { Entry, FileEntry, Key, Tree } from '../tree.ts'
 import { formatIndex, type Index, type IndexEntry, parseIndex, parsingIndexFile, STAGE } from './index-file.ts'
 
 const SHARED = 'sharedindex.'
+const REMEMBERED = 6
+/** The latest results, by the contents that were joined. Each save asks again, and a large index is slow to parse. */
+const results = new Map<string, Buffer | undefined>()
+
+/** Whether a file of a Git directory is the shared part of a split index. It means nothing without that index. */
+export function isSharedIndex(name: Key): boolean {
+  return name.startsWith(SHARED)
+}
 
 /**
  * Returns the index of a Git directory as one file. An index that is not split, or is damaged, is returned as it is.
@@ -14,14 +22,26 @@ const SHARED = 'sharedindex.'
  */
 export function joinedIndex(blobs: Blobs, gitDir: Tree): Entry | undefined {
   const file = gitDir.at('index')
-  if (file?.type !== 'file' || ![...gitDir.entries.keys()].some((name) => name.startsWith(SHARED))) return file
+  const shared = [...gitDir.entries].flatMap(([name, entry]) =>
+    isSharedIndex(name) && entry.type === 'file' ? name + entry.content : [],
+  )
+  if (file?.type !== 'file' || shared.length === 0) return file
+  const key = [file.content, ...shared].join()
+  const bytes = results.has(key) ? results.get(key) : joinedBytes(blobs, gitDir, file)
+  results.delete(key)
+  results.set(key, bytes)
+  for (const old of [...results.keys()].slice(0, -REMEMBERED)) results.delete(old)
+  // Keep the index's modification time, because Git uses it to decide which entries to distrust.
+  return bytes ? { ...file, stamp: '', ...blobs.write(bytes) } : file
+}
+
+function joinedBytes(blobs: Blobs, gitDir: Tree, file: FileEntry): Buffer | undefined {
   const { index, link } = atOnce(parsingIndexFile(blobs.read(file))) ?? {}
-  if (!index || !link) return file
+  if (!index || !link) return undefined
   const sharedFile = gitDir.at(SHARED + link.toString('hex', 0, index.hashBytes))
   const shared = sharedFile?.type === 'file' ? parseIndex(blobs.read(sharedFile)) : undefined
   const paths = shared?.hashBytes === index.hashBytes && join(shared, index, link.subarray(index.hashBytes))
-  // Keep the index's modification time, because Git uses it to decide which entries to distrust.
-  return paths ? { ...file, stamp: '', ...blobs.write(formatIndex({ ...index, paths })) } : file
+  return paths ? formatIndex({ ...index, paths }) : undefined
 }
 
 function join(shared: Index, own: Index, bitmaps: Buffer): Index['paths'] | undefined {

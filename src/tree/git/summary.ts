@@ -4,7 +4,7 @@ import { compare } from '../diff.ts'
 import { type Key, type Tree, treeOf } from '../tree.ts'
 import { isScratch, NESTING } from './directory.ts'
 import { changedRefs, REF_FILES, readReflog, readRefs, reflogTarget, STASH } from './refs.ts'
-import { joinedIndex } from './split-index.ts'
+import { isSharedIndex, joinedIndex } from './split-index.ts'
 import { sameIndex } from './staging.ts'
 
 /** The meaningful differences between two states of a Git directory. New objects or a repack alone do not count. */
@@ -31,7 +31,7 @@ export function summarizeGitDir(blobs: Blobs, before: Tree, after: Tree): GitSum
 export function otherFiles(before: Tree, after: Tree): Key[] {
   const files: Key[] = []
   compare(before, after, ({ key, before: old, after: fresh }) => {
-    if (BY_MEANING.includes(key)) return false
+    if (BY_MEANING.includes(key) || isSharedIndex(key)) return false
     if ([old, fresh].some((entry) => entry && entry.type !== 'dir')) files.push(key)
     return treeOf(old) !== treeOf(fresh)
   })
