@@ -1,6 +1,7 @@
 // Every server here, the DNS server too, is the test's own, in a network namespace with no way out.
 import { readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
+import { startUi, visit } from '../support/page.ts'
 import { Playground, REPOSITORY } from '../support/playground.ts'
 import { certify, ownNameServer, ownNetwork, serve } from '../support/servers.ts'
 import { watchQuestions } from '../support/watcher.ts'
@@ -185,6 +186,22 @@ test('every lookup that leaves is logged, unless a connection shows its name', a
   expect(readFileSync(`${box.root}/seen`, 'utf8')).toContain(
     JSON.stringify({ key: 'pawl.lookups', value: { arrayValue: { values } } }),
   )
+})
+
+test('the page lists the names that were looked up, each within its card', async () => {
+  const box = new Playground()
+  const { prefix } = box
+  await ownNetwork(box, {})
+  await ownNameServer(box, { 'data.example': { A: [SHARED] } })
+  box.inside('getent hosts data.example absent.example || true')
+  // The browser cannot reach a daemon in the test's network.
+  box.ok('daemon', 'stop')
+  box.prefix = prefix
+  const page = await visit(box, (await startUi(box)).url)
+  await page.getByText('Access').first().click()
+  const card = page.locator('.card', { hasText: 'data.example' })
+  const [outer, row] = [await card.boundingBox(), await card.getByText('absent.example').boundingBox()]
+  expect(row.y + row.height).toBeLessThan(outer.y + outer.height)
 })
 
 test('a TXT record is text from the web, and an address is not', async () => {
