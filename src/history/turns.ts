@@ -11,7 +11,8 @@ export interface Turn {
   prompts: [number, ...number[]]
   /** Its steps that changed something and still stand. Each includes its children. */
   steps: number[]
-  isRewound: boolean
+  /** Whether the agent put its files back, and if so whether it was known to wait for a prompt at the time. */
+  rewound?: 'while idle' | 'in an open turn' | undefined
 }
 
 /** Returns the turn that begins at the step `prompt`. */
@@ -50,10 +51,11 @@ export function turnAt(workspace: Workspace, prompt: number): Turn {
     if (root !== undefined || (kind === 'undo' && roots.has(target))) roots.set(step, root ?? step)
     if (root !== undefined && log.firstOf(step, 'changed') && !log.undoneBy(step, undone)) steps.add(root)
   }
+  const wasIdle = own.some((started) => rewinds.has(started.step) && isBetweenTurns(started))
   return {
     prompts: [start, ...prompts.filter((step) => step > start && step <= prompt)],
     steps: [...steps],
-    isRewound: rewinds.size > 0,
+    rewound: wasIdle ? 'while idle' : rewinds.size > 0 ? 'in an open turn' : undefined,
   }
 }
 
@@ -87,7 +89,7 @@ export function latestTurn(workspace: Workspace, session: string | undefined): n
     }
     // Going on to an earlier session would take back other work than the user means.
     const isOpaque = agent && !prompted.has(started.session) && !undone.has(step)
-    if (isOpaque && hasChanges(workspace, { prompts: [step], steps: [step], isRewound: false }))
+    if (isOpaque && hasChanges(workspace, { prompts: [step], steps: [step] }))
       throw new PawlError('refused', `cannot undo a turn: the session ${started.session} reported no prompts`, {
         hint: prose`take back the whole session with ${cliIn(subject)`undo ${step}`}`,
       })

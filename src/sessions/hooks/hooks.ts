@@ -89,10 +89,11 @@ async function answerEvent(
       return { context: `${await briefing()}\nYou are a subagent. Keep notes of your own in ${own}.` }
     }
     case 'UserPromptSubmit': {
+      const wasIdle = Boolean(session.isIdle)
       await closeRest(hookContext, event.agent_id)
       await setIdle(hookContext, false)
       const isTurn = beginsTurn(event)
-      const rewound = isTurn ? [noticeRewoundChat(hookContext, event), await completeRewind(hookContext)] : []
+      const rewound = isTurn ? [noticeRewoundChat(hookContext, event), await completeRewind(hookContext, wasIdle)] : []
       const notices = await bringUpToDate(workspace).catch((error) => [toPawlError(error)])
       if (isTurn) beginTurn(hookContext, event, redactorOf(workspace).text(event.prompt ?? ''))
       return {

@@ -71,14 +71,17 @@ export function wasInterrupted(hookContext: HookContext): boolean {
 
 /**
  * If the agent has put its edited files back since its last turn, takes back the rest of the turns that it rewound.
- * Returns what to tell the user.
+ * `wasIdle` says that the last turn was seen to end. Returns what to tell the user.
  */
-export async function completeRewind(hookContext: HookContext): Promise<string> {
+export async function completeRewind(hookContext: HookContext, wasIdle: boolean): Promise<string> {
   const { workspace, session } = hookContext
   const last = turnsOf(hookContext).at(-1)?.step
   // If the last turn was never seen to end, what was written since its last call is not logged yet.
   if (session.transcript) await captureChanges(workspace)
-  if (last === undefined || session.profile !== 'claude' || !turnAt(workspace, last).isRewound) return ''
+  if (last === undefined || session.profile !== 'claude') return ''
+  const { rewound } = turnAt(workspace, last)
+  // A user cannot rewind while a turn runs. So if the turn went on to its end, those writes were the agent's own work.
+  if (!rewound || (wasIdle && rewound === 'in an open turn')) return ''
   // This has an agent's rights, since any process of the session can send a hook. So it never changes the host.
   const { actor = 'unknown' } = workspace.log.started(session.step) ?? {}
   try {
