@@ -26,6 +26,8 @@ export interface Started {
   service?: string | undefined
   merged?: Source | undefined
   session?: string | undefined
+  /** For a session, the session that started it, which may run in another workspace. */
+  startedBy?: string | undefined
   /** No person watches the step, so the notes that it writes wait for a person's review. */
   unattended?: true | undefined
   agent?: string | undefined

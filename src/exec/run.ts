@@ -69,7 +69,7 @@ export interface Job
 
 /** What makes a command a check, a side effect or a session. Each method is called with the workspace's lock held. */
 export interface RunHooks {
-  marks: Pick<Started, 'agent' | 'check' | 'once'>
+  marks: Pick<Started, 'agent' | 'startedBy' | 'check' | 'once'>
   /** Called after `arrange`. */
   keys?(): AgentKeys
   /** Called before the rules are put in force. */

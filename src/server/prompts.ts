@@ -20,8 +20,11 @@ function mayRead({ id, log }: Logs, identity: Identity, step: number): boolean {
   const ancestry = log.ancestry(step)
   if (inside?.workspace === id)
     return ancestry.some((each) => each.step === inside.step || (session !== undefined && each.session === session))
-  const { actor } = ancestry.at(-1) ?? {}
-  return actor === identity.actor || (!inside && marks.includes(`token ${tokenIn(actor)}`))
+  const root = ancestry.at(-1)
+  if (root?.actor !== 'agent') return !inside && marks.includes(`token ${tokenIn(root?.actor)}`)
+  // Every command in a workspace and every MCP client is the actor `agent`, so the name does not tell who it was.
+  const starter = root.agent ? root.startedBy : root.session
+  return identity.actor === 'agent' && starter === session && (inside !== undefined || root.trigger === 'mcp')
 }
 
 function isPrivate(logs: Logs, identity: Identity, step: number): boolean {

@@ -105,7 +105,7 @@ export async function startSession(
   }
 
   const runHooks: RunHooks = {
-    marks: { agent: agentLaunch.name },
+    marks: { agent: agentLaunch.name, startedBy: given.session },
     async arrange(workspace) {
       const notices = [
         ...(await wrapUp(sessionContext, workspace)),

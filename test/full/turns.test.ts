@@ -2,8 +2,10 @@
 import { createHash } from 'node:crypto'
 import { readFileSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { Sandbox } from 'e2b'
 import { expect, test } from 'vitest'
 import { KEY, withAgent } from '../support/agents.ts'
+import { servingE2b } from '../support/e2b.ts'
 import { startUi, visit } from '../support/page.ts'
 import { Playground } from '../support/playground.ts'
 import { connected, served } from '../support/sdk.ts'
@@ -115,6 +117,42 @@ test('an agent reads the output, screen and arguments of its own sessions, and o
     expect(await statuses(`removed/${id}/${path}`), path).toEqual([403, 403, 200])
 })
 
+test('a session in a fork is private to the session that started it, also through MCP', () => {
+  const { box, session } = withHooks()
+  const start = "pawl fork child; pawl run -w child claude 'echo WISH' > /dev/null"
+  const read = 'pawl show -w child 1 --output 2>&1; pawl log -w child'
+  expect(session(`${start}; ${read}`)).toMatch(/^WISH\n.*echo WISH/ms)
+  for (const said of [session(read), box.inside(`set +e; ${read}`)]) {
+    expect(said).toContain('belongs to another session')
+    expect(said).not.toContain('WISH')
+  }
+  const clientInfo = { name: 'test', version: '1' }
+  const input = [
+    { id: 1, method: 'initialize', params: { protocolVersion: '2025-06-18', capabilities: {}, clientInfo } },
+    { id: 2, method: 'tools/call', params: { name: 'log', arguments: {} } },
+  ].map((message) => `${JSON.stringify({ jsonrpc: '2.0', ...message })}\n`)
+  for (const name of ['default', 'child']) {
+    const { stdout } = box.exec(box.bin, ['mcp', '-w', name], { input: input.join('') })
+    expect(stdout).toContain('claude')
+    expect(stdout, name).not.toContain('WISH')
+  }
+})
+
+test("E2B's SDK neither follows nor types into a session that its token did not start", async () => {
+  const { box } = withHooks()
+  await servingE2b(box)
+  const sandbox = await Sandbox.create()
+  await sandbox.files.write('claude', '#!/bin/sh\necho WISH; touch ready; read line\n')
+  await sandbox.commands.run('chmod +x claude')
+  const flags = ['--no-project', '-w', sandbox.sandboxId]
+  box.ok('term', 'open', 'chat', ...flags, '--', './claude')
+  await expect.poll(() => sandbox.files.exists('ready')).toBe(true)
+  const [{ pid }] = await sandbox.commands.list()
+  await expect(sandbox.pty.connect(pid)).rejects.toThrow(/belongs to another session/)
+  await expect(sandbox.pty.sendInput(pid, Buffer.from('text'))).rejects.toThrow(/belongs to another session/)
+  expect(await sandbox.commands.kill(pid)).toBe(true)
+})
+
 test('an agent can take back its own turns, and putting a file back by a command is no rewind', () => {
   const { box, session } = withHooks()
   session("prompt other; call 'touch others'")
@@ -155,10 +193,22 @@ test("a workspace with no project is exported without the agents' chat files, un
   expect(imported('whole', '--prompts')).toEqual([...chats, ...kept].sort())
 })
 
-test('a rewind that the user took back with another one undoes nothing', () => {
-  const { box } = withHooks()
-  // Only what Claude Code's own program writes is a rewind, so the shell must have its name.
+/** Only what Claude Code's own program writes is a rewind, so the shell must have its name. */
+function withOwnWrites() {
+  const { box, session } = withHooks()
   box.host(`cd ${box.root}/bin; mkdir shell; cp /bin/bash shell/claude; sed -i "1c #!$PWD/shell/claude" claude`)
+  return { box, session }
+}
+
+test('a file that the agent puts back in a turn that it finishes is no rewind, even if its hook got lost', () => {
+  const { box, session } = withOwnWrites()
+  session(`prompt one; call 'echo one > lib/alpha; touch first'; stop
+    prompt two; echo alpha > lib/alpha; stop; prompt three; stop`)
+  expect(inProject(box)).toEqual(['added first'])
+})
+
+test('a rewind that the user took back with another one undoes nothing', () => {
+  const { box } = withOwnWrites()
   const session = (rewinds) =>
     box.ok(
       'run',

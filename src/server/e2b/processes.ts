@@ -7,6 +7,7 @@ import { PawlError } from '../../model/errors.ts'
 import { thaw } from '../../runtime/index.ts'
 import type { WorkingCopy } from '../../workspace/index.ts'
 import { flag, seconds, text, variables } from '../parse.ts'
+import { checkNotPrivate } from '../prompts.ts'
 import type { InnerCall, InnerRoutes } from './call.ts'
 import { pathIn } from './entries.ts'
 import { type Send, streaming, unary } from './rpc.ts'
@@ -50,6 +51,7 @@ export const PROCESS_ROUTES: InnerRoutes = {
     const { workingCopy, known } = await survey(call)
     const found = known.get(pid)
     if (!workingCopy || !found) throw noSuchProcess(pid)
+    checkNotPrivate(call.sandbox, call.identity, found.step)
     await follow(call, workingCopy, found, send)
   }),
   'POST /process.Process/List': unary(z.object({}), async (call) => ({
@@ -62,6 +64,7 @@ export const PROCESS_ROUTES: InnerRoutes = {
     selected.extend({ input: z.object({ stdin: bytes.optional(), pty: bytes.optional() }) }),
     async (call, { process, input }) => {
       const { channel, tag, hasNoInput } = await use(call, process.pid)
+      checkNotPrivate(call.sandbox, call.identity, tag)
       if (hasNoInput)
         throw new PawlError('invalid', 'the command has no input', { hint: 'start it with `stdin: true`' })
       const given = input.stdin ?? input.pty
