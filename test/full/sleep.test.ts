@@ -167,3 +167,11 @@ test('`daemon install` writes a service whose command is a daemon for this home'
   await daemon.until('ready')
   expect(box.json('daemon', 'status').pid).toBe(daemon.child.pid)
 })
+
+test("a new daemon pauses a workspace after the project's idle timeout, though nothing uses it", async () => {
+  const box = new Playground(`${REPOSITORY}; echo 'idleTimeoutSeconds: 2' > pawl.yaml`)
+  box.inside('sleep 600 > /dev/null 2>&1 &')
+  await box.crash(box.json('daemon', 'status').pid)
+  // With the default timeout, the first look for idleness would come after 30 seconds.
+  await expect.poll(() => box.json('ls')[0].state, { timeout: 20_000 }).toBe('paused')
+})

@@ -51,8 +51,6 @@ const OVERLAY = 'policy'
 export class Rulebook {
   readonly source: ProjectSource
   readonly places: Places
-  /** The policy from the user's and the project's files, without any loosening that is not trusted yet. */
-  policy = DEFAULT_POLICY
   /** The ways in which pawl.yaml is looser than its last trusted version. */
   untrusted: string[] = []
   text = ''
@@ -61,6 +59,8 @@ export class Rulebook {
   private specialKnown: number[] | undefined
   private userText = ''
   private isCurrent = false
+  /** Undefined until the files have been read. */
+  private fromFiles: Policy | undefined
   private readonly inForce = new Map<number | undefined, PolicyInForce>()
 
   constructor(catalog: Catalog, source: ProjectSource) {
@@ -69,6 +69,16 @@ export class Rulebook {
     this.places = source.places
     const row = catalog.get<{ body: string }>('SELECT body FROM rulebooks WHERE root = ?', source.key)
     this.stored = row ? (JSON.parse(row.body) as Stored) : { rules: [] }
+  }
+
+  /**
+   * The policy from the user's and the project's files, without any loosening that is not trusted yet. The first use
+   * reads them, because a new daemon takes over running workspaces before any verb has.
+   */
+  get policy(): Policy {
+    if (!this.fromFiles) this.reloadIfValid()
+    this.fromFiles ??= DEFAULT_POLICY
+    return this.fromFiles
   }
 
   /** The ids of the workspaces that have rules or overlays of their own. */
@@ -226,7 +236,7 @@ export class Rulebook {
   }
 
   private use(policy: Policy): void {
-    this.policy = policy
+    this.fromFiles = policy
     this.inForce.clear()
   }
 }
