@@ -1,6 +1,7 @@
 // Finds the inputs that other steps wrote while a check ran. The check may have seen any version of such an input, so
 // it must not be fresh, even if the first version is back by its end.
 import { effectTables, type Logged, only, unexpired } from '../../evidence/index.ts'
+import { parentOf } from '../../model/paths.ts'
 import { type EffectTable, rowsOf } from '../../protocol/effects.ts'
 import { Draft } from '../../tree/draft.ts'
 import { fromShown, isOutside, keyOf, type Layout } from '../../tree/layout.ts'
@@ -14,6 +15,8 @@ const REPLACED: Entry = { type: 'link', target: UNKNOWN, mode: 0o777, mtime: '0'
 
 /** Gives a digest of an input as a tree has it. */
 export type Measure = (tree: Tree) => string
+
+type Writes = Map<Key, 'name' | 'content'>
 
 export interface Check {
   /** The events of the check's step and its children. */
@@ -45,10 +48,10 @@ export function changedMeanwhile(workspace: Workspace, check: Check): (measure: 
 function withWritesMarked({ layout, state }: Workspace, check: Check, others: EffectTable[]): Tree {
   const { before, tables, inputs, isExempt } = check
   const writes = writesIn(layout, others)
-  const own = writesIn(layout, tables)
+  const isOwn = ownWrites(writesIn(layout, tables), state.head)
   // The tracer sees no write to a file that was open already, but the file's time shows it.
   for (const key of inputs)
-    if (!own.has(key) && !writes.has(key) && before.at(key)?.mtime !== state.head.at(key)?.mtime)
+    if (!writes.has(key) && before.at(key)?.mtime !== state.head.at(key)?.mtime && !isOwn(key))
       writes.set(key, 'content')
 
   const keys = [...writes.keys()].filter((key) => !isOutside(key) && !isExempt(key))
@@ -63,9 +66,23 @@ function withWritesMarked({ layout, state }: Workspace, check: Check, others: Ef
   return draft.finish()
 }
 
+/**
+ * Returns a test for whether the check wrote a file itself: by its name, by moving a directory above it, or through
+ * another hard link, which leaves both names with the same time and content.
+ */
+function ownWrites(writes: Writes, head: Tree): (key: Key) => boolean {
+  const versionOf = (key: Key): string | undefined => {
+    const entry = head.at(key)
+    return entry?.type === 'file' ? `${entry.mtime} ${entry.content}` : undefined
+  }
+  const versions = new Set([...writes.keys()].map(versionOf).filter(Boolean))
+  const isMoved = (key: Key): boolean => key !== '' && (writes.get(key) === 'name' || isMoved(parentOf(key)))
+  return (key) => writes.has(key) || isMoved(key) || versions.has(versionOf(key))
+}
+
 /** Maps each written key to `name` if it was created, deleted or renamed, and otherwise to `content`. */
-function writesIn(layout: Layout, tables: EffectTable[]): Map<Key, 'name' | 'content'> {
-  const writes = new Map<Key, 'name' | 'content'>()
+function writesIn(layout: Layout, tables: EffectTable[]): Writes {
+  const writes: Writes = new Map()
   for (const { op, path, to } of tables.flatMap((table) => rowsOf(table, 'ok'))) {
     const isOfName = op === 'create' || op === 'delete' || op === 'rename'
     if (!isOfName && op !== 'write' && op !== 'attr') continue
