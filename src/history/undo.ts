@@ -7,6 +7,7 @@ import { cliIn, type Hint, prose } from '../model/hints.ts'
 import { child, isWithin, readable } from '../model/paths.ts'
 import { SIGNERS } from '../model/rules.ts'
 import { abridge } from '../model/units.ts'
+import { worded } from '../model/wording.ts'
 import type { Moved, Notice } from '../protocol/api.ts'
 import { SSH_TRIGGER } from '../protocol/ssh.ts'
 import {
@@ -90,9 +91,27 @@ export function undo(
         }))
     return {
       step: readStep(workspace, step),
-      notices: [...notices, ...beyondUndo(workspace, target, steps), ...memoryBeyondUndo(workspace, target)],
+      notices: [
+        ...(reference ? [] : severalSaves(workspace, target, slices, step)),
+        ...notices,
+        ...beyondUndo(workspace, target, steps),
+        ...memoryBeyondUndo(workspace, target),
+      ],
     }
   })
+}
+
+/** Warns if an undo that named no step took back several saves, since the person may have meant only the last. */
+function severalSaves({ log, subject }: Workspace, target: number, slices: Logged<Changed>[], step: number): Notice[] {
+  const saves = [...new Set(slices.map((slice) => slice.step))].sort((a, b) => a - b)
+  if (saves.length < 2 || log.started(target)?.trigger !== SSH_TRIGGER) return []
+  const [first = target, last = target] = [saves[0], saves.at(-1)]
+  return [
+    worded({
+      message: `took back ${saves.length} steps of an SSH session that has ended, from step ${first} to step ${last}`,
+      hint: prose`${cliIn(subject)`undo ${step}`} brings them all back; after that, ${cliIn(subject)`undo ${last}`} takes back only the last`,
+    }),
+  ]
 }
 
 /** Returns the steps that a request to undo means, latest first. */

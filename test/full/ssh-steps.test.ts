@@ -41,6 +41,17 @@ test('a write that is taken back before a checkpoint has it leaves the running c
   expect(fresh.map(({ name }) => name)).toEqual(['unrelated'])
 })
 
+test('a check stays fresh if it rewrote an input itself, by moving its directory or through a hard link', () => {
+  const box = new Playground()
+  box.inside('mkdir out; cp numbers out/copy; cp numbers one; ln one two')
+  const scripts = {
+    moved: 'mkdir new; cp numbers new/copy; mv out old; mv new out; rm -r old; cat out/copy',
+    linked: 'cat numbers > one; cat two',
+  }
+  for (const [name, script] of Object.entries(scripts)) box.ok('check', name, '--', 'sh', '-ec', script)
+  expect(box.json('check', '--list').map(({ status }) => status)).toEqual(['fresh', 'fresh'])
+})
+
 test('a bare undo takes back a command that has ended as a whole, as far as no other change came between', async () => {
   const box = new Playground()
   const host = installSsh(box)
@@ -57,13 +68,18 @@ test('a bare undo takes back a command that has ended as a whole, as far as no o
     await ended
   }
   await session('-T', ['a', 'b'])
-  const { step } = box.json('undo')
+  const { stderr } = box.pawl('undo')
+  expect(stderr).toContain('took back 2 steps of an SSH session')
   expect(box.pending()).toEqual([])
-  box.ok('undo', String(step.step))
+  const [redo, onlyLast] = [...stderr.matchAll(/`pawl undo (\d+)`/g)].map(([, step]) => step)
+  box.ok('undo', redo)
   expect(box.pending()).toEqual(['added a', 'added b'])
+  const { step, notices } = box.json('undo', onlyLast)
+  expect([box.pending(), notices]).toEqual([['added a'], []])
+  box.ok('undo', String(step.step))
 
   await session('-T', ['c', 'd', 'e'], (name) => name === 'c' && box.inside('touch other'))
-  box.ok('undo')
+  expect(box.pawl('undo').stderr).toContain('took back 2 steps')
   expect(box.pending()).toEqual(['added a', 'added b', 'added c', 'added other'])
 
   await session('-tt', ['f', 'g'])
