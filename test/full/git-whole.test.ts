@@ -177,6 +177,14 @@ test("a bare repository's hooks and config wait also when nothing was pushed to 
   expect(box.host('cd ../remote; test ! -e hooks/post-receive; ! grep elsewhere config; cat description')).toBe('new\n')
 })
 
+test('a link in place of the hooks directory of a repository outside the project waits', () => {
+  const box = new Playground(`${REPOSITORY}; mkdir ../repos; cd ../repos
+    git init -q --bare --template= bare; git init -q --template= plain`).showing('~/repos')
+  box.inside('cd ../repos; mkdir mine; ln -s ../mine bare/hooks; ln -s ../../mine plain/.git/hooks')
+  const names = held(box, '../repos').map((path) => path.replace(/.*repos\//, ''))
+  expect(names).toEqual(['bare/hooks', 'plain/.git/hooks'])
+})
+
 test('a clean tree is clean to diff-index on both sides, and a changed file is not', () => {
   const box = new Playground(`${REPOSITORY}; git clone -q . inner; echo inner >> .git/info/exclude`)
   const dirty = `${DIRTY}; cd inner; ${DIRTY}`

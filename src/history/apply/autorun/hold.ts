@@ -13,7 +13,7 @@ import { discover, isBare, isMarker, toolDirectories } from './discover.ts'
 import { HostFiles, LARGEST_BYTES, type Lookup, resolveIn } from './files.ts'
 import { type Watched, Watchlist } from './watchlist.ts'
 
-const RUN_BY_GIT = /\/(config|commondir|hooks\/(?!.*\.sample$).+)$/s
+const RUN_BY_GIT = /\/(config|commondir|hooks|hooks\/(?!.*\.sample$).+)$/s
 
 /** The change from `base` to `offered` that is being judged, with the host's files that it would land on. */
 interface Review {
@@ -114,7 +114,8 @@ export async function withoutAutorun(
  * repository is recognized by refs that the workspace has touched, or else with the help of the host's files.
  */
 function isRunByGit({ workspace: { layout, state }, base, offered, files }: Review, key: Key): boolean {
-  if (!RUN_BY_GIT.test(key)) return false
+  // A `hooks` directory is judged by its files, but a link in its place brings hooks from anywhere.
+  if (!RUN_BY_GIT.test(key) || (nameOf(key) === 'hooks' && offered.at(key)?.type === 'dir')) return false
   for (let directory = parentOf(key); directory !== ''; directory = parentOf(directory)) {
     const run = RUN_BY_GIT.exec(key.slice(directory.length))
     if (run && nameOf(directory) === '.git') return true
