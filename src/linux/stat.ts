@@ -53,9 +53,9 @@ export function modeAt(fd: number, name: BytePath = ''): Pick<Stat, 'mode' | 'ui
   return { mode: word(WORD.mode) & 0xffff, uid: word(WORD.uid) }
 }
 
-export function mountIdOf(handle: number): bigint {
+export function mountIdOf(handle: number, name: BytePath = ''): bigint {
   const MOUNT_ID = 0x1000
-  check(statx(handle, '', AT_EMPTY_PATH, MOUNT_ID, answer), 'statx')
+  check(statx(handle, cName(name), AT_EMPTY_PATH, MOUNT_ID, answer), 'statx')
   return answer.readBigUInt64LE(4 * WORD.mount)
 }
 

@@ -171,7 +171,7 @@ export class Gates {
         old?.rule === gate.rule && old.standIn === gate.standIn && (gate.serial ?? old.serial) === old.serial
       if (isSame && this.mounter.isInPlace(old)) continue
       const isOutdated = old && old.rule !== gate.rule && old.rule !== 'allow' && type === constants.S_IFDIR
-      const outdated = isOutdated ? old.mounts.map(mountIdOf) : (old?.outdated ?? [])
+      const outdated = isOutdated ? old.mounts.map((handle) => mountIdOf(handle)) : (old?.outdated ?? [])
       if (old?.rule === 'share' && gate.rule !== 'share') unshared.push(this.mounter.unshare(old))
       fresh.set(gate.path, {
         mounts: [],

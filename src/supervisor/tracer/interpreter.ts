@@ -236,26 +236,15 @@ export class Interpreter {
     // copies the objects if it is told that they are on another filesystem.
     if (original && caller.exe.endsWith('/git') && GIT_OBJECTS.test(original.path) && this.isInLower(original.path))
       return os.errno.EXDEV
-    if (
-      original &&
-      found &&
-      isStoreTrial(this.rootFd, original, found) &&
-      this.mustPassTrial(original.path, found.path)
-    )
-      return 0
+    if (original && found && isStoreTrial(this.rootFd, original, found) && !this.hasOwnStore(original.path)) return 0
     if (original) this.recorder.touch(caller.tag, original.path, { likely: false })
     // The file may be memory-mapped under its other name.
     return void this.create(caller, found, true)
   }
 
-  /**
-   * Whether pnpm's trial link would leave its overlay, and that overlay has no pnpm store yet. What was installed from
-   * such a store works with no other.
-   */
-  private mustPassTrial(original: BytePath, link: BytePath): boolean {
-    const overlay = this.overlayOf(original)
-    if (overlay === this.overlayOf(link)) return false
-    return modeAt(this.rootFd, child(overlay?.target ?? '/', STORE_IN_PROJECT).slice(1)) === undefined
+  /** Whether the overlay around `path` has a pnpm store already. What was installed from it works with no other. */
+  private hasOwnStore(path: BytePath): boolean {
+    return modeAt(this.rootFd, child(this.overlayOf(path)?.target ?? '/', STORE_IN_PROJECT).slice(1)) !== undefined
   }
 
   /** Whether a lower layer of its overlay has this path. */
