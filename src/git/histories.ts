@@ -50,6 +50,8 @@ export type Replayed =
 export interface Commit {
   id: string
   subject: string
+  /** Its author and date, which also a new message keeps. */
+  authored: string
   /** Its author, date and subject, which a rebase and an amend keep. */
   identity: string
 }
@@ -133,32 +135,67 @@ export class Histories {
     return gone.filter(({ identity }) => !kept.has(identity))
   }
 
-  /** The commits that a branch loses by moving from `from` to `to`, and those that an amend has taken a change out of. */
-  async takenBack(from: string, to: string): Promise<Commit[]> {
+  /**
+   * The commits of `from` with a change that `to` has dropped and `host` still has, as `host` has them. A change that was
+   * only reworded or squashed is not dropped. Nor is one that `to` has replaced, which is a conflict for the rebase.
+   */
+  async takenBack(from: string, to: string, host: string): Promise<Commit[]> {
     const gone = await this.commits(from, [to])
     const versions = await this.versionsOf(gone, to, [from])
-    const found: Commit[] = []
+    const changed: Commit[] = []
     for (const commit of gone) {
       const ids = versions.flatMap(({ id, identity }) => (identity === commit.identity ? id : []))
       const kept = ids.length > 0 && new Set(await this.patchLines(ids))
-      if (!kept || (await this.patchLines([commit.id])).some((line) => !kept.has(line))) found.push(commit)
+      if (!kept || (await this.patchLines([commit.id])).some((line) => !kept.has(line))) changed.push(commit)
     }
+    const onHost = await this.versionsOf(changed, host, [to])
+    if (onHost.length === 0) return []
+    const differing = new Set((await this.changes(to, host)).map(({ path }) => path))
+    const returning = new Set((await this.mergedInto(to, from)).filter((path) => differing.has(path)))
+    const found: Commit[] = []
+    for (const commit of onHost)
+      if ((await this.pathsOf([commit])).some((path) => returning.has(path))) found.push(commit)
     return found
+  }
+
+  /** The paths that the commits change. */
+  async pathsOf(commits: Commit[]): Promise<BytePath[]> {
+    const args = ['diff-tree', '--stdin', '--root', '--no-commit-id', '-r', '-z', '--name-only']
+    return linesOf(await this.git(args, { input: commits.map(({ id }) => `${id}\n`).join('') }), '\0')
+  }
+
+  /** The paths that a merge of `other` changes in `tip` without a conflict. If Git cannot merge, all that differ. */
+  private async mergedInto(tip: string, other: string): Promise<BytePath[]> {
+    const merged = await this.replay({ tip, upstream: tip, onto: other, mergeMessage: 'trial', force: true })
+    if ('failure' in merged && merged.paths.length === 0)
+      return (await this.changes(tip, other)).map(({ path }) => path)
+    return linesOf(await this.git(['diff-index', '--cached', '-z', '--name-only', '--diff-filter=u', tip]), '\0')
   }
 
   /** The commits that `tip` has and none of `others` has, oldest first and without merges. */
   async commits(tip: string, others: string[]): Promise<Commit[]> {
     const args = ['log', '--stdin', '--reverse', '--no-merges', '--ignore-missing', '--format=%H%x00%s%x00%ae %at']
     return linesOf(await this.git(args, { input: range(tip, others) })).map((line) => {
-      const [id = '', subject = '', author] = line.split('\0')
-      return { id, subject: toText(subject), identity: `${author} ${subject}` }
+      const [id = '', subject = '', authored = ''] = line.split('\0')
+      return { id, subject: toText(subject), authored, identity: `${authored} ${subject}` }
     })
   }
 
-  /** The commits that `tip` has and none of `others` has, and that are one of `commits`, perhaps rebased or amended. */
+  /** The commits that `tip` has and none of `others` has, and that are one of `commits`, rebased, amended or reworded. */
   async versionsOf(commits: Commit[], tip: string, others: string[]): Promise<Commit[]> {
     const wanted = new Set(commits.map(({ identity }) => identity))
-    return wanted.size > 0 ? (await this.commits(tip, others)).filter(({ identity }) => wanted.has(identity)) : []
+    const candidates = wanted.size > 0 ? await this.commits(tip, others) : []
+    const present = new Set(candidates.map(({ identity }) => identity))
+    const missing = commits.filter(({ identity }) => !present.has(identity))
+    const patchOf = async ({ id }: Commit): Promise<string> => (await this.patchLines([id])).join('\n')
+    const isReworded = async (commit: Commit): Promise<boolean> => {
+      for (const old of missing)
+        if (old.authored === commit.authored && (await patchOf(old)) === (await patchOf(commit))) return true
+      return false
+    }
+    const found: Commit[] = []
+    for (const commit of candidates) if (wanted.has(commit.identity) || (await isReworded(commit))) found.push(commit)
+    return found
   }
 
   /** The lines of the commits' patches, without the ids and line numbers that a rebase changes. */

@@ -27,6 +27,47 @@ test.each([
   )
 })
 
+test.each([
+  ['rewords', 'git commit -q --amend -m better'],
+  ['squashes', 'git reset -q --soft HEAD~2; git commit -qm better'],
+])('it is no conflict if the agent only %s commits that the user has built on', (_, script) => {
+  const box = new Playground(`${REPOSITORY}; ${commit('one')}; ${commit('two')}`)
+  box.inside(`${script}; ${commit('agent')}`)
+  box.host(commit('user'))
+  box.ok('apply')
+  expect(box.host(`cat one two; ${STATE}`)).toBe('one\ntwo\nagent\nuser\ntwo\none\nfirst\n')
+})
+
+test('an amend that replaces a line is an ordinary conflict, which --force settles', () => {
+  const box = new Playground(`${REPOSITORY}; ${commit('shared')}`)
+  box.inside('echo fixed > shared; git commit -qa --amend --no-edit')
+  box.host(commit('user'))
+  expect(box.fails(1, 'apply')).toContain("conflict with the host's, in shared")
+  box.ok('apply', '--force')
+  expect(box.host('cat shared user; git status -s')).toBe('fixed\nuser\n')
+})
+
+test('the way out of an amend that drops one file keeps the rest of the commit', () => {
+  const box = new Playground(`${REPOSITORY}; echo junk > junk; git add junk; ${commit('shared')}`)
+  box.inside(`git rm -q junk; git commit -q --amend --no-edit; ${commit('agent')}`)
+  box.host(commit('user'))
+  const refusal = box.fails(1, 'apply', '--force')
+  box.ok('sync', '--markers')
+  box.inside(`${/run -- (git [^`]+)`/.exec(refusal)[1]}; git commit -q --allow-empty -m tidy`)
+  box.ok('apply')
+  expect(box.host('test ! -e junk; cat shared user agent; git status -s')).toBe('shared\nuser\nagent\n')
+})
+
+test('a reset is a conflict if the user has reworded the commit, and none once they have reverted it', () => {
+  const box = new Playground(`${REPOSITORY}; ${commit('shared')}`)
+  box.inside(`git reset -q --hard HEAD~; ${commit('agent')}`)
+  box.host('git commit -q --amend -m better')
+  expect(box.fails(1, 'apply')).toContain(`${idOf(box, 'HEAD')} "better"`)
+  box.host('git revert --no-edit HEAD')
+  box.ok('apply')
+  expect(box.host(`test ! -e shared; ${STATE}`)).toBe('agent\nRevert "better"\nbetter\nfirst\n')
+})
+
 test('the reset of a branch that is not checked out is a conflict, until the user drops the commit too', () => {
   const box = new Playground(`${REPOSITORY}; git switch -qc side; ${commit('shared')}; git switch -q main`)
   box.inside('git branch -f side main')

@@ -17,6 +17,8 @@ export interface TakenBack {
   branch: string
   /** The commits as the host has them now, oldest first. */
   commits: Commit[]
+  /** The branch before and after the workspace's move, if a revert would also undo changes that the workspace kept. */
+  partly?: { from: string; to: string }
 }
 
 /** The last answer for each workspace, because one that follows the host asks again before every command. */
@@ -36,10 +38,13 @@ export async function takenBack(workspace: Workspace, sides: Sides): Promise<Tak
     if (!known || [known, tip, onto].some((value) => value.startsWith('ref: '))) continue
     const shared = await forkPoint(workspace, sources, tip, [known, onto])
     if (shared === known || shared === onto) continue
-    const commits = await withCommits(workspace, sources, [known, tip, onto], async (git) =>
-      git.versionsOf(await git.takenBack(known, tip), onto, [tip]),
-    )
-    if (commits.length > 0) found.push({ branch, commits })
+    await withCommits(workspace, sources, [known, tip, onto], async (git) => {
+      const commits = await git.takenBack(known, tip, onto)
+      if (commits.length === 0) return
+      const kept = new Set(await git.pathsOf(await git.commits(tip, [known, onto])))
+      const isPartly = (await git.pathsOf(commits)).some((path) => kept.has(path))
+      found.push({ branch, commits, ...(isPartly && { partly: { from: known, to: tip } }) })
+    })
   }
   remembered.set(workspace, { key, found })
   return found
@@ -50,7 +55,7 @@ export function describeTakenBack({ subject }: Workspace, found: TakenBack[]): {
   const accept = cliIn(subject)`sync --markers`
   return {
     why: `the workspace has reset or amended ${named(found)}, which the host still has and has moved on from`,
-    hint: prose`take the host's branch with ${accept}, and then undo the changes there with ${reverting(subject, found)}`,
+    hint: prose`take the host's branch with ${accept}, and then, unless you want those changes, undo them there with ${reverting(subject, found)}`,
   }
 }
 
@@ -66,7 +71,7 @@ export function broughtBackNotices({ subject }: Workspace, found: TakenBack[]): 
   return found.map((one) =>
     worded({
       message: `this brings back ${named([one])}, which the workspace had reset or amended`,
-      hint: prose`undo the changes with ${reverting(subject, [one])}`,
+      hint: prose`unless you want those changes, undo them with ${reverting(subject, [one])}`,
     }),
   )
 }
@@ -103,7 +108,7 @@ export async function checkNotRebased(workspace: Workspace, target: number, slic
 /** The commits on the first branch that has any. A command can revert commits on only one branch. */
 function onFirstBranch(found: TakenBack[]): TakenBack {
   const branch = found[0]?.branch ?? ''
-  return { branch, commits: found.flatMap((one) => (one.branch === branch ? one.commits : [])) }
+  return { ...found[0], branch, commits: found.flatMap((one) => (one.branch === branch ? one.commits : [])) }
 }
 
 function named(found: TakenBack[]): string {
@@ -111,7 +116,12 @@ function named(found: TakenBack[]): string {
 }
 
 function reverting(subject: Workspace['subject'], found: TakenBack[]): Hint {
-  const { branch, commits } = onFirstBranch(found)
+  const { branch, commits, partly } = onFirstBranch(found)
+  if (partly) {
+    // This stages the difference between two commits, where `cherry-pick` can take only that from a commit's parent.
+    const merge = [partly.from.slice(0, 12), '--', 'HEAD', partly.to.slice(0, 12)]
+    return prose`${cliIn(subject)`run -- git merge-recursive ${merge}`} on ${shortName(branch)}, and commit`
+  }
   const ids = commits.map(({ id }) => id.slice(0, 12)).reverse()
   return prose`${cliIn(subject)`run -- git revert --no-edit ${ids}`} on ${shortName(branch)}`
 }
