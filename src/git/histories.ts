@@ -77,6 +77,14 @@ export function withHistories<T>(request: HistoriesRequest, use: (histories: His
   })
 }
 
+/**
+ * The arguments of `git rebase` for a replay. If the histories share no commit, as after an amend of the first one, then
+ * `upstream` is `onto`. There `--rebase-merges` would keep the root a root, and so leave out all of `onto`.
+ */
+export function rebaseArguments({ upstream, onto }: Pick<Replay, 'upstream' | 'onto'>): string[] {
+  return [...(upstream === onto ? [] : ['--rebase-merges']), '--onto', onto, upstream]
+}
+
 export class Histories {
   private readonly store: Store
   private readonly git: Git
@@ -212,7 +220,7 @@ export class Histories {
     const before = new Set(this.looseObjects())
     const command = mergeMessage
       ? ['merge', '-q', '-m', mergeMessage, ...(force ? ['-Xours'] : []), onto]
-      : ['rebase', '-q', '--rebase-merges', ...(force ? ['-Xtheirs'] : []), '--onto', onto, upstream]
+      : ['rebase', '-q', ...(force ? ['-Xtheirs'] : []), ...rebaseArguments({ upstream, onto })]
     try {
       await git([...SPARSE, 'checkout', '-q', '--force', '--detach', tip])
       await git([...SPARSE, ...identity, ...command])

@@ -7,7 +7,7 @@ import { adoptLayout, commitAndCheckOut, listed, updateClosedFiles, whileHeld } 
 import { needsProject } from '../sources/index.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
-import { positionOf } from '../tree/git/refs.ts'
+import { positionOf, readReflog, reflogTarget } from '../tree/git/refs.ts'
 import { pathOf, SNAPSHOT_ZONES } from '../tree/layout.ts'
 import { type Merged, mergeTrees } from '../tree/merge.ts'
 import { type Conflict, keysInConflict, type MergeOptions } from '../tree/merge-types.ts'
@@ -158,7 +158,7 @@ export function planSync(
     markers,
     renames: true,
     freshen: freshenIfMoved(base, head),
-    objects: objectPolicy(workspace),
+    objects: hasOwnReflogEntries(workspace, base, head) ? 'union' : objectPolicy(workspace),
     host: hostSide(workspace, 'theirs'),
   }
   const conflicts: Conflict[] = kept.map((key) => ({ key }))
@@ -172,6 +172,14 @@ export function planSync(
     conflicts.push(...fresh)
     taken = withoutConflicts()
   }
+}
+
+/** Whether the workspace's HEAD has been where the host's has not. Git needs those commits even if no branch has them. */
+function hasOwnReflogEntries({ store, layout }: Workspace, base: Tree, head: Tree): boolean {
+  const targets = (tree: Tree): (string | undefined)[] =>
+    readReflog(store, tree.subtree(layout.gitDir), 'HEAD').map(reflogTarget)
+  const known = new Set(targets(base))
+  return targets(head).some((id) => !known.has(id))
 }
 
 /** Carries out a planned sync. It is logged as a step only if it visibly changes the files. */

@@ -38,6 +38,14 @@ test.each([
   expect(box.host(`cat one two; ${STATE}`)).toBe('one\ntwo\nagent\nuser\ntwo\none\nfirst\n')
 })
 
+test("an amend of the first commit leaves the user's commits on their branch", () => {
+  const box = new Playground()
+  box.inside(`git commit -q --amend -m better; ${commit('agent')}`)
+  box.host(commit('user'))
+  box.ok('apply')
+  expect(box.host(STATE)).toBe('agent\nuser\nfirst\n')
+})
+
 test('an amend that replaces a line is an ordinary conflict, which --force settles', () => {
   const box = new Playground(`${REPOSITORY}; ${commit('shared')}`)
   box.inside('echo fixed > shared; git commit -qa --amend --no-edit')
@@ -49,13 +57,14 @@ test('an amend that replaces a line is an ordinary conflict, which --force settl
 
 test('the way out of an amend that drops one file keeps the rest of the commit', () => {
   const box = new Playground(`${REPOSITORY}; echo junk > junk; git add junk; ${commit('shared')}`)
-  box.inside(`git rm -q junk; git commit -q --amend --no-edit; ${commit('agent')}`)
+  box.inside(`git rm -q junk; git commit -q --amend --no-edit`)
   box.host(commit('user'))
   const refusal = box.fails(1, 'apply', '--force')
   box.ok('sync', '--markers')
-  box.inside(`${/run -- (git [^`]+)`/.exec(refusal)[1]}; git commit -q --allow-empty -m tidy`)
+  box.host('git branch later')
+  box.inside(`git fsck --no-dangling; ${/run -- (git [^`]+)`/.exec(refusal)[1]}; git commit -qm tidy`)
   box.ok('apply')
-  expect(box.host('test ! -e junk; cat shared user agent; git status -s')).toBe('shared\nuser\nagent\n')
+  expect(box.host('test ! -e junk; cat shared user; git status -s')).toBe('shared\nuser\n')
 })
 
 test('a reset is a conflict if the user has reworded the commit, and none once they have reverted it', () => {

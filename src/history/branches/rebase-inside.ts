@@ -1,5 +1,6 @@
 // Prepares a rebase that has conflicts, so that Git in the workspace can run it and stop at the first.
 
+import { rebaseArguments } from '../../git/index.ts'
 import type { State } from '../../graph/index.ts'
 import { child, toText } from '../../model/paths.ts'
 import { graft } from '../../tree/draft.ts'
@@ -31,7 +32,7 @@ export async function prepareRebase(
   }
   const git = mergeMessage
     ? ['git', 'merge', '--autostash', '-m', mergeMessage, onto]
-    : ['git', 'rebase', '--autostash', '--rebase-merges', '--onto', onto, upstream]
+    : ['git', 'rebase', '--autostash', ...rebaseArguments(stopped)]
   if (positionsOf(workspace, sides).ours.branch !== branch)
     return {
       state,
