@@ -3,6 +3,7 @@ import { expect, test } from 'vitest'
 import { connect } from '../../dist/index.js'
 import { DENIED, Playground, REPOSITORY } from '../support/playground.ts'
 import { serve } from '../support/servers.ts'
+import { installSsh } from '../support/ssh.ts'
 import { watchQuestions } from '../support/watcher.ts'
 
 const SET_UP = `${REPOSITORY}; echo canary > .env; mkdir -p ~/papers/old; for n in 1 2 3 4 5 6; do echo $n > ~/papers/old/$n; done
@@ -172,6 +173,29 @@ test('Git stores an approved file whole, or fails if its size has changed since 
   box.inside('git stash -uq; git stash pop -q')
   box.ok('apply')
   expect(box.host('cat .env')).toBe('canary\nlonger\n')
+})
+
+test("a copy of an approved file has its mode and time, and a sandbox inside takes the stand-in's permissions away", async () => {
+  const box = new Playground(`${SET_UP}; chmod 640 .env ~/papers/top; chmod 750 ~/papers/old
+    touch -d 2020-02-02 .env ~/papers/top`)
+  const host = installSsh(box)
+  const watcher = await watchQuestions(box)
+  const fetch = async (script, questions = 1) => {
+    const { ended } = box.start('sh', ['-ec', script])
+    for (let left = questions; left > 0; left--) watcher.reply((await watcher.next()).id, 'once')
+    expect(await ended).toMatchObject({ status: 0 })
+  }
+  await fetch(`rsync -a ${host}:app/.env ../by-rsync`)
+  await fetch(`sftp -qp ${host}:app/.env ../by-sftp`)
+  await fetch(`ssh ${host} tar -cC app .env | tar -xp --transform s/.env/by-tar/ -C ..`)
+  await fetch(`rsync -a ${host}:papers/top ../from-directory`)
+  const described = (file) => box.host(`stat -c '%a %Y' ${file}; cat ${file}`)
+  for (const name of ['by-rsync', 'by-sftp', 'by-tar']) expect(described(`../${name}`), name).toBe(described('.env'))
+  expect(described('../from-directory')).toBe(described('~/papers/top'))
+  expect(box.inside('stat -c %a ~/papers/old')).toBe('750\n')
+
+  const sandboxed = box.inside(`unshare -Urm sh -c 'mount --rbind . /mnt; stat -c %a /mnt/.env'`)
+  expect(sandboxed).toBe('0\n')
 })
 
 test('a closed file that a sync brings in mid-step has its gate, and a first known_hosts needs no question', async () => {

@@ -137,12 +137,17 @@ export class Gates {
       if (gate && mask) this.masks.showNames(mask, gate.path, directory, 10_000)
   }
 
+  /** Call before a process changes its mounts or its root, after which the tracer may not know where its paths lead. */
+  lockStandIns(): void {
+    this.masks.lock()
+  }
+
   /** The size that a process in the workspace sees. */
   shownSize(path: BytePath): number | undefined {
     return statOf(handleOn(this.roots.gated, below(path, '/')))?.size
   }
 
-  /** Gives a file's stand-in in its mask the size and execute bits of the real file, and returns that size. */
+  /** Gives a file's stand-in in its mask the size, mode and time of the real file, and returns that size. */
   refresh(path: BytePath, from: 'host' | 'workspace'): number | undefined {
     const stats = statOf(handleOn(from === 'host' ? this.roots.host : this.views.open, below(path, '/')))
     const { mask, rule, path: top = '' } = (this.at(path) ?? {}) as Partial<MountedGate>

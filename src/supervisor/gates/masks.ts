@@ -1,6 +1,16 @@
 // Masks are the empty files and directories that are mounted over closed paths. They are made on a tmpfs in the
 // namespace without gates, where no command can reach them.
-import { chmodSync, lstatSync, mkdirSync, readdirSync, symlinkSync, truncateSync, writeFileSync } from 'node:fs'
+import {
+  chmodSync,
+  constants,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  symlinkSync,
+  truncateSync,
+  utimesSync,
+  writeFileSync,
+} from 'node:fs'
 import { Beneath, descriptorPath, openDirectory } from '../../linux/beneath.ts'
 import { mountFilesystem } from '../../linux/mounts/mounts.ts'
 import { readLink } from '../../linux/processes/processes.ts'
@@ -28,6 +38,8 @@ export class Masks {
   private readonly covered: Covered
   /** The directories in masks that `expect` has already filled with names. */
   private readonly expected = new Set<BytePath>()
+  /** The stand-ins that have their real modes. Undefined after `lock`. */
+  private readable: Map<BytePath, number> | undefined = new Map()
   private made = 0
 
   /** Call in the namespace without gates. */
@@ -46,13 +58,28 @@ export class Masks {
   }
 
   /**
-   * Gives an empty stand-in file the size and execute bits of the real one. Git takes a file's size from a stat before
-   * the open, and would store an approved file truncated to that size.
+   * Gives an empty stand-in the size, mode and time of the real file, because programs take those from a stat before the
+   * open. Git would store an approved file truncated, and rsync would make a copy that nobody can read. Use it only for
+   * a path that asks: the tracer answers each open there, so the stand-in itself is not read.
    */
-  resemble(name: BytePath, { size, mode }: Pick<Stat, 'size' | 'mode'>): void {
-    if (!lstatSync(this.at(name), { throwIfNoEntry: false })?.isFile()) return
-    truncateSync(this.at(name), size)
-    chmodSync(this.at(name), mode & SEARCH_ONLY)
+  resemble(name: BytePath, real: Stat | undefined): void {
+    const at = this.at(name)
+    const own = lstatSync(at, { throwIfNoEntry: false })
+    if (!real || !own || own.isSymbolicLink()) return
+    if (own.isFile()) truncateSync(at, real.size)
+    const mode = (real.mode & 0o777) | (own.isDirectory() ? constants.S_IXUSR : 0)
+    this.readable?.set(name, mode)
+    chmodSync(at, this.readable ? mode : mode & SEARCH_ONLY)
+    utimesSync(at, own.atime, new Date(Number(BigInt(real.mtime) / 1_000_000n)))
+  }
+
+  /**
+   * Makes all stand-ins unreadable from now on. Call it before a process changes its mounts or its root. It could then
+   * open one by a path that the tracer does not know, and take its zeros for the real content.
+   */
+  lock(): void {
+    for (const [name, mode] of this.readable ?? []) chmodSync(this.at(name), mode & SEARCH_ONLY)
+    this.readable = undefined
   }
 
   /** Creates a mask for a directory, which can be entered but not listed. Returns its name below `root`. */
@@ -70,7 +97,7 @@ export class Masks {
       const names = this.withView(here, (view) => readdirSync(view.inside(below(here, '/')), 'latin1')) ?? []
       for (const path of names.slice(0, left).map((name) => child(here, name))) {
         if (this.showName(mask, directory, path)) queue.push(path)
-        else this.resemble(child(mask, below(path, directory)), this.covered.statOf(path) ?? { size: 0, mode: 0 })
+        this.resemble(child(mask, below(path, directory)), this.covered.statOf(path))
       }
       left -= names.length
     }
@@ -79,8 +106,7 @@ export class Masks {
   /** Adds a stand-in for `path` to a mask, with some of its entries if it is a directory, or else of its siblings. */
   expect(mask: BytePath, directory: BytePath, path: BytePath): void {
     const isDirectory = this.showName(mask, directory, path)
-    if (!isDirectory)
-      this.resemble(child(mask, below(path, directory)), this.covered.statOf(path) ?? { size: 0, mode: 0 })
+    this.resemble(child(mask, below(path, directory)), this.covered.statOf(path))
     const around = isDirectory ? path : parentOf(path)
     if (this.expected.size === this.expected.add(child(mask, around)).size || !this.showName(mask, directory, around))
       return

@@ -157,8 +157,7 @@ export class GateMounter {
     if (!gate.mask) {
       gate.mask = isDirectory ? this.parts.masks.directory() : this.parts.masks.file(gate.standIn)
       if (isDirectory && asks && !gate.isFolder) this.parts.masks.showNames(gate.mask, gate.path)
-      else if (!isDirectory && asks)
-        this.parts.masks.resemble(gate.mask, this.parts.original(gate.path) ?? { size: 0, mode: 0 })
+      if (asks) this.parts.masks.resemble(gate.mask, this.parts.original(gate.path))
     }
     return clone(open, this.parts.masks.root, gate.mask, { deep: false, readOnly: true })
   }

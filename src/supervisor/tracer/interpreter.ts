@@ -100,6 +100,7 @@ export class Interpreter {
         return void this.reads.willChangeDirectory(caller)
       case 'remount':
         this.attempts.resolveAll()
+        this.gates.lockStandIns()
         this.reads.willRearrange(caller)
         return void this.recorder.loseTrack(caller.tag)
       default:
