@@ -195,11 +195,17 @@ test('an apply that writes other changes says that a temporary directory of the 
   expect(box.host('cat lib/alpha ../../mine/notes')).toBe('2\nmine\n')
 })
 
-test("an apply with nothing to write names the user's temporary files that a command changed", () => {
+test("an apply with nothing to write names the user's temporary files, once for each change", () => {
   const box = new Playground(`${REPOSITORY}; echo mine > ../../notes`)
   const notes = `${box.root}/notes`
   box.inside(`echo edited > ${notes}; echo new > ${box.root}/other`)
-  expect(box.pawl('apply').stderr).toContain(`left out the changes to ${notes}, because`)
+  const notice = `left out the changes to ${notes}, because`
+  expect(box.pawl('apply', '--dry-run').stderr).toContain(notice)
+  expect(box.pawl('apply').stderr).toContain(notice)
+  box.ok('daemon', 'stop')
+  expect(box.pawl('apply').stderr).toBe('nothing to apply\n')
+  box.inside(`echo again >> ${notes}`)
+  expect(box.pawl('apply').stderr).toContain(notice)
   box.ok('apply', notes)
-  expect([box.host(`cat ${notes}`), box.pawl('apply').stderr]).toEqual(['edited\n', 'nothing to apply\n'])
+  expect([box.host(`cat ${notes}`), box.pawl('apply').stderr]).toEqual(['edited\nagain\n', 'nothing to apply\n'])
 })

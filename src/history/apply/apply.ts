@@ -90,7 +90,7 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
   notices.push(...offer.notices)
   if (named.length === 0 && !workspace.log.started(options.parent ?? 0)?.session)
     notices.push(...leftOutside(workspace))
-  if (named.length === 0 && options.parent === undefined) notices.push(...temporaryFileNotices(workspace))
+  if (named.length === 0 && options.parent === undefined) notices.push(...temporaryFileNotices(workspace, options))
   const heldBack = showHeldBack(workspace, offer.heldBack)
   const nothing = { changes: [], git: [], heldBack, notices }
   if (!hasChanges(workspace, offer.tree) && required.length === 0) return nothing

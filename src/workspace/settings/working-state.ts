@@ -39,6 +39,8 @@ export const workingState = z.object({
   unkept: z.array(z.string()).optional(),
   /** Directories that agents create whether or not they use them. Checkpoints leave them out while they are empty. */
   unkeptIfEmpty: z.array(z.string()).optional(),
+  /** Short digests of the changes to temporary files that an apply has reported as left out. */
+  reportedTemporary: z.array(z.string()).optional(),
 })
 /** The state of a workspace's working files, and of the steps that run on them. */
 export type WorkingState = z.infer<typeof workingState>
