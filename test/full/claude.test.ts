@@ -215,7 +215,7 @@ test('it is told of damage by a command that it left running or ran through pawl
   expect(describe(box.json('show').changes)).toEqual(expect.arrayContaining(['deleted lib/alpha', 'deleted lib/beta']))
 })
 
-test("a session that joins another gets the host's changes to .claude.json, and the other keeps its own", async () => {
+test("a session that joins another gets the host's changes to .claude.json, and the other keeps its own, under a new daemon too", async () => {
   const onHost = (state) => `echo '${JSON.stringify(state)}' > ~/.claude.json`
   const { box, play, script, headless, requests } = await withAgent(
     'claude',
@@ -224,12 +224,12 @@ test("a session that joins another gets the host's changes to .claude.json, and 
   box.host(`echo 'sed -i "/.c.: .mark/s/old/own/" ~/.claude.json' > edit.sh`)
   const FIRST = [{ shell: 'sh edit.sh; touch waiting; until [ -e go ]; do sleep 0.1; done' }]
   script({ FIRST })
-  const first = box.start(box.bin, ['run', 'claude', ...headless('FIRST')])
-  first.child.stdin.end()
+  box.ok('run', '--detach', 'claude', ...headless('FIRST'))
   await expect.poll(() => box.pending()).toContain('added waiting')
+  await box.crash(box.json('daemon', 'status').pid)
   box.host(onHost({ a: 'mark-new', c: 'mark-old', d: 'mark-added' }))
   play({ FIRST, PLAY: [{ shell: `echo "<$(grep -o 'mark-[a-z]*' ~/.claude.json | sort | xargs)>"; touch go` }] })
-  await first.until('The script has ended')
+  box.ok('wait', '1')
   expect(
     requests()
       .join()
