@@ -144,10 +144,10 @@ export class Histories {
   }
 
   /**
-   * The commits of `from` with a change that `to` has dropped and `host` still has, as `host` has them. A change that was
+   * The commits of `from` with a change that `to` has dropped and `other` still has, as `other` has them. A change that was
    * only reworded or squashed is not dropped. Nor is one that `to` has replaced, which is a conflict for the rebase.
    */
-  async takenBack(from: string, to: string, host: string): Promise<Commit[]> {
+  async takenBack(from: string, to: string, other: string): Promise<Commit[]> {
     const gone = await this.commits(from, [to])
     const versions = await this.versionsOf(gone, to, [from])
     const changed: Commit[] = []
@@ -156,14 +156,41 @@ export class Histories {
       const kept = ids.length > 0 && new Set(await this.patchLines(ids))
       if (!kept || (await this.patchLines([commit.id])).some((line) => !kept.has(line))) changed.push(commit)
     }
-    const onHost = await this.versionsOf(changed, host, [to])
-    if (onHost.length === 0) return []
-    const differing = new Set((await this.changes(to, host)).map(({ path }) => path))
-    const returning = new Set((await this.mergedInto(to, from)).filter((path) => differing.has(path)))
+    const surviving = await this.versionsOf(changed, other, [to])
+    // After a squash, the change is in a commit with another author, date or subject.
+    const isRewritten = changed.length > 0 && (await this.countBeyond(from, [other])) > 0
+    if (surviving.length === 0 && !isRewritten) return []
+    const differing = new Set((await this.changes(to, other)).map(({ path }) => path))
+    const returning = new Set((await this.mergedInto(to, from, true)).filter((path) => differing.has(path)))
     const found: Commit[] = []
-    for (const commit of onHost)
+    for (const commit of surviving)
       if ((await this.pathsOf([commit])).some((path) => returning.has(path))) found.push(commit)
+    for (const path of await this.pathsOf(found)) returning.delete(path)
+    if (!isRewritten || returning.size === 0) return found
+    const ids = new Set([...found, ...(await this.squashesOf(from, other, returning))].map(({ id }) => id))
+    return (await this.commits(other, [to])).filter(({ id }) => ids.has(id))
+  }
+
+  /** For each of `paths`, the first commit that only `tip` has, and that has all that `from` did to that path. */
+  private async squashesOf(from: string, tip: string, paths: Set<BytePath>): Promise<Commit[]> {
+    const left = new Set(paths)
+    const found: Commit[] = []
+    for (const commit of await this.commits(tip, [from])) {
+      if (left.size === 0) break
+      const touched = (await this.pathsOf([commit])).filter((path) => left.has(path))
+      if (touched.length === 0) continue
+      const lacking = new Set(await this.mergedInto(commit.id, from, false))
+      const contained = touched.filter((path) => !lacking.has(path))
+      for (const path of contained) left.delete(path)
+      if (contained.length > 0) found.push(commit)
+    }
     return found
+  }
+
+  /** Whether `commits` change a line that none of `others` changes. */
+  async changeMoreThan(commits: Commit[], others: Commit[]): Promise<boolean> {
+    const known = new Set(await this.patchLines(others.map(({ id }) => id)))
+    return (await this.patchLines(commits.map(({ id }) => id))).some((line) => !known.has(line))
   }
 
   /** The paths that the commits change. */
@@ -172,12 +199,13 @@ export class Histories {
     return linesOf(await this.git(args, { input: commits.map(({ id }) => `${id}\n`).join('') }), '\0')
   }
 
-  /** The paths that a merge of `other` changes in `tip` without a conflict. If Git cannot merge, all that differ. */
-  private async mergedInto(tip: string, other: string): Promise<BytePath[]> {
-    const merged = await this.replay({ tip, upstream: tip, onto: other, mergeMessage: 'trial', force: true })
+  /** The paths that a merge of `other` changes in `tip`, or all that differ if Git cannot merge. `force` skips conflicts. */
+  private async mergedInto(tip: string, other: string, force: boolean): Promise<BytePath[]> {
+    const merged = await this.replay({ tip, upstream: tip, onto: other, mergeMessage: 'trial', force })
     if ('failure' in merged && merged.paths.length === 0)
       return (await this.changes(tip, other)).map(({ path }) => path)
-    return linesOf(await this.git(['diff-index', '--cached', '-z', '--name-only', '--diff-filter=u', tip]), '\0')
+    const filter = force ? ['--diff-filter=u'] : []
+    return linesOf(await this.git(['diff-index', '--cached', '-z', '--name-only', ...filter, tip]), '\0')
   }
 
   /** The commits that `tip` has and none of `others` has, oldest first and without merges. */

@@ -101,7 +101,7 @@ export async function sync(workspace: Locked, caller: Caller, markers: boolean):
       const hint = prose`write the conflicts into the workspace's files with ${cliIn(workspace.subject)`sync --markers`}, or ${choose}`
       throw conflictError(workspace, 'sync', conflicts, 'changed both on the host and in the workspace', hint)
     }
-    const moved = await take(workspace, caller, plan)
+    const moved = await take(workspace, caller, plan, sides.ours)
     moved.notices.push(
       ...settled.notices,
       ...broughtBack,
@@ -182,8 +182,16 @@ function hasOwnReflogEntries({ store, layout }: Workspace, base: Tree, head: Tre
   return targets(head).some((id) => !known.has(id))
 }
 
-/** Carries out a planned sync. It is logged as a step only if it visibly changes the files. */
-export async function take(workspace: Locked, caller: Caller, { base, merged, node, host }: Plan): Promise<Moved> {
+/**
+ * Carries out a planned sync. It is logged as a step only if it visibly changes the files. `rebased` is the workspace
+ * after the sync's rebase, which itself reports the commits that it leaves out.
+ */
+export async function take(
+  workspace: Locked,
+  caller: Caller,
+  { base, merged, node, host }: Plan,
+  rebased?: Tree,
+): Promise<Moved> {
   const { layout, state, project } = workspace
   const transaction = new Transaction(workspace)
   const next = { base, head: merged.tree }
@@ -212,7 +220,7 @@ export async function take(workspace: Locked, caller: Caller, { base, merged, no
     const remedy = (ids: string[], branch: string): Hint =>
       prose`bring them back with ${cliIn(workspace.subject)`run -- git cherry-pick ${ids}`} on ${branch}`
     // What the host itself has dropped, as by a reset, is no news to its user.
-    const move = { before: state.head, after: next.head, spared: state.base, remedy }
+    const move = { before: rebased ?? state.head, after: next.head, spared: state.base, remedy }
     notices.push(...(await droppedNotices(workspace, { ...move, sources: { ours: next.head, theirs: host } })))
   }
   return { step: step ? readStep(workspace, step) : undefined, notices }

@@ -1,5 +1,6 @@
 // Commits and changes that one side has taken back, while Git on the other side, or a stash, still has them.
 import { expect, test } from 'vitest'
+import { pinnedGit } from '../../scripts/pinned-tools.js'
 import { Playground, REPOSITORY } from '../support/playground.ts'
 
 const commit = (name) => `echo ${name} > ${name}; git add ${name}; git commit -qm ${name}`
@@ -34,7 +35,9 @@ test.each([
   const box = new Playground(`${REPOSITORY}; ${commit('one')}; ${commit('two')}`)
   box.inside(`${script}; ${commit('agent')}`)
   box.host(commit('user'))
-  box.ok('apply')
+  const { stderr } = box.pawl('apply')
+  expect(stderr).toContain('rebased 1 commit of')
+  expect(stderr).toMatch(/left out the workspace's \w+ "better", because the host's main already has/)
   expect(box.host(`cat one two; ${STATE}`)).toBe('one\ntwo\nagent\nuser\ntwo\none\nfirst\n')
 })
 
@@ -65,6 +68,50 @@ test('the way out of an amend that drops one file keeps the rest of the commit',
   box.inside(`git fsck --no-dangling; ${/run -- (git [^`]+)`/.exec(refusal)[1]}; git commit -qm tidy`)
   box.ok('apply')
   expect(box.host('test ! -e junk; cat shared user; git status -s')).toBe('shared\nuser\n')
+})
+
+test.each([
+  ['squashed', "the system's", 'git reset -q --soft HEAD~2; git commit -qm both'],
+  ['added to', 'a newer', 'git commit -q --amend --no-edit'],
+])('the way out of a reset keeps the rest of a commit that the user has %s, with %s Git', (_, git, script) => {
+  const env = (root) => (git === 'a newer' ? { PATH: `${root}/bin:${pinnedGit()}:${process.env.PATH}` } : {})
+  const box = new Playground(`${REPOSITORY}; ${commit('one')}; ${commit('two')}`, env)
+  box.inside(`git reset -q --hard HEAD~; ${commit('agent')}`)
+  box.host(`echo user > user; git add user; ${script}`)
+  const refusal = box.fails(1, 'apply')
+  expect(refusal).toContain(idOf(box, 'HEAD'))
+  box.ok('sync', '--markers')
+  expect(box.inside('git --version')).toBe(box.host('git --version'))
+  box.inside(`${/run -- (git [^`]+)`/.exec(refusal)[1]}; git commit -qm tidy`)
+  box.ok('apply')
+  expect(box.host('test ! -e two; cat one user agent; git status -s')).toBe('one\nuser\nagent\n')
+})
+
+test('sync names a commit that it leaves out once, and offers no cherry-pick that would be empty', () => {
+  const box = new Playground(`${REPOSITORY}; ${commit('shared')}`)
+  box.inside('git commit -q --amend -m better')
+  box.host(commit('user'))
+  expect(box.pawl('sync').stderr.match(/left out|dropped off|rebased|cherry-pick/g)).toEqual(['left out'])
+})
+
+test("a commit that the user has reset does not come back inside the agent's squash", () => {
+  const box = new Playground(`${REPOSITORY}; ${commit('one')}; ${commit('two')}`)
+  box.inside(`git reset -q --soft HEAD~2; ${commit('agent')}`)
+  box.host('git reset -q --hard HEAD~')
+  const refusal = box.fails(1, 'apply')
+  expect(refusal).toMatch(/the host has reset .* rewritten as \w+ "agent"/)
+  box.ok('sync', '--markers')
+  box.inside(`${/run -- (git [^`]+)`/.exec(refusal)[1]}; git commit -qm tidy`)
+  box.ok('apply')
+  expect(box.host('test ! -e two; cat one agent; git status -s')).toBe('one\nagent\n')
+})
+
+test('it is no conflict if both reset a commit, and the user then writes that file anew', () => {
+  const box = new Playground(`${REPOSITORY}; ${commit('one')}; ${commit('two')}`)
+  box.inside(`git reset -q --hard HEAD~; ${commit('agent')}`)
+  box.host('git reset -q --hard HEAD~; echo anew > two; git add two; git commit -qm anew')
+  box.ok('apply')
+  expect(box.host(`cat two; ${STATE}`)).toBe('anew\nagent\nanew\none\nfirst\n')
 })
 
 test('a reset is a conflict if the user has reworded the commit, and none once they have reverted it', () => {

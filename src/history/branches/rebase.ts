@@ -18,6 +18,7 @@ import { each, type Side } from '../../tree/merge-types.ts'
 import { type Entry, type Key, same, sameAccess, type Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import { indexIn, isVersion } from './checkout.ts'
+import { nameCommits } from './dropped.ts'
 import {
   canMoveBranches,
   forkPoint,
@@ -101,7 +102,6 @@ async function replay(workspace: Workspace, git: Histories, sides: Sides, wanted
   const remotes = [...refsIn(workspace, workspace.state.head)].flatMap(([ref, id]) =>
     ref.startsWith('refs/remotes/') && !id.includes(' ') ? id : [],
   )
-  const own = await git.countBeyond(tip, [upstream])
   // Other people may have commits that were pushed or pulled, so those are merged and never rewritten.
   const isPublished = remotes.length > 0 && (await publishedAmong(workspace, sides, wanted, remotes))
   const rebase = { ...wanted, mergeMessage: isPublished ? `Merge the host's commits on ${name}` : undefined }
@@ -130,14 +130,10 @@ async function replay(workspace: Workspace, git: Histories, sides: Sides, wanted
     base = graft(base, sides.theirs, [key, ...files.keys()])
   }
 
-  const notices: Notice[] = [
-    {
-      message: isPublished
-        ? `merged the host's commits on ${name} with the workspace's, because a remote has some of those`
-        : `rebased ${count(own, 'commit')} of the workspace's onto the host's ${name}`,
-    },
-  ]
-  if (!isPublished && (await git.hasSigned(tip, upstream)))
+  const notices: Notice[] = isPublished
+    ? [{ message: `merged the host's commits on ${name} with the workspace's, because a remote has some of those` }]
+    : await describeRebase(git, wanted, commit)
+  if (!isPublished && commit !== onto && (await git.hasSigned(tip, upstream)))
     notices.push(
       worded({
         message: 'the rebased commits have lost their signatures',
@@ -145,6 +141,24 @@ async function replay(workspace: Workspace, git: Histories, sides: Sides, wanted
       }),
     )
   return { sides: { base, ours: draft.finish(), theirs: sides.theirs }, notices }
+}
+
+/** Says how many commits the rebase made, and names those that it left out, as after a reword or a squash. */
+async function describeRebase(
+  git: Histories,
+  { branch, tip, upstream, onto }: Rebase,
+  commit: string,
+): Promise<Notice[]> {
+  const name = shortName(branch)
+  const made = await git.countBeyond(commit, [onto])
+  const leftOut = await git.dropped(tip, commit, [upstream])
+  const notices: Notice[] = []
+  if (made > 0) notices.push({ message: `rebased ${count(made, 'commit')} of the workspace's onto the host's ${name}` })
+  if (leftOut.length > 0)
+    notices.push({
+      message: `left out the workspace's ${nameCommits(leftOut)}, because the host's ${name} already has those changes`,
+    })
+  return notices
 }
 
 function publishedAmong(

@@ -1,5 +1,6 @@
 // Finds commits that the workspace takes back while the host keeps them. pawl never rewrites the host's commits, and a
-// rebase replays only what was added, so it would bring such a commit back unnoticed.
+// rebase replays only what was added, so it would bring such a commit back unnoticed. The same happens to a commit that
+// the host takes back while the workspace has rewritten it.
 import { type Changed, isApplied, type Logged } from '../../evidence/index.ts'
 import type { Commit } from '../../git/index.ts'
 import { PawlError } from '../../model/errors.ts'
@@ -15,16 +16,20 @@ import { canMoveBranches, forkPoint, refsIn, type Sides, shortName, withCommits 
 
 export interface TakenBack {
   branch: string
-  /** The commits as the host has them now, oldest first. */
+  /** The side that took the commits back. */
+  by: 'host' | 'workspace'
+  /** The commits as the other side has them now, oldest first. */
   commits: Commit[]
-  /** The branch before and after the workspace's move, if a revert would also undo changes that the workspace kept. */
+  /** The branch before and after that side's move, if a revert would also undo changes that one side wants. */
   partly?: { from: string; to: string }
 }
+
+type OnBranch = Omit<TakenBack, 'by'>
 
 /** The last answer for each workspace, because one that follows the host asks again before every command. */
 const remembered = new WeakMap<Workspace, { key: string; found: TakenBack[] }>()
 
-/** The commits that the workspace has reset, or amended a change out of, on the branches that the host has moved too. */
+/** The commits that one side has reset, or amended a change out of, and that a rebase would bring back. */
 export async function takenBack(workspace: Workspace, sides: Sides): Promise<TakenBack[]> {
   const refs = each(sides, (tree) => refsIn(workspace, tree))
   const moves = movedByBoth(refs).map((branch) => ({ branch, ...each(refs, (side) => side.get(branch) ?? '') }))
@@ -37,13 +42,19 @@ export async function takenBack(workspace: Workspace, sides: Sides): Promise<Tak
   for (const { branch, base: known, ours: tip, theirs: onto } of moves) {
     if (!known || [known, tip, onto].some((value) => value.startsWith('ref: '))) continue
     const shared = await forkPoint(workspace, sources, tip, [known, onto])
-    if (shared === known || shared === onto) continue
+    if (shared === known) continue
     await withCommits(workspace, sources, [known, tip, onto], async (git) => {
-      const commits = await git.takenBack(known, tip, onto)
+      const rewritten = await git.takenBack(known, onto, tip)
+      // The rebase gives these new ids, so no revert can name them yet.
+      if (rewritten.length > 0)
+        found.push({ branch, by: 'host', commits: rewritten, partly: { from: known, to: onto } })
+      const commits = shared === onto ? [] : await git.takenBack(known, tip, onto)
       if (commits.length === 0) return
       const kept = new Set(await git.pathsOf(await git.commits(tip, [known, onto])))
-      const isPartly = (await git.pathsOf(commits)).some((path) => kept.has(path))
-      found.push({ branch, commits, ...(isPartly && { partly: { from: known, to: tip } }) })
+      const isPartly =
+        (await git.pathsOf(commits)).some((path) => kept.has(path)) ||
+        (await git.changeMoreThan(commits, await git.commits(known, [tip])))
+      found.push({ branch, by: 'workspace', commits, ...(isPartly && { partly: { from: known, to: tip } }) })
     })
   }
   remembered.set(workspace, { key, found })
@@ -53,8 +64,13 @@ export async function takenBack(workspace: Workspace, sides: Sides): Promise<Tak
 /** Says what the conflict is, and how to end it. */
 export function describeTakenBack({ subject }: Workspace, found: TakenBack[]): { why: string; hint: Hint } {
   const accept = cliIn(subject)`sync --markers`
+  const by = found[0]?.by
+  const commits = named(found.filter((one) => one.by === by))
   return {
-    why: `the workspace has reset or amended ${named(found)}, which the host still has and has moved on from`,
+    why:
+      by === 'host'
+        ? `the host has reset or amended away changes that the workspace has rewritten as ${commits}`
+        : `the workspace has reset or amended ${commits}, which the host still has and has moved on from`,
     hint: prose`take the host's branch with ${accept}, and then, unless you want those changes, undo them there with ${reverting(subject, found)}`,
   }
 }
@@ -70,7 +86,7 @@ export async function checkNoneTakenBack(workspace: Workspace, verb: string, sid
 export function broughtBackNotices({ subject }: Workspace, found: TakenBack[]): Notice[] {
   return found.map((one) =>
     worded({
-      message: `this brings back ${named([one])}, which the workspace had reset or amended`,
+      message: `this brings back ${named([one])}, which the ${one.by} had reset or amended`,
       hint: prose`unless you want those changes, undo them with ${reverting(subject, [one])}`,
     }),
   )
@@ -84,7 +100,7 @@ export async function checkNotRebased(workspace: Workspace, target: number, slic
   if (!first || !project.snapshot || slices.some(isApplied) || !log.ofType('changed', first.seq).some(isApplied)) return
   const host = await project.refresh()
   if (!canMoveBranches(workspace, [state.head, host])) return
-  const found: TakenBack[] = []
+  const found: OnBranch[] = []
   for (const { head } of own.toReversed()) {
     const [base = Tree.empty, ours = Tree.empty] = head?.map((id) => store.tree(id)) ?? []
     const sides = { base, ours, theirs: host }
@@ -106,16 +122,16 @@ export async function checkNotRebased(workspace: Workspace, target: number, slic
 }
 
 /** The commits on the first branch that has any. A command can revert commits on only one branch. */
-function onFirstBranch(found: TakenBack[]): TakenBack {
+function onFirstBranch(found: OnBranch[]): OnBranch {
   const branch = found[0]?.branch ?? ''
   return { ...found[0], branch, commits: found.flatMap((one) => (one.branch === branch ? one.commits : [])) }
 }
 
-function named(found: TakenBack[]): string {
+function named(found: OnBranch[]): string {
   return found.map(({ branch, commits }) => `${nameCommits(commits)} on ${shortName(branch)}`).join(' and ')
 }
 
-function reverting(subject: Workspace['subject'], found: TakenBack[]): Hint {
+function reverting(subject: Workspace['subject'], found: OnBranch[]): Hint {
   const { branch, commits, partly } = onFirstBranch(found)
   if (partly) {
     // This stages the difference between two commits, where `cherry-pick` can take only that from a commit's parent.
