@@ -1,39 +1,106 @@
-// A patch, with line numbers, and with the changed part of a line marked.
-import type { JSX } from 'preact'
-import { useMemo } from 'preact/hooks'
+// A patch, with line numbers, and a cursor that the arrow keys move from line to line.
+import type { ComponentChildren, JSX } from 'preact'
+import { useMemo, useRef, useState } from 'preact/hooks'
 import { printable } from '../../model/text.ts'
+import { useKeys } from '../keyboard.ts'
 import { Empty } from '../parts.tsx'
-import { Rows } from '../rows.tsx'
+import { LINE_HEIGHT, WrappedRows } from '../wrapped-rows.tsx'
+import { type Hunk, type Line, parsePatch } from './lines.ts'
 
 const LONGEST_LINE = 5000
-const KINDS: Record<string, Line['kind']> = { '+': 'added', '-': 'deleted', ' ': 'same' }
 
-interface Line {
-  kind: 'added' | 'deleted' | 'same' | 'hunk' | 'note'
-  text: string
-  before?: number | undefined
-  after?: number | undefined
-  /** The text of the line that this one replaces, or that replaces this one. */
-  partner?: string
+/** What other views add to a patch. */
+export interface PatchSlots {
+  /**
+   * Renders the buttons in a hunk's header. The current hunk is the one with the cursor, or else the first. Only its
+   * buttons should take shortcuts, and they stay rendered when they are out of view.
+   */
+  hunkActions?: ((hunk: Hunk, isCurrent: boolean) => ComponentChildren) | undefined
+  /** Renders what goes below a line of the file. It stays rendered while that line has the cursor. */
+  belowLine?: ((line: Line) => ComponentChildren) | undefined
+  /** Called for `c` with the line that has the cursor, and for a click on a line's number. */
+  onComment?: ((line: Line) => void) | undefined
 }
 
-export function Patch({ text }: { text: string }): JSX.Element {
-  const lines = useMemo(() => linesOf(text), [text])
+export function Patch({ text, hunkActions, belowLine, onComment }: { text: string } & PatchSlots): JSX.Element {
+  const { lines, hunks } = useMemo(() => parsePatch(text), [text])
+  const frame = useRef<HTMLDivElement>(null)
+  const [cursor, setCursor] = useState<{ index: number; align: 'auto' | 'start' }>()
+  const at = Math.min(cursor?.index ?? -1, lines.length - 1)
+  const current = lines[at]?.hunk ?? hunks[0]
+  const moveTo = (index: number, align: 'auto' | 'start' = 'auto'): void =>
+    setCursor({ index: Math.max(0, Math.min(index, lines.length - 1)), align })
+  const moveByHunk = (by: number) => (): void => {
+    const next = hunks[(current?.index ?? 0) + by] ?? current
+    if (next) moveTo(next.at, 'start')
+    frame.current?.querySelector<HTMLElement>('.rows')?.focus()
+  }
+  const comment = (line: Line | undefined): void => {
+    if (!line) return
+    moveTo(lines.indexOf(line))
+    onComment?.(line)
+  }
+  const commentAtCursor = (): void =>
+    comment(isInFile(lines[at]) ? lines[at] : current?.lines.find(({ kind }) => kind !== 'same'))
+  useKeys({ N: moveByHunk(1), P: moveByHunk(-1), c: onComment && commentAtCursor })
+  const press = (event: KeyboardEvent): void => {
+    if (event.target !== event.currentTarget) return
+    const page = Math.floor((event.target as Element).clientHeight / LINE_HEIGHT)
+    const targets: Record<string, number> = {
+      ArrowDown: at + 1,
+      ArrowUp: at - 1,
+      PageDown: at + page,
+      PageUp: at - page,
+      Home: 0,
+      End: lines.length,
+    }
+    const target = targets[event.key]
+    if (target === undefined) return
+    event.preventDefault()
+    moveTo(target)
+  }
   if (lines.length === 0) return <Empty title="No text to show">It is an empty directory, or a rule closes it.</Empty>
   return (
-    <Rows label="Diff" class="patch" items={lines} height={20}>
-      {(line) => (
-        <div class={`line ${line.kind}`}>
-          <span class="gutter" data-number={line.before} />
-          <span class="gutter" data-number={line.after} />
-          <Text line={line} />
-        </div>
-      )}
-    </Rows>
+    <div ref={frame} class="patch-frame">
+      <WrappedRows
+        label="Diff"
+        class="patch"
+        items={lines}
+        kept={[at, current?.at ?? -1]}
+        reveal={cursor}
+        onKeyDown={press}
+      >
+        {(line, index) => (
+          <>
+            <div class={`line ${line.kind}`} aria-current={index === at} onPointerUp={() => moveTo(index)}>
+              <Gutter line={line} onPress={onComment && isInFile(line) ? () => comment(line) : undefined} />
+              <Text line={line} />
+              {line.kind === 'hunk' && line.hunk && hunkActions && (
+                <span class="hunk-actions">{hunkActions(line.hunk, line.hunk === current)}</span>
+              )}
+            </div>
+            {isInFile(line) && belowLine?.(line)}
+          </>
+        )}
+      </WrappedRows>
+    </div>
   )
 }
 
-function Text({ line: { text, partner } }: { line: Line }): JSX.Element {
+function isInFile(line: Line | undefined): boolean {
+  return (line?.before ?? line?.after) !== undefined
+}
+
+/** A line's numbers. The style sheet draws them, so that they are not copied with the text. */
+function Gutter({ line: { before, after }, onPress }: { line: Line; onPress: (() => void) | undefined }): JSX.Element {
+  const numbers = { class: 'gutter', 'data-before': before, 'data-after': after }
+  if (!onPress) return <span {...numbers} />
+  const label = after === undefined ? `Comment on deleted line ${before}` : `Comment on line ${after}`
+  return <button type="button" tabIndex={-1} aria-label={label} title={label} onClick={onPress} {...numbers} />
+}
+
+function Text({ line }: { line: Line }): JSX.Element {
+  const [text, partner] = [line.text, line.partner?.text]
   let [start, end] = [0, 0]
   const most = Math.min(text.length, partner?.length ?? 0)
   while (start < most && text[start] === partner?.[start]) start++
@@ -57,46 +124,4 @@ function Text({ line: { text, partner } }: { line: Line }): JSX.Element {
       {show(text.length - end)}
     </span>
   )
-}
-
-function linesOf(patch: string): Line[] {
-  const lines: Line[] = []
-  let [before, after, isInHunk] = [0, 0, false]
-  for (const text of patch.split(/\r?\n/).slice(0, -1)) {
-    const [, old, fresh] = /^@@ -(\d+)\S* \+(\d+)/.exec(text) ?? []
-    const kind = isInHunk ? KINDS[text[0] ?? ''] : undefined
-    if (old) [before, after] = [Number(old), Number(fresh)]
-    isInHunk = old !== undefined || (isInHunk && !text.startsWith('diff '))
-    if (kind)
-      lines.push({
-        kind,
-        text: text.slice(1),
-        before: kind === 'added' ? undefined : before++,
-        after: kind === 'deleted' ? undefined : after++,
-      })
-    else if (!/^(diff|index|---|\+\+\+) /.test(text)) lines.push({ kind: old ? 'hunk' : 'note', text })
-  }
-  pairUp(lines)
-  return lines
-}
-
-/** Sets `partner` on deleted lines and the added lines that follow them, where there are equally many of each. */
-function pairUp(lines: Line[]): void {
-  const runOf = (kind: Line['kind'], from: number): number => {
-    let length = 0
-    while (lines[from + length]?.kind === kind) length++
-    return length
-  }
-  for (let at = 0; at < lines.length; ) {
-    const gone = runOf('deleted', at)
-    for (
-      let index = at, isEven = gone > 0 && runOf('added', at + gone) === gone;
-      isEven && index < at + gone;
-      index++
-    ) {
-      const [old, fresh] = [lines[index], lines[index + gone]] as [Line, Line]
-      ;[old.partner, fresh.partner] = [fresh.text, old.text]
-    }
-    at += gone + 1
-  }
 }
