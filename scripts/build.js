@@ -37,6 +37,7 @@ const program = {
   define: { 'import.meta.url': 'ownUrl' },
   banner: { js: "'use strict'\nconst ownUrl = require('node:url').pathToFileURL(__filename)" },
 }
+const web = { ...common, platform: 'browser', target: 'es2023', minify: true, outdir: 'dist/web', entryNames: '[name]' }
 // Few commands need these, and the others should not have to parse them.
 const LIBRARIES = ['ssh2', 'busboy', 'modern-tar', 'aws4fetch', 'fast-xml-parser', '@opentelemetry/otlp-transformer']
 const apart = {
@@ -82,8 +83,9 @@ async function bundle(options) {
 }
 
 // Their names change with their content.
-for (const name of existsSync(join(root, 'dist')) ? readdirSync(join(root, 'dist')) : [])
-  if (name.startsWith('shared')) rmSync(join(root, 'dist', name), { recursive: true })
+for (const directory of [join(root, 'dist'), join(root, web.outdir)].filter(existsSync))
+  for (const name of readdirSync(directory))
+    if (name.startsWith('shared')) rmSync(join(directory, name), { recursive: true })
 await Promise.all([
   // Every command would pay for finding and loading the CLI's libraries.
   bundle({ ...program, entryPoints: { cli: 'src/cli/main.ts' }, mainFields: ['main'], plugins: [apart, onFirstUse] }),
@@ -99,11 +101,12 @@ await Promise.all([
     minify: true,
   }),
   bundle({ ...program, entryPoints: { mcp: 'src/adapters/mcp.ts' }, plugins: [apart], minify: true }),
+  // What the page imports with `import()` goes into files of its own, which load when they are needed.
+  bundle({ ...web, entryPoints: ['src/web/page.tsx'], format: 'esm', splitting: true, chunkNames: 'shared-[hash]' }),
   bundle({
-    ...common,
-    ...{ platform: 'browser', target: 'es2023', minify: true, outdir: 'dist/web', loader: { '.html': 'copy' } },
-    entryPoints: ['index.html', 'page.tsx', 'page.css', 'report.ts', 'report.css'].map((name) => `src/web/${name}`),
-    entryNames: '[name]',
+    ...web,
+    entryPoints: ['index.html', 'page.css', 'report.ts', 'report.css'].map((name) => `src/web/${name}`),
+    loader: { '.html': 'copy' },
   }),
   // A guest has only the package's own dependencies, so the supervisor's other libraries are built in.
   bundle({

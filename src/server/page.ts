@@ -1,15 +1,14 @@
 // Serves the review page's static files. They are the same for everyone: all the page's data comes through the API.
-import { readFileSync } from 'node:fs'
+import { existsSync, readFileSync } from 'node:fs'
 import type { IncomingMessage, ServerResponse } from 'node:http'
+import { extname } from 'node:path'
 import { packagePath } from '../model/programs.ts'
 import { sendBytes } from './answers.ts'
 import { servedBy } from './identity.ts'
 
-const FILES: Record<string, [name: string, type: string]> = {
-  '/': ['index.html', 'text/html'],
-  '/page.js': ['page.js', 'text/javascript'],
-  '/page.css': ['page.css', 'text/css'],
-}
+/** The paths of the page's style sheet and scripts. The build names the scripts that load later after their content. */
+const ASSET = /^\/(page\.css|(page|highlighter|shared-[A-Z\d]{8})\.js)$/
+const TYPES: Record<string, string> = { '.html': 'text/html', '.js': 'text/javascript', '.css': 'text/css' }
 /**
  * The page's Content Security Policy. Inline styles are allowed because the terminal writes its own. Nothing loads from
  * another origin, and no other page can frame this one.
@@ -21,10 +20,12 @@ const POLICY = [
 
 /** Sends one of the page's files. Returns false if the request is for something else. */
 export function sendPage(request: IncomingMessage, response: ServerResponse, path: string): boolean {
-  const [name, type] = (request.method === 'GET' && servedBy(request) && FILES[path]) || []
-  if (!name) return false
-  sendBytes(response, readFileSync(packagePath(`dist/web/${name}`)), {
-    'content-type': `${type}; charset=utf-8`,
+  const name = path === '/' ? 'index.html' : ASSET.exec(path)?.[1]
+  if (!name || request.method !== 'GET' || !servedBy(request)) return false
+  const file = packagePath(`dist/web/${name}`)
+  if (!existsSync(file)) return false
+  sendBytes(response, readFileSync(file), {
+    'content-type': `${TYPES[extname(name)]}; charset=utf-8`,
     'content-security-policy': POLICY,
     'referrer-policy': 'no-referrer',
     'cross-origin-opener-policy': 'same-origin',
