@@ -1,7 +1,8 @@
 // Formats steps and changes for people, with what they would least expect first.
 
 import { homedir } from 'node:os'
-import { foldPaths } from '../model/fold.ts'
+import { foldGroup, type Group, groupChanges, nameOf, ROWS_PER_KIND } from '../model/change-order.ts'
+import { labelsOf } from '../model/fold.ts'
 import { cli, cliIn, type Hint, joinHints, prose, type Subject } from '../model/hints.ts'
 import { isSigner, SIGNERS } from '../model/rules.ts'
 import { oneLine, printable } from '../model/text.ts'
@@ -14,6 +15,10 @@ import { type Colors, colorsFor, say, warn } from './output.ts'
 
 const LABEL_WIDTH = 10
 const CUT_OFF = { timeout: 'timed out', killed: 'killed', lost: 'cut off' }
+const KIND_COLORS = { deleted: 'red', modified: 'yellow', renamed: 'yellow', added: 'green' } as const
+
+/** A part of a summary: the word in the margin, its colour, and what is listed beside it. */
+type Row = [name: string, paint: (text: string) => string, items: string[]]
 
 export interface Work {
   changes: Change[]
@@ -78,35 +83,14 @@ export function stepTitle(step: Step, colors: Colors, width = 100): string {
 }
 
 export function workLines({ changes, git, denied = [], dropped = [] }: Work, colors: Colors, detail: Detail): string[] {
-  const limit = detail === 'brief' ? 5 : 40
-  const [inside, outside] = [
-    changes.filter(({ path }) => !path.startsWith('/')),
-    changes.filter(({ path }) => path.startsWith('/')),
-  ]
-  const labels = (among: Change[], kind: Change['kind']): string[] => {
-    const some = among.filter((change) => change.kind === kind)
-    if (kind === 'renamed' && some.length <= limit)
-      return some.map(({ from = '', path }) => `${tilde(from)} → ${tilde(path)}`)
-    return foldPaths(
-      some.map(({ path }) => tilde(path)),
-      limit,
-    )
-  }
-  const kinds = ['deleted', 'modified', 'renamed', 'added'] as const
-  const rows: [string, (text: string) => string, string[]][] = [
-    ['deleted', colors.red, labels(inside, 'deleted')],
+  const limit = detail === 'brief' ? 5 : ROWS_PER_KIND
+  const groups = groupChanges(changes)
+  const isFirst = ({ place, kind }: Group<Change>): boolean => place === 'project' && kind === 'deleted'
+  const rowOf = (group: Group<Change>): Row => changeRow(group, colors, detail, limit)
+  const rows: Row[] = [
+    ...groups.filter(isFirst).map(rowOf),
     ['denied', colors.red, denialLines(denied, colors, limit)],
-    ...kinds.map((kind): (typeof rows)[number] => {
-      const found = labels(outside, kind)
-      return [
-        'outside',
-        colors.magenta,
-        found.map((label, at) => (at === 0 || detail === 'full' ? `${kind} ${label}` : label)),
-      ]
-    }),
-    ['modified', colors.yellow, labels(inside, 'modified')],
-    ['renamed', colors.yellow, labels(inside, 'renamed')],
-    ['added', colors.green, labels(inside, 'added')],
+    ...groups.filter((group) => !isFirst(group)).map(rowOf),
     ['git', colors.cyan, git.slice(0, limit).map(gitLabel)],
     // The summary after a command leaves these out, because pawl has already named each one once in this workspace.
     [
@@ -120,6 +104,23 @@ export function workLines({ changes, git, denied = [], dropped = [] }: Work, col
       (item) => `  ${paint(name.padEnd(LABEL_WIDTH))}${item}`,
     ),
   )
+}
+
+function changeRow(group: Group<Change>, colors: Colors, detail: Detail, limit: number): Row {
+  const { kind, place } = group
+  if (place === 'outside') {
+    // The home directory is shortened first, so that `~/.npm` and `~/.bashrc` are not folded together.
+    const changes = group.changes.map(({ path, from }) => ({ kind, path: tilde(path), from: from && tilde(from) }))
+    const labels = labelsOf(foldGroup({ ...group, changes }, limit), limit, nameOf)
+    return [
+      'outside',
+      colors.magenta,
+      labels.map((label, at) => (at === 0 || detail === 'full' ? `${kind} ${label}` : label)),
+    ]
+  }
+  const labels = labelsOf(foldGroup(group, limit), limit, (row) => printable(nameOf(row)))
+  if (place === 'ignored') return [kind, colors.dim, labels.map((label) => `${label}  ${colors.dim('ignored by Git')}`)]
+  return [kind, colors[KIND_COLORS[kind]], labels]
 }
 
 /** Formats denied accesses, one line for each remedy. Denials that a rule can lift come first. */

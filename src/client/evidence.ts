@@ -32,7 +32,13 @@ export class Evidence {
   }
 
   log(
-    options: { from?: number | undefined; session?: string | undefined; paths?: string[] | undefined } = {},
+    options: {
+      from?: number | undefined
+      session?: string | undefined
+      paths?: string[] | undefined
+      /** Only this many of the steps that match: those that ended last. */
+      last?: number | undefined
+    } = {},
   ): Promise<Step[]> {
     return this.#link.post('log', options)
   }

@@ -1,10 +1,11 @@
 import { isPlaceholder, sparingClosed } from '../access/index.ts'
 import { hasExpired, netChange, only, shown, toChange, unexpired } from '../evidence/index.ts'
+import { inReadingOrder } from '../model/change-order.ts'
 import { addressError, PawlError } from '../model/errors.ts'
 import { cli, cliIn, prose } from '../model/hints.ts'
 import { below, isWithin, parentOf } from '../model/paths.ts'
 import { type Audience, render } from '../model/wording.ts'
-import type { Change, FilePair } from '../protocol/api.ts'
+import type { Change, ChangeStat, FilePair } from '../protocol/api.ts'
 import { openCheckpoint, selectKeys, within } from '../runtime/index.ts'
 import { keysOf, listChanges, type TreeChange } from '../tree/changes.ts'
 import { gitFileChanges } from '../tree/git/changes.ts'
@@ -14,7 +15,7 @@ import { isOutside, PROJECT, pathOf, shownKey } from '../tree/layout.ts'
 import { MAX_TEXT_BYTES } from '../tree/lines.ts'
 import type { HeldBack } from '../tree/offer.ts'
 import { takeChanges } from '../tree/partial.ts'
-import { formatPatch, quote } from '../tree/patch.ts'
+import { countLines, formatPatch, quote } from '../tree/patch.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Entry, type Key, Tree } from '../tree/tree.ts'
 import type { Captured, Registry, Workspace } from '../workspace/index.ts'
@@ -37,7 +38,7 @@ export interface DiffQuery {
   paths?: string[] | undefined
   /** Paths outside the project are refused. */
   insideOnly?: boolean | undefined
-  /** For a person to read: leaves out ignored files, unless they are named, and the contents of binary files. */
+  /** For a person to read: leaves out ignored files, unless they are named, and the contents of binary files. A patch has what matters most first. */
   brief?: boolean | undefined
   /** Who reads the reasons for which changes are held back. */
   audience: Audience
@@ -93,7 +94,7 @@ export async function patch(workspace: Captured, query: DiffQuery): Promise<{ by
     `# held back: ${quote(shownKey(workspace.layout, key))}: ${reason}\n`
   const parts = others.map(({ key, reason }) => Buffer.from(note(key, render(reason, query.audience)), 'latin1'))
   let room = query.most ?? Number.POSITIVE_INFINITY
-  for (const { key, from = key, before, after, heldBack } of changes) {
+  for (const { key, from = key, before, after, heldBack } of query.brief ? forReading(workspace, changes) : changes) {
     if (room < 0) break
     let part = formatPatch(workspace.store, { from: nameOf(from), to: nameOf(key), before, after }, !query.brief)
     // `git apply` refuses a patch with a path in `.git`, so such a change is written as comments, which it skips.
@@ -103,6 +104,29 @@ export async function patch(workspace: Captured, query: DiffQuery): Promise<{ by
     room -= part.length
   }
   return { bytes: Buffer.concat(parts), omitted }
+}
+
+function forReading({ layout }: Captured, changes: Selection['changes']): Selection['changes'] {
+  const ranked = changes.map((change) => ({ ...toChange(layout, change), heldBack: change.heldBack, change }))
+  return inReadingOrder(ranked).map(({ change }) => change)
+}
+
+/** Lists the files of the patch, with their line counts. As in Git, an empty directory is not among them. */
+export async function statsIn(
+  workspace: Captured,
+  query: DiffQuery,
+): Promise<{ stats: ChangeStat[]; omitted: number }> {
+  const { changes, omitted } = await select(workspace, query)
+  const stats: ChangeStat[] = []
+  for (const change of changes) {
+    if (![change.before, change.after].some((entry) => entry && entry.type !== 'dir')) continue
+    stats.push({
+      ...toChange(workspace.layout, change),
+      heldBack: change.heldBack,
+      ...countLines(workspace.store, change),
+    })
+  }
+  return { stats, omitted }
 }
 
 export async function changesIn(workspace: Captured, query: DiffQuery): Promise<Change[]> {

@@ -3,6 +3,7 @@
 import { outputOf, withRemedies } from '../access/index.ts'
 import { describe, type History, type Logged, only, StepReader, shown, storedRecording } from '../evidence/index.ts'
 import type { State } from '../graph/index.ts'
+import { inCheckpointOrder } from '../model/checkpoint-order.ts'
 import { PawlError } from '../model/errors.ts'
 import { cliIn, prose, type Subject } from '../model/hints.ts'
 import { below, isWithin, readable } from '../model/paths.ts'
@@ -24,7 +25,7 @@ import {
 import { keysOf, listChanges } from '../tree/changes.ts'
 import type { Blobs } from '../tree/content.ts'
 import { graft } from '../tree/draft.ts'
-import { countIgnored } from '../tree/ignore.ts'
+import { markIgnored } from '../tree/ignore.ts'
 import { OUTSIDE, shownPath } from '../tree/layout.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
@@ -50,13 +51,16 @@ export async function status(workspace: Locked): Promise<Status> {
   const notices: Notice[] = [...takeNotices(workspace), ...markerNotices(workspace), ...unstoredNotices(workspace)]
   notices.push(...(await apartNotices(workspace, host)))
   if (workspace.config.follow && workspace.config.followSuspended) notices.push(suspensionNotice(workspace))
+  const { git, ...described } = describe(store, layout, base, head)
+  const changes = markIgnored(store, layout, head, described.changes)
   return {
     workspace: workspace.name,
     project: workspace.info.project,
     state: workspace.condition,
     step: workspace.log.lastStep,
-    ...describe(store, layout, base, head),
-    ignored: countIgnored(store, layout, head, listChanges(base, head)),
+    changes,
+    git,
+    ignored: changes.filter(({ ignoredRoot }) => ignoredRoot).length,
     behind: behind.map((key) => shown(layout, key)),
     drift: drift.map((key) => shown(layout, key)),
     unstored: describeUnstored(workspace),
@@ -91,6 +95,8 @@ export interface LogQuery {
   from?: number | undefined
   session?: string | undefined
   paths?: string[] | undefined
+  /** Only this many of the steps that match: those that ended last. */
+  last?: number | undefined
   /** Skips the capture and lists only what is logged, so that polling does not checkpoint running steps each time. */
   settled?: boolean | undefined
 }
@@ -119,16 +125,22 @@ export function outline(workspace: Workspace, afterSeq = 0): { steps: Outline[];
   return { steps, seq: log.lastSeq }
 }
 
-export function storedSteps(workspace: History, { from = 1, session, paths = [] }: LogQuery): Step[] {
+export function storedSteps(workspace: History, { from = 1, session, paths = [], last }: LogQuery): Step[] {
   const reader = new StepReader(workspace)
   const asked = paths.map((path) => shownPath(workspace.layout, realPath(workspace, path)))
   const numbers = Array.from({ length: Math.max(0, workspace.log.lastStep - from + 1) }, (_, at) => from + at)
-  return numbers
-    .flatMap((number) => reader.step(number) ?? [])
-    .filter(
-      (step) =>
-        (session === undefined || step.session === session) && (asked.length === 0 || reader.concerns(step, asked)),
-    )
+  const isWanted = (step: Step): boolean =>
+    (session === undefined || step.session === session) && (asked.length === 0 || reader.concerns(step, asked))
+  if (last === undefined) return numbers.flatMap((number) => reader.step(number) ?? []).filter(isWanted)
+  // A step's changes can be large, so they are read from the end, and only until there are enough.
+  const outlines = numbers.flatMap((number) => reader.outline(number, workspace.log.ofStep(number)) ?? [])
+  const found: Step[] = []
+  for (const { step: number } of inCheckpointOrder(outlines).reverse()) {
+    if (found.length === last) break
+    const step = reader.step(number)
+    if (step && isWanted(step)) found.push(step)
+  }
+  return found.sort((a, b) => a.step - b.step)
 }
 
 /**
@@ -174,7 +186,13 @@ export function findRunningStep(workspace: Captured, reference: string): number 
 export function showStep(workspace: Captured, reference: string): StepDetail | undefined {
   const step = findStep(workspace, reference)
   const detail = new StepReader(workspace).detail(step)
-  return detail && { ...detail, effects: withRemedies(workspace, detail.effects, detail.cwd) }
+  if (!detail) return undefined
+  const { store, layout, state } = workspace
+  return {
+    ...detail,
+    changes: markIgnored(store, layout, state.head, detail.changes),
+    effects: withRemedies(workspace, detail.effects, detail.cwd),
+  }
 }
 
 export async function stepOutput(workspace: Captured, reference: string): Promise<Buffer> {

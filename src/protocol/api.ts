@@ -16,7 +16,7 @@ export type {
   Trusted,
   WaitingQuestions,
 } from './schemas/access.ts'
-export type { Change, FilePair, GitChange, Notice } from './schemas/changes.ts'
+export type { Change, ChangeStat, FilePair, GitChange, Notice } from './schemas/changes.ts'
 export type {
   Activity,
   DaemonInfo,

@@ -7,9 +7,8 @@ import type { Change } from '../protocol/api.ts'
 import type { CheckInfo } from '../protocol/handoff.ts'
 import type { Preview } from '../protocol/live.ts'
 import type { ReviewSummary } from '../protocol/record.ts'
-import { listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
-import { countIgnored } from '../tree/ignore.ts'
+import { markIgnored } from '../tree/ignore.ts'
 import { OUTSIDE } from '../tree/layout.ts'
 import type { Tree } from '../tree/tree.ts'
 import { beforeOwnWork, type Caller, type Locked, type Registry } from '../workspace/index.ts'
@@ -39,6 +38,8 @@ export async function reviewSummaryOf(
   // A pending change is listed as pending, even if it reverts a change that was applied.
   const applied = all === pending ? [] : all.changes.filter(({ path }) => !listed.has(path))
   const isOutside = ({ path }: Change): boolean => path.startsWith('/')
+  const both = [...pending.changes, ...applied.map((change) => ({ ...change, applied: true as const }))]
+  const changes = markIgnored(store, layout, state.head, both).filter((change) => !isOutside(change))
   const past = new Sources(store.catalog, workspace.project.id).pastOf([workspace.id, log.lastStep])
   const [imported] = [...past.keys()].flatMap((id) => registry.evidence(id)?.log.provenance ?? [])
   const shownCommand = ({ name, command, step }: CheckInfo): string[] => {
@@ -53,10 +54,8 @@ export async function reviewSummaryOf(
     step: log.lastStep,
     state: stateId(workspace),
     goal: redactor.text(quoted(view, AGENT_FILES.goal)),
-    changes: [...pending.changes, ...applied.map((change) => ({ ...change, applied: true as const }))].filter(
-      (change) => !isOutside(change),
-    ),
-    ignored: countIgnored(store, layout, state.head, listChanges(start, graft(state.head, start, [OUTSIDE]))),
+    changes,
+    ignored: changes.filter(({ ignoredRoot }) => ignoredRoot).length,
     git: all.git,
     outside: pending.changes.filter(isOutside),
     checks: listChecks(view, caller).map((check) => ({ ...check, command: shownCommand(check) })),

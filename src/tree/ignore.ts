@@ -1,5 +1,5 @@
 import ignore, { type Ignore } from 'ignore'
-import { type BytePath, below, child, isWithin, parentOf } from '../model/paths.ts'
+import { type BytePath, below, child, isWithin, parentOf, readable, toBytes } from '../model/paths.ts'
 import type { TreeChange } from './changes.ts'
 import type { Blobs } from './content.ts'
 import { commonDirOf, readText } from './git/directory.ts'
@@ -41,6 +41,30 @@ export function ignoredIn(blobs: Blobs, layout: Pick<Layout, 'gitDir'>, root: Tr
   return ignoreRules((directory) => {
     const rules = readText(blobs, root.at(child(child(PROJECT, directory), '.gitignore')))
     return directory === '' ? `${exclude}\n${rules}` : rules
+  })
+}
+
+/** The fields of a change, as users see it, that `markIgnored` reads. */
+interface ShownChange {
+  path: string
+  pathBase64?: string | undefined
+  kind: TreeChange['kind']
+}
+
+/** Sets `ignoredRoot` on the changes that `countIgnored` would count, going by the ignore files in `root`. */
+export function markIgnored<T extends ShownChange>(
+  blobs: Blobs,
+  layout: Pick<Layout, 'gitDir'>,
+  root: Tree,
+  changes: T[],
+): (T & { ignoredRoot?: string | undefined })[] {
+  const isIgnored = ignoredIn(blobs, layout, root)
+  return changes.map((change) => {
+    if (change.kind !== 'added' || change.path.startsWith('/')) return change
+    let path = change.pathBase64 ? Buffer.from(change.pathBase64, 'base64').toString('latin1') : toBytes(change.path)
+    if (!isIgnored(path, root.at(child(PROJECT, path))?.type === 'dir')) return change
+    while (isIgnored(parentOf(path), true)) path = parentOf(path)
+    return { ...change, ignoredRoot: readable(path) }
   })
 }
 

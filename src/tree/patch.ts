@@ -38,6 +38,29 @@ export function formatPatch(blobs: Blobs, file: FilePatch, binary: boolean): str
   return header || body ? `diff --git ${a} ${b}\n${header}${body}` : ''
 }
 
+export interface LineCounts {
+  insertions: number
+  deletions: number
+  binary?: { before: number; after: number; differs: boolean }
+}
+
+/** Counts the lines that the patch of one file adds and removes, as `git diff --stat` does. */
+export function countLines(blobs: Blobs, { before, after }: Pick<FilePatch, 'before' | 'after'>): LineCounts {
+  const sizeOf = (entry: Entry | undefined): number =>
+    entry?.type === 'file' ? entry.size : bytesOf(blobs, entry).length
+  const sizes = { before: sizeOf(before), after: sizeOf(after) }
+  const differs = !(before?.type === 'file' && after?.type === 'file' && before.content === after.content)
+  const binary = { insertions: 0, deletions: 0, binary: { ...sizes, differs } }
+  if (Math.max(sizes.before, sizes.after) > MAX_TEXT_BYTES) return binary
+  const [old, fresh] = [bytesOf(blobs, before), bytesOf(blobs, after)]
+  if (!isText(old) || !isText(fresh)) return binary
+  const hunks = differs ? hunksBetween(splitLines(old), splitLines(fresh)) : []
+  return {
+    insertions: hunks.reduce((sum, { lines }) => sum + lines.length, 0),
+    deletions: hunks.reduce((sum, { start, end }) => sum + end - start, 0),
+  }
+}
+
 function formatBody(
   blobs: Blobs,
   before: Entry | undefined,

@@ -15,6 +15,7 @@ import {
 import { graphLines } from '../graph.ts'
 import { colorsFor, print, printJson, say } from '../output.ts'
 import { stepTitle, workLines } from '../summary.ts'
+import { wholeNumber } from '../values.ts'
 
 const POLL_MS = 250
 
@@ -23,13 +24,18 @@ export function log(program: Command): void {
     .usage('[options] [-- path...]')
     .option('-f, --follow', 'go on printing steps as they end; with --json, one a line')
     .addOption(
-      new Option('--graph', 'show where work forked, failed, passed and was kept').conflicts(['follow', 'session']),
+      new Option('--graph', 'show where work forked, failed, passed and was kept').conflicts([
+        'follow',
+        'session',
+        'maxCount',
+      ]),
     )
+    .option('-n, --max-count <number>', 'only the last steps, this many', wholeNumber('a number of steps', 0))
     .option('--session <id>', 'only the steps of this session')
     .action(
       async (
         paths: string[],
-        options: Common & { follow?: boolean; session?: string; graph?: boolean },
+        options: Common & { follow?: boolean; session?: string; graph?: boolean; maxCount?: number },
         verb: Command,
       ) => {
         if (options.graph && paths.length > 0) verb.error('--graph takes no paths')
@@ -39,7 +45,8 @@ export function log(program: Command): void {
         }
         const workspace = await (options.follow ? openWorkspace : openEvidence)(options)
         const query = { session: options.session, paths: pathsOf(options, paths) }
-        let steps = await waitFor(workspace.log(query))
+        const last = options.maxCount
+        let steps = await waitFor(workspace.log({ ...query, last: options.follow ? undefined : last }))
         const colors = colorsFor(1)
         const prompted = new Set<string | undefined>()
         const show = (step: Step): void => {
@@ -51,11 +58,13 @@ export function log(program: Command): void {
         }
         if (!options.follow) {
           if (options.json) printJson(steps)
-          else if (steps.length === 0) say('no steps')
+          else if (steps.length === 0 && last !== 0) say('no steps')
           else inCheckpointOrder(steps).forEach(show)
           return
         }
-        const shown = new Set<number>()
+        const ended = inCheckpointOrder(steps).filter(({ endedAt }) => endedAt)
+        const skipped = ended.slice(0, Math.max(0, ended.length - (last ?? ended.length)))
+        const shown = new Set(skipped.map(({ step }) => step))
         // Check `isUp` first, so that following the log does not restart a daemon that was stopped.
         for (let from = 1; await connection().isUp(); await setTimeout(POLL_MS)) {
           for (const step of inCheckpointOrder(steps))

@@ -1,4 +1,5 @@
 import type { Command } from 'commander'
+import { groupChanges, tallyOf } from '../../model/change-order.ts'
 import { foldPaths } from '../../model/fold.ts'
 import { count } from '../../model/units.ts'
 import { type Common, withWorkspace, workspaceVerb } from '../context.ts'
@@ -16,6 +17,7 @@ export function status(program: Command): void {
         paths.length > 0 ? [title, ...foldPaths(paths.map(tilde), 20).map((label) => `  ${label}`)] : []
       // A daemon of an earlier version does not send `unstored`.
       const unstored = found.unstored?.map(({ path }) => path) ?? []
+      const kinds = tallyOf(groupChanges(found.changes)).flatMap(({ name, text }) => (name === 'ignored' ? [] : text))
       const drift = new Set(found.drift)
       print(
         `${colors.bold(found.workspace)}  ${tilde(found.project ?? 'no project')}  ${found.state}, at step ${found.step}`,
@@ -23,7 +25,7 @@ export function status(program: Command): void {
           ? unstored.length > 0
             ? 'nothing pending that is stored'
             : 'nothing pending'
-          : heading(found.changes.length, found.ignored),
+          : heading(found.changes.length, found.ignored) + (kinds.length > 1 ? colors.dim(` ${kinds.join(', ')}`) : ''),
         ...pending,
         ...section(colors.red('not stored:'), unstored),
         ...section(colors.red('changed on both sides:'), found.drift),

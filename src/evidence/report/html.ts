@@ -5,9 +5,11 @@ import { createHash } from 'node:crypto'
 import { printable } from '../../model/text.ts'
 import { optionsFor } from '../../model/wording.ts'
 import type { Report, StepRef } from '../../protocol/record.ts'
-import { type Inline, type Item, sectionsOf, summaryOf } from './sections.ts'
+import { type Inline, type Item, projectNameOf, sectionsOf, summaryOf } from './sections.ts'
 
 const MOST_LINES = 1000
+/** How many files of the patch are shown unfolded. It has those that matter most first. */
+const OPEN_FILES = 20
 const PATCH_LINES: [RegExp, string][] = [
   [/^@@/, 'hunk'],
   [/^\+/, 'added'],
@@ -43,17 +45,19 @@ export function toHtml(report: Report, { style, player, recording, patch }: Inli
   })
   const script = hasRecordings ? player() : ''
   const allowed = script ? `'sha256-${createHash('sha256').update(script).digest('base64')}'` : "'none'"
+  const project = projectNameOf(report)
+  const title = escaped(`Work in ${report.workspace}${project ? ` of ${project}` : ''}`)
   return `<!doctype html>
 <html lang="en">
 <head>
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'; script-src ${allowed}; base-uri 'none'; form-action 'none'">
 <meta name="viewport" content="width=device-width, initial-scale=1">
-<title>Work in ${escaped(report.workspace)}</title>
+<title>${title}</title>
 <style>${style}</style>
 </head>
 <body>
-<header><h1>Work in ${escaped(report.workspace)}</h1><p>${summaryOf(report).map(inline).join(' ')}</p></header>
+<header><h1>${title}</h1><p>${summaryOf(report).map(inline).join(' ')}</p></header>
 ${sections.join('\n')}
 ${script && `<script>${script}</script>`}
 </body>
@@ -61,8 +65,10 @@ ${script && `<script>${script}</script>`}
 `
 }
 
-function item({ line, block }: Item): string {
+function item({ line, block, files }: Item): string {
   const head = line.map(inline).join('')
+  if (files)
+    return `<details class="folded"><summary>${head}</summary><pre>${files.map((name) => escaped(name)).join('\n')}</pre></details>`
   if (!block) return head
   const text = `<pre>${escaped(block.text.trimEnd(), '\n\t')}</pre>`
   return (
@@ -80,7 +86,7 @@ function inline(part: Inline): string {
 
 function patchOf({ text, isCut }: NonNullable<InlineAssets['patch']>, flag: string): string {
   const files = text.split(/^diff --git /m).slice(1)
-  const shown = files.map((file) => {
+  const shown = files.map((file, at) => {
     const [names = '', ...lines] = file
       .replace(/^index .*\n--- .*\n\+\+\+ .*\n/m, '')
       .trimEnd()
@@ -90,7 +96,7 @@ function patchOf({ text, isCut }: NonNullable<InlineAssets['patch']>, flag: stri
       return `<span${kind ? ` class="${kind}"` : ''}>${escaped(line, '\t')}\n</span>`
     })
     const name = /^("?)a\/(.+) \1b\/\2$/.exec(names)?.slice(1).join('') ?? names
-    return `<details class="file"${files.length <= 20 ? ' open' : ''}><summary>${escaped(name)}</summary><pre>${body.join('')}</pre></details>`
+    return `<details class="file"${at < OPEN_FILES ? ' open' : ''}><summary>${escaped(name)}</summary><pre>${body.join('')}</pre></details>`
   })
   return (
     shown.join('\n') +

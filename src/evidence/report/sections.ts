@@ -2,7 +2,8 @@
 // other text goes in `code` or a block.
 
 import { AGENT_DIRECTORY, AGENT_FILES } from '../../model/agent-files.ts'
-import { foldPaths } from '../../model/fold.ts'
+import { foldGroup, groupChanges, nameOf, ROWS_PER_KIND, type Tally, tallyOf } from '../../model/change-order.ts'
+import { cutRows } from '../../model/fold.ts'
 import { abridge, count, formatBytes, formatSeconds, shellWord } from '../../model/units.ts'
 import type { Change, GitChange } from '../../protocol/api.ts'
 import type { Approval, CheckEvidence, Report, StepRef } from '../../protocol/record.ts'
@@ -16,6 +17,8 @@ export interface Item {
   /** Text to show as it is. */
   block?: { text: string; label?: string; isOpen?: boolean } | undefined
   recording?: StepRef | undefined
+  /** The files of a folded directory, for a format that can unfold them. */
+  files?: string[] | undefined
 }
 
 export interface Section {
@@ -25,7 +28,14 @@ export interface Section {
   ifEmpty?: string
 }
 
-const KINDS = { deleted: 'bad', modified: 'doubt', renamed: 'doubt', added: 'good' } as const
+const TONES: Record<Tally['name'], Tone> = {
+  deleted: 'bad',
+  outside: 'doubt',
+  modified: 'doubt',
+  renamed: 'doubt',
+  added: 'good',
+  ignored: 'plain',
+}
 
 const code = (text: string): Inline => ({ code: text })
 const words = (command: string[]): Inline => code(command.map(shellWord).join(' '))
@@ -87,6 +97,7 @@ export function sectionsOf(report: Report, most: number): Section[] {
     {
       title: 'Changes',
       items: [
+        ...tallyItems(changes),
         ...changeItems(
           changes.filter(({ applied }) => !applied),
           most,
@@ -173,18 +184,32 @@ function inSteps(steps: StepRef[]): Inline[] {
   ]
 }
 
+/** The counts by kind, where there is more than one kind. */
+function tallyItems(changes: Change[]): Item[] {
+  const tally = tallyOf(groupChanges(changes))
+  return tally.length > 1 ? [{ line: [tally.map(({ text }) => text).join(', ')] }] : []
+}
+
 function changeItems(changes: Change[], most: number, mark: string): Item[] {
-  return (Object.keys(KINDS) as Change['kind'][]).flatMap((kind) => {
-    const some = changes.filter((change) => change.kind === kind)
-    const labels =
-      some.length <= most
-        ? some.map(({ from, path }) => (from ? `${from} → ${path}` : path))
-        : foldPaths(
-            some.map(({ path }) => path),
-            most,
-          )
-    return labels.map((label) => ({ line: [{ badge: kind, tone: KINDS[kind] }, ' ', code(label), mark] }))
+  return groupChanges(changes).flatMap((group) => {
+    const { kind, place } = group
+    const badge: Inline = { badge: kind, tone: TONES[place === 'ignored' ? place : kind] }
+    const marks = [place === 'ignored' ? ', ignored by Git' : '', mark]
+    const { kept, more } = cutRows(foldGroup(group, Math.min(most, ROWS_PER_KIND)), most)
+    const items = kept.map((row): Item => {
+      const { directory, members } = row
+      if (!directory) return { line: [badge, ' ', code(nameOf(row)), ...marks] }
+      const files = members.slice(0, most).map((change) => nameOf({ members: [change] }))
+      if (members.length > most) files.push(`and ${count(members.length - most, 'more', 'more')}`)
+      return { line: [badge, ' ', code(`${nameOf(row)} (${count(members.length, 'file')})`), ...marks], files }
+    })
+    return more > 0 ? [...items, { line: [badge, ` and ${count(more, 'more', 'more')}`, ...marks] }] : items
   })
+}
+
+/** The project's name, which is that of its directory. Undefined for a workspace without a project. */
+export function projectNameOf({ project }: Report): string | undefined {
+  return project?.split('/').at(-1) || undefined
 }
 
 function gitLine({ path, kind, refs, index, files }: GitChange): Inline[] {

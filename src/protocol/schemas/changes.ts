@@ -22,11 +22,29 @@ export const change = named('Change', {
   from: text.optional(),
   fromBase64: text.optional(),
   shared: z.literal(true).optional().describe('Another step wrote the same file between the same two captures.'),
+  ignoredRoot: text
+    .optional()
+    .describe(
+      "In a status, a review summary or one step's details, for an added file that Git ignores: the outermost " +
+        'ignored directory above it, or else its own path.',
+    ),
   heldBack: text.optional().describe('In a diff of pending changes: why a plain apply would hold this change back.'),
 })
 export type Change = z.infer<typeof change>
 
 export const changes = z.array(change)
+
+export const changeStat = named('ChangeStat', {
+  ...change.shape,
+  insertions: z.int(),
+  deletions: z.int(),
+  binary: z
+    .object({ before: z.int(), after: z.int(), differs: z.boolean() })
+    .optional()
+    .describe('For a file that is not compared by line: its sizes in bytes, and whether its content changed.'),
+})
+/** A changed file, with how many lines it gained and lost. */
+export type ChangeStat = z.infer<typeof changeStat>
 
 export const gitChange = named('GitChange', {
   path: text,

@@ -52,6 +52,7 @@ export const logQuery = z.strictObject({
   from: z.int().min(1).optional(),
   session: text.optional(),
   paths,
+  last: z.int().min(0).optional().describe('Only this many of the steps that match: those that ended last.'),
   settled: flag,
 })
 /** The conditions that an apply or a commit can require. */

@@ -1,6 +1,7 @@
 // Changed files on the left, and the chosen one's diff on the right.
 import type { ComponentChildren, JSX } from 'preact'
 import { useMemo, useState } from 'preact/hooks'
+import { groupChanges } from '../../model/change-order.ts'
 import { printable } from '../../model/text.ts'
 import { count } from '../../model/units.ts'
 import type { Change } from '../../protocol/api.ts'
@@ -9,8 +10,10 @@ import { useLoad } from '../hooks.ts'
 import { useKeys } from '../keyboard.ts'
 import { Await, Badge, Empty, Filter, Name } from '../parts.tsx'
 import { neighbour, Rows } from '../rows.tsx'
-import { type Entry, entriesOf, pathsOf } from './entries.ts'
+import { type Entry, entriesOf, matching, pathsOf, unfolded } from './entries.ts'
+import { FileRow } from './file-row.tsx'
 import { Patch } from './patch.tsx'
+import { Tally } from './tally.tsx'
 
 interface Props {
   workspace: number
@@ -26,7 +29,12 @@ export function Changes({ workspace, changes, step, version, actions }: Props): 
   const [filter, setFilter] = useState('')
   const [opened, setOpened] = useState<ReadonlySet<string>>(new Set())
   const [choice, setChoice] = useState({ key: '', at: 0 })
-  const entries = useMemo(() => entriesOf(changes, opened, filter), [changes, opened, filter])
+  const groups = useMemo(() => groupChanges(changes), [changes])
+  const folded = useMemo(() => entriesOf(groups), [groups])
+  const entries = useMemo(
+    () => (filter ? matching(groups, filter) : unfolded(folded, opened)),
+    [folded, opened, filter],
+  )
   // When the chosen file has gone, the next takes its place.
   const at = useMemo(() => {
     const found = entries.findIndex(({ key }) => key === choice.key)
@@ -36,8 +44,8 @@ export function Changes({ workspace, changes, step, version, actions }: Props): 
   const choose = (next: Entry | undefined): void => next && setChoice({ key: next.key, at: entries.indexOf(next) })
   const open = (next: Entry): void => {
     choose(next)
-    if (!next.change)
-      setOpened(new Set(next.isOpen ? [...opened].filter((path) => path !== next.path) : [...opened, next.path]))
+    if (next.folder)
+      setOpened(new Set(next.isOpen ? [...opened].filter((key) => key !== next.key) : [...opened, next.key]))
   }
   useKeys({ n: () => choose(neighbour(entries, at, 1)), p: () => choose(neighbour(entries, at, -1)) })
   const patch = useLoad(
@@ -51,6 +59,7 @@ export function Changes({ workspace, changes, step, version, actions }: Props): 
         <header>
           <Filter label="Filter files" value={filter} onChange={setFilter} />
         </header>
+        <Tally groups={groups} />
         <Rows<Entry> label="Files" items={entries} height={30} chosen={at} onChoose={choose} onOpen={open}>
           {(each) => <FileRow entry={each} />}
         </Rows>
@@ -59,41 +68,25 @@ export function Changes({ workspace, changes, step, version, actions }: Props): 
         {entry ? (
           <header>
             <span class="grow" title={printable(entry.path)}>
-              <Name of={entry.change?.from ? `${entry.change.from} → ${entry.path}` : entry.path} />
+              <Name
+                of={entry.folder?.name ?? (entry.change?.from ? `${entry.change.from} → ${entry.path}` : entry.path)}
+              />
             </span>
             {entry.path.startsWith('/') && <Badge tone="doubt">outside the project</Badge>}
+            {entry.change?.ignoredRoot && <Badge>ignored by Git</Badge>}
             {actions?.(entry, patch.value?.state)}
           </header>
         ) : (
           <Empty title="No file matches" />
         )}
         {entry?.change && <Await loaded={patch}>{(value) => <Patch key={entry.key} text={value?.text ?? ''} />}</Await>}
-        {entry?.files && (
-          <Empty title={`${count(entry.files, 'file')} changed in here`}>
+        {entry?.folder && (
+          <Empty title={`${count(entry.folder.changes.length, 'file')} ${entry.folder.kind} in here`}>
+            {entry.folder.place === 'ignored' && 'Git ignores them. '}
             Enter {entry.isOpen ? 'folds' : 'unfolds'} them.
           </Empty>
         )}
       </section>
-    </div>
-  )
-}
-
-function FileRow({ entry: { path, change, files, isOpen, isNested } }: { entry: Entry }): JSX.Element {
-  const cut = change ? path.lastIndexOf('/') + 1 : 0
-  return (
-    <div class={`file-row${isNested ? ' nested' : ''}`} title={printable(path)}>
-      {change ? (
-        <span class={`kind ${change.kind}`} role="img" aria-label={change.kind}>
-          {change.kind[0]}
-        </span>
-      ) : (
-        <span class="kind">{isOpen ? '▾' : '▸'}</span>
-      )}
-      <span class="path grow">
-        <span class="directory">{printable(path.slice(0, cut))}</span>
-        <span>{printable(path.slice(cut))}</span>
-      </span>
-      {files && <span class="muted small">{files.toLocaleString('en')}</span>}
     </div>
   )
 }

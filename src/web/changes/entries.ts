@@ -1,50 +1,105 @@
-// Turns a list of changes into rows. A directory with many changes is folded into one row until it is opened.
+// Turns a list of changes into the rows of the file list, in the order and with the folding that the CLI has.
+import { foldGroup, type Group, nameOf, sourceOf } from '../../model/change-order.ts'
+import { PACKAGES, packagesAbove } from '../../model/fold.ts'
 import type { Change } from '../../protocol/api.ts'
-
-const CROWDED = 100
 
 export interface Entry {
   /** Identifies the entry within the list. */
   key: string
   path: string
-  /** Absent for a directory. */
+  /** Absent for a folded directory. */
   change?: Change
-  files?: number
+  /** Present for a folded directory. */
+  folder?: Folder
   isOpen?: boolean
   isNested?: boolean
 }
 
-/** Returns the rows for the changes that match `filter`, in their given order, with the folded directories last. */
-export function entriesOf(changes: Change[], opened: ReadonlySet<string>, filter: string): Entry[] {
-  const entryOf = (change: Change): Entry => ({ key: change.pathBase64 ?? change.path, path: change.path, change })
+/** The changes of one kind below a directory. */
+export interface Folder extends Group<Change> {
+  /** The directory, or both ends of a directory that was renamed. */
+  name: string
+  /** The directory that renamed files came from, if they have one in common. */
+  source: string | undefined
+  /** All groups of the list, which may have changes of other kinds in the same directory. */
+  among: Group<Change>[]
+}
+
+function entryOf(change: Change): Entry {
+  return { key: change.pathBase64 ?? change.path, path: change.path, change }
+}
+
+/** Returns a row for each change or folded directory. */
+export function entriesOf(groups: Group<Change>[]): Entry[] {
+  return groups.flatMap((group) =>
+    foldGroup(group).map((row): Entry => {
+      const { directory: path, members } = row
+      if (path === undefined) return entryOf(members[0])
+      const folder = { ...group, changes: members, name: nameOf(row), source: sourceOf(row), among: groups }
+      return { key: `${path}/${group.place} ${group.kind}`, path, folder }
+    }),
+  )
+}
+
+/** Adds the files of each folded directory whose key is in `opened`. */
+export function unfolded(entries: Entry[], opened: ReadonlySet<string>): Entry[] {
+  return entries.flatMap((entry) =>
+    entry.folder && opened.has(entry.key)
+      ? [{ ...entry, isOpen: true }, ...entry.folder.changes.map((change) => ({ ...entryOf(change), isNested: true }))]
+      : entry,
+  )
+}
+
+/** Returns a row for each change whose path, or path before a rename, contains `filter`. Nothing is folded. */
+export function matching(groups: Group<Change>[], filter: string): Entry[] {
   const words = filter.toLowerCase()
-  if (words) return changes.filter(({ path }) => path.toLowerCase().includes(words)).map(entryOf)
-  const groups = new Map<string, Change[]>()
-  for (const change of changes) {
-    // In a monorepo, installed packages get a row of their own, so that they do not bury the source beside them.
-    const [top = ''] =
-      /^(?:[^/]+\/)*?node_modules\//.exec(change.path) ?? /^(\/[^/]+\/)?[^/]+\//.exec(change.path) ?? []
-    if (!groups.get(top)?.push(change)) groups.set(top, [change])
-  }
-  const crowds = [...groups].filter(([top, { length }]) => top && length >= CROWDED)
-  const folded = new Set(crowds.flatMap(([, members]) => members))
-  return changes
-    .filter((change) => !folded.has(change))
-    .map(entryOf)
-    .concat(
-      crowds.flatMap(([path, members]) => [
-        { key: path, path, files: members.length, isOpen: opened.has(path) },
-        ...(opened.has(path) ? members.map((change) => ({ ...entryOf(change), isNested: true })) : []),
-      ]),
-    )
+  const matches = ({ path, from }: Change): boolean =>
+    path.toLowerCase().includes(words) || (from?.toLowerCase().includes(words) ?? false)
+  return groups.flatMap(({ changes }) => changes.filter(matches).map(entryOf))
 }
 
 /**
  * Returns an entry's paths in the API's form: both ends of a rename, with any byte that is not UTF-8 as a lone
- * surrogate.
+ * surrogate. A folded row gives directories and never its files, because naming a held-back file releases it.
  */
-export function pathsOf({ path, change }: Entry): string[] {
+export function pathsOf({ path, change, folder }: Entry): string[] {
+  if (!folder) return change ? endsOf(change) : []
+  const directories = folder.changes.flatMap((member) => {
+    const [to = '', from] = endsOf(member)
+    if (path === PACKAGES) return packagesAbove(to) ?? []
+    return [above(to, path), ...(from && folder.source ? [above(from, folder.source)] : [])]
+  })
+  return [...new Set(directories)]
+}
+
+/**
+ * Returns the changes that applying or reverting an entry affects. For a folded row, that is everything in its
+ * directory, of whatever kind. A rename with only one end in there counts as a deletion or an addition.
+ */
+export function affectedBy(entry: Entry): Change[] {
+  if (!entry.folder) return entry.change ? [entry.change] : []
+  const named = new Set(pathsOf(entry))
+  const isNamed = (path: string): boolean => {
+    for (let end = path.indexOf('/'); end >= 0; end = path.indexOf('/', end + 1))
+      if (named.has(path.slice(0, end + 1))) return true
+    return named.has(path) || named.has(`${path}/`)
+  }
+  return entry.folder.among
+    .flatMap(({ changes }) => changes)
+    .flatMap((change): Change | Change[] => {
+      const [hasNew, hasOld = hasNew] = endsOf(change).map(isNamed)
+      if (hasNew === hasOld) return hasNew ? change : []
+      return hasNew ? { path: change.path, kind: 'added' } : { path: change.from ?? '', kind: 'deleted' }
+    })
+}
+
+/** Cuts the exact form of a path down to `directory`, which is in the readable form. */
+function above(path: string, directory: string): string {
+  return `${path.split('/', directory.split('/').length - 1).join('/')}/`
+}
+
+function endsOf({ path, pathBase64, from, fromBase64 }: Change): string[] {
   const exact = (text: string, base64: string | undefined): string =>
     base64 ? atob(base64).replace(/[\x80-\xff]/g, (byte) => String.fromCharCode(0xdc00 + byte.charCodeAt(0))) : text
-  return [exact(path, change?.pathBase64), ...(change?.from ? [exact(change.from, change.fromBase64)] : [])]
+  return [exact(path, pathBase64), ...(from ? [exact(from, fromBase64)] : [])]
 }
