@@ -22,6 +22,11 @@ function conceals(gate: Gate | undefined): boolean {
   return isClosed(gate?.rule) || gate?.standIn !== undefined
 }
 
+/** Whether a rule keeps the file's content from the workspace. */
+export function isConcealed(workspace: Workspace, key: Key): boolean {
+  return conceals(gateAt(gatesOf(workspace), pathOf(workspace.layout, key)))
+}
+
 /** Returns the topmost closed keys at which two trees differ. */
 export function closedBetween(workspace: Workspace, before: Tree, after: Tree): Key[] {
   const gates = gatesOf(workspace)

@@ -22,7 +22,7 @@ export {
   SESSION_RULE_SOURCE,
 } from './agents/private-files.ts'
 export { seal } from './agents/sealed.ts'
-export { closedBetween, closedInTheWay, isPlaceholder, OPEN_IT, sparingClosed } from './closed.ts'
+export { closedBetween, closedInTheWay, isConcealed, isPlaceholder, OPEN_IT, sparingClosed } from './closed.ts'
 export { dial, originOf } from './connections.ts'
 export {
   type AgentKeys,

@@ -10,6 +10,7 @@ import { attach } from './commands/attach.ts'
 import { brief } from './commands/brief.ts'
 import { check } from './commands/check.ts'
 import { checkpoint } from './commands/checkpoint.ts'
+import { comment } from './commands/comment.ts'
 import { commit } from './commands/commit.ts'
 import { completion } from './commands/completion.ts'
 import { create } from './commands/create.ts'
@@ -69,7 +70,7 @@ const VERBS: Record<string, Record<string, (program: Command) => void>> = {
   'Start:': { init, create, setup, term, attach, wait, 'ssh-config': sshConfig, 'ssh-proxy': sshProxy },
   'Go back:': { checkpoint, restore },
   'Branch:': { fork, merge },
-  'Review:': { show, report, approve, sql },
+  'Review:': { show, report, comment, approve, sql },
   'Keep:': { commit, artifact, export: exportVerb, import: importVerb },
   'Hand over:': { brief, task, check, once, note, promote, memory, mcp },
   'Gate:': { rule, question, forward, trust },

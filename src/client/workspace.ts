@@ -24,6 +24,7 @@ import type { Approval, Exported, Removal } from '../protocol/record.ts'
 import type { Input } from '../protocol/requests.ts'
 import { WorkspaceArtifacts } from './artifacts.ts'
 import { Attachment } from './attachment.ts'
+import { Comments } from './comments.ts'
 import { type Connection, segment } from './connection.ts'
 import { Evidence, type Reference } from './evidence.ts'
 import {
@@ -120,6 +121,10 @@ export class Workspace extends Evidence {
 
   get artifacts(): WorkspaceArtifacts {
     return new WorkspaceArtifacts(this.#link)
+  }
+
+  get comments(): Comments {
+    return new Comments(this.#link)
   }
 
   get previews(): Previews {

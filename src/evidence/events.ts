@@ -1,7 +1,7 @@
 // The events that make up a workspace's log. Events never change, and a step is a view of those with its number.
 
 import type { Answered, MemoryNeeds, Source, Step, StepKind } from '../protocol/api.ts'
-import { type Approval, type Artifact, type Provenance, REMARKS } from '../protocol/record.ts'
+import { type Approval, type Artifact, type Comment, type Provenance, REMARKS } from '../protocol/record.ts'
 import type { Content } from '../tree/content.ts'
 import type { Key } from '../tree/tree.ts'
 
@@ -115,6 +115,21 @@ export interface Reviewed extends Pick<Approval, 'verdict' | 'by' | 'at' | 'comm
   type: 'reviewed'
 }
 
+/** A reviewer commented on a line. `line` and `quote` are as they were then. */
+export interface Commented extends Pick<Comment, 'id' | 'by' | 'at' | 'side' | 'line' | 'quote' | 'text' | 'imported'> {
+  type: 'commented'
+  key: Key
+  /** The id of the file's content at the time. The store need not keep that content. */
+  content?: string | undefined
+  /** A stored record of a checksum for each of the file's lines. Absent if the line was already gone. */
+  checksums?: Content | undefined
+}
+
+/** A reviewer resolved a comment, or opened it again. */
+export interface CommentMarked extends Pick<Comment, 'id' | 'status' | 'by' | 'at'> {
+  type: 'comment-marked'
+}
+
 /** The workspace's review summary at a commit, or when the workspace was removed. */
 export interface Reported {
   type: 'reported'
@@ -126,6 +141,10 @@ export interface Reported {
 
 export type Event =
   | Reviewed
+  | Commented
+  | CommentMarked
+  /** An agent's session was given these comments. */
+  | { type: 'comments-sent'; ids: number[]; session: string }
   | Reported
   | ({ type: 'kept' } & Artifact)
   /** All earlier events came from an export. */
@@ -162,6 +181,7 @@ export function recordsOf(event: Event): Content[] {
   if (event.type === 'printed') return [event.output.record]
   if (event.type === 'remembered') return [event.heritage]
   if (event.type === 'checked') return [event.inputs]
+  if (event.type === 'commented') return event.checksums ? [event.checksums] : []
   if (event.type === 'reported') return [event.standing]
   if (event.type !== 'ended') return []
   return [event.changes, event.output?.record, event.recording?.record].filter((record) => record !== undefined)

@@ -4,6 +4,8 @@ export { bytesOf, type Description, describe, describeGit, differVisibly, shown,
 export {
   type Changed,
   type CheckResult,
+  type Commented,
+  type CommentMarked,
   type Ended,
   type Event,
   hasExpired,

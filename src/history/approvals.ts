@@ -25,6 +25,7 @@ import { isOutside, OUTSIDE } from '../tree/layout.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { substance } from '../tree/tree.ts'
 import { type Caller, type FullyCaptured, record, type Workspace, WorkspaceTable } from '../workspace/index.ts'
+import { openCommentNotices } from './comments/comments.ts'
 
 export interface Conditions {
   /** The names of checks that must be fresh. */
@@ -104,11 +105,14 @@ export function insistOnReview(workspace: Workspace, verb: Verb, conditions: Con
       : 'these changes in the workspace that they came from'
     throw refusal(`${holding.by} rejected ${what}${holding.comment ? ` (${holding.comment})` : ''}`, hint)
   }
-  if (currentAmong(workspace, own).at(-1)?.verdict === 'approved') return []
+  if (currentAmong(workspace, own).at(-1)?.verdict === 'approved') return openCommentNotices(workspace)
   if (!approved)
     return last?.verdict === 'rejected' && !last.imported
-      ? [{ message: `${last.by} rejected checkpoint ${last.step}, and nobody has reviewed the changes since` }]
-      : []
+      ? [
+          { message: `${last.by} rejected checkpoint ${last.step}, and nobody has reviewed the changes since` },
+          ...openCommentNotices(workspace),
+        ]
+      : openCommentNotices(workspace)
   const isOutdated = last?.verdict === 'approved' && !last.imported
   throw refusal(
     isOutdated ? `the files have changed since checkpoint ${last.step} was approved` : 'nobody has approved it',

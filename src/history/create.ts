@@ -43,6 +43,7 @@ import {
   type Workspace,
 } from '../workspace/index.ts'
 import { checkEngine, chooseEngine } from './choose-engine.ts'
+import { commentsForFork } from './comments/stored.ts'
 
 /** The options for a new workspace. For a fork, they are added to what the parent has. */
 export interface WorkspaceOptions
@@ -227,6 +228,7 @@ function insertForks(
       ...passedOn.map(({ seq: _seq, step: _step, ...event }) => event),
       ...(keptAs ? [{ type: 'named', name: keptAs } as const] : []),
       ...resultsToPassOn(parent),
+      ...commentsForFork(parent),
     ],
     within: (fork) => inheritRemovals(parent, fork),
   })

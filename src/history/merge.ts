@@ -34,6 +34,7 @@ import {
   type Workspace,
 } from '../workspace/index.ts'
 import { checkNoOperation } from './apply/host-merge.ts'
+import { commentsForMerge } from './comments/stored.ts'
 import { latestChange } from './latest-change.ts'
 import { learnFrom, mergeStates } from './merge-states.ts'
 import { conflictError, freshenIfMoved, parkedNotices, readStep } from './merging.ts'
@@ -176,6 +177,7 @@ async function take(
   const step = transaction.start('merge', caller, { merged: source })
   for (const result of resultsToPassOn(other))
     if (result.at > (workspace.log.checks().get(result.name)?.at ?? '')) transaction.add(step, result)
+  for (const event of commentsForMerge(workspace, other)) transaction.add(step, event)
   transaction.change(step, { base, head: after.head }, { ancestry })
   transaction.end(step)
   const taken = { workspace: workspace.id, step, source: other.id, source_step: checkpoint.step }

@@ -15,6 +15,8 @@ const CALLS: Record<string, string> = {
   'artifact ls --all': 'pawl.artifacts.list({ all: true })',
   'artifact rm': 'pawl.artifacts.remove($1)',
   checkpoint: 'workspace.checkpoint($1)',
+  'comment ls': 'workspace.comments.list()',
+  'comment ls --all': 'workspace.comments.list({ all: true })',
   commit: 'workspace.commit()',
   create: 'pawl.workspaces.create()',
   diff: 'workspace.diff()',

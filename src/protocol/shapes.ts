@@ -3,6 +3,7 @@
 // documentation, both in the OpenAPI document and in the SDK's published types.
 export * from './schemas/access.ts'
 export * from './schemas/changes.ts'
+export * from './schemas/comments.ts'
 export * from './schemas/daemon.ts'
 export * from './schemas/events.ts'
 export * from './schemas/handoff.ts'

@@ -18,6 +18,7 @@ import { isOutside, keyOf, pathOf } from '../tree/layout.ts'
 import type { Caller, Locked, WorkingCopy, Workspace } from '../workspace/index.ts'
 import type { AgentLaunch } from './agents.ts'
 import { briefingOf } from './briefing/briefing.ts'
+import { noteBriefed } from './comments.ts'
 import type { SessionContext } from './context.ts'
 import { listMemory } from './memory.ts'
 import { PROFILES } from './profiles/all.ts'
@@ -53,7 +54,7 @@ export async function prepareAgent(
     return `${INSIDE.directory}/sessions/${id}/${name}`
   }
   const briefing = async (): Promise<string> =>
-    (await briefingOf(sessionContext, await AgentView.of(workspace), start.caller)).text
+    noteBriefed(workspace, id, (await briefingOf(sessionContext, await AgentView.of(workspace), start.caller)).text)
   env.PAWL_SESSION = id
   if (!agentLaunch.profile) {
     env.PAWL_BRIEFING = await provide('briefing.md', await briefing())

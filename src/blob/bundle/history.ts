@@ -4,7 +4,7 @@ import { inflateRawSync } from 'node:zlib'
 import { z } from 'zod'
 import type { Event, Logged, Slice } from '../../evidence/index.ts'
 import { PawlError } from '../../model/errors.ts'
-import { VERDICTS } from '../../protocol/record.ts'
+import { SIDES, VERDICTS } from '../../protocol/record.ts'
 import * as shapes from '../../protocol/shapes.ts'
 import { effectTable, text, whole } from '../../protocol/vetted.ts'
 import type { Store } from '../../store/index.ts'
@@ -91,6 +91,20 @@ const eventShape = z.discriminatedUnion('type', [
     heritage: content,
   }),
   event('reviewed', { verdict: z.enum(VERDICTS), by: text, at, comment: maybeText, imported: maybeTrue }),
+  event('commented', {
+    id: whole,
+    by: text,
+    at,
+    key: text,
+    side: z.enum(SIDES),
+    line: whole,
+    quote: z.string(),
+    text: z.string(),
+    content: maybeText,
+    checksums: content.optional(),
+    imported: maybeTrue,
+  }),
+  event('comment-marked', { id: whole, status: shapes.comment.shape.status, by: text, at }),
   event('reported', { id: z.string().regex(/^[\da-f]{32}$/), standing: content }),
   event('kept', shapes.artifact.omit({ step: true }).shape),
   event('fetched', { from: text, direct: maybeTrue }),
@@ -121,7 +135,7 @@ export function toPages(entries: Entry[]): Buffer[] {
   )
 }
 
-/** Parses and validates an imported log. Its checks and approvals are marked `imported`, so that none counts here. */
+/** Parses and validates an imported log. Checks, approvals and comments are marked `imported`, so none counts here. */
 export function fromPages(pages: Buffer[]): Entry[] {
   const entries = pages.flatMap((page) => vet(z.array(z.tuple([whole, eventShape])), page, 'its log')) as Entry[]
   const steps: Event[][] = [[]]
@@ -131,7 +145,7 @@ export function fromPages(pages: Buffer[]): Entry[] {
     const earlier = each.type === 'started' ? each.parent : each.type === 'undid' ? each.target : undefined
     const isCircular = (earlier ?? -1) >= step || (each.type === 'started' && (each.target ?? -1) >= step)
     if (isCircular) throw unusable(`step ${step} follows from a later one`)
-    if (each.type === 'checked' || each.type === 'reviewed') each.imported = true
+    if (each.type === 'checked' || each.type === 'reviewed' || each.type === 'commented') each.imported = true
   }
   const unended = steps.findIndex((events) => events.filter(({ type }) => type === 'ended').length !== 1)
   if (unended >= 0) throw unusable(`step ${unended} does not have one end`)
@@ -163,6 +177,7 @@ export function checkRecords(store: Store, [step, given]: Entry): void {
   }
   if (given.type === 'observed') check(given.effects, effectTable)
   if (given.type === 'reported') check(given.standing, shapes.standing)
+  if (given.type === 'commented') check(given.checksums)
   if (given.type === 'printed') check(given.output.record)
   if (given.type !== 'ended') return
   check(given.changes, shapes.step.pick({ changes: true, git: true }))

@@ -2,6 +2,7 @@
 // these schemas, and the compiler holds both the handlers and the clients to them.
 import type { z } from 'zod'
 import { commandEndpoints } from './commands.ts'
+import { commentEndpoints } from './comments.ts'
 import { daemonEndpoints } from './daemon.ts'
 import { evidenceEndpoints } from './evidence.ts'
 import { exposureEndpoints } from './exposure.ts'
@@ -29,6 +30,7 @@ export interface Endpoint {
 
 export const ENDPOINTS = {
   ...commandEndpoints,
+  ...commentEndpoints,
   ...daemonEndpoints,
   ...evidenceEndpoints,
   ...exposureEndpoints,

@@ -1,6 +1,7 @@
 import { openApiDocument } from '../openapi.ts'
 import { type Route, route } from '../route.ts'
 import { commandRoutes } from './commands.ts'
+import { commentRoutes } from './comments.ts'
 import { daemonRoutes } from './daemon.ts'
 import { evidenceRoutes } from './evidence.ts'
 import { exposureRoutes } from './exposure.ts'
@@ -31,6 +32,7 @@ export const ROUTES: Route[] = [
   ...evidenceRoutes,
   ...recordRoutes,
   ...commandRoutes,
+  ...commentRoutes,
   ...fileRoutes,
   ...sessionRoutes,
   ...taskRoutes,

@@ -15,6 +15,7 @@ import { OUTSIDE } from '../../tree/layout.ts'
 import type { Tree } from '../../tree/tree.ts'
 import type { Caller, Workspace } from '../../workspace/index.ts'
 import { listChecks } from '../checks.ts'
+import { commentLines } from '../comments.ts'
 import type { SessionContext } from '../context.ts'
 import { listPaths } from '../hooks/feedback.ts'
 import { listMemory } from '../memory.ts'
@@ -70,6 +71,7 @@ export async function briefingOf(
 
   const sections = [
     section('Goal', 12, inAgent(GOAL), linesOf(goal)),
+    section("The reviewer's open comments", 12, '`pawl comment ls`', commentLines(workspace)),
     section(
       'Checks',
       3,

@@ -13,6 +13,7 @@ import { logFault } from '../../store/index.ts'
 import { shownPath } from '../../tree/layout.ts'
 import type { Caller, Workspace } from '../../workspace/index.ts'
 import { briefingOf } from '../briefing/briefing.ts'
+import { noteBriefed, takeUnsentComments } from '../comments.ts'
 import type { SessionContext } from '../context.ts'
 import { PROFILES } from '../profiles/all.ts'
 import { liveSessions, updateSession } from '../records.ts'
@@ -83,7 +84,7 @@ async function answerEvent(
     (await briefingOf(sessionContext, await AgentView.of(workspace), caller)).text
   switch (kindOf(event)) {
     case 'SessionStart':
-      return { context: await briefing() }
+      return { context: noteBriefed(workspace, session.id, await briefing()) }
     case 'SubagentStart': {
       const own = `${AGENT_DIRECTORY}/${AGENT_FILES.scopes}/${event.agent_id?.toLowerCase().replace(/\W/g, '').slice(0, 40) || 'subagent'}/`
       return { context: `${await briefing()}\nYou are a subagent. Keep notes of your own in ${own}.` }
@@ -101,6 +102,7 @@ async function answerEvent(
         context: [
           takeUnreportedChanges(workspace, session),
           ...notices.map((notice) => `pawl: ${inTerminal(notice).message}`),
+          event.agent_id ? '' : takeUnsentComments(workspace, session.id),
         ]
           .filter(Boolean)
           .join('\n'),
@@ -119,9 +121,10 @@ async function answerEvent(
     case 'PostToolUseFailure': {
       const feedback = await finishCall(hookContext, event)
       // Keep the news for the main agent: a subagent ends soon, and the news would be lost with it.
-      return {
-        context: [feedback, event.agent_id ? '' : takeUnreportedChanges(workspace, session)].filter(Boolean).join('\n'),
-      }
+      const news = event.agent_id
+        ? []
+        : [takeUnreportedChanges(workspace, session), takeUnsentComments(workspace, session.id)]
+      return { context: [feedback, ...news].filter(Boolean).join('\n') }
     }
     case 'PreCompact':
       await markMoment(workspace, caller, ['before', 'compaction'])
