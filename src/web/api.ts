@@ -16,6 +16,10 @@ export function keepToken(token: string): void {
   sessionStorage.setItem(TOKEN, token)
 }
 
+export function hasToken(): boolean {
+  return Boolean(sessionStorage.getItem(TOKEN))
+}
+
 async function send(at: string, input?: unknown, signal?: AbortSignal): Promise<Response> {
   const { method, path, body } = toWire(at, input)
   const token = sessionStorage.getItem(TOKEN)

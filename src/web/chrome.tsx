@@ -3,14 +3,13 @@ import type { JSX } from 'preact'
 import { useState } from 'preact/hooks'
 import { printable } from '../model/text.ts'
 import { text } from './api.ts'
+import { saveFile } from './download.ts'
 import type { Counters } from './event-counters.ts'
 import { useKeys } from './keyboard.ts'
 import { Badge, Button, Dialog } from './parts.tsx'
 import { type Known, useScene } from './scene.ts'
 
 const THEME = 'pawl theme'
-/** How long the browser has to start saving a report. */
-const DOWNLOAD_MS = 8000
 const KEYS = {
   'j k': 'Older or newer step',
   'n p': 'Next or previous file',
@@ -41,7 +40,7 @@ export function Logo(): JSX.Element {
       <svg viewBox="0 0 24 24" aria-hidden="true">
         <path d="M2 20v-3l7-5v5l7-9v9l6-13v16z" />
       </svg>
-      pawl
+      <span>pawl</span>
     </span>
   )
 }
@@ -63,8 +62,8 @@ export function Bar({ all, actor, role, connection }: BarProps): JSX.Element {
     (...selectors: string[]) =>
     () =>
       selectors
-        .map((each) => document.querySelector<HTMLElement>(each))
-        .find(Boolean)
+        .flatMap((each) => [...document.querySelectorAll<HTMLElement>(each)])
+        .find((each) => each.checkVisibility())
         ?.focus()
   useKeys({
     '?': () => setShowsKeys(true),
@@ -73,13 +72,8 @@ export function Bar({ all, actor, role, connection }: BarProps): JSX.Element {
     q: focus('.question button'),
     '/': focus('.graph:focus-within .filter', 'main .filter', '.filter'),
   })
-  const saveReport = async (): Promise<undefined> => {
-    const href = URL.createObjectURL(
-      new Blob([await text(`GET /workspaces/${workspace.id}/report`, { format: 'html' })]),
-    )
-    Object.assign(document.createElement('a'), { href, download: `${workspace.name}-report.html` }).click()
-    setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS)
-  }
+  const saveReport = async (): Promise<undefined> =>
+    saveFile(`${workspace.name}-report.html`, await text(`GET /workspaces/${workspace.id}/report`, { format: 'html' }))
   const download = (event: MouseEvent): void => {
     if (event.detail > 1) return
     actions.start({ label: 'Report', title: `Save the report of ${workspace.name}`, seen: '', run: saveReport })
@@ -87,7 +81,7 @@ export function Bar({ all, actor, role, connection }: BarProps): JSX.Element {
   return (
     <header class="bar">
       <Logo />
-      <span class="muted" title={printable(workspace.project ?? '')}>
+      <span class="muted project" title={printable(workspace.project ?? '')}>
         {printable(workspace.project?.split('/').at(-1) ?? 'no project')} /
       </span>
       <select
@@ -107,14 +101,12 @@ export function Bar({ all, actor, role, connection }: BarProps): JSX.Element {
           </optgroup>
         ))}
       </select>
-      <Badge tone={workspace.state === 'running' ? 'live' : 'plain'}>{workspace.state}</Badge>
+      {connection === 'live' && (
+        <Badge tone={workspace.state === 'running' ? 'live' : 'plain'}>{workspace.state}</Badge>
+      )}
+      <span role="status">{connection === 'lost' && <Badge tone="doubt">reconnecting…</Badge>}</span>
       {workspace.engine === 'vm' && <Badge>vm</Badge>}
       <span class="grow" />
-      <span role="status">
-        {connection !== 'live' && (
-          <Badge tone="bad">{connection === 'lost' ? 'reconnecting…' : 'the token has ended'}</Badge>
-        )}
-      </span>
       <span class="muted who">
         {printable(actor)} · {role}
       </span>

@@ -5,6 +5,8 @@ import { listen } from './api.ts'
 
 /** Events are batched for this long, so that a burst of steps is drawn only a few times a second. */
 const GATHER_MS = 200
+/** After this many failed tries in a row, a second apart, the page stops promising to reconnect. It still tries. */
+const MOST_TRIES = 4
 
 export interface Counters {
   /** Changes with every event, in any workspace. */
@@ -12,7 +14,8 @@ export interface Counters {
   /** Counts the times that everything had to be reloaded, such as after a reconnection. */
   all: number
   byWorkspace: Record<number, number>
-  connection: 'live' | 'lost' | 'refused'
+  /** `lost` becomes `ended` if the server stays away. `refused` means that the token has ended. */
+  connection: 'live' | 'lost' | 'ended' | 'refused'
 }
 
 /** Returns the counters, and a function that makes every view reload. */
@@ -22,6 +25,7 @@ export function useEventCounters(attend: boolean): [Counters, () => void] {
   useEffect(() => {
     const [leaving, touched] = [new AbortController(), new Set<number>()]
     let timer: ReturnType<typeof setTimeout> | undefined
+    let failures = 0
     const flush = (): void => {
       const ids = [...touched]
       timer = undefined
@@ -37,9 +41,11 @@ export function useEventCounters(attend: boolean): [Counters, () => void] {
       (news) => {
         if (news.type === 'offline') {
           const isRefused = news.error instanceof PawlError && news.error.code === 'unauthorized'
-          return setCounters((now) => ({ ...now, connection: isRefused ? 'refused' : 'lost' }))
+          const connection = isRefused ? 'refused' : ++failures > MOST_TRIES ? 'ended' : 'lost'
+          return setCounters((now) => (now.connection === connection ? now : { ...now, connection }))
         }
         if (news.type === 'ready') {
+          failures = 0
           setCounters((now) => ({ ...now, connection: 'live' }))
           return refresh()
         }

@@ -42,6 +42,18 @@ export function usePulse(isOn: boolean, ms: number): number {
   return beats
 }
 
+/** Whether the page has room for one column only. `styles/narrow.css` has the same width. */
+export function useIsNarrow(): boolean {
+  const [query] = useState(() => matchMedia('(width <= 900px)'))
+  const [isNarrow, setNarrow] = useState(query.matches)
+  useLayoutEffect(() => {
+    const follow = (): void => setNarrow(query.matches)
+    query.addEventListener('change', follow)
+    return () => query.removeEventListener('change', follow)
+  }, [])
+  return isNarrow
+}
+
 export interface Place {
   workspace?: string | undefined
   tab?: string | undefined

@@ -8,48 +8,33 @@ import { useActions } from './actions/action.ts'
 import { Confirm } from './actions/confirm.tsx'
 import { watchPointer } from './actions/pointer.ts'
 import { Toasts } from './actions/toasts.tsx'
-import { json, keepToken } from './api.ts'
-import { applyTheme, Bar, Logo } from './chrome.tsx'
+import { hasToken, json } from './api.ts'
+import { applyTheme, Bar } from './chrome.tsx'
 import { useEventCounters } from './event-counters.ts'
 import { useLoad, usePlace } from './hooks.ts'
 import { useTypingGuard } from './keyboard.ts'
 import { Await, Empty } from './parts.tsx'
 import { type Known, SceneContext } from './scene.ts'
+import { followLink, SignIn } from './sign-in.tsx'
 import { WorkspacePage } from './workspace-page.tsx'
 
 function Page(): JSX.Element {
   const [attempt, setAttempt] = useState(0)
+  const retry = (): void => setAttempt((count) => count + 1)
   const identity = useLoad(String(attempt), 0, () => json('GET /identity'))
-  if (identity.error?.code !== 'unauthorized')
-    return <Await loaded={identity}>{(value) => <SignedIn {...value} />}</Await>
-  const submit = (event: SubmitEvent): void => {
-    event.preventDefault()
-    keepToken(String(new FormData(event.target as HTMLFormElement).get('token')).replace(/[^!-~]/g, ''))
-    setAttempt(attempt + 1)
-  }
-  return (
-    <form class="card door" onSubmit={submit}>
-      <Logo />
-      <p>
-        Open the link that <code>pawl ui</code> printed, or give a token from <code>pawl token create</code>.
-      </p>
-      {attempt > 0 && (
-        <p class="warning" role="alert">
-          {identity.error.message}
-        </p>
-      )}
-      <input name="token" type="password" aria-label="Token" placeholder="pawl_…" autocomplete="off" required />
-      <button type="submit" class="primary">
-        Open
-      </button>
-    </form>
-  )
+  if (identity.error?.code === 'unauthorized')
+    return <SignIn refusal={hasToken() ? identity.error.message : undefined} onToken={retry} />
+  return <Await loaded={identity}>{(value) => <SignedIn {...value} onRefused={retry} />}</Await>
 }
 
-function SignedIn({ actor, role }: IdentityInfo): JSX.Element {
+/** `onRefused` is called when the token has ended, as when `pawl ui` was started anew. */
+function SignedIn({ actor, role, onRefused }: IdentityInfo & { onRefused(): void }): JSX.Element {
   const mayReview = isAtLeast(role, 'reviewer')
   const [place, go] = usePlace()
   const [news, refresh] = useEventCounters(mayReview)
+  useEffect(() => {
+    if (news.connection === 'refused') onRefused()
+  }, [news.connection])
   const actions = useActions(refresh)
   const isDroppingKeys = useTypingGuard()
   const all = useLoad('', news.any, () => json('GET /overview'))
@@ -90,6 +75,12 @@ function SignedIn({ actor, role }: IdentityInfo): JSX.Element {
   }
   return (
     <>
+      {news.connection === 'ended' && (
+        <p class="warning banner" role="alert">
+          <strong>Disconnected.</strong> pawl has stopped serving this page, or cannot be reached, so what you see may
+          be out of date. If <code>pawl ui</code> has ended, run it again and open its new link.
+        </p>
+      )}
       <Await loaded={all}>{workspacePage}</Await>
       {isDroppingKeys && (
         <p class="toast dropping" role="alert">
@@ -101,19 +92,10 @@ function SignedIn({ actor, role }: IdentityInfo): JSX.Element {
   )
 }
 
-/** Starts the page. The token is removed from the URL at once, so that neither the history nor a copied link has it. */
 async function start(): Promise<void> {
-  const given = new URLSearchParams(location.hash.slice(1))
-  const [token, code] = [given.get('token'), given.get('ticket')]
-  for (const secret of ['token', 'ticket']) given.delete(secret)
-  history.replaceState(null, '', `#${given}`)
   applyTheme()
-  if (token) keepToken(token)
-  if (code)
-    await json('POST /ticket', { code }).then(
-      (answer) => keepToken(answer.token),
-      () => undefined,
-    )
+  // If the link's ticket was used already, the page falls back on the tab's token, or asks for one.
+  await followLink(location.hash.slice(1)).catch(() => undefined)
   watchPointer()
   render(<Page />, document.body)
 }

@@ -1,4 +1,5 @@
-// The main view of one workspace: its history on the left, and the chosen tab on the right.
+// The main view of one workspace: its history on the left, and the chosen tab on the right. On a narrow screen,
+// the history is one of the tabs.
 
 import type { JSX } from 'preact'
 import { useMemo, useRef } from 'preact/hooks'
@@ -8,14 +9,15 @@ import { json } from './api.ts'
 import { Graph } from './graph/graph.tsx'
 import { familyOf } from './graph/layout.ts'
 import { Outlines } from './graph/outlines.ts'
-import { type Place, useLoad, usePulse } from './hooks.ts'
+import { type Place, useIsNarrow, useLoad, usePulse } from './hooks.ts'
 import { useKeys } from './keyboard.ts'
 import { Await, Empty, Tabs } from './parts.tsx'
 import { Review } from './review/review.tsx'
 import { type Known, useScene } from './scene.ts'
+import { Access } from './views/access.tsx'
 import { Checks } from './views/checks.tsx'
 import { Inbox, QuestionCard } from './views/inbox.tsx'
-import { Access, Previews } from './views/network.tsx'
+import { Previews } from './views/previews.tsx'
 import { StepView } from './views/step.tsx'
 import { isLive, Terminals } from './views/terminals.tsx'
 
@@ -81,8 +83,17 @@ export function WorkspacePage({ all, place, questions, beat }: Props): JSX.Eleme
     { id: 'access', title: 'Access' },
     ...(owner ? [{ id: 'step', title: number > 0 ? `Step ${number}` : 'Start' }] : []),
   ]
-  const tab = tabs.find(({ id }) => id === place.tab)?.id ?? 'review'
+  const isNarrow = useIsNarrow()
+  const shownTabs = isNarrow ? [{ id: 'history', title: 'History' }, ...tabs] : tabs
+  const tab = shownTabs.find(({ id }) => id === place.tab)?.id ?? 'review'
   useKeys(Object.fromEntries(tabs.map(({ id }, at) => [at + 1, () => go({ tab: id })])))
+  useKeys({ 0: isNarrow && (() => go({ tab: 'history' })) })
+  const graph =
+    history.error && !history.value ? (
+      <Empty title={history.error.message} />
+    ) : (
+      <Graph branches={branches} chosen={place.step} />
+    )
   const views: Record<string, () => JSX.Element | undefined> = {
     review: () => <Await loaded={standing}>{(value) => <Review key={base} standing={value} />}</Await>,
     checks: () => <Await loaded={standing}>{() => <Checks checks={checks} family={family} />}</Await>,
@@ -102,21 +113,25 @@ export function WorkspacePage({ all, place, questions, beat }: Props): JSX.Eleme
   }
   return (
     <div class="panes">
-      {history.error && !history.value ? (
-        <Empty title={history.error.message} />
-      ) : (
-        <Graph branches={branches} chosen={place.step} />
-      )}
+      {!isNarrow && graph}
       <main>
         <div class="questions" aria-live="assertive">
           {questions.map((question) => (
             <QuestionCard key={question.id} question={question} />
           ))}
         </div>
-        <Tabs label="Views" tabs={tabs} chosen={tab} onChoose={(id) => go({ tab: id })} />
-        <div class="panel" role="tabpanel">
-          {views[tab]?.()}
-        </div>
+        <Tabs label="Views" tabs={shownTabs} chosen={tab} onChoose={(id) => go({ tab: id })} />
+        {isNarrow && (
+          // The history stays mounted behind the other tabs, so that its keys work and its filter is kept.
+          <div class="panel" role="tabpanel" hidden={tab !== 'history'}>
+            {graph}
+          </div>
+        )}
+        {tab !== 'history' && (
+          <div key={tab} class="panel" role="tabpanel">
+            {views[tab]?.()}
+          </div>
+        )}
       </main>
     </div>
   )

@@ -147,7 +147,7 @@ test('a preview opens from the page, which outlives a crash of the daemon and en
   await page.getByRole('option', { name: /echo afterwards/ }).waitFor()
   ui.child.kill('SIGINT')
   await ui.ended
-  await page.shows('reconnecting')
+  await page.shows('Disconnected')
   expect(box.json('token', 'ls')).toEqual([])
 })
 

@@ -1,8 +1,11 @@
 import { join } from 'node:path'
 import { type Command, Option } from 'commander'
 import type { DomainOptions } from '../../client/exposure.ts'
+import { PREVIEW_AUTHORITY_FILE, trustSteps } from '../../model/certificate-trust.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cliIn, prose } from '../../model/hints.ts'
+import { shellWord } from '../../model/units.ts'
+import { pawlHome } from '../../protocol/home.ts'
 import { absolute, type Common, connection, openWorkspace, subjectFor, workspaceVerb } from '../context.ts'
 import { colorsFor, print, printJson, printList, say, warn } from '../output.ts'
 import { tilde } from '../summary.ts'
@@ -22,6 +25,7 @@ export function preview(program: Command): void {
         .conflicts('public'),
     )
     .option('--stop', "close the port's previews, which voids their links")
+    .addHelpText('after', trustHelp)
   command.action(async (port: number | undefined, options: Options) => {
     if (!port && (options.stop || options.public || options.domain))
       command.error('give a port, as in `pawl preview 3000`')
@@ -37,7 +41,7 @@ export function preview(program: Command): void {
       const trust =
         options.domain || connection().url
           ? ''
-          : `; to end the browser's warning, trust ${tilde(join(connection().home, 'previews-ca.pem'))}`
+          : `; to end the browser's warning, trust ${tilde(join(connection().home, PREVIEW_AUTHORITY_FILE))} as \`pawl preview --help\` describes`
       if (!options.json) say(colorsFor(2).dim(`${made.public ? 'public' : `private, until ${made.expiresAt}`}${trust}`))
       return warn(...made.notices)
     }
@@ -53,6 +57,15 @@ export function preview(program: Command): void {
       each.url,
     ])
   })
+}
+
+function trustHelp(): string {
+  const file = shellWord(join(pawlHome(), PREVIEW_AUTHORITY_FILE))
+  return [
+    `\nTo end a browser's warning, trust ${file}.`,
+    'The first preview makes that file. It can vouch only for names below localhost.',
+    ...trustSteps(file).map(({ client, how }) => `\n  ${client}:\n    ${how}`),
+  ].join('\n')
 }
 
 /** Adds the domain and certificate options, for the verbs that create an HTTPS URL. */

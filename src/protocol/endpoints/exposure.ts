@@ -25,6 +25,7 @@ export const exposureEndpoints = {
     output: shapes.preview.extend({ notices: shapes.notices }),
   },
   'DELETE /workspaces/:workspace/previews/:port': { output: z.array(shapes.preview) },
+  'GET /previews/authority': { output: z.object({ certificate: text.describe('In PEM.') }) },
   'GET /workspaces/:workspace/triggers': { output: z.array(shapes.trigger) },
   'POST /workspaces/:workspace/triggers': {
     input: naming

@@ -4,6 +4,7 @@ import { readFileSync, statSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import type { SecureContext } from 'node:tls'
 import { Authority, makeAuthority, type SavedAuthority } from '../../egress/index.ts'
+import { PREVIEW_AUTHORITY_FILE } from '../../model/certificate-trust.ts'
 import { PawlError } from '../../model/errors.ts'
 import { DAY_MS } from '../../model/units.ts'
 import type { Store } from '../../store/index.ts'
@@ -38,8 +39,8 @@ export class Domains {
   }
 
   /** The CA certificate that a client should trust for names below `localhost`. It is valid for no other names. */
-  get authorityFile(): string {
-    return join(this.store.home, 'previews-ca.pem')
+  get localCertificate(): string {
+    return `${this.localAuthority().certificate}\n`
   }
 
   /** Validates `given`, and returns the domain's settings with it merged in. Nothing is stored. */
@@ -92,7 +93,7 @@ export class Domains {
     let saved = catalog.fact<SavedAuthority>('preview authority')
     if (!saved || Date.parse(new X509Certificate(saved.certificate).validTo) < Date.now() + RENEWED_BEFORE_MS)
       saved = catalog.keepFact('preview authority', makeAuthority('previews', LOCALHOST))
-    writeFileSync(this.authorityFile, `${saved.certificate}\n`)
+    writeFileSync(join(this.store.home, PREVIEW_AUTHORITY_FILE), `${saved.certificate}\n`)
     this.local = new Authority(saved)
     return this.local
   }

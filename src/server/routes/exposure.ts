@@ -66,6 +66,12 @@ export const exposureRoutes = [
     handle: ({ previews, workspace, param }) => previews.remove(workspace, Number(param('port'))),
   }),
   route({
+    at: 'GET /previews/authority',
+    summary: 'The certificate to trust for previews below `localhost`',
+    needs: 'viewer',
+    handle: ({ previews }) => ({ certificate: previews.domains.localCertificate }),
+  }),
+  route({
     at: 'GET /workspaces/:workspace/triggers',
     summary: 'Its schedules and webhooks',
     needs: 'viewer',
