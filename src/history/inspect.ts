@@ -32,6 +32,7 @@ import { type Key, same, type Tree } from '../tree/tree.ts'
 import type { Captured, Locked, Workspace } from '../workspace/index.ts'
 import { hostOnOwnBranch } from './branches/other-branch.ts'
 import { catchUpBase } from './branches/relation.ts'
+import { openCommentNotices } from './comments/comments.ts'
 import { apartNotices, suspensionNotice } from './follow.ts'
 import { markerNotices } from './markers.ts'
 import { hostState } from './merging.ts'
@@ -49,7 +50,7 @@ export async function status(workspace: Locked): Promise<Status> {
   const head = scratch.leaveOut(base, workspace.state.head)
   const { behind, drift } = hostChanges(store, { base, head }, reachable)
   const notices: Notice[] = [...takeNotices(workspace), ...markerNotices(workspace), ...unstoredNotices(workspace)]
-  notices.push(...(await apartNotices(workspace, host)))
+  notices.push(...(await apartNotices(workspace, host)), ...openCommentNotices(workspace))
   if (workspace.config.follow && workspace.config.followSuspended) notices.push(suspensionNotice(workspace))
   const { git, ...described } = describe(store, layout, base, head)
   const changes = markIgnored(store, layout, head, described.changes)

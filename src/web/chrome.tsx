@@ -18,6 +18,8 @@ const KEYS = {
   '/': 'Filter',
   q: 'Go to a waiting question',
   'a x': 'Apply or revert the file…',
+  c: 'Comment on the line',
+  C: 'List the comments',
   A: 'Apply all…',
   'v r': 'Approve or reject…',
   u: 'Undo the step…',

@@ -27,7 +27,7 @@ test('a comment follows its line through edits, an undo, a rename and an apply, 
   await workspace.undo()
   box.ok('gc')
   box.ok('daemon', 'stop')
-  expect(box.pawl('apply').stderr).toContain('3 comments are still open')
+  for (const verb of ['status', 'apply']) expect(box.pawl(verb).stderr).toContain('3 comments are still open')
   expect(places(JSON.parse(box.ok('comment', 'ls', '--json')))).toEqual([
     '1 words:4',
     '2 words:3 outdated',
@@ -102,7 +102,7 @@ test('open comments go with a fork, come back with a merge, and reach no agent a
   expect(await all(main)).toEqual(merged)
 
   box.ok('export', `${box.root}/work.pawl`)
-  box.ok('import', `${box.root}/work.pawl`, 'copy')
+  box.ok('import', `${box.root}/work.pawl`, '--as', 'copy')
   expect(await all(await pawl.workspaces.open({ project: box.project, name: 'copy' }))).toEqual(merged)
   expect(box.ok('comment', 'ls', '-w', 'copy')).toContain('imported, so not sent to agents')
   expect(box.inside('pawl brief; pawl comment ls', '-w', 'copy')).not.toContain('third')

@@ -92,7 +92,7 @@ export function setCommentStatus(
   return describeComments(workspace, chosen())
 }
 
-/** The reminder that an apply or a commit gives while comments are open. They do not hold it up. */
+/** The reminder that `status`, `apply` and `commit` give while comments are open. Those hold nothing up. */
 export function openCommentNotices({ log, subject }: Workspace): Notice[] {
   const open = storedComments(log).filter(isOpen).length
   if (open === 0) return []

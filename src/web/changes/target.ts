@@ -1,0 +1,8 @@
+import type { Change } from '../../protocol/api.ts'
+import type { Line } from './lines.ts'
+
+/** A line to go to in the list of changes. Each new object is gone to once. */
+export interface Target {
+  change: Change
+  isLine(line: Line): boolean
+}
