@@ -21,7 +21,7 @@ import { LateOutput } from './late-output.ts'
 import { HeadlessScreen } from './screen.ts'
 import { pipeSink, type Sink, Source, terminalSink } from './streams.ts'
 import { TerminalRecording } from './terminal-recording.ts'
-import { Transcript } from './transcript.ts'
+import { Transcript } from '../model/transcript.ts'
 
 const { SIGCONT, SIGSTOP, SIGTSTP } = os.signals
 

@@ -4,6 +4,7 @@ import { raiseGatesQuietly, redactorOf } from '../../access/index.ts'
 import { followOutside } from '../../history/index.ts'
 import { readable, toBytes } from '../../model/paths.ts'
 import { oneLine } from '../../model/text.ts'
+import { Transcript, withoutMiddle } from '../../model/transcript.ts'
 import { KiB } from '../../model/units.ts'
 import { noteFetch } from '../../review/index.ts'
 import { captureChanges, endCalls, openCallsOf, tellSupervisor } from '../../runtime/index.ts'
@@ -34,7 +35,7 @@ export async function openCall(hookContext: HookContext, call: ToolCall, by: str
     await showHost(hookContext).catch((error) => logFault("could not show a tool call the host's files", error))
   const paths = call.paths.map(toBytes)
   const about = [
-    call.subject === undefined ? [] : workspace.redactor.text(call.subject).slice(0, SUBJECT_KEPT),
+    call.subject === undefined ? [] : withoutMiddle(workspace.redactor.text(call.subject), SUBJECT_KEPT),
     paths.map((path) => readable(shownPath(workspace.layout, path))),
   ].flat()
   const { unattended, cwd } = workspace.log.started(session.step) ?? {}
@@ -75,9 +76,11 @@ export async function closeCalls(
   { exitCode, output = '' }: { exitCode?: number | undefined; output?: string },
 ): Promise<void> {
   if (calls.length === 0) return
-  const bytes = redactorOf(hookContext.workspace).bytes(Buffer.from(output)).subarray(0, OUTPUT_KEPT)
+  const transcript = new Transcript(OUTPUT_KEPT)
+  transcript.add(redactorOf(hookContext.workspace).bytes(Buffer.from(output)))
+  const { bytes, total, cut } = transcript.read()
   const stored = output
-    ? { record: hookContext.workspace.store.writeRecord(bytes), bytes: bytes.length, cut: 0 }
+    ? { record: hookContext.workspace.store.writeRecord(bytes), bytes: total, cut }
     : undefined
   await endCalls(hookContext.workspace, hookContext.workingCopy, calls, { exitCode, output: stored })
 }

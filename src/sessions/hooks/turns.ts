@@ -7,6 +7,7 @@ import { readFully } from '../../linux/editor.ts'
 import { toPawlError } from '../../model/errors.ts'
 import { cliIn, joinHints, prose } from '../../model/hints.ts'
 import type { BytePath } from '../../model/paths.ts'
+import { withoutMiddle } from '../../model/transcript.ts'
 import { KiB, MiB } from '../../model/units.ts'
 import { inTerminal, render } from '../../model/wording.ts'
 import { captureChanges } from '../../runtime/index.ts'
@@ -39,7 +40,7 @@ export function beginTurn(hookContext: HookContext, event: HookEvent, text: stri
   const transaction = new Transaction(workspace)
   const caller = { actor, trigger: 'hook', session: session.id, unattended }
   const step = transaction.start('prompt', caller, { parent: session.step })
-  transaction.keepPrompt(step, [text.slice(0, PROMPT_KEPT)])
+  transaction.keepPrompt(step, [withoutMiddle(text, PROMPT_KEPT)])
   transaction.end(step)
   transaction.commit({ durable: false })
   const transcript = transcriptOf(hookContext, event)

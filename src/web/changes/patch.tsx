@@ -1,13 +1,16 @@
 // A patch, with line numbers, and a cursor that the arrow keys move from line to line.
 import type { ComponentChildren, JSX } from 'preact'
 import { useMemo, useRef, useState } from 'preact/hooks'
-import { printable } from '../../model/text.ts'
+import { count } from '../../model/units.ts'
+import { LineText } from '../code/text.tsx'
 import { useKeys } from '../keyboard.ts'
-import { Empty } from '../parts.tsx'
-import { LINE_HEIGHT, WrappedRows } from '../wrapped-rows.tsx'
-import { type Hunk, type Line, parsePatch } from './lines.ts'
+import { Badge, Empty } from '../parts.tsx'
+import { type Reveal, WrappedRows } from '../wrapped-rows.tsx'
+import { changedPart, type Hunk, type Line, parsePatch } from './lines.ts'
+import { useSyntax, type Versions } from './syntax.ts'
 
-const LONGEST_LINE = 5000
+/** A browser cannot scroll through many more. */
+const MOST_LINES = 500_000
 
 /** What other views add to a patch. */
 export interface PatchSlots {
@@ -22,59 +25,44 @@ export interface PatchSlots {
   onComment?: ((line: Line) => void) | undefined
 }
 
-export function Patch({ text, hunkActions, belowLine, onComment }: { text: string } & PatchSlots): JSX.Element {
-  const { lines, hunks } = useMemo(() => parsePatch(text), [text])
+interface Props extends PatchSlots {
+  text: string
+  /** Lets a hunk be highlighted as part of its file. */
+  versions?: Versions | undefined
+}
+
+export function Patch({ text, versions, hunkActions, belowLine, onComment }: Props): JSX.Element {
+  const { lines, hunks } = useMemo(() => withinLimit(parsePatch(text)), [text])
+  const syntax = useSyntax(hunks, versions)
   const frame = useRef<HTMLDivElement>(null)
-  const [cursor, setCursor] = useState<{ index: number; align: 'auto' | 'start' }>()
+  const [cursor, setCursor] = useState<Reveal>()
   const at = Math.min(cursor?.index ?? -1, lines.length - 1)
   const current = lines[at]?.hunk ?? hunks[0]
-  const moveTo = (index: number, align: 'auto' | 'start' = 'auto'): void =>
-    setCursor({ index: Math.max(0, Math.min(index, lines.length - 1)), align })
   const moveByHunk = (by: number) => (): void => {
     const next = hunks[(current?.index ?? 0) + by] ?? current
-    if (next) moveTo(next.at, 'start')
+    if (next) setCursor({ index: next.at, align: 'start' })
     frame.current?.querySelector<HTMLElement>('.rows')?.focus()
   }
   const comment = (line: Line | undefined): void => {
     if (!line) return
-    moveTo(lines.indexOf(line))
+    setCursor({ index: lines.indexOf(line), align: 'auto' })
     onComment?.(line)
   }
   const commentAtCursor = (): void =>
     comment(isInFile(lines[at]) ? lines[at] : current?.lines.find(({ kind }) => kind !== 'same'))
   useKeys({ N: moveByHunk(1), P: moveByHunk(-1), c: onComment && commentAtCursor })
-  const press = (event: KeyboardEvent): void => {
-    if (event.target !== event.currentTarget) return
-    const page = Math.floor((event.target as Element).clientHeight / LINE_HEIGHT)
-    const targets: Record<string, number> = {
-      ArrowDown: at + 1,
-      ArrowUp: at - 1,
-      PageDown: at + page,
-      PageUp: at - page,
-      Home: 0,
-      End: lines.length,
-    }
-    const target = targets[event.key]
-    if (target === undefined) return
-    event.preventDefault()
-    moveTo(target)
-  }
   if (lines.length === 0) return <Empty title="No text to show">It is an empty directory, or a rule closes it.</Empty>
   return (
-    <div ref={frame} class="patch-frame">
-      <WrappedRows
-        label="Diff"
-        class="patch"
-        items={lines}
-        kept={[at, current?.at ?? -1]}
-        reveal={cursor}
-        onKeyDown={press}
-      >
+    <div ref={frame} class="patch-frame" style={{ '--digits': digitsOf(hunks) }}>
+      <WrappedRows label="Diff" class="patch" items={lines} kept={[at, current?.at ?? -1]} reveal={cursor} onMove={setCursor}>
         {(line, index) => (
           <>
-            <div class={`line ${line.kind}`} aria-current={index === at} onPointerUp={() => moveTo(index)}>
+            <div class={`line ${line.kind}`} aria-current={index === at} onPointerUp={() => setCursor({ index })}>
               <Gutter line={line} onPress={onComment && isInFile(line) ? () => comment(line) : undefined} />
-              <Text line={line} />
+              <span class="text">
+                <LineText text={line.text} tokens={syntax.get(line)} changed={changedPart(line)} />
+                <LineEnd line={line} />
+              </span>
               {line.kind === 'hunk' && line.hunk && hunkActions && (
                 <span class="hunk-actions">{hunkActions(line.hunk, line.hunk === current)}</span>
               )}
@@ -87,6 +75,26 @@ export function Patch({ text, hunkActions, belowLine, onComment }: { text: strin
   )
 }
 
+function withinLimit({ lines, hunks }: ReturnType<typeof parsePatch>): ReturnType<typeof parsePatch> {
+  if (lines.length <= MOST_LINES) return { lines, hunks }
+  const text = `The page cannot show the last ${count(lines.length - MOST_LINES, 'line')}. Read them with pawl diff.`
+  const note: Line = { kind: 'note', text, hunk: lines[MOST_LINES - 1]?.hunk }
+  return { lines: [...lines.slice(0, MOST_LINES), note], hunks: hunks.filter(({ at }) => at < MOST_LINES) }
+}
+
+/** Returns how many digits the highest line number has. */
+function digitsOf(hunks: Hunk[]): number {
+  const last = (side: 'before' | 'after'): number => hunks.at(-1)?.lines.findLast((line) => line[side])?.[side] ?? 0
+  return String(Math.max(last('before'), last('after'))).length
+}
+
+/** Where a hunk's line ends are remarkable, its header says why, and each line shows its own. */
+function LineEnd({ line: { kind, hunk, ending } }: { line: Line }): JSX.Element | null {
+  if (!hunk?.lineEnds) return null
+  if (kind === 'hunk') return <Badge tone="doubt">{hunk.lineEnds}</Badge>
+  return ending ? <span class="ending" data-ending={ending} /> : null
+}
+
 function isInFile(line: Line | undefined): boolean {
   return (line?.before ?? line?.after) !== undefined
 }
@@ -97,31 +105,4 @@ function Gutter({ line: { before, after }, onPress }: { line: Line; onPress: (()
   if (!onPress) return <span {...numbers} />
   const label = after === undefined ? `Comment on deleted line ${before}` : `Comment on line ${after}`
   return <button type="button" tabIndex={-1} aria-label={label} title={label} onClick={onPress} {...numbers} />
-}
-
-function Text({ line }: { line: Line }): JSX.Element {
-  const [text, partner] = [line.text, line.partner?.text]
-  let [start, end] = [0, 0]
-  const most = Math.min(text.length, partner?.length ?? 0)
-  while (start < most && text[start] === partner?.[start]) start++
-  while (end < most - start && text.at(-1 - end) === partner?.at(-1 - end)) end++
-  while (start > 0 && /[\p{L}\p{N}\p{Cs}]/u.test(text[start - 1] ?? '')) start--
-  while (end > 0 && /[\p{L}\p{N}\p{Cs}]/u.test(text.at(-end) ?? '')) end--
-  const show = (from: number, to?: number): string => printable(text.slice(from, to), '\t')
-  const isAlike = text.slice(0, start).trim().length + end > most / 4
-  if (text.length > LONGEST_LINE)
-    return (
-      <span class="text">
-        {show(0, LONGEST_LINE)}
-        <mark>… and {text.length - LONGEST_LINE} more characters</mark>
-      </span>
-    )
-  if (!isAlike) return <span class="text">{show(0)}</span>
-  return (
-    <span class="text">
-      {show(0, start)}
-      <mark>{show(start, text.length - end)}</mark>
-      {show(text.length - end)}
-    </span>
-  )
 }

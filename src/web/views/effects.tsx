@@ -4,15 +4,17 @@ import { useMemo, useState } from 'preact/hooks'
 import { printable } from '../../model/text.ts'
 import { count } from '../../model/units.ts'
 import type { Denial, StepDetail } from '../../protocol/api.ts'
+import { Path } from '../code/path.tsx'
 import { Badge, Empty, Filter, type Tone } from '../parts.tsx'
 import { Rows } from '../rows.tsx'
 
+const HOSTS_SHOWN = 3
 const READING = ['read', 'list']
 const TONES: Record<string, Tone> = { connect: 'live', delete: 'bad', rename: 'doubt', write: 'doubt', create: 'good' }
 
 const nameOf = (path: string): string => printable(path.slice(path.lastIndexOf('/') + 1))
 
-export function Effects({ effects }: { effects: Denial[] }): JSX.Element {
+export function Effects({ step: { effects, effectsDropped } }: { step: StepDetail }): JSX.Element {
   const [filter, setFilter] = useState('')
   const [showsAll, setShowsAll] = useState(false)
   const shown = useMemo(() => {
@@ -36,14 +38,15 @@ export function Effects({ effects }: { effects: Denial[] }): JSX.Element {
           outside the project
         </label>
       </header>
+      {effectsDropped ? <p class="cut-notice">{count(effectsDropped, 'more read')} went unrecorded.</p> : null}
       <Rows label="Effects" items={shown} height={30}>
         {({ op, path, host, to, exe, pid, outcome, remedy }) => (
           <div class="effect">
             <span class="op">
               <Badge tone={outcome === 'ok' ? TONES[op] : 'plain'}>{op}</Badge>
             </span>
-            <code class="grow" title={printable(path ?? host ?? '')}>
-              {printable(`${path ?? host}${to ? ` → ${to}` : ''}`)}
+            <code class="grow">
+              <Path of={`${path ?? host}${to ? ` → ${to}` : ''}`} />
             </code>
             {remedy && <code class="muted">{printable(remedy)}</code>}
             {outcome !== 'ok' && <Badge tone={outcome === 'denied' ? 'bad' : 'plain'}>{outcome}</Badge>}
@@ -76,13 +79,18 @@ export function Processes({ step }: { step: StepDetail }): JSX.Element {
         <div class="effect">
           <span class="twigs">{lines}</span>
           <strong>{nameOf(exe)}</strong>
-          <code class="muted grow">{printable(exe)}</code>
+          <code class="muted grow"><Path of={exe} /></code>
           {denied > 0 && <Badge tone="bad">{denied} denied</Badge>}
-          {[...hosts].slice(0, 3).map((host) => (
+          {[...hosts].slice(0, HOSTS_SHOWN).map((host) => (
             <Badge key={host} tone="live">
               {printable(host)}
             </Badge>
           ))}
+          {hosts.size > HOSTS_SHOWN && (
+            <span class="muted small" title={printable([...hosts].join(', '))}>
+              and {count(hosts.size - HOSTS_SHOWN, 'more host')}
+            </span>
+          )}
           {writes > 0 && <Badge tone="doubt">{count(writes, 'write')}</Badge>}
           <span class="muted number">{pid}</span>
         </div>

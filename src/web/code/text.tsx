@@ -1,0 +1,93 @@
+// One line of a file or of output, with its colours, its changed part, and its invisible characters spelled out.
+import type { ComponentChildren, JSX } from 'preact'
+import { useState } from 'preact/hooks'
+import { printable } from '../../model/text.ts'
+import { count } from '../../model/units.ts'
+import type { Token } from './tokens.ts'
+
+/** How many characters of a line are shown at first. A browser takes seconds to lay out a line of megabytes. */
+const FIRST_SHOWN = 5000
+const MORE_SHOWN = 50_000
+/** How many characters are shown before a change that is far into a line. */
+const LEAD = 200
+/**
+ * Characters that look like nothing, or like an ordinary space. Joiners and variation selectors count only after ASCII,
+ * because emoji and many scripts need them.
+ */
+const INVISIBLE =
+  /((?![\t ]|\u200c|\u200d|\p{VS})[\p{Cc}\p{Z}\p{DI}]|(?<![^\p{ASCII}])(?:\u200c|\u200d|\p{VS})|(?<=\p{VS})\p{VS})/u
+
+export interface Range {
+  start: number
+  end: number
+}
+
+interface Props {
+  text: string
+  tokens?: Token[] | undefined
+  /** The part that differs from the line's other version. */
+  changed?: Range | undefined
+}
+
+export function LineText({ text, tokens = [], changed }: Props): JSX.Element {
+  const [more, setMore] = useState({ before: 0, after: 0 })
+  const anchor = changed && changed.start > FIRST_SHOWN - LEAD ? changed.start - LEAD : 0
+  const from = wholeCharacter(text, Math.max(0, anchor - more.before))
+  const to = wholeCharacter(text, Math.min(text.length, anchor + FIRST_SHOWN + more.after))
+  const part = (start: number, end: number): ComponentChildren =>
+    coloured(text, tokens, { start: Math.max(start, from), end: Math.min(end, to) })
+  const { start, end } = changed ?? { start: to, end: to }
+  return (
+    <>
+      <More hidden={from} which="earlier" onPress={() => setMore({ ...more, before: more.before + MORE_SHOWN })} />
+      {part(from, start)}
+      {start < end && <mark class={text.slice(start, end).trim() ? undefined : 'blank'}>{part(start, end)}</mark>}
+      {part(end, to)}
+      <More hidden={text.length - to} which="more" onPress={() => setMore({ ...more, after: more.after + MORE_SHOWN })} />
+    </>
+  )
+}
+
+function More({ hidden, which, onPress }: { hidden: number; which: string; onPress(): void }): JSX.Element | null {
+  if (hidden === 0) return null
+  const press = ({ currentTarget }: { currentTarget: HTMLElement }): void => {
+    // The button goes once all is shown, and the keyboard should stay in the list.
+    if (hidden <= MORE_SHOWN) currentTarget.closest<HTMLElement>('.rows')?.focus({ preventScroll: true })
+    onPress()
+  }
+  return (
+    <button type="button" class="more" onClick={press}>
+      Show {hidden > MORE_SHOWN && `${MORE_SHOWN.toLocaleString('en')} of `}
+      {count(hidden, `${which} character`)}
+    </button>
+  )
+}
+
+/** Moves an index back if it is between the halves of a surrogate pair. */
+function wholeCharacter(text: string, index: number): number {
+  return index > 0 && /[\udc00-\udfff]/.test(text[index] ?? '') ? index - 1 : index
+}
+
+function coloured(text: string, tokens: Token[], { start, end }: Range): ComponentChildren {
+  const parts: ComponentChildren[] = []
+  let at = start
+  for (const token of tokens) {
+    const [from, to] = [Math.max(token.start, at), Math.min(token.end, end)]
+    if (from >= to) continue
+    parts.push(visible(text.slice(at, from)), <span data-syntax={token.scope}>{visible(text.slice(from, to))}</span>)
+    at = to
+  }
+  return [...parts, visible(text.slice(at, end))]
+}
+
+function visible(text: string): ComponentChildren {
+  const parts = text.split(INVISIBLE)
+  if (parts.length === 1) return text
+  return parts.map((part, at) => (at % 2 ? <span key={at} class="invisible">{escaped(part)}</span> : part))
+}
+
+function escaped(character: string): string {
+  const code = (character.codePointAt(0) ?? 0).toString(16).padStart(4, '0')
+  const shown = printable(character)
+  return shown !== character ? shown : code.length > 4 ? `\\u{${code}}` : `\\u${code}`
+}
