@@ -105,7 +105,9 @@ await Promise.all([
   bundle({ ...web, entryPoints: ['src/web/page.tsx'], format: 'esm', splitting: true, chunkNames: 'shared-[hash]' }),
   bundle({
     ...web,
-    entryPoints: ['index.html', 'page.css', 'code/highlighter.ts', 'report.ts', 'report.css'].map((name) => `src/web/${name}`),
+    entryPoints: ['index.html', 'page.css', 'code/highlighter.ts', 'report.ts', 'report.css'].map(
+      (name) => `src/web/${name}`,
+    ),
     loader: { '.html': 'copy' },
   }),
   // A guest has only the package's own dependencies, so the supervisor's other libraries are built in.

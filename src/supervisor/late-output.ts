@@ -1,7 +1,7 @@
 import type { BytePath } from '../model/paths.ts'
+import { Transcript } from '../model/transcript.ts'
 import type { Output } from '../protocol/supervisor.ts'
 import type { Source } from './streams.ts'
-import { Transcript } from '../model/transcript.ts'
 
 /** Collects what a command's children print after the command has ended, until they close its streams. */
 export class LateOutput {

@@ -12,6 +12,7 @@ import {
 import { tolerate } from '../model/errors.ts'
 import { BACKLOG_BYTES } from '../model/limits.ts'
 import type { BytePath } from '../model/paths.ts'
+import { Transcript } from '../model/transcript.ts'
 import type { Stream, Streams, TerminalSize } from '../protocol/run.ts'
 import type { Ending, Launch, Output, RunRow, Tail } from '../protocol/supervisor.ts'
 import { Backlog } from './backlog.ts'
@@ -21,7 +22,6 @@ import { LateOutput } from './late-output.ts'
 import { HeadlessScreen } from './screen.ts'
 import { pipeSink, type Sink, Source, terminalSink } from './streams.ts'
 import { TerminalRecording } from './terminal-recording.ts'
-import { Transcript } from '../model/transcript.ts'
 
 const { SIGCONT, SIGSTOP, SIGTSTP } = os.signals
 

@@ -10,8 +10,6 @@ interface Props<T> {
   /** The height of each row, in pixels. */
   height: number
   class?: string
-  /** Keeps the list scrolled to its end as it grows, unless the user has scrolled away. */
-  follows?: boolean
   /** The index of the selected item, or -1 for none. */
   chosen?: number
   onChoose?(item: T): void
@@ -50,13 +48,6 @@ export function Rows<T>({
     )
     measure()
   }, [chosen, height])
-  const earlierLength = useRef(0)
-  useLayoutEffect(() => {
-    const { current } = box
-    if (current && rest.follows && current.scrollTop + current.clientHeight >= (earlierLength.current - 1) * height)
-      current.scrollTop = current.scrollHeight
-    earlierLength.current = items.length
-  }, [items.length])
 
   const first = Math.max(0, Math.min(Math.floor(view.top / height), items.length - 1) - SPARE_ROWS)
   const end = Math.min(items.length, Math.ceil((view.top + view.size) / height) + SPARE_ROWS)

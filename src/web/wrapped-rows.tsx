@@ -86,7 +86,13 @@ export function WrappedRows<T>({ label, items, kept = [], reveal, onMove, childr
     <div ref={box} class={`rows wrapped ${rest.class}`} {...reachable}>
       <div class="track" style={{ height: `${list.getTotalSize()}px` }}>
         {list.getVirtualItems().map(({ index, start }) => (
-          <div key={index} ref={list.measureElement} id={`${id}-${index}`} data-index={index} style={{ top: `${start}px` }}>
+          <div
+            key={index}
+            ref={list.measureElement}
+            id={`${id}-${index}`}
+            data-index={index}
+            style={{ top: `${start}px` }}
+          >
             {children(items[index] as T, index)}
           </div>
         ))}
@@ -110,7 +116,9 @@ function moveFor(key: string, cursor: number, list: List, box: HTMLElement): Rev
   const [top, bottom] = [box.scrollTop, box.scrollTop + box.clientHeight]
   if (key.startsWith('Page')) {
     box.scrollTop += by * (box.clientHeight - LINE_HEIGHT)
-    return box.scrollTop === top ? jumpFor(by > 0 ? 'End' : 'Home', count) : { index: rowAt(box.scrollTop + LINE_HEIGHT) }
+    return box.scrollTop === top
+      ? jumpFor(by > 0 ? 'End' : 'Home', count)
+      : { index: rowAt(box.scrollTop + LINE_HEIGHT) }
   }
   const row = list.measurementsCache[cursor]
   if (!row || row.end <= top || row.start >= bottom) return { index: rowAt(top) }

@@ -79,8 +79,6 @@ export async function closeCalls(
   const transcript = new Transcript(OUTPUT_KEPT)
   transcript.add(redactorOf(hookContext.workspace).bytes(Buffer.from(output)))
   const { bytes, total, cut } = transcript.read()
-  const stored = output
-    ? { record: hookContext.workspace.store.writeRecord(bytes), bytes: total, cut }
-    : undefined
+  const stored = output ? { record: hookContext.workspace.store.writeRecord(bytes), bytes: total, cut } : undefined
   await endCalls(hookContext.workspace, hookContext.workingCopy, calls, { exitCode, output: stored })
 }

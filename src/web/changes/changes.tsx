@@ -2,7 +2,6 @@
 import type { ComponentChildren, JSX } from 'preact'
 import { useMemo, useState } from 'preact/hooks'
 import { groupChanges } from '../../model/change-order.ts'
-import { printable } from '../../model/text.ts'
 import { count } from '../../model/units.ts'
 import type { Change } from '../../protocol/api.ts'
 import { patchOf } from '../api.ts'
@@ -67,7 +66,7 @@ export function Changes({ workspace, changes, step, version, actions }: Props): 
       <section class="diff" aria-label="The chosen file">
         {entry ? (
           <header>
-            <span class="grow" title={printable(entry.path)}>
+            <span class="grow whole-path">
               <Name
                 of={entry.folder?.name ?? (entry.change?.from ? `${entry.change.from} → ${entry.path}` : entry.path)}
               />

@@ -101,7 +101,9 @@ export function changedPart({ text, partner }: Line): Range | undefined {
 /** Says what is remarkable about a hunk's line ends, if anything is. */
 function lineEndsOf(lines: Line[]): string | undefined {
   const endingsOf = (...kinds: Line['kind'][]): Line['ending'][] =>
-    (['LF', 'CRLF'] as const).filter((ending) => lines.some((line) => line.ending === ending && kinds.includes(line.kind)))
+    (['LF', 'CRLF'] as const).filter((ending) =>
+      lines.some((line) => line.ending === ending && kinds.includes(line.kind)),
+    )
   if (endingsOf('added', 'deleted', 'same').length < 2) {
     const isNewFile = lines.every(({ kind }) => kind === 'added')
     return isNewFile && endingsOf('added')[0] === 'CRLF' ? 'Lines end in CRLF' : undefined
@@ -114,7 +116,8 @@ function lineEndsOf(lines: Line[]): string | undefined {
 
 /** Rewrites a line of Git's header for a person to read. */
 function inWords(row: string): string {
-  if (row.startsWith('Binary files ')) return 'The contents are not shown, because the file is binary or larger than 16 MiB'
+  if (row.startsWith('Binary files '))
+    return 'The contents are not shown, because the file is binary or larger than 16 MiB'
   const [, which = '', mode = ''] = /^(new file|deleted file|old|new) mode (\d+)$/.exec(row) ?? []
   return MODES[mode] ? `${MODE_PREFIXES[which]} ${MODES[mode]}` : row
 }

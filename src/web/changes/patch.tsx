@@ -54,7 +54,14 @@ export function Patch({ text, versions, hunkActions, belowLine, onComment }: Pro
   if (lines.length === 0) return <Empty title="No text to show">It is an empty directory, or a rule closes it.</Empty>
   return (
     <div ref={frame} class="patch-frame" style={{ '--digits': digitsOf(hunks) }}>
-      <WrappedRows label="Diff" class="patch" items={lines} kept={[at, current?.at ?? -1]} reveal={cursor} onMove={setCursor}>
+      <WrappedRows
+        label="Diff"
+        class="patch"
+        items={lines}
+        kept={[at, current?.at ?? -1]}
+        reveal={cursor}
+        onMove={setCursor}
+      >
         {(line, index) => (
           <>
             <div class={`line ${line.kind}`} aria-current={index === at} onPointerUp={() => setCursor({ index })}>

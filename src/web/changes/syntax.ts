@@ -39,7 +39,11 @@ export function useSyntax(hunks: Hunk[], versions: Versions | undefined): Map<Li
   return found?.hunks === hunks ? found.tokens : NONE
 }
 
-async function tokensOf(hunks: Hunk[], versions: Versions | undefined, signal: AbortSignal): Promise<Map<Line, Token[]>> {
+async function tokensOf(
+  hunks: Hunk[],
+  versions: Versions | undefined,
+  signal: AbortSignal,
+): Promise<Map<Line, Token[]>> {
   const sides = (['before', 'after'] as const).map((side) => hunks.flatMap((hunk) => excerptOf(hunk, side) ?? []))
   const needsFiles = sides.flat().some(({ first }) => first > 1)
   const [pair] = (needsFiles && (await versions?.().catch(() => undefined))) || []
@@ -49,7 +53,10 @@ async function tokensOf(hunks: Hunk[], versions: Versions | undefined, signal: A
       const language = languageOf(excerpt.path, excerpt.lines[0] ?? '')
       return language ? { excerpt, language } : []
     })
-  const found = await highlight(sources.map(({ excerpt: { lines }, language }) => ({ language, lines })), signal)
+  const found = await highlight(
+    sources.map(({ excerpt: { lines }, language }) => ({ language, lines })),
+    signal,
+  )
   const tokens = new Map<Line, Token[]>()
   for (const [at, { excerpt }] of sources.entries())
     for (const line of excerpt.shown) tokens.set(line, found[at]?.[(line[excerpt.side] ?? 0) - excerpt.first] ?? [])

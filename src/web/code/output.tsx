@@ -25,8 +25,8 @@ export function Output({ label, text, follows = false }: Props): JSX.Element {
       {cut >= 0 && (
         <p class="cut-notice">
           <span>
-            The {label.toLowerCase()} is too long to store whole: {CUT.exec(lines[cut] ?? '')?.[1]} from its middle
-            are missing.
+            The {label.toLowerCase()} is too long to store whole: {CUT.exec(lines[cut] ?? '')?.[1]} from its middle are
+            missing.
           </span>
           <Button onPress={() => setReveal({ index: cut, align: 'center' })}>Show where</Button>
         </p>

@@ -43,7 +43,11 @@ export function LineText({ text, tokens = [], changed }: Props): JSX.Element {
       {part(from, start)}
       {start < end && <mark class={text.slice(start, end).trim() ? undefined : 'blank'}>{part(start, end)}</mark>}
       {part(end, to)}
-      <More hidden={text.length - to} which="more" onPress={() => setMore({ ...more, after: more.after + MORE_SHOWN })} />
+      <More
+        hidden={text.length - to}
+        which="more"
+        onPress={() => setMore({ ...more, after: more.after + MORE_SHOWN })}
+      />
     </>
   )
 }
@@ -83,7 +87,15 @@ function coloured(text: string, tokens: Token[], { start, end }: Range): Compone
 function visible(text: string): ComponentChildren {
   const parts = text.split(INVISIBLE)
   if (parts.length === 1) return text
-  return parts.map((part, at) => (at % 2 ? <span key={at} class="invisible">{escaped(part)}</span> : part))
+  return parts.map((part, at) =>
+    at % 2 ? (
+      <span key={at} class="invisible">
+        {escaped(part)}
+      </span>
+    ) : (
+      part
+    ),
+  )
 }
 
 function escaped(character: string): string {

@@ -79,7 +79,9 @@ export function Processes({ step }: { step: StepDetail }): JSX.Element {
         <div class="effect">
           <span class="twigs">{lines}</span>
           <strong>{nameOf(exe)}</strong>
-          <code class="muted grow"><Path of={exe} /></code>
+          <code class="muted grow">
+            <Path of={exe} />
+          </code>
           {denied > 0 && <Badge tone="bad">{denied} denied</Badge>}
           {[...hosts].slice(0, HOSTS_SHOWN).map((host) => (
             <Badge key={host} tone="live">

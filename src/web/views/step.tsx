@@ -8,10 +8,11 @@ import { ActionButton } from '../actions/button.tsx'
 import { undoAction } from '../actions/undo.ts'
 import { json, type StepPath, text } from '../api.ts'
 import { Changes } from '../changes/changes.tsx'
+import { Output } from '../code/output.tsx'
 import { useLoad } from '../hooks.ts'
 import { useKeys } from '../keyboard.ts'
 import { Await, Badge, Button, Empty, Name, Tabs, titleOf, toneOf, When } from '../parts.tsx'
-import { neighbour, Rows } from '../rows.tsx'
+import { neighbour } from '../rows.tsx'
 import { type Known, useScene } from '../scene.ts'
 import { Effects, Processes } from './effects.tsx'
 import { Replay } from './terminals.tsx'
@@ -144,11 +145,9 @@ function Detail({ owner, step, path, version, wanted, setWanted }: DetailProps):
       <Tabs label="Parts of the step" tabs={parts} chosen={part} onChoose={setWanted} />
       {part === 'output' &&
         (step.prompt ? (
-          <Rows key={path} label="Prompt" class="output" items={step.prompt.split('\n')} height={20}>
-            {(line) => printable(line, '\t')}
-          </Rows>
+          <Output key={path} label="Prompt" text={step.prompt} />
         ) : (
-          <Output path={path} version={version} isRunning={!endedAt} />
+          <StepOutput path={path} version={version} isRunning={!endedAt} />
         ))}
       {part === 'changes' &&
         (changes.length > 0 ? (
@@ -156,26 +155,28 @@ function Detail({ owner, step, path, version, wanted, setWanted }: DetailProps):
         ) : (
           <Empty title="It changed no files" />
         ))}
-      {part === 'effects' && <Effects effects={effects} />}
+      {part === 'effects' && <Effects step={step} />}
       {part === 'processes' && <Processes step={step} />}
       {part === 'replay' && <Replay path={path} />}
     </div>
   )
 }
 
-function Output({ path, version, isRunning }: { path: StepPath; version: unknown; isRunning: boolean }): JSX.Element {
-  const output = useLoad(path, version, async () =>
-    plainOutput(await text(`GET ${path}/output`))
-      .trimEnd()
-      .split('\n'),
-  )
+function StepOutput({
+  path,
+  version,
+  isRunning,
+}: {
+  path: StepPath
+  version: unknown
+  isRunning: boolean
+}): JSX.Element {
+  const output = useLoad(path, version, async () => plainOutput(await text(`GET ${path}/output`)).trimEnd())
   return (
     <Await loaded={output}>
-      {(lines) =>
-        lines.length > 1 || lines[0] ? (
-          <Rows key={path} label="Output" class="output" items={lines} height={20} follows={isRunning}>
-            {(line) => line.slice(0, 10_000)}
-          </Rows>
+      {(value) =>
+        value ? (
+          <Output key={path} label="Output" text={value} follows={isRunning} />
         ) : (
           <Empty title="It printed nothing" />
         )
