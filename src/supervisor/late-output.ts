@@ -1,6 +1,6 @@
 import type { BytePath } from '../model/paths.ts'
-import { Transcript } from '../model/transcript.ts'
 import type { Output } from '../protocol/supervisor.ts'
+import { Transcript } from '../protocol/transcript.ts'
 import type { Source } from './streams.ts'
 
 /** Collects what a command's children print after the command has ended, until they close its streams. */

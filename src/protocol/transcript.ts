@@ -1,5 +1,5 @@
 // Shortens output and text that are too long to store. Both ends are kept, with a line that says what is missing.
-import { count, KiB } from './units.ts'
+import { count, KiB } from '../model/units.ts'
 
 /** A command's output as it is stored. Of a long output, only the start and the end are kept. */
 export class Transcript {
