@@ -20,6 +20,17 @@ export function moveSubjectTo(made: { name: string }): void {
   workspace = made.name
 }
 
+/** Words the hints that `format` makes for another workspace, for a verb that works on several at once. */
+export function aboutWorkspace<T>(other: { name: string }, format: () => T): T {
+  const usual = workspace
+  workspace = other.name
+  try {
+    return format()
+  } finally {
+    workspace = usual
+  }
+}
+
 /**
  * Returns the project and workspace that a hint must name. `default` needs no `-w`, unless `$PAWL_WORKSPACE` names
  * another workspace.

@@ -30,7 +30,16 @@ export type {
   Trigger,
   WorkspaceEvent,
 } from '../protocol/live.ts'
-export type { Approval, Artifact, Comment, Exported, Imported, QueryResult, Report } from '../protocol/record.ts'
+export type {
+  Approval,
+  Artifact,
+  Attempt,
+  Comment,
+  Exported,
+  Imported,
+  QueryResult,
+  Report,
+} from '../protocol/record.ts'
 export type { Attachment } from './attachment.ts'
 export type { Evidence } from './evidence.ts'
 export type { BackgroundOptions, ExecOptions, ExecResult, Process } from './exec.ts'

@@ -20,7 +20,7 @@ import {
   type WorkspaceInfo,
 } from '../protocol/api.ts'
 import type { Branch, Created, Transition } from '../protocol/live.ts'
-import type { Approval, Exported, Removal } from '../protocol/record.ts'
+import type { Approval, Attempt, Exported, Removal } from '../protocol/record.ts'
 import type { Input } from '../protocol/requests.ts'
 import { WorkspaceArtifacts } from './artifacts.ts'
 import { Attachment } from './attachment.ts'
@@ -160,7 +160,8 @@ export class Workspace extends Evidence {
 
   /**
    * Forks the workspace, and returns a list of the forks. With `count` they are named NAME-1, NAME-2 and so on, and
-   * either all are created or none. With `agent` they get that agent's rules.
+   * either all are created or none. With `agent` they get that agent's rules. With `sync`, a workspace that follows the
+   * host first takes the host's changes, as it does before a command.
    */
   async fork(
     options: WorkspaceOptions & {
@@ -168,6 +169,7 @@ export class Workspace extends Evidence {
       at?: Reference | undefined
       agent?: string | undefined
       filesOnly?: boolean | undefined
+      sync?: boolean | undefined
     } = {},
   ): Promise<[Workspace, ...Workspace[]]> {
     const { connection } = this.#link
@@ -181,13 +183,19 @@ export class Workspace extends Evidence {
     return made.map((info) => new Workspace(connection, info)) as [Workspace, ...Workspace[]]
   }
 
+  /** Sums up this workspace's own work, for comparing forks: its command, its checks and the size of its change. */
+  attempt(): Promise<Attempt> {
+    return this.#link.get('attempt')
+  }
+
   /**
    * Merges another workspace's work into this one. On a conflict it changes nothing, and fails with an error that lists
-   * the `paths`, unless `prefer` picks a side or `markers` is set and conflict markers can be written.
+   * the `paths`, unless `prefer` picks a side or `markers` is set and conflict markers can be written. With the `state`
+   * of the other's `attempt`, it fails if that workspace has changed since.
    */
   merge(
     other: Workspace | string,
-    options: { prefer?: 'ours' | 'theirs' | undefined; markers?: boolean | undefined } = {},
+    options: { prefer?: 'ours' | 'theirs' | undefined; markers?: boolean | undefined; state?: string | undefined } = {},
   ): Promise<Moved> {
     if (typeof other !== 'string' && other.project !== this.project)
       return Promise.reject(new PawlError('invalid', `${other.name} belongs to another project`))

@@ -7,6 +7,7 @@ import { below, isWithin, parentOf } from '../model/paths.ts'
 import { type Audience, render } from '../model/wording.ts'
 import type { Change, ChangeStat, FilePair } from '../protocol/api.ts'
 import { openCheckpoint, selectKeys, within } from '../runtime/index.ts'
+import { inAgentDirectory } from '../tree/agent-files.ts'
 import { keysOf, listChanges, type TreeChange } from '../tree/changes.ts'
 import { gitFileChanges } from '../tree/git/changes.ts'
 import { isInGit } from '../tree/git/directory.ts'
@@ -20,6 +21,7 @@ import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Entry, type Key, Tree } from '../tree/tree.ts'
 import type { Captured, Registry, Workspace } from '../workspace/index.ts'
 import { heldUntilNamed } from './apply/offer.ts'
+import { withoutHandoffNotes } from './attempts/handoff-notes.ts'
 import { findStep } from './inspect.ts'
 import { noSuchWorkspace } from './open.ts'
 
@@ -173,7 +175,11 @@ async function select(workspace: Captured, query: DiffQuery): Promise<Selection>
   const reasonAt = (key: Key): string | undefined => (key ? (reasons.get(key) ?? reasonAt(parentOf(key))) : undefined)
   const isNamed = (key: Key): boolean => keys.some((chosen) => isInGit(`${chosen}/`) && isWithin(key, chosen))
   const inGit = gitFileChanges(store, before, whole, (key) => isNamed(key) || (reasons.has(key) && within(keys)(key)))
-  const all = [...listChanges(before, after).filter((change) => keys.length > 0 || inProject(change)), ...inGit]
+  const files = listChanges(before, after).filter((change) => keys.length > 0 || inProject(change))
+  // A comparison of workspaces has pawl's handoff notes only if a path in `.agent/` is named.
+  const compared = [...(query.foreign?.values() ?? [])].map(({ owner }) => owner)
+  const hasNotes = compared.length === 0 || keys.some((key) => inAgentDirectory(`${key}/`) !== undefined)
+  const all = [...(hasNotes ? files : withoutHandoffNotes([workspace, ...compared], files)), ...inGit]
     .filter((change) => !isVeiled([change.before, change.after]))
     .map((change) => ({ ...change, heldBack: keysOf(change).map(reasonAt).findLast(Boolean) }))
   const shownKeys = new Set(inGit.map(({ key }) => key))

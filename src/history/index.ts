@@ -2,6 +2,7 @@
 export { AgentView, isPerson, type Rewriting, rewrite } from './agent-directory.ts'
 export { apply } from './apply/apply.ts'
 export { approvalsOf, type Conditions, checkSeen, review, stateId } from './approvals.ts'
+export { attemptOf } from './attempts/attempt.ts'
 export { droppedByStep } from './branches/dropped.ts'
 export { checkEngine } from './choose-engine.ts'
 export { addComment, listComments, setCommentStatus } from './comments/comments.ts'

@@ -34,6 +34,7 @@ import {
   type Workspace,
 } from '../workspace/index.ts'
 import { checkNoOperation } from './apply/host-merge.ts'
+import { checkSeen } from './approvals.ts'
 import { commentsForMerge } from './comments/stored.ts'
 import { latestChange } from './latest-change.ts'
 import { learnFrom, mergeStates } from './merge-states.ts'
@@ -43,6 +44,8 @@ export interface MergeChoices {
   /** The side that wins a conflict. With this set, conflicts do not stop the merge. */
   prefer?: Side | undefined
   markers?: boolean | undefined
+  /** The `stateId` of the other workspace that the caller saw. The merge is refused if that has changed since. */
+  state?: string | undefined
 }
 
 /**
@@ -64,7 +67,9 @@ export function merge(
   return registry.inProject(workspace.project, async () => {
     const theirs = await other.withOwnLock('none', async (locked) => {
       await adoptLayout(locked)
-      return presentCheckpoint(locked, caller)
+      const checkpoint = await presentCheckpoint(locked, caller)
+      checkSeen(locked, `merge ${locked.name}`, choices.state)
+      return checkpoint
     })
     const { part, ...moved } = await workspace.withOwnLock('none', async (locked) => {
       await adoptLayout(locked)

@@ -4,6 +4,7 @@ export type { Comment, NewComment } from './schemas/comments.ts'
 export type {
   Approval,
   Artifact,
+  Attempt,
   CheckEvidence,
   Exported,
   Imported,

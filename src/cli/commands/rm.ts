@@ -20,23 +20,30 @@ export function rm(program: Command): void {
     .option('-f, --force', 'even if it has work that exists nowhere else')
     .option('--forget', 'erase its files and evidence at once, also after it was removed')
     .action(async (given: string[], options: Options) => {
-      const names = [...new Set(given)]
-      const removed = []
-      for (const name of names) {
-        moveSubjectTo({ name })
-        try {
-          const { undoableUntil, notices, id } = await waitFor(remove(name, options))
-          removed.push({ removed: name, undoableUntil })
-          if (!options.json) say(describe(name, id, undoableUntil, options))
-          warn(...notices)
-        } catch (error) {
-          // As with rm(1), one failure does not stop the other removals.
-          warn(toPawlError(error))
-          process.exitCode = EXIT.failed
-        }
-      }
+      const removed = await removeAll([...new Set(given)], options)
       if (options.json && removed.length > 0) printJson(given.length === 1 ? removed[0] : removed)
     })
+}
+
+/** Removes the workspaces, and says how to bring each back. As with rm(1), one failure does not stop the others. */
+export async function removeAll(
+  names: string[],
+  options: Options,
+): Promise<{ removed: string; undoableUntil?: string | undefined }[]> {
+  const removed = []
+  for (const name of names) {
+    moveSubjectTo({ name })
+    try {
+      const { undoableUntil, notices, id } = await waitFor(remove(name, options))
+      removed.push({ removed: name, undoableUntil })
+      if (!options.json) say(describe(name, id, undoableUntil, options))
+      warn(...notices)
+    } catch (error) {
+      warn(toPawlError(error))
+      process.exitCode = EXIT.failed
+    }
+  }
+  return removed
 }
 
 async function remove(name: string, options: Options): Promise<Removal & { id: number }> {

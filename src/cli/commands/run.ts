@@ -3,6 +3,7 @@ import type { Workspace } from '../../client/workspace.ts'
 import { knownAgentOf } from '../../model/agents.ts'
 import { toPawlError } from '../../model/errors.ts'
 import { prose } from '../../model/hints.ts'
+import { FORKS_AT_ONCE } from '../../model/limits.ts'
 import { randomName } from '../../model/names.ts'
 import { abridge } from '../../model/units.ts'
 import { sourceOf, worded } from '../../model/wording.ts'
@@ -21,12 +22,13 @@ import {
   subjectFor,
   waitFor,
 } from '../context.ts'
+import { runAttempts } from '../forks/attempts.ts'
 import { moveSubjectTo } from '../hints.ts'
 import { colorsFor, print, say, warn } from '../output.ts'
 import { attend } from '../run/attend.ts'
 import { surroundings } from '../run/surroundings.ts'
 import { sayHeldBack, sayStep } from '../summary.ts'
-import { seconds } from '../values.ts'
+import { seconds, wholeNumber } from '../values.ts'
 import { choosingEngine, type EngineChoice } from './create.ts'
 
 interface Options extends Common, EngineChoice {
@@ -40,6 +42,8 @@ interface Options extends Common, EngineChoice {
   agent?: string
   unattended?: boolean
   setup: boolean
+  forks?: number
+  check?: string
 }
 
 export function run(program: Command): void {
@@ -57,11 +61,20 @@ export function run(program: Command): void {
     .option('--apply', "apply the project's changes afterwards")
     .addOption(new Option('-d, --detach', "print the step's number, and leave it running").conflicts('rm'))
     .addOption(new Option('--restart <when>', 'with --detach: start it again').choices(['on-failure']))
-    .option('--json', 'with --detach: print JSON')
+    .addOption(
+      new Option('--forks <n>', 'run it in this many forks at once, with PAWL_FORK set to 1…N, and compare them')
+        .argParser(wholeNumber(`a number from 1 to ${FORKS_AT_ONCE}`, 1, FORKS_AT_ONCE))
+        .conflicts(['rm', 'apply', 'detach']),
+    )
+    .option('--check <name>', 'with --forks: then run this check in each')
+    .option('--json', 'with --detach or --forks: print JSON')
     .option('--no-setup', 'without `setup:` and `services:`')
     .option('-q, --quiet', 'print no summary')
     .action(async (command: string[], options: Options, verb: Command) => {
-      if ((options.restart || options.json) && !options.detach) verb.error('--restart and --json go with --detach')
+      const { forks } = options
+      if (options.restart && !options.detach) verb.error('--restart goes with --detach')
+      if (options.json && !options.detach && !forks) verb.error('--json goes with --detach or --forks')
+      if (options.check !== undefined && !forks) verb.error('--check goes with --forks')
       if (command.length === 0 && options.agent === undefined) verb.error("missing required argument 'command'")
       const fresh = options.new !== undefined || options.rm
       const { engine, image } = options
@@ -74,9 +87,15 @@ export function run(program: Command): void {
       moveSubjectTo(chosen)
       const { timeout: timeoutSeconds, apply, agent, unattended } = options
       const request = { command, timeoutSeconds, apply, agent, unattended, bare: !options.setup }
+      const agentName = agent ?? knownAgentOf(command)
+      if (forks) {
+        const rulesOf = (await hasOwnRules(chosen, agentName)) ? agentName : undefined
+        process.exitCode = await runAttempts(chosen, request, { ...options, forks, rulesOf })
+        return
+      }
       const throwaways = new Set(options.rm ? [chosen] : [])
       try {
-        const workspace = await workspaceFor(chosen, agent ?? knownAgentOf(command), options)
+        const workspace = await workspaceFor(chosen, agentName, options)
         moveSubjectTo(workspace)
         if (options.detach) return await detach(workspace, request, options)
         if (options.rm) throwaways.add(workspace)
@@ -97,13 +116,17 @@ export function run(program: Command): void {
 
 /** Returns the workspace to run in. An agent with rules of its own gets a fork, since rules belong to a workspace. */
 async function workspaceFor(workspace: Workspace, agent: string | undefined, options: Options): Promise<Workspace> {
-  const agents = agent === undefined ? [] : await handoffOf(workspace).agents()
-  if (!agents.some(({ name, forks }) => name === agent && forks)) return workspace
+  if (!(await hasOwnRules(workspace, agent))) return workspace
   const [fork] = await waitFor(
     workspace.fork({ name: options.new ? `${options.new}-${agent}` : randomName(agent ?? ''), agent, start: false }),
   )
   say(colorsFor(2).dim(`${agent} has rules of its own, and runs in the fork ${fork.name}`))
   return fork
+}
+
+async function hasOwnRules(workspace: Workspace, agent: string | undefined): Promise<boolean> {
+  const agents = agent === undefined ? [] : await handoffOf(workspace).agents()
+  return agents.some(({ name, forks }) => name === agent && forks)
 }
 
 /** Removes the workspace if all of its changes were applied. Otherwise returns the reason for keeping it. */

@@ -48,6 +48,7 @@ export const historyEndpoints = {
       from: text.describe('Its name.'),
       prefer: z.enum(['ours', 'theirs']).optional(),
       markers: flag,
+      state: text.optional().describe('Refuse unless the other workspace still has this `state`.'),
     }),
     output: shapes.moved,
   },

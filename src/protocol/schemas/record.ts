@@ -6,8 +6,8 @@ import { answered, effectOp } from './access.ts'
 import { change, changes, gitChange, notices } from './changes.ts'
 import { check } from './handoff.ts'
 import { preview } from './live.ts'
-import { int, named, text } from './primitives.ts'
-import { source } from './steps.ts'
+import { bool, int, named, text } from './primitives.ts'
+import { outline, source } from './steps.ts'
 import { workspace } from './workspaces.ts'
 
 export const approval = named('Approval', {
@@ -24,6 +24,23 @@ export const approval = named('Approval', {
   imported: z.literal(true).optional(),
 })
 export type Approval = z.infer<typeof approval>
+
+export const attempt = named('Attempt', {
+  workspace: text,
+  state: text.describe('Identifies its present files. Give it to a merge, so that nothing newer is merged.'),
+  run: outline.optional().describe("Its latest agent's session or, if it had none, its latest command."),
+  checks: z.array(check),
+  size: z
+    .object({ files: int, insertions: int, deletions: int })
+    .optional()
+    .describe(
+      "What changed in the project since the workspace began, without ignored files and pawl's handoff notes. " +
+        'Absent if its first checkpoint has expired.',
+    ),
+  merged: bool.describe('Its parent has merged it, and it has not changed since.'),
+})
+/** A fork's own work in brief, for comparing it with other forks. */
+export type Attempt = z.infer<typeof attempt>
 
 export const logHead = z.object({
   events: int,

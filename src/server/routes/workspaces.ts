@@ -4,7 +4,16 @@ import type { z } from 'zod'
 import { withCallerEnv } from '../../access/index.ts'
 import { FILES_ONLY } from '../../engines/index.ts'
 import { ensureReady, pause, provision, resize, resume, stopWorkspace, withWatchdog } from '../../exec/index.ts'
-import { after, checkEngine, createWorkspace, fork, type WorkspaceOptions } from '../../history/index.ts'
+import {
+  AgentView,
+  after,
+  attemptOf,
+  checkEngine,
+  createWorkspace,
+  followUnlessBusy,
+  fork,
+  type WorkspaceOptions,
+} from '../../history/index.ts'
 import {
   collectAfterErasing,
   listing,
@@ -18,11 +27,13 @@ import { fewAtOnce } from '../../model/locks.ts'
 import { isAtLeast } from '../../model/roles.ts'
 import type { workspaceOptions } from '../../protocol/endpoints/workspaces.ts'
 import type { Created } from '../../protocol/live.ts'
-import { adoptSessionsOf, workspaceOptionsFor } from '../../sessions/index.ts'
+import { adoptLayoutAndCapture } from '../../runtime/index.ts'
+import { adoptSessionsOf, listChecks, workspaceOptionsFor } from '../../sessions/index.ts'
 import { updateSettings, type Workspace } from '../../workspace/index.ts'
 import { checkOwns, forbidden, type Identity, owns, ownsHost, reaches } from '../identity.ts'
+import { withPrompts } from '../prompts.ts'
 import { type Call, route, withLock } from '../route.ts'
-import { evidenceNamed, openWorkspace, removedRecordById, workspacesAt } from '../scope.ts'
+import { evidenceNamed, openWorkspace, reachable, removedRecordById, workspacesAt } from '../scope.ts'
 
 export const workspaceRoutes = [
   route({
@@ -152,7 +163,7 @@ export const workspaceRoutes = [
     status: 201,
     async handle(call) {
       const { registry, workspace, identity } = call
-      const { name, at, count, start, agent, filesOnly } = call.input
+      const { name, at, count, start, agent, filesOnly, sync } = call.input
       if (count && count > FORKS_AT_ONCE) throw beyondLimit(`at most ${FORKS_AT_ONCE} forks are made at once`)
       const names = count ? Array.from({ length: count }, (_, index) => `${name}-${index + 1}`) : [name]
       if (agent !== undefined && call.input.policy)
@@ -164,7 +175,13 @@ export const workspaceRoutes = [
         ...optionsFor(identity, call.input),
         ...(agent !== undefined && workspaceOptionsFor(workspace, agent)),
       }
-      const forks = await workspace.withLock('none', (locked) => fork(registry, locked, identity, given))
+      const forks = await workspace.withLock('none', async (locked) => {
+        if (sync) await adoptLayoutAndCapture(locked)
+        const notices = sync ? await followUnlessBusy(locked) : []
+        const made = await fork(registry, locked, identity, given)
+        made[0]?.pendingNotices.push(...notices)
+        return made
+      })
       const throttled = fewAtOnce()
       const begin = async (each: Workspace): Promise<Created> => {
         const preserved = each.workingCopy ? each.engine.preserves.fork : FILES_ONLY
@@ -172,6 +189,17 @@ export const workspaceRoutes = [
       }
       return Promise.all(forks.map(begin))
     },
+  }),
+  route({
+    at: 'GET /workspaces/:workspace/attempt',
+    summary: 'Its own work in brief, for comparing forks: its command, its checks and the size of its change',
+    needs: 'viewer',
+    handle: withLock('changes', async (workspace, identity, _input, call) => {
+      const checks = listChecks(await AgentView.of(workspace), identity)
+      const parent = reachable(call, workspace.project).find(({ id }) => id === workspace.ownership.forkedFrom?.id)
+      const { run, ...attempt } = await attemptOf(workspace, parent)
+      return { ...attempt, run: run && withPrompts(workspace, identity, [run])[0], checks }
+    }),
   }),
   route({
     at: 'POST /workspaces/:workspace/pause',
