@@ -28,7 +28,7 @@ export interface Served {
   limits: Limits
   isOwnName(name: string): boolean
   /** Refuses a request that a browser was tricked into. */
-  check(request: IncomingMessage): void
+  check(request: Pick<IncomingMessage, 'headers'>): void
   origins: string[]
   /** Exchanges a one-time code for its token. Undefined if the code is wrong or was used already. */
   redeem(code: string): string | undefined

@@ -3,7 +3,7 @@ import { existsSync, readFileSync } from 'node:fs'
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { extname } from 'node:path'
 import { packagePath } from '../model/programs.ts'
-import { sendBytes } from './answers.ts'
+import { pathAndQuery, sendBytes } from './answers.ts'
 import { servedBy } from './identity.ts'
 
 /** The paths of the page's style sheet and scripts. The build names the scripts that load later after their content. */
@@ -18,10 +18,17 @@ const POLICY = [
   "base-uri 'none'; form-action 'none'; frame-ancestors 'none'",
 ].join('; ')
 
+/** Returns the name of the page's file that a request asks for, if it asks for one. */
+export function pageFileOf(request: IncomingMessage): string | undefined {
+  if (request.method !== 'GET' || !servedBy(request)) return undefined
+  const [path] = pathAndQuery(request)
+  return path === '/' ? 'index.html' : ASSET.exec(path)?.[1]
+}
+
 /** Sends one of the page's files. Returns false if the request is for something else. */
-export function sendPage(request: IncomingMessage, response: ServerResponse, path: string): boolean {
-  const name = path === '/' ? 'index.html' : ASSET.exec(path)?.[1]
-  if (!name || request.method !== 'GET' || !servedBy(request)) return false
+export function sendPage(request: IncomingMessage, response: ServerResponse): boolean {
+  const name = pageFileOf(request)
+  if (!name) return false
   const file = packagePath(`dist/web/${name}`)
   if (!existsSync(file)) return false
   sendBytes(response, readFileSync(file), {

@@ -13,7 +13,7 @@ import { pathAndQuery, readJson, sendFailure, sendJson, whenGone } from './answe
 import { answerE2b, proxySandboxPort } from './e2b/gateway.ts'
 import { errorFor, subjectOf, withHintsFor } from './hints.ts'
 import { entrances, forbidden, type Identity, identify, ownsHost, servedBy } from './identity.ts'
-import { sendPage } from './page.ts'
+import { pageFileOf, sendPage } from './page.ts'
 import { parse } from './parse.ts'
 import { type Call, type DaemonServices, diskEffectOf, type Route, takesQuery } from './route.ts'
 import { workspaceById } from './scope.ts'
@@ -45,7 +45,7 @@ export function apiServer(routes: Route[], parts: DaemonServices, maxHeaderSize?
       if (await proxySandboxPort(parts, request, response)) return
       if (admitBrowser(request, response) || (await answerE2b(parts, request, response))) return
       const [path, query] = pathAndQuery(request)
-      if (sendPage(request, response, path)) return
+      if (sendPage(request, response)) return
       const [route, params] = router.match(request.method ?? '', path)[0][0] ?? []
       if (route) noteRoute(route.at)
       const identity = route?.needs === 'nothing' ? NOBODY : await identify(request, parts.tokens)
@@ -147,7 +147,9 @@ function admitBrowser(request: IncomingMessage, response: ServerResponse): boole
   const served = servedBy(request)
   if (!served) return false
   response.setHeader('x-content-type-options', 'nosniff').setHeader('cache-control', 'no-store')
-  served.check(request)
+  // A browser sends `Origin` for the page's scripts. They are public, and behind a proxy whose origin is not yet allowed
+  // the page must load, to say so.
+  served.check(pageFileOf(request) ? { headers: { host: request.headers.host } } : request)
   const { origin = '', 'access-control-request-headers': asked = '' } = request.headers
   if (!served.origins.includes(origin)) return false
   response.setHeader('access-control-allow-origin', origin).setHeader('vary', 'origin')

@@ -145,7 +145,7 @@ export async function serveApi(
  * rebinding, read the responses too.
  */
 function checkBrowser(
-  { headers }: IncomingMessage,
+  { headers }: Pick<IncomingMessage, 'headers'>,
   scheme: string,
   isOwnName: (name: string) => boolean,
   origins: string[],

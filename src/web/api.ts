@@ -1,9 +1,11 @@
 // Calls the daemon's API from the page. The token is kept in `sessionStorage`, so it stays in this tab.
 
 import { type ErrorJson, errorFromJson, PawlError } from '../model/errors.ts'
+import type { FilePair } from '../protocol/api.ts'
 import type { StreamEvent } from '../protocol/live.ts'
 import { ATTACH_PROTOCOL, TOKEN_PROTOCOL } from '../protocol/live.ts'
 import { type JsonCall, type Known, type RawCall, toWire } from '../protocol/requests.ts'
+import { decode } from './code/decode.ts'
 
 const TOKEN = 'pawl token'
 const RETRY_MS = 1000
@@ -45,9 +47,15 @@ export async function patchOf(
   workspace: number,
   paths: string[],
   step: string | undefined,
-): Promise<{ text: string; state: string }> {
-  const response = await bytes(`POST /workspaces/${workspace}/diff`, { paths, step, brief: true })
-  return { text: await response.text(), state: response.headers.get('pawl-state') ?? '' }
+): Promise<{ text: string; state: string; versions(): Promise<FilePair[]> }> {
+  const query = { paths, step, brief: true }
+  const response = await bytes(`POST /workspaces/${workspace}/diff`, query)
+  return {
+    text: decode(new Uint8Array(await response.arrayBuffer())),
+    state: response.headers.get('pawl-state') ?? '',
+    versions: async () =>
+      (await json(`POST /workspaces/${workspace}/diff`, { ...query, format: 'files' })) as FilePair[],
+  }
 }
 
 export function socketTo<Path extends string>(path: Known<'GET ', Path, 'upgrade'>): WebSocket {

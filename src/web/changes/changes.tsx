@@ -78,7 +78,11 @@ export function Changes({ workspace, changes, step, version, actions }: Props): 
         ) : (
           <Empty title="No file matches" />
         )}
-        {entry?.change && <Await loaded={patch}>{(value) => <Patch key={entry.key} text={value?.text ?? ''} />}</Await>}
+        {entry?.change && (
+          <Await loaded={patch}>
+            {(value) => <Patch key={entry.key} text={value?.text ?? ''} versions={value?.versions} />}
+          </Await>
+        )}
         {entry?.folder && (
           <Empty title={`${count(entry.folder.changes.length, 'file')} ${entry.folder.kind} in here`}>
             {entry.folder.place === 'ignored' && 'Git ignores them. '}
