@@ -1,6 +1,6 @@
 // Changed files on the left, and the chosen one's diff on the right.
 import type { ComponentChildren, JSX } from 'preact'
-import { useMemo, useState } from 'preact/hooks'
+import { useLayoutEffect, useMemo, useState } from 'preact/hooks'
 import { groupChanges } from '../../model/change-order.ts'
 import { count } from '../../model/units.ts'
 import type { Change } from '../../protocol/api.ts'
@@ -9,10 +9,11 @@ import { useLoad } from '../hooks.ts'
 import { useKeys } from '../keyboard.ts'
 import { Await, Badge, Empty, Filter, Name } from '../parts.tsx'
 import { neighbour, Rows } from '../rows.tsx'
-import { type Entry, entriesOf, matching, pathsOf, unfolded } from './entries.ts'
+import { type Entry, entriesOf, entryOf, matching, pathsOf, unfolded } from './entries.ts'
 import { FileRow } from './file-row.tsx'
-import { Patch } from './patch.tsx'
+import { Patch, type PatchSlots } from './patch.tsx'
 import { Tally } from './tally.tsx'
+import type { Target } from './target.ts'
 
 interface Props {
   workspace: number
@@ -22,12 +23,19 @@ interface Props {
   version: unknown
   /** Renders the buttons for the chosen entry. `state` is the workspace state that the patch on the screen shows. */
   actions?(entry: Entry, state: string | undefined): ComponentChildren
+  /** What to add to the chosen file's patch. `state` is as for `actions`. */
+  patchSlots?(entry: Entry, state: string | undefined): PatchSlots
+  /** Renders what goes between the chosen file's name and its patch. */
+  abovePatch?(entry: Entry, patch: string): ComponentChildren
+  /** Renders what follows the path in an entry's row. */
+  marks?(entry: Entry): ComponentChildren
+  target?: Target | undefined
 }
 
-export function Changes({ workspace, changes, step, version, actions }: Props): JSX.Element {
+export function Changes({ workspace, changes, step, version, actions, target, ...slots }: Props): JSX.Element {
   const [filter, setFilter] = useState('')
   const [opened, setOpened] = useState<ReadonlySet<string>>(new Set())
-  const [choice, setChoice] = useState({ key: '', at: 0 })
+  const [choice, setChoice] = useState<{ key: string; at: number; isLine?: Target['isLine'] }>({ key: '', at: 0 })
   const groups = useMemo(() => groupChanges(changes), [changes])
   const folded = useMemo(() => entriesOf(groups), [groups])
   const entries = useMemo(
@@ -46,6 +54,13 @@ export function Changes({ workspace, changes, step, version, actions }: Props): 
     if (next.folder)
       setOpened(new Set(next.isOpen ? [...opened].filter((key) => key !== next.key) : [...opened, next.key]))
   }
+  useLayoutEffect(() => {
+    if (!target) return
+    const folder = folded.find((each) => each.folder?.changes.includes(target.change))
+    if (folder) setOpened(new Set([...opened, folder.key]))
+    setFilter('')
+    setChoice({ key: entryOf(target.change).key, at, isLine: target.isLine })
+  }, [target])
   useKeys({ n: () => choose(neighbour(entries, at, 1)), p: () => choose(neighbour(entries, at, -1)) })
   const patch = useLoad(
     `${workspace} ${step} ${entry?.key}`,
@@ -60,7 +75,7 @@ export function Changes({ workspace, changes, step, version, actions }: Props): 
         </header>
         <Tally groups={groups} />
         <Rows<Entry> label="Files" items={entries} height={30} chosen={at} onChoose={choose} onOpen={open}>
-          {(each) => <FileRow entry={each} />}
+          {(each) => <FileRow entry={each}>{slots.marks?.(each)}</FileRow>}
         </Rows>
       </section>
       <section class="diff" aria-label="The chosen file">
@@ -80,7 +95,18 @@ export function Changes({ workspace, changes, step, version, actions }: Props): 
         )}
         {entry?.change && (
           <Await loaded={patch}>
-            {(value) => <Patch key={entry.key} text={value?.text ?? ''} versions={value?.versions} />}
+            {(value) => (
+              <>
+                {slots.abovePatch?.(entry, value?.text ?? '')}
+                <Patch
+                  key={entry.key}
+                  text={value?.text ?? ''}
+                  versions={value?.versions}
+                  goTo={entry.key === choice.key ? choice.isLine : undefined}
+                  {...slots.patchSlots?.(entry, value?.state)}
+                />
+              </>
+            )}
           </Await>
         )}
         {entry?.folder && (

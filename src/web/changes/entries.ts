@@ -25,7 +25,7 @@ export interface Folder extends Group<Change> {
   among: Group<Change>[]
 }
 
-function entryOf(change: Change): Entry {
+export function entryOf(change: Change): Entry {
   return { key: change.pathBase64 ?? change.path, path: change.path, change }
 }
 

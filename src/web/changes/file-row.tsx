@@ -1,9 +1,10 @@
 // One row of the list of changed files: a file, or a folded directory.
-import type { JSX } from 'preact'
+import type { ComponentChildren, JSX } from 'preact'
 import { Path } from '../code/path.tsx'
 import type { Entry } from './entries.ts'
 
-export function FileRow({ entry: { path, change, folder, isOpen, isNested } }: { entry: Entry }): JSX.Element {
+export function FileRow({ entry, children }: { entry: Entry; children?: ComponentChildren }): JSX.Element {
+  const { path, change, folder, isOpen, isNested } = entry
   const kind = (change ?? folder)?.kind
   const isIgnored = change ? change.ignoredRoot !== undefined : folder?.place === 'ignored'
   return (
@@ -12,6 +13,7 @@ export function FileRow({ entry: { path, change, folder, isOpen, isNested } }: {
         {kind?.[0]}
       </span>
       <Path of={path} />
+      {children}
       {folder && (
         <>
           <span class="muted small">{folder.changes.length.toLocaleString('en')}</span>

@@ -1,6 +1,6 @@
 // A patch, with line numbers, and a cursor that the arrow keys move from line to line.
 import type { ComponentChildren, JSX } from 'preact'
-import { useMemo, useRef, useState } from 'preact/hooks'
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks'
 import { count } from '../../model/units.ts'
 import { LineText } from '../code/text.tsx'
 import { useKeys } from '../keyboard.ts'
@@ -29,19 +29,28 @@ interface Props extends PatchSlots {
   text: string
   /** Lets a hunk be highlighted as part of its file. */
   versions?: Versions | undefined
+  /** Picks a line to put the cursor on. Each new function moves it once. */
+  goTo?: ((line: Line) => boolean) | undefined
 }
 
-export function Patch({ text, versions, hunkActions, belowLine, onComment }: Props): JSX.Element {
+export function Patch({ text, versions, goTo, hunkActions, belowLine, onComment }: Props): JSX.Element {
   const { lines, hunks } = useMemo(() => withinLimit(parsePatch(text)), [text])
   const syntax = useSyntax(hunks, versions)
   const frame = useRef<HTMLDivElement>(null)
   const [cursor, setCursor] = useState<Reveal>()
   const at = Math.min(cursor?.index ?? -1, lines.length - 1)
   const current = lines[at]?.hunk ?? hunks[0]
+  const focus = (): void => frame.current?.querySelector<HTMLElement>('.rows')?.focus()
+  useLayoutEffect(() => {
+    if (!goTo) return
+    const index = lines.findIndex(goTo)
+    if (index >= 0) setCursor({ index, align: 'center' })
+    focus()
+  }, [goTo])
   const moveByHunk = (by: number) => (): void => {
     const next = hunks[(current?.index ?? 0) + by] ?? current
     if (next) setCursor({ index: next.at, align: 'start' })
-    frame.current?.querySelector<HTMLElement>('.rows')?.focus()
+    focus()
   }
   const comment = (line: Line | undefined): void => {
     if (!line) return
