@@ -56,6 +56,18 @@ export interface Commit {
   identity: string
 }
 
+/** A commit as a reviewer reads it. */
+export interface LoggedCommit {
+  id: string
+  author: string
+  /** The author's date, in seconds since 1970. */
+  time: number
+  message: string
+  isMerge: boolean
+  /** `status` is Git's letter for the change. A merge lists only the files that differ from all its parents. */
+  files: { status: string; path: BytePath }[]
+}
+
 export function withHistories<T>(request: HistoriesRequest, use: (histories: Histories) => Promise<T>): Promise<T> {
   const { store, gitDir, host, source, commits } = request
   const env = { PATH: process.env.PATH, HOME: '/nonexistent', GIT_CONFIG_NOSYSTEM: '1', LC_ALL: 'C' }
@@ -215,6 +227,24 @@ export class Histories {
       const [id = '', subject = '', authored = ''] = line.split('\0')
       return { id, subject: toText(subject), authored, identity: `${authored} ${subject}` }
     })
+  }
+
+  /** The latest `most` commits that `tip` has and none of `others` has, newest first. */
+  async log(tip: string, others: string[], most: number): Promise<LoggedCommit[]> {
+    const format = '--format=%x00%H%x00%P%x00%an <%ae>%x00%at%x00%B'
+    const options = ['--ignore-missing', '--topo-order', '-z', '-c', '--name-status', '--no-renames']
+    const output = await this.git(['log', '--stdin', `-${most}`, format, ...options], { input: range(tip, others) })
+    const fields = output.split('\0')
+    const commits: LoggedCommit[] = []
+    for (let at = 0; at < fields.length; ) {
+      const first = fields[at++]?.trim() ?? ''
+      if (/^[\da-f]{40,}$/.test(first)) {
+        const [parents = '', author = '', time, message = ''] = fields.slice(at, at + 4).map(toText)
+        commits.push({ id: first, author, time: Number(time), message, isMerge: parents.includes(' '), files: [] })
+        at += 4
+      } else if (first) commits.at(-1)?.files.push({ status: first, path: fields[at++] ?? '' })
+    }
+    return commits
   }
 
   /** The commits that `tip` has and none of `others` has, and that are one of `commits`, rebased, amended or reworded. */

@@ -2,6 +2,13 @@
 export { newlyHidden, withHostCheckout } from './checkout/sparse.ts'
 export { makeCommit } from './commit.ts'
 export { type ConfigEntry, configEntries, type Git, gitIn, linesOf } from './git.ts'
-export { type Commit, type Histories, type Replay, rebaseArguments, withHistories } from './histories.ts'
+export {
+  type Commit,
+  type Histories,
+  type LoggedCommit,
+  type Replay,
+  rebaseArguments,
+  withHistories,
+} from './histories.ts'
 export { endingAs, supplyObjects, transferObjects, withObjectsOf } from './objects.ts'
 export { type Rewritten, withoutChangesTo } from './rewrite.ts'

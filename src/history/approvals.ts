@@ -14,6 +14,7 @@ import { projectOf, type State } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { cli, cliIn, type Hint, NOTHING_CHANGED, prose } from '../model/hints.ts'
 import type { Notice } from '../protocol/api.ts'
+import type { Preflight } from '../protocol/preflight.ts'
 import type { Approval } from '../protocol/record.ts'
 import { hasRejectedChanges, type Verb, versionOf } from '../review/index.ts'
 import { openCheckpoint, presentCheckpoint } from '../runtime/index.ts'
@@ -96,14 +97,12 @@ export function insistOnReview(workspace: Workspace, verb: Verb, conditions: Con
   const { problem } = approved || require.length > 0 ? workspace.log.chain.verify() : {}
   if (problem) throw refusal(`no check or approval counts, because ${problem}`, prose`see ${cli`fsck`}`)
   const own = reviewsIn(workspace, workspace.log)
-  const all = [...inheritedReviews(workspace), ...own].sort((a, b) => a.at.localeCompare(b.at))
-  const [holding, last] = [currentAmong(workspace, all).at(-1), own.at(-1)]
+  const [rejection, last] = [rejectionOf(workspace), own.at(-1)]
   const hint = prose`look with ${cliIn(subject)`diff`}, and then ${cliIn(subject)`approve`}`
-  if (holding?.verdict === 'rejected') {
-    const what = own.includes(holding)
-      ? `checkpoint ${holding.step}`
-      : 'these changes in the workspace that they came from'
-    throw refusal(`${holding.by} rejected ${what}${holding.comment ? ` (${holding.comment})` : ''}`, hint)
+  if (rejection) {
+    const { by, step, comment, inherited } = rejection
+    const what = inherited ? 'these changes in the workspace that they came from' : `checkpoint ${step}`
+    throw refusal(`${by} rejected ${what}${comment ? ` (${comment})` : ''}`, hint)
   }
   if (currentAmong(workspace, own).at(-1)?.verdict === 'approved') return openCommentNotices(workspace)
   if (!approved)
@@ -118,6 +117,15 @@ export function insistOnReview(workspace: Workspace, verb: Verb, conditions: Con
     isOutdated ? `the files have changed since checkpoint ${last.step} was approved` : 'nobody has approved it',
     hint,
   )
+}
+
+/** Returns the rejection that stops an apply or a commit, if there is one. */
+export function rejectionOf(workspace: Workspace): Preflight['rejection'] {
+  const own = reviewsIn(workspace, workspace.log)
+  const all = [...inheritedReviews(workspace), ...own].sort((a, b) => a.at.localeCompare(b.at))
+  const holding = currentAmong(workspace, all).at(-1)
+  if (holding?.verdict !== 'rejected') return undefined
+  return { by: holding.by, step: holding.step, comment: holding.comment, inherited: !own.includes(holding) }
 }
 
 /** Refuses if the workspace has changed since the caller saw the `stateId` in `state`. */

@@ -39,6 +39,9 @@ export {
   waitingFor,
 } from './obstacles.ts'
 export { evidenceHint, noSuchWorkspace, openByName } from './open.ts'
+export { resolveConflict, showConflict } from './preflight/conflicts.ts'
+export { gitReview } from './preflight/git-review.ts'
+export { preflight } from './preflight/preflight.ts'
 export { discard, restore } from './restore.ts'
 export { type Synced, sync } from './sync.ts'
 export { hasChanges, latestTurn, turnAt } from './turns.ts'

@@ -11,6 +11,7 @@ import { listChanges } from '../tree/changes.ts'
 import { ignoredIn } from '../tree/ignore.ts'
 import { PROJECT } from '../tree/layout.ts'
 import { hasConflictMarkers } from '../tree/merge-text.ts'
+import type { Conflict } from '../tree/merge-types.ts'
 import { type Entry, type Key, same, type Tree } from '../tree/tree.ts'
 import type { Workspace } from '../workspace/index.ts'
 import { conflictError } from './merging.ts'
@@ -19,27 +20,29 @@ import { conflictError } from './merging.ts'
 const MOST_READ = 64 * MiB
 const RESOLVE = 'resolve them in the workspace'
 
-/** Refuses if `offered` still has conflict markers. Every changed file is searched, since markers can be copied. */
-export function checkNoMarkers(workspace: Workspace, verb: 'apply' | 'commit', base: Tree, offered: Tree): void {
-  const { store, layout, workingState, subject } = workspace
+/** Lists the files of `offered` that still have conflict markers. Every changed file is searched, since markers can be copied. */
+export function markedFiles(workspace: Workspace, verb: 'apply' | 'commit', base: Tree, offered: Tree): Conflict[] {
+  const { store, layout, workingState } = workspace
   const marked = new Set(workingState.marked)
-  if (marked.size === 0) return
+  if (marked.size === 0) return []
   const isIgnored = ignoredIn(store, layout, offered)
   const isSource = (key: Key): boolean => isWithin(key, PROJECT) && !isIgnored(below(key, PROJECT), false)
-  const conflicts = listChanges(base, offered).filter(({ key }) =>
-    marked.has(key)
-      ? (verb === 'apply' || isSource(key)) && hasMarkers(store, offered.at(key))
-      : isSource(key) && hasMarkers(store, offered.at(key)) && !hasMarkers(store, base.at(key)),
-  )
+  return listChanges(base, offered)
+    .filter(({ key }) =>
+      marked.has(key)
+        ? (verb === 'apply' || isSource(key)) && hasMarkers(store, offered.at(key))
+        : isSource(key) && hasMarkers(store, offered.at(key)) && !hasMarkers(store, base.at(key)),
+    )
+    .map(({ key }) => ({ key }))
+}
+
+/** Refuses if `offered` still has conflict markers. */
+export function checkNoMarkers(workspace: Workspace, verb: 'apply' | 'commit', base: Tree, offered: Tree): void {
+  const { subject } = workspace
+  const conflicts = markedFiles(workspace, verb, base, offered)
   if (conflicts.length === 0) return
   const force = verb === 'apply' ? prose`, or take them as they are with ${cliIn(subject)`apply --force`}` : ''
-  throw conflictError(
-    workspace,
-    verb,
-    conflicts.map(({ key }) => ({ key })),
-    'left with conflict markers',
-    prose`${RESOLVE}${force}`,
-  )
+  throw conflictError(workspace, verb, conflicts, 'left with conflict markers', prose`${RESOLVE}${force}`)
 }
 
 export function markerNotices(workspace: Workspace): Notice[] {

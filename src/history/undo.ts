@@ -307,7 +307,8 @@ function sharedWithOthers({ log }: Workspace, slices: Logged<Changed>[]): Key[] 
 /** Whether undoing `step` comes to undoing a sync, or to redoing one. */
 function syncBehind(workspace: Workspace, step: number): 'undone' | 'redone' | undefined {
   const [started] = only(workspace.log.ofStep(step), 'started')
-  if (started?.kind === 'sync') return 'undone'
+  // A sync with a command resolved one conflict. Following leaves conflicts alone, so it would not redo that sync.
+  if (started?.kind === 'sync') return started.command ? undefined : 'undone'
   const inner =
     started?.kind === 'undo' && started.target !== undefined ? syncBehind(workspace, started.target) : undefined
   return inner && (inner === 'undone' ? 'redone' : 'undone')

@@ -17,8 +17,37 @@ export interface MergedText {
   conflicts: [number, number][]
 }
 
-/** A three-way merge by line. As in Git, edits conflict when they overlap or touch. */
+/** Lines that the two sides changed in different ways. Text has one byte in each character. */
+export interface Clash {
+  ours: string
+  theirs: string
+  /** Absent if the clash was read from conflict markers, which do not have the base. */
+  base?: string
+}
+
+/** A merged file is a list of these: text that merged cleanly, and the clashes between. */
+export type Piece = string | Clash
+
+/** A three-way merge by line, with conflict markers. */
 export function mergeText(base: Buffer, ours: Buffer, theirs: Buffer, theirName = 'host'): MergedText {
+  const { pieces, conflicts } = mergeLines(base, ours, theirs)
+  const newline = lineEndOf(ours) ?? lineEndOf(theirs) ?? lineEndOf(base) ?? '\n'
+  const texts = pieces.flatMap((piece) =>
+    typeof piece === 'string'
+      ? piece
+      : [CONFLICT_START, piece.ours, '=======', piece.theirs, `>>>>>>> ${theirName}`].map((text) =>
+          endLine(text, newline),
+        ),
+  )
+  return { bytes: Buffer.from(texts.join(''), 'latin1'), conflicts }
+}
+
+/** A three-way merge by line. As in Git, edits conflict when they overlap or touch. */
+export function mergeLines(
+  base: Buffer,
+  ours: Buffer,
+  theirs: Buffer,
+): { pieces: Piece[] } & Pick<MergedText, 'conflicts'> {
   const lines = splitLines(base)
   const hunks = [ours, theirs]
     .flatMap((side, index) => hunksBetween(lines, splitLines(side)).map((hunk) => ({ ...hunk, isOurs: index === 0 })))
@@ -34,16 +63,43 @@ export function mergeText(base: Buffer, ours: Buffer, theirs: Buffer, theirName 
   }
 
   const conflicts: MergedText['conflicts'] = []
-  const newline = lineEndOf(ours) ?? lineEndOf(theirs) ?? lineEndOf(base) ?? '\n'
-  const closed = (text: string): string => (text === '' || text.endsWith('\n') ? text : text + newline)
-  const resolved = regions.map(({ start, end, ...sides }) => {
+  const pieces: Piece[] = []
+  let [clean, at] = ['', 0]
+  for (const { start, end, ...sides } of regions) {
     const [mine, other] = [rewrite(lines, start, end, sides.ours), rewrite(lines, start, end, sides.theirs)]
-    if (sides.theirs.length === 0 || mine === other) return { start, end, lines: [mine] }
-    if (sides.ours.length === 0) return { start, end, lines: [other] }
-    conflicts.push([start + 1, Math.max(end, start + 1)])
-    return { start, end, lines: [CONFLICT_START, mine, '=======', other, `>>>>>>> ${theirName}`].map(closed) }
-  })
-  return { bytes: Buffer.from(rewrite(lines, 0, lines.length, resolved), 'latin1'), conflicts }
+    clean += lines.slice(at, start).join('')
+    at = end
+    if (sides.theirs.length === 0 || mine === other) clean += mine
+    else if (sides.ours.length === 0) clean += other
+    else {
+      conflicts.push([start + 1, Math.max(end, start + 1)])
+      pieces.push(clean, { ours: mine, theirs: other, base: lines.slice(start, end).join('') })
+      clean = ''
+    }
+  }
+  return { pieces: [...pieces, clean + lines.slice(at).join('')], conflicts }
+}
+
+/** Splits a file at the markers that `mergeText` wrote. Undefined if they were edited, or can be read in two ways. */
+export function readMarkers(bytes: Buffer): Piece[] | undefined {
+  const pieces: Piece[] = []
+  // Text alternates with the markers, so each conflict takes four of these parts.
+  const parts = bytes.toString('latin1').split(/(?<=^|\n)(<{7} workspace|>{7} \S+)\r?(?:\n|$)/)
+  for (let at = 0; at < parts.length; at += 4) {
+    const [clean = '', start, inside = '', end] = parts.slice(at, at + 4)
+    if (hasConflictMarkers(Buffer.from(clean, 'latin1'))) return undefined
+    pieces.push(clean)
+    if (start === undefined) break
+    const [ours = '', theirs, ...more] = inside.split(/(?<=^|\n)={7}\r?\n/)
+    if (start !== CONFLICT_START || !end?.startsWith('>') || theirs === undefined || more.length > 0) return undefined
+    pieces.push({ ours, theirs })
+  }
+  return pieces.length > 1 ? pieces : undefined
+}
+
+/** Adds a line end to text that lacks its last one. */
+export function endLine(text: string, newline: string): string {
+  return text === '' || text.endsWith('\n') ? text : text + newline
 }
 
 function rewrite(lines: string[], start: number, end: number, hunks: Hunk[]): string {
@@ -56,7 +112,7 @@ function rewrite(lines: string[], start: number, end: number, hunks: Hunk[]): st
   return text + lines.slice(at, end).join('')
 }
 
-function lineEndOf(bytes: Buffer): string | undefined {
+export function lineEndOf(bytes: Buffer): string | undefined {
   const at = bytes.indexOf('\n')
   if (at < 0) return undefined
   return bytes[at - 1] === 0x0d ? '\r\n' : '\n'

@@ -39,7 +39,7 @@ import { type Conditions, insistOnReview } from '../approvals.ts'
 import { checkNoContestedOperation, overridingOperations } from '../branches/contested-operation.ts'
 import { droppedOnHost, unstagedOnHost } from '../branches/dropped.ts'
 import { deliverBranches, hostOnOwnBranch } from '../branches/other-branch.ts'
-import { rebaseBranches, stoppedError } from '../branches/rebase.ts'
+import { rebaseBranches, type Stopped, stoppedError } from '../branches/rebase.ts'
 import { catchUpBase } from '../branches/relation.ts'
 import { withObjectsFrom } from '../branches/sides.ts'
 import { checkNoneTakenBack } from '../branches/taken-back.ts'
@@ -59,17 +59,32 @@ export interface ApplyOptions extends Conditions {
   parent?: number | undefined
 }
 
+/** What an apply has found so far. The caller passes it in, and so still has it if the apply refuses. */
+export interface Findings extends Pick<Applied, 'heldBack' | 'notices'> {
+  conflicts?: Conflict[]
+  /** The rebase of the workspace's commits, if Git could not finish it. */
+  stopped?: Stopped
+}
+
 /** Merges the workspace's pending changes, or those at `options.paths`, into the host's files. */
 export async function apply(workspace: Locked, caller: Caller, options: ApplyOptions): Promise<Applied> {
   if (!workspace.project.source.writer) throw needsProject('apply')
   await adoptLayoutAndCapture(workspace, { full: true })
-  return workspace.project.writing.run(() => applyPending(workspace, caller, options))
+  return workspace.project.writing.run(() => {
+    refreshBase(workspace)
+    const notices = insistOnReview(workspace, 'apply', options)
+    return applyPending(workspace, caller, options, { heldBack: [], notices })
+  })
 }
 
 /** Call while holding `Project.writing`, because another workspace's apply can change what is pending in this one. */
-async function applyPending(workspace: Locked, caller: Caller, options: ApplyOptions): Promise<Applied> {
-  refreshBase(workspace)
-  const notices = insistOnReview(workspace, 'apply', options)
+export async function applyPending(
+  workspace: Locked,
+  caller: Caller,
+  options: ApplyOptions,
+  found: Findings,
+): Promise<Applied> {
+  const { heldBack, notices } = found
   const { require = [] } = options
   const known = require.length > 0 ? (await workspace.reviewSummary(caller)).checks : []
   const required = requiredChecks(workspace, 'apply', known, require)
@@ -91,7 +106,7 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
   if (named.length === 0 && !workspace.log.started(options.parent ?? 0)?.session)
     notices.push(...leftOutside(workspace))
   if (named.length === 0 && options.parent === undefined) notices.push(...temporaryFileNotices(workspace, options))
-  const heldBack = showHeldBack(workspace, offer.heldBack)
+  heldBack.push(...showHeldBack(workspace, offer.heldBack))
   const nothing = { changes: [], git: [], heldBack, notices }
   if (!hasChanges(workspace, offer.tree) && required.length === 0) return nothing
 
@@ -126,7 +141,10 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
   if (!options.force) checkNoContestedOperation(workspace, 'apply', given)
   await checkNoneTakenBack(workspace, 'apply', given)
   const settled = await rebaseBranches(workspace, overridingOperations(workspace, given), options.force)
-  if ('failure' in settled) throw stoppedError(workspace, 'apply', settled)
+  if ('failure' in settled) {
+    found.stopped = settled
+    throw stoppedError(workspace, 'apply', settled)
+  }
   const { sides } = settled
   const isInProject = graft(offered, base, [OUTSIDE]).digest !== base.digest
   const apart = isInProject && !delivery && whyApart(workspace, sides)
@@ -138,6 +156,7 @@ async function applyPending(workspace: Locked, caller: Caller, options: ApplyOpt
   const merged = merge(sides.ours, sides.base)
   const conflicts = [...merged.conflicts, ...contested(base, offered)]
   if (conflicts.length > 0 && !options.force) {
+    found.conflicts = conflicts
     const remedy = conflicts.every(({ key }) => isOutside(key))
       ? prose`keep the host's version with ${cliIn(subject)`discard PATH`}`
       : prose`resolve it in the workspace with ${cliIn(subject)`sync --markers`}`

@@ -10,6 +10,7 @@ import { fileEndpoints } from './files.ts'
 import { historyEndpoints } from './history.ts'
 import { imageEndpoints } from './images.ts'
 import { ledgerEndpoints } from './ledger.ts'
+import { preflightEndpoints } from './preflight.ts'
 import { recordEndpoints } from './record.ts'
 import { ruleEndpoints } from './rules.ts'
 import { sessionEndpoints } from './sessions.ts'
@@ -38,6 +39,7 @@ export const ENDPOINTS = {
   ...historyEndpoints,
   ...imageEndpoints,
   ...ledgerEndpoints,
+  ...preflightEndpoints,
   ...recordEndpoints,
   ...ruleEndpoints,
   ...sessionEndpoints,

@@ -9,6 +9,7 @@ import { fileRoutes } from './files.ts'
 import { historyRoutes } from './history.ts'
 import { imageRoutes } from './images.ts'
 import { ledgerRoutes } from './ledger.ts'
+import { preflightRoutes } from './preflight.ts'
 import { recordRoutes } from './record.ts'
 import { ruleRoutes } from './rules.ts'
 import { sessionRoutes } from './sessions.ts'
@@ -29,6 +30,7 @@ export const ROUTES: Route[] = [
   ...workspaceRoutes,
   ...imageRoutes,
   ...historyRoutes,
+  ...preflightRoutes,
   ...evidenceRoutes,
   ...recordRoutes,
   ...commandRoutes,

@@ -9,9 +9,9 @@ import { useAim } from './pointer.ts'
 interface Props {
   action: Action
   needs: 'mayAct' | 'mayReview'
-  kind?: 'primary' | 'danger'
+  kind?: 'primary' | 'danger' | undefined
   /** The letter that opens its dialog. */
-  shortcut?: string
+  shortcut?: string | undefined
   isOff?: boolean
   /** Opens the dialog even for a deliberate click. */
   alwaysAsks?: boolean

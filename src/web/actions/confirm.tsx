@@ -21,7 +21,7 @@ export function Confirm({ action }: { action: Action }): JSX.Element {
   const onClose = (): void => ask(undefined)
   const confirm = (): void => {
     const dialog = button.current?.closest('dialog')
-    if (!dialog?.open) return
+    if (!dialog?.open || button.current?.form?.reportValidity() === false) return
     start(action, new FormData(button.current?.form ?? undefined))
     closeDialog(dialog, onClose)
   }

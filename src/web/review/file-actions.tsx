@@ -1,15 +1,17 @@
 // The buttons that apply or revert one file or folder.
 
 import type { JSX } from 'preact'
-import { useMemo } from 'preact/hooks'
+import { useContext, useMemo } from 'preact/hooks'
 import type { Action } from '../actions/action.ts'
 import { ActionButton } from '../actions/button.tsx'
 import { json } from '../api.ts'
 import { affectedBy, type Entry, pathsOf } from '../changes/entries.ts'
 import { Consequences } from '../changes/tally.tsx'
-import { Name } from '../parts.tsx'
+import { Badge, Name } from '../parts.tsx'
+import { ForecastContext, isStopped, narrowedTo } from '../preflight/forecast.ts'
+import { PathWarnings } from '../preflight/warnings.tsx'
 import { useScene } from '../scene.ts'
-import { outcomeOf } from './outcome.ts'
+import { runApply } from './outcome.ts'
 
 /** The Revert and Apply buttons for one entry. They are off until its patch has loaded and `state` is known. */
 export function FileActions({ entry, state }: { entry: Entry; state: string | undefined }): JSX.Element {
@@ -18,6 +20,9 @@ export function FileActions({ entry, state }: { entry: Entry; state: string | un
   const [paths, affected] = useMemo(() => [pathsOf(entry), affectedBy(entry)], [entry])
   // A directory can hold changes that have other rows, and the user has to see those before they go along.
   const alwaysAsks = entry.folder !== undefined && affected.length > entry.folder.changes.length
+  const whole = useContext(ForecastContext).preflight.value
+  const preflight = useMemo(() => whole && narrowedTo(whole, paths), [whole, paths])
+  const hasWarning = preflight !== undefined && (isStopped(preflight) || preflight.heldBack.length > 0)
   const isShown = state !== undefined
   const canApply = isShown && workspace.project !== null && !entry.path.startsWith('/')
   const seen = `${entry.key} ${state}`
@@ -37,9 +42,10 @@ export function FileActions({ entry, state }: { entry: Entry; state: string | un
           <Name of={workspace.project ?? ''} />. You can undo that.
         </p>
         {entry.folder && <Consequences changes={affected} deletes="deleted" from="your project" />}
+        {preflight && <PathWarnings preflight={preflight} />}
       </>
     ),
-    run: async () => outcomeOf(workspace.id, await json(`POST ${base}/apply`, { paths, state })),
+    run: () => runApply(workspace.id, { paths, state }),
   }
   const revert: Action = {
     label: 'Revert',
@@ -64,8 +70,16 @@ export function FileActions({ entry, state }: { entry: Entry; state: string | un
   }
   return (
     <>
+      {preflight && preflight.conflicts.length > 0 && <Badge tone="bad">conflict</Badge>}
+      {preflight && preflight.heldBack.length > 0 && <Badge tone="doubt">held back</Badge>}
       <ActionButton needs="mayAct" shortcut="x" isOff={!isShown} alwaysAsks={alwaysAsks} action={revert} />
-      <ActionButton needs="mayReview" shortcut="a" isOff={!canApply} alwaysAsks={alwaysAsks} action={apply} />
+      <ActionButton
+        needs="mayReview"
+        shortcut="a"
+        isOff={!canApply}
+        alwaysAsks={alwaysAsks || hasWarning}
+        action={apply}
+      />
     </>
   )
 }

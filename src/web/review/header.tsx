@@ -1,11 +1,13 @@
 // The top of the Review tab: the goal, badges for how the work stands, and the buttons that act on all of it.
 
 import type { JSX } from 'preact'
+import { useContext } from 'preact/hooks'
 import { printable } from '../../model/text.ts'
-import { abridge, count } from '../../model/units.ts'
+import { count } from '../../model/units.ts'
 import { CHECK_TONES, type ReviewSummary } from '../../protocol/record.ts'
 import { ActionButton } from '../actions/button.tsx'
 import { Badge } from '../parts.tsx'
+import { ForecastContext, isStopped } from '../preflight/forecast.ts'
 import { useScene } from '../scene.ts'
 import { applyAllAction } from './apply-all.tsx'
 import { Goal } from './goal.tsx'
@@ -14,7 +16,11 @@ import { Verdict, verdictAction } from './verdict.tsx'
 export function Header({ standing }: { standing: ReviewSummary }): JSX.Element {
   const { workspace, go } = useScene()
   const applied = standing.changes.filter((change) => change.applied).length
-  const canApply = workspace.project !== null && standing.changes.length - applied + standing.git.length > 0
+  const forecast = useContext(ForecastContext)
+  const { preflight, git } = forecast
+  // The summary also lists Git's changes that were applied already.
+  const canApply =
+    workspace.project !== null && standing.changes.length - applied + (git.value ?? standing.git).length > 0
   return (
     <div class="summary">
       <div class="grow">
@@ -33,7 +39,6 @@ export function Header({ standing }: { standing: ReviewSummary }): JSX.Element {
           ))}
           {standing.outside.length > 0 && <Badge tone="doubt">{standing.outside.length} outside the project</Badge>}
           {standing.imported && <Badge tone="doubt">imported</Badge>}
-          {gitWords(standing) && <Badge>git: {gitWords(standing)}</Badge>}
           {applied > 0 && <Badge>{count(applied, 'file')} applied</Badge>}
         </div>
       </div>
@@ -53,21 +58,13 @@ export function Header({ standing }: { standing: ReviewSummary }): JSX.Element {
         />
         <ActionButton
           needs="mayReview"
-          kind="primary"
+          kind={preflight.value && isStopped(preflight.value) ? undefined : 'primary'}
           shortcut="A"
           alwaysAsks
           isOff={!canApply}
-          action={applyAllAction(workspace, standing)}
+          action={applyAllAction(workspace, standing, forecast)}
         />
       </div>
     </div>
   )
-}
-
-function gitWords({ git }: ReviewSummary): string {
-  const names = git.flatMap(({ refs, files, path }) => [
-    ...refs.map(({ name }) => name.replace(/^refs\/(heads\/)?/, '')),
-    ...files.map((file) => `${path}/${file}`),
-  ])
-  return printable(abridge(names, 3))
 }

@@ -1,9 +1,28 @@
-// What the page says after an apply.
+// Runs an apply, and words its outcome for the page.
 
 import { countChanges } from '../../model/change-order.ts'
+import { PawlError } from '../../model/errors.ts'
 import { printable } from '../../model/text.ts'
+import { sourceOf } from '../../model/wording.ts'
 import type { Applied } from '../../protocol/api.ts'
 import type { Outcome } from '../actions/action.ts'
+import { json } from '../api.ts'
+
+export async function runApply(
+  workspace: number,
+  request: { state: string | undefined; paths?: string[]; force?: boolean },
+): Promise<Outcome> {
+  try {
+    return outcomeOf(workspace, await json(`POST /workspaces/${workspace}/apply`, request))
+  } catch (error) {
+    if (!(error instanceof PawlError && error.code === 'conflict' && error.paths?.length)) throw error
+    // The daemon's hint is for the CLI, and the page has buttons for the same.
+    throw new PawlError('conflict', sourceOf(error, 'message'), {
+      hint: 'Resolve it above the list of files.',
+      cause: error,
+    })
+  }
+}
 
 export function outcomeOf(workspace: number, { step, changes, heldBack, notices }: Applied): Outcome {
   const remarks = [

@@ -1,0 +1,70 @@
+// Loads what an apply would run into, and shares it with the buttons that apply.
+import { createContext } from 'preact'
+import { useEffect, useState } from 'preact/hooks'
+import type { GitReview, Preflight } from '../../protocol/preflight.ts'
+import type { ReviewSummary } from '../../protocol/record.ts'
+import { json } from '../api.ts'
+import { type Loaded, useLoad } from '../hooks.ts'
+import { useScene } from '../scene.ts'
+
+/** The dry run holds the workspace's lock, for longer if much is pending. It waits so that diffs can load first. */
+const WAIT_MS = 150
+const WAIT_PER_CHANGE_MS = 0.2
+
+export interface Forecast {
+  preflight: Loaded<Preflight | undefined>
+  git: Loaded<GitReview[]>
+}
+
+export const ForecastContext = createContext<Forecast>({ preflight: {}, git: {} })
+
+export function useForecast(standing: ReviewSummary): Forecast {
+  const { workspace } = useScene()
+  const base = `/workspaces/${workspace.id}` as const
+  const hasWork =
+    workspace.project !== null && (standing.git.length > 0 || standing.changes.some(({ applied }) => !applied))
+  // The summary is loaded again whenever the workspace or the host may have changed.
+  const due = useThrottled(standing.at, WAIT_MS + WAIT_PER_CHANGE_MS * standing.changes.length)
+  const preflight = useLoad(`${base} ${hasWork}`, due, async () =>
+    hasWork && due ? json(`GET ${base}/preflight`) : undefined,
+  )
+  const git = useLoad(base, standing.git.length > 0 && standing.state, async () =>
+    standing.git.length > 0 ? json(`GET ${base}/git`) : [],
+  )
+  return { preflight, git }
+}
+
+/** Whether an apply of the whole project would refuse. */
+export function isStopped(preflight: Preflight): boolean {
+  const { rejection, rebase, refusal } = preflight
+  return blockingConflicts(preflight).length > 0 || Boolean(rejection || rebase || refusal)
+}
+
+/** The conflicts that stop an apply of the whole project. It never gets to those of held-back changes. */
+export function blockingConflicts({ conflicts, heldBack }: Preflight): Preflight['conflicts'] {
+  return conflicts.filter(({ path }) => !heldBack.some((held) => isWithin(path, held.path)))
+}
+
+/** Keeps what is about `paths`, or about a path above or below one of them. */
+export function narrowedTo({ rejection, conflicts, heldBack }: Preflight, paths: string[]): Preflight {
+  const bare = paths.map((path) => path.replace(/\/$/, ''))
+  const touches = (item: { path: string }): boolean =>
+    bare.some((path) => isWithin(item.path, path) || isWithin(path, item.path))
+  return { rejection, conflicts: conflicts.filter(touches), heldBack: heldBack.filter(touches), notices: [] }
+}
+
+function isWithin(path: string, directory: string): boolean {
+  return path === directory || path.startsWith(`${directory}/`)
+}
+
+/** Follows `value` after `ms`. Changes that come meanwhile do not put that off, so a busy workspace is not starved. */
+function useThrottled<T>(value: T, ms: number): T | undefined {
+  const [followed, setFollowed] = useState<T>()
+  const [latest] = useState({ value })
+  latest.value = value
+  useEffect(() => {
+    const timer = followed === value ? undefined : setTimeout(() => setFollowed(latest.value), ms)
+    return () => clearTimeout(timer)
+  }, [followed, followed === value])
+  return followed
+}

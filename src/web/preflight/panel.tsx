@@ -1,0 +1,22 @@
+// The part of the Review tab that says what an apply would run into, and what it would do in Git.
+import type { JSX } from 'preact'
+import { useContext } from 'preact/hooks'
+import { printable } from '../../model/text.ts'
+import { ForecastContext } from './forecast.ts'
+import { GitChanges } from './git.tsx'
+import { Obstacles } from './obstacles.tsx'
+
+export function PreflightPanel({ state }: { state: string }): JSX.Element {
+  const { preflight, git } = useContext(ForecastContext)
+  // The page already says when it cannot reach the daemon.
+  const error = [preflight.error, git.error].find((each) => each && each.code !== 'unavailable')
+  return (
+    <section class="preflight" aria-label="Before you apply">
+      {error && <p class="finding doubt">Cannot tell what an apply would do: {printable(error.message)}</p>}
+      {preflight.value && <Obstacles preflight={preflight.value} state={state} />}
+      {git.value?.map((repository) => (
+        <GitChanges key={repository.path} repository={repository} />
+      ))}
+    </section>
+  )
+}
