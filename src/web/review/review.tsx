@@ -1,9 +1,13 @@
 // The Review tab: the pending changes, with buttons to approve, reject, apply and revert them.
 
 import type { JSX } from 'preact'
-import { useMemo } from 'preact/hooks'
+import { useEffect, useMemo, useState } from 'preact/hooks'
 import type { ReviewSummary } from '../../protocol/record.ts'
 import { Changes } from '../changes/changes.tsx'
+import type { Target } from '../changes/target.ts'
+import { useComments } from '../comments/comments.ts'
+import { CommentCount, CommentsOutsideDiff, commentSlots } from '../comments/in-diff.tsx'
+import { CommentList } from '../comments/list.tsx'
 import { Empty } from '../parts.tsx'
 import { ForecastContext, useForecast } from '../preflight/forecast.ts'
 import { PreflightPanel } from '../preflight/panel.tsx'
@@ -11,8 +15,11 @@ import { useScene } from '../scene.ts'
 import { FileActions } from './file-actions.tsx'
 import { Header } from './header.tsx'
 
-export function Review({ standing }: { standing: ReviewSummary }): JSX.Element {
-  const { workspace } = useScene()
+export function Review({ standing: latest }: { standing: ReviewSummary }): JSX.Element {
+  const { workspace, mayReview } = useScene()
+  const [comments, standing] = useComments(latest)
+  const [target, setTarget] = useState<Target>()
+  useEffect(() => setTarget(undefined), [target])
   const forecast = useForecast(standing)
   const gitFiles = forecast.git.value?.flatMap(({ files }) => files) ?? []
   const pending = useMemo(
@@ -24,12 +31,17 @@ export function Review({ standing }: { standing: ReviewSummary }): JSX.Element {
       <div class="review">
         <Header standing={standing} />
         <PreflightPanel state={standing.state} />
+        <CommentList comments={comments} pending={pending} onGo={setTarget} />
         {pending.length > 0 ? (
           <Changes
             workspace={workspace.id}
             changes={pending}
             version={standing.state}
             actions={(entry, shown) => <FileActions entry={entry} state={entry.change ? shown : standing.state} />}
+            patchSlots={(entry) => commentSlots(comments, entry, mayReview)}
+            abovePatch={(entry, patch) => <CommentsOutsideDiff comments={comments} entry={entry} patch={patch} />}
+            marks={(entry) => <CommentCount comments={comments} entry={entry} />}
+            target={target}
           />
         ) : (
           <Empty title="No files are pending">
