@@ -6,6 +6,8 @@ import { useLayoutEffect, useState } from 'preact/hooks'
 const SETTLE_MS = 500
 /** Clicks that are this close together, in pixels, are on the same spot. A hand wobbles between clicks. */
 const SAME_SPOT = 24
+/** A finger cannot move between taps as a pointer does. So after a pause this long, a tap counts as aimed anew. */
+const TAP_PAUSE_MS = 1000
 
 /**
  * - `aimed`: the pointer was moved to a button that had settled.
@@ -35,6 +37,7 @@ const moveChecks = new Set<() => void>()
 export function watchPointer(): void {
   const isOnLastSpot = (event: MouseEvent): boolean => lastSpot !== undefined && isOn(lastSpot, event)
   const onDown = (event: PointerEvent): void => {
+    if (event.pointerType === 'touch' && event.timeStamp - press.at > TAP_PAUSE_MS) lastSpot = undefined
     press = { at: event.timeStamp, isOnLastSpot: isOnLastSpot(event) }
     lastSpot = { x: event.clientX, y: event.clientY }
   }
