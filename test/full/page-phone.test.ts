@@ -42,7 +42,9 @@ async function faintTexts(page) {
 
 test('on a phone, every view fits and can be read, and a review goes from a question to an apply', async () => {
   const box = new Playground(`${REPOSITORY}; echo A=1 > .env`)
-  box.inside('seq 200 > lib/alpha; echo two > lib/beta; rm numbers; echo new > new; echo Tip. | pawl note --source ingested memory/tip.md')
+  box.inside(
+    'seq 200 > lib/alpha; echo two > lib/beta; rm numbers; echo new > new; echo Tip. | pawl note --source ingested memory/tip.md',
+  )
   box.ok('check', 'unit', '--', 'cat', 'lib/beta')
   box.pawl('check', 'lint', '--', 'false')
   box.ok('run', '--detach', 'node', '-e', COUNTER)
