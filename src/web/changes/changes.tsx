@@ -1,16 +1,17 @@
 // Changed files on the left, and the chosen one's diff on the right.
 import type { ComponentChildren, JSX } from 'preact'
-import { useLayoutEffect, useMemo, useState } from 'preact/hooks'
+import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks'
 import { groupChanges } from '../../model/change-order.ts'
 import { count } from '../../model/units.ts'
 import type { Change } from '../../protocol/api.ts'
 import { patchOf } from '../api.ts'
 import { useLoad } from '../hooks.ts'
 import { useKeys } from '../keyboard.ts'
-import { Await, Badge, Empty, Filter, Name } from '../parts.tsx'
+import { Await, Badge, Button, Empty, Filter, Name } from '../parts.tsx'
 import { neighbour, Rows } from '../rows.tsx'
 import { type Entry, entriesOf, entryOf, matching, pathsOf, unfolded } from './entries.ts'
 import { FileRow } from './file-row.tsx'
+import { Pager } from './pager.tsx'
 import { Patch, type PatchSlots } from './patch.tsx'
 import { Tally } from './tally.tsx'
 import type { Target } from './target.ts'
@@ -49,10 +50,18 @@ export function Changes({ workspace, changes, step, version, actions, target, ..
   }, [entries, choice])
   const entry = entries[at]
   const choose = (next: Entry | undefined): void => next && setChoice({ key: next.key, at: entries.indexOf(next) })
+  // On a narrow screen the diff is below the list, and may be out of sight.
+  const diff = useRef<HTMLElement>(null)
+  const reveal = (): void => diff.current?.scrollIntoView({ block: 'nearest' })
+  const move = (by: number): void => {
+    choose(neighbour(entries, at, by))
+    reveal()
+  }
   const open = (next: Entry): void => {
     choose(next)
     if (next.folder)
       setOpened(new Set(next.isOpen ? [...opened].filter((key) => key !== next.key) : [...opened, next.key]))
+    else reveal()
   }
   useLayoutEffect(() => {
     if (!target) return
@@ -60,8 +69,9 @@ export function Changes({ workspace, changes, step, version, actions, target, ..
     if (folder) setOpened(new Set([...opened, folder.key]))
     setFilter('')
     setChoice({ key: entryOf(target.change).key, at, isLine: target.isLine })
+    reveal()
   }, [target])
-  useKeys({ n: () => choose(neighbour(entries, at, 1)), p: () => choose(neighbour(entries, at, -1)) })
+  useKeys({ n: () => move(1), p: () => move(-1) })
   const patch = useLoad(
     `${workspace} ${step} ${entry?.key}`,
     version,
@@ -78,7 +88,7 @@ export function Changes({ workspace, changes, step, version, actions, target, ..
           {(each) => <FileRow entry={each}>{slots.marks?.(each)}</FileRow>}
         </Rows>
       </section>
-      <section class="diff" aria-label="The chosen file">
+      <section ref={diff} class="diff" aria-label="The chosen file">
         {entry ? (
           <header>
             <span class="grow whole-path">
@@ -112,9 +122,10 @@ export function Changes({ workspace, changes, step, version, actions, target, ..
         {entry?.folder && (
           <Empty title={`${count(entry.folder.changes.length, 'file')} ${entry.folder.kind} in here`}>
             {entry.folder.place === 'ignored' && 'Git ignores them. '}
-            Enter {entry.isOpen ? 'folds' : 'unfolds'} them.
+            <Button onPress={() => open(entry)}>{entry.isOpen ? 'Fold' : 'Unfold'} them</Button>
           </Empty>
         )}
+        {entries.length > 1 && <Pager at={at} total={entries.length} onMove={move} />}
       </section>
     </div>
   )
