@@ -1,5 +1,5 @@
 // Buttons below the diff that lead to the other files. They show on a narrow screen, where the list is out of sight.
-import type { JSX } from 'preact'
+import type { JSX, TargetedMouseEvent } from 'preact'
 
 interface Props {
   /** The index of the chosen row. */
@@ -9,7 +9,7 @@ interface Props {
 }
 
 export function Pager({ at, total, onMove }: Props): JSX.Element {
-  const showList = ({ currentTarget }: JSX.TargetedMouseEvent<HTMLElement>): void =>
+  const showList = ({ currentTarget }: TargetedMouseEvent<HTMLElement>): void =>
     currentTarget.closest('.panel')?.scrollTo({ top: 0 })
   return (
     <nav class="pager" aria-label="Other files">
