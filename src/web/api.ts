@@ -47,8 +47,9 @@ export async function patchOf(
   workspace: number,
   paths: string[],
   step: string | undefined,
+  from?: string,
 ): Promise<{ text: string; state: string; versions(): Promise<FilePair[]> }> {
-  const query = { paths, step, brief: true }
+  const query = { paths, step, from, brief: true }
   const response = await bytes(`POST /workspaces/${workspace}/diff`, query)
   return {
     text: decode(new Uint8Array(await response.arrayBuffer())),

@@ -6,6 +6,7 @@ import { useMemo, useRef } from 'preact/hooks'
 import type { Question } from '../protocol/api.ts'
 import { CHECK_TONES } from '../protocol/record.ts'
 import { json } from './api.ts'
+import { Forks } from './forks/forks.tsx'
 import { Graph } from './graph/graph.tsx'
 import { familyOf } from './graph/layout.ts'
 import { Outlines } from './graph/outlines.ts'
@@ -37,6 +38,8 @@ export function WorkspacePage({ all, place, questions, beat }: Props): JSX.Eleme
   const { workspace, version, go } = useScene()
   const base = `/workspaces/${workspace.id}` as const
   const family = useMemo(() => familyOf(workspace, all), [workspace, all])
+  const wholeFamily = useMemo(() => familyOf(workspace, all, all.length), [workspace, all])
+  const forkCount = wholeFamily.filter(({ forkedFrom }) => forkedFrom).length
   const [outlines, wasBusy] = [useMemo(() => new Outlines(), []), useRef(false)]
   const pulse = usePulse(wasBusy.current, WHILE_BUSY_MS)
   const history = useLoad(base, `${beat} ${pulse} ${family.map(({ id }) => id)}`, () =>
@@ -81,6 +84,7 @@ export function WorkspacePage({ all, place, questions, beat }: Props): JSX.Eleme
     { id: 'terminals', title: 'Terminals', count: own?.steps.filter(isLive).length, tone: 'live' as const },
     { id: 'previews', title: 'Previews' },
     { id: 'access', title: 'Access' },
+    ...(forkCount > 0 ? [{ id: 'forks', title: 'Forks', count: forkCount }] : []),
     ...(owner ? [{ id: 'step', title: number > 0 ? `Step ${number}` : 'Start' }] : []),
   ]
   const isNarrow = useIsNarrow()
@@ -106,6 +110,7 @@ export function WorkspacePage({ all, place, questions, beat }: Props): JSX.Eleme
     ),
     previews: () => <Previews key={base} />,
     access: () => <Access />,
+    forks: () => <Forks key={base} family={wholeFamily} version={`${beat} ${pulse}`} />,
     step: () =>
       owner && (
         <StepView owner={owner} number={number} version={`${step?.endedAt ?? pulse} ${step?.undone} ${step?.names}`} />

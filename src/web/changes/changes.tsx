@@ -21,6 +21,8 @@ interface Props {
   changes: Change[]
   /** The step that made the changes. Without it, they are the pending changes. */
   step?: number
+  /** Compares the workspace's present files with this checkpoint or other workspace instead. */
+  from?: string
   version: unknown
   /** Renders the buttons for the chosen entry. `state` is the workspace state that the patch on the screen shows. */
   actions?(entry: Entry, state: string | undefined): ComponentChildren
@@ -33,7 +35,7 @@ interface Props {
   target?: Target | undefined
 }
 
-export function Changes({ workspace, changes, step, version, actions, target, ...slots }: Props): JSX.Element {
+export function Changes({ workspace, changes, step, from, version, actions, target, ...slots }: Props): JSX.Element {
   const [filter, setFilter] = useState('')
   const [opened, setOpened] = useState<ReadonlySet<string>>(new Set())
   const [choice, setChoice] = useState<{ key: string; at: number; isLine?: Target['isLine'] }>({ key: '', at: 0 })
@@ -73,9 +75,9 @@ export function Changes({ workspace, changes, step, version, actions, target, ..
   }, [target])
   useKeys({ n: () => move(1), p: () => move(-1) })
   const patch = useLoad(
-    `${workspace} ${step} ${entry?.key}`,
+    `${workspace} ${step} ${from} ${entry?.key}`,
     version,
-    async () => entry?.change && patchOf(workspace, pathsOf(entry), step?.toString()),
+    async () => entry?.change && patchOf(workspace, pathsOf(entry), step?.toString(), from),
   )
   return (
     <div class="split">

@@ -35,7 +35,7 @@ export interface Line {
  * Returns the workspaces to draw, oldest first: the chosen one, its ancestors, and the newest of the others that share
  * an ancestor with it.
  */
-export function familyOf<T extends WorkspaceInfo>(chosen: T, all: T[]): T[] {
+export function familyOf<T extends WorkspaceInfo>(chosen: T, all: T[], most = MOST_BRANCHES): T[] {
   const parents = new Map(all.map(({ id, forkedFrom }) => [id, forkedFrom?.id]))
   const line = (id: number | undefined): number[] => (id === undefined ? [] : [id, ...line(parents.get(id))])
   const own = line(chosen.id)
@@ -43,7 +43,7 @@ export function familyOf<T extends WorkspaceInfo>(chosen: T, all: T[]): T[] {
   const nearness = ({ id }: T): number => (own.includes(id) ? Number.MAX_SAFE_INTEGER - own.indexOf(id) : id)
   return kin
     .sort((a, b) => nearness(b) - nearness(a))
-    .slice(0, MOST_BRANCHES)
+    .slice(0, most)
     .sort((a, b) => a.id - b.id)
 }
 
