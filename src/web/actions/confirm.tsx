@@ -6,7 +6,7 @@ import { isConfirmKey } from '../keyboard.ts'
 import { closeDialog, Dialog } from '../parts.tsx'
 import { useScene } from '../scene.ts'
 import type { Action } from './action.ts'
-import { useAim } from './pointer.ts'
+import { useAim, wasTap } from './pointer.ts'
 
 /**
  * Asks the user to confirm the action that was on the screen when the dialog opened. The daemon refuses the action if
@@ -43,7 +43,8 @@ export function Confirm({ action }: { action: Action }): JSX.Element {
     const aim = aimOf(event)
     // Keys are stopped above, so a click without a pointer comes from a screen reader or the like.
     if (aim === 'aimed' || aim === 'no-pointer') confirm()
-    else if (aim === 'doubtful') setAdvice('Move the pointer and click again.')
+    else if (aim === 'doubtful')
+      setAdvice(wasTap() ? 'Wait a second and tap again.' : 'Move the pointer and click again.')
   }
 
   const footer = (

@@ -29,7 +29,7 @@ let lastSpot: Spot | undefined
 let pointer: Spot | undefined
 /** The buttons that appeared or slid under the pointer, each with the pointer's position then, until it moves away. */
 const cameUnder = new Map<RefObject<HTMLElement | null>, Spot>()
-let press = { at: 0, isOnLastSpot: false }
+let press = { at: 0, isOnLastSpot: false, isTap: false }
 /** For each button that uses `useAim`, a function that checks whether it has moved. They run when the DOM changes. */
 const moveChecks = new Set<() => void>()
 
@@ -37,8 +37,9 @@ const moveChecks = new Set<() => void>()
 export function watchPointer(): void {
   const isOnLastSpot = (event: MouseEvent): boolean => lastSpot !== undefined && isOn(lastSpot, event)
   const onDown = (event: PointerEvent): void => {
-    if (event.pointerType === 'touch' && event.timeStamp - press.at > TAP_PAUSE_MS) lastSpot = undefined
-    press = { at: event.timeStamp, isOnLastSpot: isOnLastSpot(event) }
+    const isTap = event.pointerType === 'touch'
+    if (isTap && event.timeStamp - press.at > TAP_PAUSE_MS) lastSpot = undefined
+    press = { at: event.timeStamp, isOnLastSpot: isOnLastSpot(event), isTap }
     lastSpot = { x: event.clientX, y: event.clientY }
   }
   const onMove = (event: PointerEvent): void => {
@@ -100,6 +101,11 @@ export function useAim(
     return wasSettled && !press.isOnLastSpot && !cameUnder.has(button) ? 'aimed' : 'doubtful'
   }
   return { isSettled, aimOf }
+}
+
+/** Whether the latest press was made with a finger. */
+export function wasTap(): boolean {
+  return press.isTap
 }
 
 function isOn({ x, y }: Spot, { clientX, clientY }: MouseEvent): boolean {
