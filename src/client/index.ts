@@ -7,8 +7,11 @@ export { PawlError } from '../model/errors.ts'
 export type { Role } from '../model/roles.ts'
 export type {
   Applied,
+  Blame,
   Change,
   Effect,
+  Hunk,
+  HunkChoice,
   Moved,
   Notice,
   ProcessInfo,

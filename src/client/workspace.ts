@@ -4,10 +4,13 @@ import { parseSize } from '../model/units.ts'
 import type { Preserved } from '../protocol/api.ts'
 import {
   type Applied,
+  type Blame,
   type Change,
   type Committed,
   type EngineName,
   type Forward,
+  type Hunk,
+  type HunkChoice,
   LATEST,
   type Moved,
   type Named,
@@ -50,6 +53,13 @@ export interface Conditions {
   approved?: boolean | undefined
   /** The `state` of the report that you read. The call is refused if the files have changed since. */
   state?: string | undefined
+}
+
+/** Which pending changes to apply or discard, by default all. */
+export interface Selection {
+  paths?: string[]
+  /** Only these, from `hunks()`. An empty list selects nothing. */
+  hunks?: HunkChoice[] | undefined
 }
 
 /** Options for a new workspace. For a fork, they are added to what its parent has. */
@@ -263,6 +273,16 @@ export class Workspace extends Evidence {
     return this.#link.post('diff', { ...diffQuery(options), format: 'changes' }) as Promise<Change[]>
   }
 
+  /** Lists the pending changes as hunks. Give some of them to `apply` or `discard`, with the same `paths`. */
+  hunks(options: { paths?: string[] } = {}): Promise<Hunk[]> {
+    return this.#link.post('hunks', options)
+  }
+
+  /** Finds the steps and prompts that made a file's pending change, and each of its hunks. */
+  blame(path: string): Promise<Blame> {
+    return this.#link.post('blame', { path })
+  }
+
   checkpoint(name: string, options: { delete?: boolean | undefined } = {}): Promise<Named> {
     if (!options.delete) return this.#link.post('checkpoints', { name })
     return this.#link.delete(`checkpoints/${segment('checkpoint', name)}`)
@@ -284,8 +304,8 @@ export class Workspace extends Evidence {
     return this.#link.post('restore', { checkpoint: String(checkpoint), ...options })
   }
 
-  discard(options: { paths?: string[] } = {}): Promise<Moved> {
-    return this.#link.post('discard', options)
+  discard(options: Selection = {}): Promise<Moved> {
+    return this.#link.post('discard', { ...options, hunks: choicesOf(options) })
   }
 
   sync(options: { markers?: boolean | undefined } = {}): Promise<Moved> {
@@ -293,9 +313,9 @@ export class Workspace extends Evidence {
   }
 
   apply(
-    options: Conditions & { paths?: string[]; dryRun?: boolean | undefined; force?: boolean | undefined } = {},
+    options: Conditions & Selection & { dryRun?: boolean | undefined; force?: boolean | undefined } = {},
   ): Promise<Applied> {
-    return this.#link.post('apply', options)
+    return this.#link.post('apply', { ...options, hunks: choicesOf(options) })
   }
 
   commit(
@@ -369,6 +389,11 @@ export class Workspace extends Evidence {
   ): Promise<Removal> {
     return this.#link.delete('', options)
   }
+}
+
+/** Leaves out the text of each hunk, which the daemon does not need. */
+function choicesOf({ hunks }: Selection): HunkChoice[] | undefined {
+  return hunks?.map(({ path, pathBase64, header, version }) => ({ path, pathBase64, header, version }))
 }
 
 /** @internal */

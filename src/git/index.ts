@@ -11,4 +11,4 @@ export {
   withHistories,
 } from './histories.ts'
 export { endingAs, supplyObjects, transferObjects, withObjectsOf } from './objects.ts'
-export { type Rewritten, withoutChangesTo } from './rewrite.ts'
+export { type Reversal, type Rewritten, stagedWithout, type TreeEntry, withoutChangesTo } from './rewrite.ts'

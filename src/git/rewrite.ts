@@ -6,6 +6,7 @@ import { type BytePath, byteOrder, child, segments } from '../model/paths.ts'
 import { type Git, linesOf } from './git.ts'
 
 const TREE_MODE = '40000'
+const FILE_MODE = /^100/
 const SIGNATURE = /^gpgsig(-sha256)? .*\n( .*\n)*/gm
 
 export interface Rewritten {
@@ -15,22 +16,44 @@ export interface Rewritten {
   files: Map<BytePath, Buffer>
   /** Whether the first tip still differs from `since` at one of the paths. */
   hasChangesLeft: boolean
+  /** Whether a commit keeps a part that was to go, because it is tangled with changes that stay. */
+  isTangled: boolean
 }
 
-interface TreeEntry {
+/** Says what to take out of a file of whose change only a part goes. */
+export interface Reversal {
+  hasMode: boolean
+  /** Set if no change to the content stays. */
+  hasAllContent: boolean
+  /** Returns a version of the file without that part, or undefined if it cannot be taken out. Both are latin1. */
+  revert(content: string): string | undefined
+}
+
+export interface TreeEntry {
   mode: string
   id: string
 }
 
-/** Rewrites the commits that lead to `tips` but to none of `kept`, so that they leave `paths` as their parents have them. */
+interface Range {
+  tips: [string, ...string[]]
+  kept: string[]
+  since: string | undefined
+}
+
+/**
+ * Rewrites the commits that lead to `tips` but to none of `kept`, so that they leave `paths` as their parents have them.
+ * A path that is in `reversals` loses only that part of its changes.
+ */
 export async function withoutChangesTo(
   git: Git,
   paths: BytePath[],
-  { tips, kept, since }: { tips: [string, ...string[]]; kept: string[]; since: string | undefined },
+  { tips, kept, since }: Range,
+  reversals = new Map<BytePath, Reversal>(),
 ): Promise<Rewritten> {
   const [tip] = tips
   const objects = new Objects(git, tip.length / 2)
   const commits = new Map<string, string>()
+  let isTangled = false
   const input = `${[...tips, ...kept.map((id) => `^${id}`)].join('\n')}\n`
   const order = ['rev-list', '--topo-order', '--reverse', '--parents', '--ignore-missing', '--stdin']
   for (const line of linesOf(await git(order, { input }))) {
@@ -39,12 +62,19 @@ export async function withoutChangesTo(
     const [before, after] = [await objects.treesOf(parents), await objects.treesOf(newParents)]
     const [own = ''] = await objects.treesOf([id])
     let tree = own
-    for (const names of paths.map(segments)) {
+    for (const path of paths) {
+      const [names, reversal] = [segments(path), reversals.get(path)]
       const ids = await Promise.all([own, ...before].map(async (each) => (await objects.at(each, names))?.id))
       const source = ids.indexOf(ids[0], 1) - 1
       // A merge that blends two versions keeps the blend, because one side may be someone else's work.
-      if (source < 0 && parents.length > 1) continue
-      const wanted = await objects.at(after[Math.max(source, 0)], names)
+      if (source < 0 && parents.length > 1 && !reversal) continue
+      let wanted = await objects.at(after[Math.max(source, 0)], names)
+      if (reversal) {
+        const entry = await objects.at(own, names)
+        const reverted = entry && (await objects.without(reversal, entry, wanted, source >= 0))
+        isTangled ||= entry !== undefined && !reverted
+        wanted = reverted ?? entry
+      }
       tree = (await objects.replace(tree, names, wanted)) ?? objects.write('tree', '')
     }
     if (tree === own && newParents.join() === parents.join()) continue
@@ -55,11 +85,28 @@ export async function withoutChangesTo(
   }
   const ends = since ? await objects.treesOf([since, commits.get(tip) ?? tip]) : []
   let hasChangesLeft = false
-  for (const names of paths.map(segments)) {
-    const [old, fresh] = await Promise.all(ends.map((tree) => objects.at(tree, names)))
-    hasChangesLeft ||= old?.id !== fresh?.id || old?.mode !== fresh?.mode
+  for (const path of paths) {
+    const [old, fresh] = await Promise.all(ends.map((tree) => objects.at(tree, segments(path))))
+    const reversal = reversals.get(path)
+    const wanted = reversal ? fresh && ((await objects.without(reversal, fresh, old)) ?? fresh) : old
+    hasChangesLeft ||= wanted?.id !== fresh?.id || wanted?.mode !== fresh?.mode
   }
-  return { commits, files: objects.files, hasChangesLeft }
+  return { commits, files: objects.files, hasChangesLeft, isTangled }
+}
+
+/**
+ * Takes a part out of a staged file, which had `earlier` staged before. Returns what to stage and the new loose objects,
+ * or undefined if that part is tangled with changes that stay.
+ */
+export async function stagedWithout(
+  git: Git,
+  reversal: Reversal,
+  staged: TreeEntry,
+  earlier: TreeEntry | undefined,
+): Promise<{ entry: TreeEntry; files: Map<BytePath, Buffer> } | undefined> {
+  const objects = new Objects(git, staged.id.length / 2)
+  const entry = await objects.without(reversal, staged, earlier)
+  return entry && { entry, files: objects.files }
 }
 
 function edited(commit: string, tree: string, parents: string[]): string {
@@ -97,6 +144,26 @@ class Objects {
     this.contents.set(id, content)
     this.files.set(child(id.slice(0, 2), id.slice(2)), deflateSync(bytes))
     return id
+  }
+
+  /**
+   * Returns `entry` without the part that `reversal` names, or undefined if that cannot be taken out. `earlier` is what
+   * it follows. With `isInherited` its content is not new, and so becomes that of `earlier`.
+   */
+  async without(
+    { hasMode, hasAllContent, revert }: Reversal,
+    entry: TreeEntry,
+    earlier: TreeEntry | undefined,
+    isInherited = entry.id === earlier?.id,
+  ): Promise<TreeEntry | undefined> {
+    if (!FILE_MODE.test(entry.mode)) return entry
+    const like = earlier && FILE_MODE.test(earlier.mode) ? earlier : undefined
+    const mode = hasMode && like ? like.mode : entry.mode
+    if (like && (isInherited || hasAllContent)) return { mode, id: like.id }
+    const content = await this.read('blob', entry.id)
+    const reverted = revert(content)
+    if (reverted === undefined) return undefined
+    return { mode, id: reverted === content ? entry.id : this.write('blob', reverted) }
   }
 
   treesOf(commits: string[]): Promise<string[]> {

@@ -1,33 +1,35 @@
 // A change that was staged or committed lives in Git as well as in its file. `discard PATH` takes it out of both, or
 // the next apply would deliver it.
 
-import { type Git, linesOf, type Rewritten, withoutChangesTo } from '../git/index.ts'
+import { type Git, linesOf, type Reversal, type Rewritten, withoutChangesTo } from '../git/index.ts'
 import { toPawlError } from '../model/errors.ts'
-import { type BytePath, below, child, isWithin, readable, toText } from '../model/paths.ts'
+import { type BytePath, below, child, readable, toText } from '../model/paths.ts'
 import { abridge, count } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import { withNewObjects } from '../review/index.ts'
 import { listed } from '../runtime/index.ts'
 import { Draft } from '../tree/draft.ts'
 import { commonDirOf, isInGit, newFile, operationInProgress, readText } from '../tree/git/directory.ts'
-import { formatIndex } from '../tree/git/index-file.ts'
 import { positionOf, readRefs, writeRefs } from '../tree/git/refs.ts'
 import { usesReftable } from '../tree/git/reftable.ts'
-import { joinedIndex } from '../tree/git/split-index.ts'
-import { readIndex, sameIndex, staged, withoutCache } from '../tree/git/staging.ts'
 import { pointersAround } from '../tree/git/submodules.ts'
 import { checkoutFinder, checkoutOf } from '../tree/git/work-trees.ts'
 import { directory, type Key, type Tree } from '../tree/tree.ts'
 import type { Workspace } from '../workspace/index.ts'
+import { discardFromIndex, withObjects } from './discard-staged.ts'
 import { stashNotices } from './discarded-stashes.ts'
 
 const BRANCH_OR_TAG = /^refs\/(heads|tags)\//
 
-/** Returns `tree`, with the changes at `keys` taken out of the index and the new commits of their repositories. */
+/**
+ * Returns `tree`, with the changes at `keys` taken out of the index and the new commits of their repositories. A key
+ * that is in `reversals` loses only that part of its changes.
+ */
 export async function discardFromGit(
   workspace: Workspace,
   tree: Tree,
   keys: Key[],
+  reversals = new Map<Key, Reversal>(),
 ): Promise<{ tree: Tree; notices: Notice[] }> {
   const { store, layout } = workspace
   const checkoutAround = checkoutFinder(store, layout, tree)
@@ -37,15 +39,20 @@ export async function discardFromGit(
   for (const gitDir of new Set(files.map(checkoutAround))) {
     if (!gitDir || !tree.at(child(gitDir, 'HEAD'))) continue
     const own = files.filter((key) => checkoutAround(key) === gitDir)
-    const paths = own.map((key) => below(key, checkoutOf(store, layout, tree, gitDir)))
-    result = unstage(workspace, result, gitDir, paths)
+    const top = checkoutOf(store, layout, tree, gitDir)
+    const paths = own.map((key) => below(key, top))
+    const parts = new Map([...reversals].flatMap(([key, part]) => (own.includes(key) ? [[below(key, top), part]] : [])))
+    const unstaged = await discardFromIndex(workspace, result, gitDir, paths, parts)
+    result = unstaged.tree
+    notices.push(...unstaged.notices)
     // The files must be discarded even if the repository is damaged.
-    const rewritten = await rewrite(workspace, result, gitDir, paths).catch(
+    const rewritten = await rewrite(workspace, result, gitDir, paths, parts).catch(
       (error) => `they could not be read (${toPawlError(error).message})`,
     )
     if (rewritten && typeof rewritten !== 'string' && rewritten.commits.size > 0)
       result = withCommits(workspace, result, gitDir, rewritten)
-    if (rewritten) notices.push(...noticesOf(rewritten, listed(workspace, own)))
+    const what = `${parts.size > 0 ? 'the discarded hunks of ' : ''}${listed(workspace, own)}`
+    if (rewritten) notices.push(...noticesOf(rewritten, what))
     notices.push(...(await stashNotices(workspace, result, gitDir, own)))
   }
   return { tree: result, notices }
@@ -57,11 +64,15 @@ function noticesOf(rewritten: Rewrite | string, files: string): Notice[] {
     hint: 'commit the reversal there, which is staged',
   })
   if (typeof rewritten === 'string') return [failure(rewritten)]
-  const { commits, hasChangesLeft, left } = rewritten
+  const { commits, hasChangesLeft, isTangled, left } = rewritten
   const names = left.map((name) => readable(name.replace(BRANCH_OR_TAG, '')))
   const notices: Notice[] = []
   if (commits.size > 0) notices.push({ message: `rewrote ${count(commits.size, 'commit')} without ${files}` })
   if (hasChangesLeft) notices.push(failure('some are pushed, merged or yours'))
+  if (isTangled)
+    notices.push({
+      message: `a commit of the workspace keeps ${files}, because it changed those lines together with others`,
+    })
   if (names.length > 0) {
     notices.push({
       message: `the change to ${files} is still in ${abridge(names, 3)}`,
@@ -69,37 +80,6 @@ function noticesOf(rewritten: Rewrite | string, files: string): Notice[] {
     })
   }
   return notices
-}
-
-/** Whether the head's index has this file, which the working files may no longer have. */
-export function isStaged({ store, layout, state: { head } }: Workspace, key: Key): boolean {
-  const gitDir = checkoutFinder(store, layout, head)(key)
-  const index = gitDir ? readIndex(store, head.at(child(gitDir, 'index'))) : undefined
-  return Boolean(gitDir && index?.paths.has(below(key, checkoutOf(store, layout, head, gitDir))))
-}
-
-/** Stages at `paths` what the base has staged there. */
-function unstage({ store, state }: Workspace, tree: Tree, gitDir: Key, paths: BytePath[]): Tree {
-  const key = child(gitDir, 'index')
-  const [original, file] = [state.base, tree].map((side) => joinedIndex(store, side.subtree(gitDir)))
-  if (file?.type !== 'file' || sameIndex(store, original, file)) return tree
-  const [base, index] = [readIndex(store, original), readIndex(store, file)]
-  if (!base || !index) return tree
-  const changed = [...new Set([...base.paths.keys(), ...index.paths.keys()])].filter(
-    (path) =>
-      paths.some((each) => isWithin(path, each)) && staged(base.paths.get(path)) !== staged(index.paths.get(path)),
-  )
-  // A sparse index lists a hidden directory as one entry, and cannot have entries below that.
-  const collapsed = [...base.paths.keys(), ...index.paths.keys()].filter((path) => path.endsWith('/'))
-  const shown = changed.filter((path) => !collapsed.some((each) => path.startsWith(each)))
-  if (shown.length === 0) return tree
-  for (const path of shown) {
-    const entries = base.paths.get(path)
-    if (entries) index.paths.set(path, entries.map(withoutCache))
-    else index.paths.delete(path)
-  }
-  // Keep the index's modification time, because Git uses it to decide which entries to distrust.
-  return new Draft(tree).set(key, { ...file, stamp: '', ...store.write(formatIndex(index)) }).finish()
 }
 
 interface Rewrite extends Rewritten {
@@ -116,6 +96,7 @@ async function rewrite(
   tree: Tree,
   gitDir: Key,
   paths: BytePath[],
+  parts: Map<BytePath, Reversal>,
 ): Promise<Rewrite | string | undefined> {
   const { store, layout, state } = workspace
   const common = commonDirOf(gitDir)
@@ -135,7 +116,7 @@ async function rewrite(
       const isFree = name.startsWith('refs/heads/') && !checkedOut.includes(name)
       if (isFree && (await newCommits(git, id, [commit, ...kept], paths)).length === 0) tips.push(id)
     }
-    const rewritten = await withoutChangesTo(git, paths, { tips, kept, since })
+    const rewritten = await withoutChangesTo(git, paths, { tips, kept, since }, parts)
     if (rewritten.commits.size === 0) return { ...rewritten, left: [] }
     if (operationInProgress(tree.subtree(gitDir))) return 'Git is in the middle of an operation'
     if (usesReftable(tree.subtree(common))) return 'pawl cannot write refs in the reftable format'
@@ -174,13 +155,10 @@ async function leadsTo(git: Git, ancestor: string, commit: string): Promise<bool
 }
 
 /** Adds the new commits to the repository, and puts them in the place of the old ones in its refs and reflogs. */
-function withCommits({ store }: Workspace, tree: Tree, gitDir: Key, { commits, files, left }: Rewrite): Tree {
+function withCommits(workspace: Workspace, tree: Tree, gitDir: Key, { commits, files, left }: Rewrite): Tree {
+  const { store } = workspace
   const common = commonDirOf(gitDir)
-  const draft = new Draft(tree)
-  for (const [path, bytes] of files) {
-    const key = child(common, `objects/${path}`)
-    if (!tree.at(key)) draft.set(key, { ...newFile(store, bytes, tree.at(child(common, 'HEAD'))), mode: 0o444 })
-  }
+  const draft = new Draft(withObjects(workspace, tree, gitDir, files))
   const moved = [...readRefs(store, tree.subtree(common))].flatMap(([name, id]) =>
     BRANCH_OR_TAG.test(name) && commits.has(id) && !left.includes(name) ? [[name, commits.get(id)] as const] : [],
   )

@@ -4,6 +4,7 @@
 import { closedInTheWay, isPlaceholder, OPEN_IT, sparingClosed } from '../access/index.ts'
 import { FILES_ONLY, IN_MEMORY } from '../engines/index.ts'
 import { differVisibly, isApplied, type Started, shown } from '../evidence/index.ts'
+import type { Reversal } from '../git/index.ts'
 import { isDisputed, withProject } from '../graph/index.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
 import { cliIn, NOTHING_CHANGED, prose } from '../model/hints.ts'
@@ -46,7 +47,9 @@ import type { Key, Tree } from '../tree/tree.ts'
 import { type Ancestry, type Caller, type Locked, recordHost, Transaction, type Workspace } from '../workspace/index.ts'
 import { checkSeen } from './approvals.ts'
 import { losesCheckout } from './branches/going-back.ts'
-import { discardFromGit, isStaged } from './discard-commits.ts'
+import { discardFromGit } from './discard-commits.ts'
+import { isStaged } from './discard-staged.ts'
+import { type Choice, pickHunks, reversalsOf, withoutPicked } from './hunks/pick.ts'
 import { freshenIfMoved, hostSide, hostZones, parkedNotices, readStep, syncedBase } from './merging.ts'
 
 export interface RestoreOptions {
@@ -181,6 +184,20 @@ export function discard(workspace: Locked, caller: Caller, paths: string[], seen
   })
 }
 
+/** Drops only the chosen hunks of the pending changes. */
+export function discardHunks(workspace: Locked, caller: Caller, choice: Choice): Promise<Moved> {
+  const verb = async (): Promise<Moved> => {
+    checkSeen(workspace, 'discard', choice.state)
+    const picked = pickHunks(workspace, 'discard', choice)
+    const { tree, keys } = withoutPicked(workspace, picked)
+    // To `goTo`, no keys would mean everything.
+    if (keys.length === 0) return { notices: [] }
+    await hostIfDisputed(workspace, keys)
+    return goTo(workspace, caller, { kind: 'discard' }, tree, keys, { reversals: reversalsOf(picked) })
+  }
+  return whileHeld(workspace, verb, true)
+}
+
 /** Like `selectKeys`, but also accepts a file that only Git still has. */
 function keysToDiscard(workspace: Workspace, paths: string[]): Key[] {
   const { layout, state } = workspace
@@ -290,7 +307,9 @@ interface MoveOptions {
   withMemory?: boolean
   base?: Tree | undefined
   /** Moves the workspace in the history graph. Unused when only some paths go back, which is an ordinary step. */
-  ancestry: Ancestry
+  ancestry?: Ancestry
+  /** For the files of which a discard drops only a part, how to take that out of Git too. */
+  reversals?: Map<Key, Reversal>
 }
 
 /** Moves the head to `target` as one step: all of it, or only `keys` if there are any. Closed files are left alone. */
@@ -300,7 +319,7 @@ async function goTo(
   started: Pick<Started, 'kind' | 'target'>,
   target: Tree,
   keys: Key[],
-  { origin, always, withMemory, base, ancestry }: MoveOptions,
+  { origin, always, withMemory, base, ancestry, reversals }: MoveOptions,
 ): Promise<Moved> {
   checkNoneTorn(workspace, keys, workspace.state.head, target)
   const { store, layout } = workspace
@@ -324,7 +343,7 @@ async function goTo(
     next = mergeTrees({ base: head, ours: head, theirs }, { blobs: store, objects: 'union', freshen: nowNs() }).tree
   }
   if (started.kind === 'discard') {
-    const inGit = await discardFromGit(workspace, next, keys)
+    const inGit = await discardFromGit(workspace, next, keys, reversals)
     next = inGit.tree
     notices.push(...inGit.notices)
   }

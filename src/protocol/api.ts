@@ -28,6 +28,7 @@ export type {
   Relinked,
 } from './schemas/daemon.ts'
 export type { Applied, Committed, Moved, Named, Restored, Status } from './schemas/history.ts'
+export type { Blame, Hunk, HunkChoice, Origin, StepFiles } from './schemas/hunks.ts'
 export type { Forward, ProcessInfo } from './schemas/live.ts'
 export type { MemoryNeeds, Source, Started, Step, StepDetail, StepKind } from './schemas/steps.ts'
 export type {

@@ -4,10 +4,10 @@ import { deflateSync } from 'node:zlib'
 import type { BytePath } from '../model/paths.ts'
 import { MiB } from '../model/units.ts'
 import type { Blobs } from './content.ts'
-import { type Hunk, hunksBetween, isText, MAX_TEXT_BYTES, splitLines } from './lines.ts'
+import { editsBetween, formatHunk, groupEdits } from './hunks.ts'
+import { hunksBetween, isText, MAX_TEXT_BYTES, splitLines } from './lines.ts'
 import type { Entry } from './tree.ts'
 
-const CONTEXT = 3
 const MAX_BINARY_BYTES = 100 * MiB
 const NO_OBJECT = '0'.repeat(40)
 const BASE85 = '0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~'
@@ -84,30 +84,9 @@ function formatBody(
 }
 
 function formatHunks(old: string[], fresh: string[]): string {
-  const groups: Hunk[][] = []
-  for (const hunk of hunksBetween(old, fresh)) {
-    const near = hunk.start - (groups.at(-1)?.at(-1)?.end ?? Number.NEGATIVE_INFINITY) <= 2 * CONTEXT
-    if (near) groups.at(-1)?.push(hunk)
-    else groups.push([hunk])
-  }
-  const marked = (mark: string, lines: string[]): string =>
-    lines.map((line) => mark + (line.endsWith('\n') ? line : `${line}\n\\ No newline at end of file\n`)).join('')
-  const range = (start: number, length: number): string => `${length ? start + 1 : start},${length}`
-  let shift = 0
-  const formatted = groups.map((hunks) => {
-    const start = Math.max(0, (hunks[0]?.start ?? 0) - CONTEXT)
-    const newStart = start + shift
-    let [at, text] = [start, '']
-    for (const hunk of hunks) {
-      text +=
-        marked(' ', old.slice(at, hunk.start)) + marked('-', old.slice(hunk.start, hunk.end)) + marked('+', hunk.lines)
-      shift += hunk.lines.length - (hunk.end - hunk.start)
-      at = hunk.end
-    }
-    const end = Math.min(old.length, at + CONTEXT)
-    return `@@ -${range(start, end - start)} +${range(newStart, end + shift - newStart)} @@\n${text}${marked(' ', old.slice(at, end))}`
-  })
-  return formatted.join('')
+  return groupEdits(old, editsBetween(old, fresh))
+    .map((hunk) => formatHunk(old, hunk))
+    .join('')
 }
 
 function literal(bytes: Buffer): string {

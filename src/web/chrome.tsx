@@ -18,6 +18,8 @@ const KEYS = {
   '/': 'Filter',
   q: 'Go to a waiting question',
   'a x': 'Apply or revert the file…',
+  'h H': 'Apply or revert the hunk…',
+  'b B': 'Go to the step or the prompt that made it',
   c: 'Comment on the line',
   C: 'List the comments',
   A: 'Apply all…',

@@ -59,22 +59,27 @@ export interface Place {
   tab?: string | undefined
   /** `WORKSPACE:STEP`, both numbers. */
   step?: string | undefined
+  /** The file to choose when a list of changes opens. */
+  file?: string | undefined
+}
+
+export function readPlace(): Place {
+  return Object.fromEntries(new URLSearchParams(location.hash.slice(1)))
 }
 
 /** Returns the current workspace, tab and step, and a function that navigates. They are kept in the URL's hash. */
 export function usePlace(): [Place, (changes: Place) => void] {
-  const read = (): Place => Object.fromEntries(new URLSearchParams(location.hash.slice(1)))
-  const [place, setPlace] = useState(read)
+  const [place, setPlace] = useState(readPlace)
   useEffect(() => {
-    const follow = (): void => (/token=|ticket=/.test(location.hash) ? location.reload() : setPlace(read()))
+    const follow = (): void => (/token=|ticket=/.test(location.hash) ? location.reload() : setPlace(readPlace()))
     addEventListener('hashchange', follow)
     return () => removeEventListener('hashchange', follow)
   }, [])
   const go = (changes: Place): void => {
-    const next = { ...read(), ...changes }
+    const next = { ...readPlace(), ...changes }
     const hash = `#${new URLSearchParams(Object.entries(next).filter((pair): pair is [string, string] => Boolean(pair[1])))}`
     // Moving between steps replaces the history entry, so that the back button skips them all at once.
-    history[next.tab === read().tab && !changes.workspace ? 'replaceState' : 'pushState'](null, '', hash)
+    history[next.tab === readPlace().tab && !changes.workspace ? 'replaceState' : 'pushState'](null, '', hash)
     setPlace(next)
   }
   return [place, go]

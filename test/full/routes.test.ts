@@ -19,7 +19,7 @@ const LEAST = {
     GET /images, GET /identity, GET /overview, GET ~/standing, GET ~/outline, GET ~/report, GET /reports/{evidence},
     GET ~/steps/{step}/recording, POST /sql, GET /removed, GET /removed/{id}/report, POST /removed/{id}/log,
     GET /removed/{id}/steps/{step}, GET /removed/{id}/steps/{step}/output, GET /removed/{id}/steps/{step}/recording,
-    POST /artifacts/list, POST /artifacts/content, GET ~/comments, GET ~/preflight, GET ~/git`,
+    POST ~/hunks, POST ~/blame, POST ~/log/files, POST /artifacts/list, POST /artifacts/content, GET ~/comments, GET ~/preflight, GET ~/git`,
   agent: `POST /workspaces, PATCH ~, DELETE ~, POST ~/forks, POST ~/pause, POST ~/resume, POST ~/stop, POST ~/setup,
     POST ~/checkpoints, POST ~/undo, POST ~/restore, POST ~/discard, POST ~/sync, POST ~/merge, GET ~/run, POST ~/steps,
     GET ~/ssh, POST ~/steps/{step}/kill, POST ~/terminals, POST ~/terminals/{name}/input, POST ~/terminals/{name}/resize,

@@ -1,4 +1,5 @@
 import type { Command } from 'commander'
+import { askForHunks } from '../choose-hunks.ts'
 import {
   type Common,
   type ConditionOptions,
@@ -13,16 +14,23 @@ import {
 import { colorsFor, print, printJson, say } from '../output.ts'
 import { sayHeldBack, sayStep, workLines } from '../summary.ts'
 
+interface Options extends Common, ConditionOptions {
+  patch?: boolean
+  dryRun?: boolean
+  force?: boolean
+}
+
 export function apply(program: Command): void {
   withConditions(workspaceVerb(program, 'apply [paths...]', 'write pending changes to your real files'))
+    .option('-p, --patch', 'choose hunks, as `git add --patch` does')
     .option('-n, --dry-run', 'only show what would be written')
     .option('-f, --force', 'let the workspace win conflicts')
-    .action(async (paths: string[], options: Common & ConditionOptions & { dryRun?: boolean; force?: boolean }) => {
+    .action(async (given: string[], options: Options) => {
       const { dryRun, force, require, approved } = options
       const workspace = await openWorkspace(options)
-      const applied = await waitFor(
-        workspace.apply({ paths: pathsOf(options, paths), dryRun, force, require, approved }),
-      )
+      const paths = pathsOf(options, given)
+      const hunks = options.patch ? await askForHunks('apply', workspace, paths, options) : undefined
+      const applied = await waitFor(workspace.apply({ paths, hunks, dryRun, force, require, approved }))
       const flag = flagFor(workspace)
       if (options.json) printJson(applied)
       else if (applied.step) sayStep(applied.step)

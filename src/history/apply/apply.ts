@@ -7,7 +7,7 @@ import { CONTESTED } from '../../model/metadata.ts'
 import { isWithin } from '../../model/paths.ts'
 import { count } from '../../model/units.ts'
 import { worded } from '../../model/wording.ts'
-import type { Applied, Notice } from '../../protocol/api.ts'
+import type { Applied, HunkChoice, Notice } from '../../protocol/api.ts'
 import { insistOnChecks, keepAppliedRemovals, requiredChecks } from '../../review/index.ts'
 import {
   adoptLayoutAndCapture,
@@ -43,6 +43,7 @@ import { rebaseBranches, type Stopped, stoppedError } from '../branches/rebase.t
 import { catchUpBase } from '../branches/relation.ts'
 import { withObjectsFrom } from '../branches/sides.ts'
 import { checkNoneTakenBack } from '../branches/taken-back.ts'
+import { pickedKeys, pickHunks } from '../hunks/pick.ts'
 import { checkNoMarkers } from '../markers.ts'
 import { conflictError, hostSide, hostState, parkedNotices, readStep, whyApart } from '../merging.ts'
 import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
@@ -53,6 +54,8 @@ import { temporaryFileNotices } from './temporary-files.ts'
 
 export interface ApplyOptions extends Conditions {
   paths?: string[] | undefined
+  /** Applies only these hunks. A file that is held back must still be among `paths`. */
+  hunks?: HunkChoice[] | undefined
   dryRun?: boolean | undefined
   force?: boolean | undefined
   /** The step that this apply belongs to. Undoing that step undoes the apply too. */
@@ -101,11 +104,13 @@ export async function applyPending(
   if (named.some(isOutside) && (caller.role !== 'admin' || caller.isScoped))
     throw new PawlError('forbidden', 'only an admin can apply to a path outside the project')
   const env = caller.host ?? process.env
-  const offer = await offerPending(workspace, named, env)
+  const { hunks, paths = [], state } = options
+  const picked = hunks && pickHunks(workspace, 'apply', { hunks, paths, state })
+  const isPartial = named.length > 0 || picked !== undefined
+  const offer = await offerPending(workspace, named, env, picked)
   notices.push(...offer.notices)
-  if (named.length === 0 && !workspace.log.started(options.parent ?? 0)?.session)
-    notices.push(...leftOutside(workspace))
-  if (named.length === 0 && options.parent === undefined) notices.push(...temporaryFileNotices(workspace, options))
+  if (!isPartial && !workspace.log.started(options.parent ?? 0)?.session) notices.push(...leftOutside(workspace))
+  if (!isPartial && options.parent === undefined) notices.push(...temporaryFileNotices(workspace, options))
   heldBack.push(...showHeldBack(workspace, offer.heldBack))
   const nothing = { changes: [], git: [], heldBack, notices }
   if (!hasChanges(workspace, offer.tree) && required.length === 0) return nothing
@@ -117,7 +122,10 @@ export async function applyPending(
       renames: true,
       prefer: options.force ? 'theirs' : 'ours',
     })
-  const delivery = relation === 'other-branch' ? await deliverBranches(workspace, host, offer, named) : undefined
+  const delivery =
+    relation === 'other-branch'
+      ? await deliverBranches(workspace, host, offer, picked ? pickedKeys(picked) : named)
+      : undefined
   heldBack.push(...showHeldBack(workspace, delivery?.heldBack ?? []))
   notices.push(...(delivery?.notices ?? []))
   const logins = sparingLogins(
@@ -190,7 +198,7 @@ export async function applyPending(
   const number = transaction.start('apply', caller, { parent: options.parent })
   if (delivery) transaction.config.ownBranch = positionOf(store, head, layout.gitDir).branch
   const isWhole = !differVisibly(workspace, projectOf(next), projectOf(head))
-  const extent = isWhole ? 'whole' : named.length > 0 || delivery ? 'picked' : 'held-back'
+  const extent = isWhole ? 'whole' : isPartial || delivery ? 'picked' : 'held-back'
   const ancestry: Ancestry = (branch, applied) => branch.apply(applied, written, extent)
   transaction.change(number, { base: next }, { host: [host, written], ancestry })
   transaction.end(number)

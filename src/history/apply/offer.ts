@@ -4,6 +4,7 @@ import { closedBetween, OPEN_IT } from '../../access/index.ts'
 import { withHostCheckout } from '../../git/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cliIn, NOTHING_CHANGED, prose } from '../../model/hints.ts'
+import { isWithin } from '../../model/paths.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { acceptIt, awaitingReview } from '../../review/index.ts'
 import { doubtfulDeletions, listed, unstoredIn, unstoredKeys, whyUnstored, within } from '../../runtime/index.ts'
@@ -12,6 +13,7 @@ import { graft, revertKeys } from '../../tree/draft.ts'
 import { type BarredRef, type HeldBack, offerChanges } from '../../tree/offer.ts'
 import { type Key, same, type Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
+import { type Picked, pickedKeys, withPicked } from '../hunks/pick.ts'
 import { withoutAutorun } from './autorun/hold.ts'
 import { barredRefs, fitRepositories } from './repositories.ts'
 
@@ -24,19 +26,29 @@ export interface Offer {
 
 /**
  * Splits the pending changes into those to apply and those to hold back. `named` has the paths that the user asked for,
- * and is empty for the whole project. `env` is the environment for Git.
+ * and is empty for the whole project. `env` is the environment for Git. With `picked`, only those hunks are offered.
  */
-export async function offerPending(workspace: Workspace, named: Key[], env: NodeJS.ProcessEnv): Promise<Offer> {
+export async function offerPending(
+  workspace: Workspace,
+  named: Key[],
+  env: NodeJS.ProcessEnv,
+  picked?: Picked,
+): Promise<Offer> {
   const { store, layout } = workspace
   const { base } = workspace.state
-  const { head, notices } = await withHostCheckout({ store, layout, base, head: workspace.state.head, env })
+  const { head: whole, notices } = await withHostCheckout({ store, layout, base, head: workspace.state.head, env })
+  // A part of a change may do what the whole does not, so it is the part that is checked.
+  const head = picked ? withPicked(workspace, picked, whole) : whole
   // A repository or a settings file that the user has just made may name one of the changed files.
   if (head.digest !== base.digest) await workspace.project.refresh()
   let offer = await offerFrom(workspace, head, named, env)
   const barred = await barredRefs(workspace, offer.tree, named, env)
   if (barred.length > 0) offer = await offerFrom(workspace, head, named, env, barred)
   const { tree, heldBack } = await fitRepositories(workspace, offer.tree, named, env)
-  return { tree, heldBack: [...offer.heldBack, ...heldBack], notices }
+  const keys = picked && pickedKeys(picked)
+  const isAsked = ({ key }: HeldBack): boolean =>
+    keys?.some((each) => isWithin(each, key) || isWithin(key, each)) ?? true
+  return { tree, heldBack: [...offer.heldBack, ...heldBack].filter(isAsked), notices }
 }
 
 /** Returns the changes that apply holds back unless the user names them. */

@@ -8,6 +8,7 @@ import { evidenceEndpoints } from './evidence.ts'
 import { exposureEndpoints } from './exposure.ts'
 import { fileEndpoints } from './files.ts'
 import { historyEndpoints } from './history.ts'
+import { hunkEndpoints } from './hunks.ts'
 import { imageEndpoints } from './images.ts'
 import { ledgerEndpoints } from './ledger.ts'
 import { preflightEndpoints } from './preflight.ts'
@@ -37,6 +38,7 @@ export const ENDPOINTS = {
   ...exposureEndpoints,
   ...fileEndpoints,
   ...historyEndpoints,
+  ...hunkEndpoints,
   ...imageEndpoints,
   ...ledgerEndpoints,
   ...preflightEndpoints,

@@ -4,6 +4,7 @@ import { conditions, flag, logQuery, paths, text, variables } from '../schemas/f
 import * as shapes from '../shapes.ts'
 
 const reference = text.optional().describe('A checkpoint, a workspace, or WORKSPACE:CHECKPOINT.')
+const hunks = z.array(shapes.hunkChoice).optional().describe('Only these. Give the `paths` that they were listed for.')
 
 export const historyEndpoints = {
   'GET /workspaces/:workspace/status': { output: shapes.status },
@@ -39,7 +40,7 @@ export const historyEndpoints = {
     output: shapes.restored,
   },
   'POST /workspaces/:workspace/discard': {
-    input: z.strictObject({ paths, state: conditions.state }),
+    input: z.strictObject({ paths, hunks, state: conditions.state }),
     output: shapes.moved,
   },
   'POST /workspaces/:workspace/sync': { input: z.strictObject({ markers: flag }), output: shapes.moved },
@@ -53,7 +54,7 @@ export const historyEndpoints = {
     output: shapes.moved,
   },
   'POST /workspaces/:workspace/apply': {
-    input: z.strictObject({ paths, dryRun: flag, force: flag, ...conditions }),
+    input: z.strictObject({ paths, hunks, dryRun: flag, force: flag, ...conditions }),
     output: shapes.applied,
   },
   'POST /workspaces/:workspace/commit': {

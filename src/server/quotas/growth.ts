@@ -1,6 +1,6 @@
 // Works out from checkpoints by how many bytes a change makes a workspace's files grow. Shrinking is negative.
 import { type Changed, only } from '../../evidence/index.ts'
-import { stepsBehind } from '../../history/index.ts'
+import { type Choice, pickHunks, stepsBehind, withoutPicked } from '../../history/index.ts'
 import { selectKeys, within } from '../../runtime/index.ts'
 import { compare, type Difference } from '../../tree/diff.ts'
 import type { Entry, Key, Tree } from '../../tree/tree.ts'
@@ -16,6 +16,11 @@ export function growthOfDiscard(workspace: Workspace, paths: string[]): number {
   const { base, head } = workspace.state
   const isChosen = within(selectKeys(workspace, paths, [base, head]))
   return growth(differences(head, base).filter(({ key }) => isChosen(key)))
+}
+
+export function growthOfHunkDiscard(workspace: Workspace, choice: Choice): number {
+  const { tree } = withoutPicked(workspace, pickHunks(workspace, 'discard', choice))
+  return growth(differences(workspace.state.head, tree))
 }
 
 export function growthOfUndo(workspace: Workspace, reference: string): number {

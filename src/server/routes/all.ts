@@ -7,6 +7,7 @@ import { evidenceRoutes } from './evidence.ts'
 import { exposureRoutes } from './exposure.ts'
 import { fileRoutes } from './files.ts'
 import { historyRoutes } from './history.ts'
+import { hunkRoutes } from './hunks.ts'
 import { imageRoutes } from './images.ts'
 import { ledgerRoutes } from './ledger.ts'
 import { preflightRoutes } from './preflight.ts'
@@ -31,6 +32,7 @@ export const ROUTES: Route[] = [
   ...imageRoutes,
   ...historyRoutes,
   ...preflightRoutes,
+  ...hunkRoutes,
   ...evidenceRoutes,
   ...recordRoutes,
   ...commandRoutes,

@@ -8,6 +8,7 @@ import {
   chosenSteps,
   commit,
   discard,
+  discardHunks,
   droppedByStep,
   filePairs,
   findStep,
@@ -33,7 +34,7 @@ import { sendBytes, sendJson } from '../answers.ts'
 import { audienceOf } from '../hints.ts'
 import type { Identity } from '../identity.ts'
 import { checkNotPrivate, withPrompts } from '../prompts.ts'
-import { growthOfDiscard, growthOfUndo } from '../quotas/growth.ts'
+import { growthOfDiscard, growthOfHunkDiscard, growthOfUndo } from '../quotas/growth.ts'
 import { type Call, route, withLock } from '../route.ts'
 import { reachable, sibling, siblingOrFail } from '../scope.ts'
 
@@ -141,8 +142,10 @@ export const historyRoutes = [
     summary: 'Drop pending changes',
     needs: 'agent',
     handle: replacingFiles(
-      (workspace, caller, input) => discard(workspace, caller, input.paths ?? [], input.state),
-      (workspace, { paths = [] }) => growthOfDiscard(workspace, paths) > 0,
+      (workspace, caller, { paths = [], hunks, state }) =>
+        hunks ? discardHunks(workspace, caller, { hunks, paths, state }) : discard(workspace, caller, paths, state),
+      (workspace, { paths = [], hunks, state }) =>
+        (hunks ? growthOfHunkDiscard(workspace, { hunks, paths, state }) : growthOfDiscard(workspace, paths)) > 0,
     ),
   }),
   route({

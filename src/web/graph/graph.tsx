@@ -3,10 +3,12 @@ import type { JSX } from 'preact'
 import { useMemo, useState } from 'preact/hooks'
 import { printable } from '../../model/text.ts'
 import { count } from '../../model/units.ts'
+import type { StepFiles } from '../../protocol/api.ts'
 import { useKeys } from '../keyboard.ts'
-import { Badge, Filter, titleOf, toneOf } from '../parts.tsx'
+import { Badge, Empty, Filter, titleOf, toneOf } from '../parts.tsx'
 import { neighbour, Rows } from '../rows.tsx'
 import { useScene } from '../scene.ts'
+import { useFiltered } from './filter.ts'
 import { type Branch, type GraphRow, type Line, layOut, type Point } from './layout.ts'
 
 const [ROW, LANE, MARGIN, COLOURS] = [34, 16, 18, 5]
@@ -16,14 +18,10 @@ export function Graph({ branches, chosen }: { branches: Branch[]; chosen: string
   const { go, workspace } = useScene()
   const [filter, setFilter] = useState('')
   const graph = useMemo(() => layOut(branches), [branches])
-  const rows = useMemo(() => {
-    const words = filter.toLowerCase()
-    const textOf = ({ step, info }: GraphRow): string =>
-      step ? `${step.step} ${titleOf(step)} ${step.names} ${step.check ?? ''}` : info.name
-    return words ? graph.rows.filter((row) => textOf(row).toLowerCase().includes(words)) : graph.rows
-  }, [graph, filter])
+  const { rows, files, isSearching, error } = useFiltered(branches, graph.rows, filter)
   const at = useMemo(() => rows.findIndex(({ key }) => key === chosen), [rows, chosen])
-  const choose = (row: GraphRow | undefined): void => row && go({ step: row.key, tab: 'step' })
+  const choose = (row: GraphRow | undefined): void =>
+    row && go({ step: row.key, tab: 'step', file: files?.get(row.key)?.path })
   useKeys({ j: () => choose(neighbour(rows, at, 1)), k: () => choose(neighbour(rows, at, -1)) })
   const width = 2 * MARGIN + (graph.lanes - 1) * LANE
   const backdrop = (first: number, end: number): JSX.Element => (
@@ -50,13 +48,17 @@ export function Graph({ branches, chosen }: { branches: Branch[]; chosen: string
         <span class="muted">{count(graph.rows.length - branches.length, 'step')}</span>
         <Filter label="Filter steps" value={filter} onChange={setFilter} />
       </header>
+      {error && <p class="warning">Cannot search by file: {printable(error.message)}</p>}
+      {filter && rows.length === 0 && !isSearching && (
+        <Empty title="No step matches">The filter looks at commands, prompts, names and changed files.</Empty>
+      )}
       <Rows<GraphRow> label="Steps" items={rows} height={ROW} chosen={at} onChoose={choose} backdrop={backdrop}>
         {(row) => (
           <div
             class={`step-row${row.info.id === workspace.id ? '' : ' other'}`}
             style={{ paddingLeft: `${width - 4}px` }}
           >
-            <Words row={row} />
+            <Words row={row} found={files?.get(row.key)} />
           </div>
         )}
       </Rows>
@@ -64,7 +66,7 @@ export function Graph({ branches, chosen }: { branches: Branch[]; chosen: string
   )
 }
 
-function Words({ row: { step, info, lane } }: { row: GraphRow }): JSX.Element {
+function Words({ row: { step, info, lane }, found }: { row: GraphRow; found: StepFiles | undefined }): JSX.Element {
   const { forkedFrom } = info
   if (!step)
     return (
@@ -80,6 +82,12 @@ function Words({ row: { step, info, lane } }: { row: GraphRow }): JSX.Element {
       <span class={`title grow${step.undone ? ' undone' : ''}${step.parent && step.kind !== 'prompt' ? ' child' : ''}`}>
         {titleOf(step)}
       </span>
+      {found && !titleOf(step).includes(found.path) && (
+        <span class="found muted small" title={printable(found.path)}>
+          {printable(found.path.slice(found.path.lastIndexOf('/') + 1))}
+          {found.count > 1 && ` +${found.count - 1}`}
+        </span>
+      )}
       {step.names.map((name) => (
         <span key={name} class="tag">
           {printable(name)}

@@ -4,13 +4,13 @@ import { countChanges } from '../../model/change-order.ts'
 import { PawlError } from '../../model/errors.ts'
 import { printable } from '../../model/text.ts'
 import { sourceOf } from '../../model/wording.ts'
-import type { Applied } from '../../protocol/api.ts'
+import type { Applied, HunkChoice } from '../../protocol/api.ts'
 import type { Outcome } from '../actions/action.ts'
 import { json } from '../api.ts'
 
 export async function runApply(
   workspace: number,
-  request: { state: string | undefined; paths?: string[]; force?: boolean },
+  request: { state: string | undefined; paths?: string[]; hunks?: HunkChoice[]; force?: boolean },
 ): Promise<Outcome> {
   try {
     return outcomeOf(workspace, await json(`POST /workspaces/${workspace}/apply`, request))

@@ -4,6 +4,7 @@ import type { JSX } from 'preact'
 import { useEffect, useMemo, useState } from 'preact/hooks'
 import type { ReviewSummary } from '../../protocol/record.ts'
 import { Changes } from '../changes/changes.tsx'
+import { usePlacedFile } from '../changes/place.ts'
 import type { Target } from '../changes/target.ts'
 import { useComments } from '../comments/comments.ts'
 import { CommentCount, CommentsOutsideDiff, commentSlots } from '../comments/in-diff.tsx'
@@ -14,6 +15,7 @@ import { PreflightPanel } from '../preflight/panel.tsx'
 import { useScene } from '../scene.ts'
 import { FileActions } from './file-actions.tsx'
 import { Header } from './header.tsx'
+import { useHunks } from './hunks.tsx'
 
 export function Review({ standing: latest }: { standing: ReviewSummary }): JSX.Element {
   const { workspace, mayReview } = useScene()
@@ -26,6 +28,8 @@ export function Review({ standing: latest }: { standing: ReviewSummary }): JSX.E
     () => [...standing.changes.filter(({ applied }) => !applied), ...gitFiles, ...standing.outside],
     [standing, JSON.stringify(gitFiles)],
   )
+  const hunks = useHunks(standing.state)
+  const placed = usePlacedFile(workspace.id, pending)
   return (
     <ForecastContext.Provider value={forecast}>
       <div class="review">
@@ -38,10 +42,18 @@ export function Review({ standing: latest }: { standing: ReviewSummary }): JSX.E
             changes={pending}
             version={standing.state}
             actions={(entry, shown) => <FileActions entry={entry} state={entry.change ? shown : standing.state} />}
-            patchSlots={(entry) => commentSlots(comments, entry, mayReview)}
-            abovePatch={(entry, patch) => <CommentsOutsideDiff comments={comments} entry={entry} patch={patch} />}
+            patchSlots={(entry, shown) => ({
+              ...commentSlots(comments, entry, mayReview),
+              hunkActions: hunks.hunkActions(entry, shown),
+            })}
+            abovePatch={(entry, patch) => (
+              <>
+                {hunks.abovePatch(entry)}
+                <CommentsOutsideDiff comments={comments} entry={entry} patch={patch} />
+              </>
+            )}
             marks={(entry) => <CommentCount comments={comments} entry={entry} />}
-            target={target}
+            target={target ?? placed}
           />
         ) : (
           <Empty title="No files are pending">
