@@ -7,7 +7,10 @@ export const OFFLINE = [
   '--host-resolver-rules=MAP *.localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1',
 ]
 
-export function launchChromium(env) {
-  const executablePath = execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim()
+export function findChromium() {
+  return execFileSync('sh', ['-c', 'command -v chromium'], { encoding: 'utf8' }).trim()
+}
+
+export function launchChromium(env, executablePath = findChromium()) {
   return chromium.launch({ executablePath, args: OFFLINE, env })
 }

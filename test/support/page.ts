@@ -1,11 +1,13 @@
 // Opens the review page in real Chromium.
 import { once } from 'node:events'
+import { writeFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { expect, onTestFinished } from 'vitest'
-import { launchChromium } from './browser.js'
+import { findChromium, launchChromium } from './browser.js'
 
 /** It fails the test if the page asks any other server for anything, throws, or opens a box of its own. */
 export async function visit(box, url, options = {}) {
-  const browser = await launchChromium(box.env)
+  const browser = await launchChromium(box.env, chromiumIn(box))
   const page = await browser.newPage({ ignoreHTTPSErrors: true, ...options })
   const mishaps = []
   const own = url.startsWith('file:') ? url : new URL(url).origin
@@ -36,4 +38,12 @@ export async function visit(box, url, options = {}) {
 export async function startUi(box, ...flags) {
   const ui = box.start(box.bin, ['ui', '--listen', '127.0.0.1:0', ...flags])
   return { ...ui, url: String((await once(ui.child.stdout, 'data'))[0]).trim() }
+}
+
+/** A playground with an agent has a network of its own, and the browser has to start in there. */
+function chromiumIn({ prefix, root }) {
+  if (!prefix?.length) return findChromium()
+  const script = join(root, 'chromium')
+  writeFileSync(script, `#!/bin/sh\nexec ${prefix.join(' ')} '${findChromium()}' "$@"\n`, { mode: 0o755 })
+  return script
 }

@@ -19,7 +19,7 @@ export function CommentCard({ comment, children }: { comment: Comment; children?
           {children}
           <strong>{printable(by)}</strong>
           <span class="muted">
-            #{id} · <When at={at} />
+            comment {id} · <When at={at} />
           </span>
           {outdated && <Badge tone="doubt">line has changed</Badge>}
           <Standing comment={comment} />

@@ -39,7 +39,8 @@ export function Composer({ draft, comments: { drafts, toFocus, setTyping }, chil
     async run() {
       await json(`POST /workspaces/${workspace.id}/comments`, { path, line, side, quote, text })
       drafts.drop(draft)
-      return { text: `Commented on ${draft.path}:${line}` }
+      // The comment takes the draft's place, which says enough. A message could cover the next field.
+      return undefined
     },
   }
   const isSending = actions.messages.some(({ key, status }) => key === keyOf(action) && status === 'running')
@@ -89,6 +90,7 @@ export function Composer({ draft, comments: { drafts, toFocus, setTyping }, chil
         ) : (
           <span class="muted">The agent gets it with its next tool result or prompt.</span>
         )}
+<div class="buttons">
         <Button onPress={cancel}>Cancel</Button>
         <button
           type="button"
@@ -100,6 +102,7 @@ export function Composer({ draft, comments: { drafts, toFocus, setTyping }, chil
         >
           {action.label}
         </button>
+</div>
       </footer>
     </form>
   )
