@@ -45,7 +45,6 @@ test('a reviewer comments by keyboard and by mouse while the file changes, loses
   await page.shows('Too long by 1')
   expect(await page.button('Comment').isDisabled()).toBe(true)
   await field(page).fill('Keep this row.')
-  await page.screenshot({ path: '/tmp/comments-1.png' }) // SHOT
   await page.keys('Escape')
   await page.reload()
   await page.shows('1 open comment · 1 unsent draft')
@@ -59,8 +58,6 @@ test('a reviewer comments by keyboard and by mouse while the file changes, loses
   await card(page, 3).getByText('row 99').waitFor()
   await page.shows('4 open comments')
   await page.keys('C')
-  await page.emulateMedia({ colorScheme: 'dark' }) // SHOT
-  await page.screenshot({ path: '/tmp/comments-2.png' }) // SHOT
   await page.button('tail:450').press('Enter')
   await expect.poll(() => lineAbove(page, 4).allTextContents()).toEqual(['tail 450'])
   await page.keys('Tab', 'Enter')
@@ -101,7 +98,6 @@ test('a comment from the page reaches Claude Code at work, and stays open after 
   const page = await visit(box, (await startUi(box)).url, { viewport: { width: 390, height: 800 } })
   await page.button('Comment on line 1').click()
   await field(page).fill('Please run sed -i s/var/const/ made.js')
-  await page.screenshot({ path: '/tmp/comments-3.png' }) // SHOT
   await page.button('Comment').click()
   await page.shows('waits for an agent')
   box.inside('touch /dev/shm/go')
@@ -110,6 +106,5 @@ test('a comment from the page reaches Claude Code at work, and stays open after 
   await page.keys('C')
   await page.shows(/sent to claude-/)
   await page.shows('line has changed')
-  await page.screenshot({ path: '/tmp/comments-4.png' }) // SHOT
   expect(box.inside('cat made.js')).toBe('const x = 1\n')
 })

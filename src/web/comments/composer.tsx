@@ -90,19 +90,19 @@ export function Composer({ draft, comments: { drafts, toFocus, setTyping }, chil
         ) : (
           <span class="muted">The agent gets it with its next tool result or prompt.</span>
         )}
-<div class="buttons">
-        <Button onPress={cancel}>Cancel</Button>
-        <button
-          type="button"
-          class="primary"
-          disabled={!canSend}
-          title="Key: Ctrl+Enter"
-          aria-keyshortcuts="Control+Enter"
-          onClick={send}
-        >
-          {action.label}
-        </button>
-</div>
+        <div class="buttons">
+          <Button onPress={cancel}>Cancel</Button>
+          <button
+            type="button"
+            class="primary"
+            disabled={!canSend}
+            title="Key: Ctrl+Enter"
+            aria-keyshortcuts="Control+Enter"
+            onClick={send}
+          >
+            {action.label}
+          </button>
+        </div>
       </footer>
     </form>
   )

@@ -1,0 +1,20 @@
+// Opt-in, with `npm run test:agents`. Claude Code has these checks in `full/comments`.
+import { expect, test } from 'vitest'
+import { withAgent } from '../support/agents.ts'
+
+test.each(['codex', 'gemini', 'opencode'])(
+  '%s gets a comment at its start, and one with its next tool result',
+  async (name) => {
+    const { box, script, headless, requests } = await withAgent(name)
+    box.ok('comment', 'add', 'lib/alpha:1', 'EARLY')
+    script({ PLAY: [{ shell: 'until [ -e /dev/shm/go ]; do sleep 0.05; done' }, { shell: 'true' }] })
+    const running = box.start(box.bin, ['run', name, ...headless('PLAY')])
+    running.child.stdin.end()
+    await expect.poll(() => requests().length, { timeout: 120_000 }).toBe(1)
+    box.ok('comment', 'add', 'lib/beta:1', 'LATE')
+    box.inside('touch /dev/shm/go')
+    expect((await running.ended).status).toBe(0)
+    expect(requests()[0]).toContain('> EARLY')
+    expect(requests().map((request) => request.split('> LATE').length - 1)).toEqual([0, 1, 1])
+  },
+)
