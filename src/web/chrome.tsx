@@ -13,7 +13,7 @@ const THEME = 'pawl theme'
 const KEYS = {
   'j k': 'Older or newer step',
   'n p': 'Next or previous file',
-  '1 … 7': 'Go to a view',
+  '1 … 8': 'Go to a view; on a narrow screen, 0 is the history',
   '[ ]': "Go through a step's parts",
   '/': 'Filter',
   q: 'Go to a waiting question',
