@@ -1,0 +1,185 @@
+// Every change and every output can be read on the review page.
+import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
+import { createRequire } from 'node:module'
+import { dirname, join } from 'node:path'
+import { expect, test } from 'vitest'
+import { startUi, visit } from '../support/page.ts'
+import { Playground } from '../support/playground.ts'
+
+const AXE = readFileSync(createRequire(import.meta.url).resolve('axe-core/axe.min.js'), 'utf8')
+const PHONE = { width: 390, height: 780 }
+const DEEP = `packages/${'a-directory-with-a-long-name/'.repeat(6)}checkout/${'very-'.repeat(20)}long.test.ts`
+
+const numbered = (count, line) => Array.from({ length: count }, (_, at) => `${line(at + 1)}\n`).join('')
+const python = (word) => `"""\n${numbered(9, (n) => `Paragraph ${n}.`)}"""\ndef ${word}(a): return "<b>&${word}" * 42  # ${word}\n`
+const minified = (word) => `${'a = 1; '.repeat(3000)}${word}(); ${'b = 2; '.repeat(3000)}finish()\n`
+const spaced = (word) => numbered(3000, (n) => (n % 100 === 50 ? `${word} ${n}` : `line ${n}`))
+
+/** Each file before and after the step. */
+const FILES = {
+  'tool.py': [python('old'), python('fresh')],
+  'ends.txt': ['one\ntwo\n', 'one\r\ntwo\r\n'],
+  'blanks.txt': ['end\nif admin\n', 'end  \nif ad\u200bmin\n'],
+  'latin.txt': [Buffer.from('café\n', 'latin1'), Buffer.from('cafè\n', 'latin1')],
+  'bundle.js': [minified('harmless'), minified('steal')],
+  'spaced.txt': [spaced('old'), spaced('fresh')],
+  'slow.c': ['', `${'a '.repeat(400_000)}\n`],
+  [DEEP]: ['', 'const deep = true\n'],
+}
+
+function write(root, side) {
+  for (const [path, versions] of Object.entries(FILES)) {
+    mkdirSync(dirname(join(root, path)), { recursive: true })
+    writeFileSync(join(root, path), versions[side])
+  }
+}
+
+/** Whether the last occurrence of `text` in an element is drawn where the reviewer can see it. */
+function isInView(locator, text) {
+  return locator.evaluate((element, wanted) => {
+    const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT)
+    let node
+    while (walker.nextNode()) if (walker.currentNode.data.includes(wanted)) node = walker.currentNode
+    if (!node) return false
+    const range = new Range()
+    range.setStart(node, node.data.lastIndexOf(wanted))
+    range.setEnd(node, range.startOffset + wanted.length)
+    return [...range.getClientRects()].every(({ left, right, top, height }) =>
+      [left + 1, right - 1].every((x) => document.elementFromPoint(x, top + height / 2)?.contains(node)),
+    )
+  }, text)
+}
+
+async function poorContrast(page, selector) {
+  await page.evaluate(AXE)
+  const { violations, passes } = await page.evaluate((within) => axe.run(within, { runOnly: ['color-contrast'] }), selector)
+  expect(passes).toHaveLength(1)
+  return violations.flatMap(({ nodes }) => nodes.map(({ html, any }) => `${html}: ${any[0].message}`))
+}
+
+test('a diff shows its syntax, line ends, invisible characters, long lines and long paths', async () => {
+  const box = new Playground('git init -q')
+  write(box.project, 0)
+  write(join(box.project, 'next'), 1)
+  box.inside('cp -r next/. .')
+  const { url } = await startUi(box)
+  const page = await visit(box, url)
+  const shot = (n) => page.screenshot({ path: `/tmp/dv-${n}.png` }) // SHOT
+  const diff = page.getByLabel('Diff', { exact: true })
+  const added = diff.locator('.line.added')
+  const open = async (name, text) => {
+    await page.getByLabel('Filter files').fill(name)
+    await page.keys('Escape')
+    await diff.getByText(text).first().waitFor()
+  }
+
+  // The page goes on working while the highlighter is stuck, and the next file gets its colours.
+  const started = page.waitForEvent('worker')
+  await open('slow.c', 'a a a')
+  await started
+  // The hunk starts inside the docstring, whose end would look like the start of one.
+  await open('tool.py', 'def fresh')
+  await expect.poll(() => added.locator('[data-syntax=keyword]').allTextContents()).toEqual(['def', 'return'])
+  expect(await diff.getByText('Paragraph 9.').getAttribute('data-syntax')).toBe('string')
+  expect(await added.textContent()).toBe('def fresh(a): return "<b>&fresh" * 42  # fresh')
+  for (const colorScheme of ['dark', 'light']) {
+    await page.emulateMedia({ colorScheme })
+    await shot(colorScheme) // SHOT
+    expect(await poorContrast(page, '.patch')).toEqual([])
+  }
+
+  await open('ends.txt', 'Only the line ends change, from LF to CRLF')
+  const endings = await diff.locator('.ending').evaluateAll((all) => all.map((each) => getComputedStyle(each, '::after').content))
+  expect(endings).toEqual(['"LF"', '"LF"', '"CRLF"', '"CRLF"'])
+  await shot('ends') // SHOT
+  await open('blanks.txt', 'if ad\\u200bmin')
+  expect(await added.locator('mark.blank').textContent()).toBe('  ')
+  await shot('blanks') // SHOT
+  await open('latin.txt', 'caf\\xe8')
+  expect(await diff.locator('.line.deleted').textContent()).toBe('caf\\xe9')
+
+  const cursor = diff.locator('[aria-current=true]')
+  await open('spaced.txt', 'fresh 50')
+  await page.keys('N', 'N', 'N', 'P', ...Array(5).fill('ArrowDown'))
+  expect(await cursor.textContent()).toBe('fresh 250')
+  await page.keys('End')
+  await expect.poll(() => isInView(diff, 'line 2953')).toBe(true)
+  expect(await diff.locator('.line').count()).toBeLessThan(100)
+  await shot('end') // SHOT
+  await page.keys('Home')
+  await expect.poll(() => isInView(diff, 'line 47')).toBe(true)
+  await page.keys('PageDown')
+  await expect.poll(() => isInView(diff, 'line 47')).toBe(false)
+  expect(await isInView(cursor, await cursor.textContent())).toBe(true)
+
+  // The change is 21,000 characters into its line.
+  await open('bundle.js', 'steal')
+  expect(await added.locator('mark').textContent()).toBe('steal')
+  await shot('bundle') // SHOT
+  expect(await diff.evaluate(({ scrollWidth, clientWidth }) => scrollWidth - clientWidth)).toBe(0)
+  await page.keys('N', 'ArrowDown', 'ArrowDown')
+  expect(await cursor.textContent()).toContain('harmless')
+  await added.getByRole('button', { name: 'Show 20,800 earlier characters' }).click()
+  await added.getByRole('button', { name: /more characters/ }).press('Enter')
+  expect(`${await added.textContent()}\n`).toBe(minified('steal'))
+  await page.keys('End')
+  await expect.poll(() => isInView(added, 'finish')).toBe(true)
+
+  await open('long.test.ts', 'deep')
+  await shot('deep') // SHOT
+  expect(await isInView(page.getByRole('listbox', { name: 'Files' }), 'long.test.ts')).toBe(true)
+  for (const size of [page.viewportSize(), PHONE]) {
+    await page.setViewportSize(size)
+    await expect.poll(() => isInView(page.locator('.diff > header'), 'long.test.ts')).toBe(true)
+  }
+  await shot('phone') // SHOT
+
+  // Behind a proxy whose origin is not allowed, the page loads and the API refuses it.
+  const status = async (path) => (await fetch(new URL(path, url), { headers: { origin: 'https://proxy.example' } })).status
+  expect([await status('/page.js'), await status('/v1/daemon')]).toEqual([200, 403])
+})
+
+test('output and prompts wrap, and say what was not stored', async () => {
+  const box = new Playground()
+  const call = { tool_name: 'Bash', tool_use_id: '1', tool_input: { command: 'make noise' } }
+  const hooks = [
+    { hook_event_name: 'UserPromptSubmit', prompt: `${'Please, '.repeat(10_000)}and thank you.` },
+    { hook_event_name: 'PreToolUse', ...call },
+    { hook_event_name: 'PostToolUse', ...call, tool_response: { stdout: `${'noise\n'.repeat(50_000)}FAILED\n` } },
+  ]
+  for (const [at, hook] of hooks.entries()) writeFileSync(join(box.project, `hook-${at}`), JSON.stringify(hook))
+  const agent = '#!/bin/sh\nfor hook in hook-*; do curl -s -d @$hook http://127.112.97.119/v1/agent-hook; done'
+  writeFileSync(join(box.root, 'bin/claude'), agent, { mode: 0o755 })
+  box.ok('run', 'claude')
+  box.inside("printf '%012000d the-end\\n' 0; seq 300000")
+  const [tool, command] = box.json('log').filter(({ output }) => output?.cut)
+  expect(tool).toMatchObject({ kind: 'tool', output: { bytes: 300_007, cut: 300_007 - 256 * 1024 } })
+
+  const page = await visit(box, (await startUi(box)).url)
+  const shot = (n) => page.screenshot({ path: `/tmp/dv-${n}.png` }) // SHOT
+  const output = page.getByRole('group', { name: /^(Output|Prompt)$/ })
+  await page.getByRole('option', { name: /the-end/ }).click()
+  await page.shows(`${command.output.cut.toLocaleString('en')} bytes from its middle are missing`)
+  await shot('output') // SHOT
+  await output.focus()
+  await page.keys('Tab', 'Enter')
+  await output.getByText('0 the-end').waitFor({ state: 'attached' })
+  expect(await output.evaluate(({ scrollWidth, clientWidth }) => scrollWidth - clientWidth)).toBe(0)
+  await page.keys('End')
+  await expect.poll(() => isInView(output, '300000')).toBe(true)
+  await page.button('Show where').click()
+  await expect.poll(() => isInView(output, 'bytes of output cut here')).toBe(true)
+  await shot('cut') // SHOT
+  expect(await poorContrast(page, '.step')).toEqual([])
+
+  await page.getByRole('option', { name: /make noise/ }).click()
+  await page.shows('37,863 bytes from its middle are missing')
+  await output.press('End')
+  await expect.poll(() => isInView(output, 'FAILED')).toBe(true)
+
+  await page.getByRole('option', { name: /Please/ }).click()
+  await page.shows('The prompt is too long to store whole: 14,478 characters')
+  await output.getByRole('button').last().click()
+  await output.press('End')
+  await expect.poll(() => isInView(output, 'and thank you.')).toBe(true)
+})
