@@ -11,7 +11,8 @@ const PHONE = { width: 390, height: 780 }
 const DEEP = `packages/${'a-directory-with-a-long-name/'.repeat(6)}checkout/${'very-'.repeat(20)}long.test.ts`
 
 const numbered = (count, line) => Array.from({ length: count }, (_, at) => `${line(at + 1)}\n`).join('')
-const python = (word) => `"""\n${numbered(9, (n) => `Paragraph ${n}.`)}"""\ndef ${word}(a): return "<b>&${word}" * 42  # ${word}\n`
+const python = (word) =>
+  `"""\n${numbered(9, (n) => `Paragraph ${n}.`)}"""\ndef ${word}(a): return "<b>&${word}" * 42  # ${word}, and words that stay the same\n`
 const minified = (word) => `${'a = 1; '.repeat(3000)}${word}(); ${'b = 2; '.repeat(3000)}finish()\n`
 const spaced = (word) => numbered(3000, (n) => (n % 100 === 50 ? `${word} ${n}` : `line ${n}`))
 
@@ -38,8 +39,9 @@ function write(root, side) {
 function isInView(locator, text) {
   return locator.evaluate((element, wanted) => {
     const walker = document.createTreeWalker(element, NodeFilter.SHOW_TEXT)
-    let node
-    while (walker.nextNode()) if (walker.currentNode.data.includes(wanted)) node = walker.currentNode
+    const nodes = []
+    while (walker.nextNode()) nodes.push(walker.currentNode)
+    const node = nodes.findLast(({ data }) => data.includes(wanted))
     if (!node) return false
     const range = new Range()
     range.setStart(node, node.data.lastIndexOf(wanted))
@@ -52,7 +54,10 @@ function isInView(locator, text) {
 
 async function poorContrast(page, selector) {
   await page.evaluate(AXE)
-  const { violations, passes } = await page.evaluate((within) => axe.run(within, { runOnly: ['color-contrast'] }), selector)
+  const { violations, passes } = await page.evaluate(
+    (within) => axe.run(within, { runOnly: ['color-contrast'] }),
+    selector,
+  )
   expect(passes).toHaveLength(1)
   return violations.flatMap(({ nodes }) => nodes.map(({ html, any }) => `${html}: ${any[0].message}`))
 }
@@ -81,7 +86,8 @@ test('a diff shows its syntax, line ends, invisible characters, long lines and l
   await open('tool.py', 'def fresh')
   await expect.poll(() => added.locator('[data-syntax=keyword]').allTextContents()).toEqual(['def', 'return'])
   expect(await diff.getByText('Paragraph 9.').getAttribute('data-syntax')).toBe('string')
-  expect(await added.textContent()).toBe('def fresh(a): return "<b>&fresh" * 42  # fresh')
+  expect(await added.textContent()).toBe('def fresh(a): return "<b>&fresh" * 42  # fresh, and words that stay the same')
+  expect(await added.locator('mark').textContent()).toBe('fresh(a): return "<b>&fresh" * 42  # fresh')
   for (const colorScheme of ['dark', 'light']) {
     await page.emulateMedia({ colorScheme })
     await shot(colorScheme) // SHOT
@@ -89,7 +95,9 @@ test('a diff shows its syntax, line ends, invisible characters, long lines and l
   }
 
   await open('ends.txt', 'Only the line ends change, from LF to CRLF')
-  const endings = await diff.locator('.ending').evaluateAll((all) => all.map((each) => getComputedStyle(each, '::after').content))
+  const endings = await diff
+    .locator('.ending')
+    .evaluateAll((all) => all.map((each) => getComputedStyle(each, '::after').content))
   expect(endings).toEqual(['"LF"', '"LF"', '"CRLF"', '"CRLF"'])
   await shot('ends') // SHOT
   await open('blanks.txt', 'if ad\\u200bmin')
@@ -117,13 +125,15 @@ test('a diff shows its syntax, line ends, invisible characters, long lines and l
   expect(await added.locator('mark').textContent()).toBe('steal')
   await shot('bundle') // SHOT
   expect(await diff.evaluate(({ scrollWidth, clientWidth }) => scrollWidth - clientWidth)).toBe(0)
-  await page.keys('N', 'ArrowDown', 'ArrowDown')
-  expect(await cursor.textContent()).toContain('harmless')
   await added.getByRole('button', { name: 'Show 20,800 earlier characters' }).click()
   await added.getByRole('button', { name: /more characters/ }).press('Enter')
   expect(`${await added.textContent()}\n`).toBe(minified('steal'))
   await page.keys('End')
   await expect.poll(() => isInView(added, 'finish')).toBe(true)
+  // An arrow key scrolls through a line that is taller than the view, and does not skip it.
+  await page.keys('ArrowUp', 'ArrowUp')
+  await expect.poll(() => isInView(added, 'finish')).toBe(false)
+  expect(await cursor.textContent()).toContain('steal')
 
   await open('long.test.ts', 'deep')
   await shot('deep') // SHOT
@@ -135,7 +145,8 @@ test('a diff shows its syntax, line ends, invisible characters, long lines and l
   await shot('phone') // SHOT
 
   // Behind a proxy whose origin is not allowed, the page loads and the API refuses it.
-  const status = async (path) => (await fetch(new URL(path, url), { headers: { origin: 'https://proxy.example' } })).status
+  const status = async (path) =>
+    (await fetch(new URL(path, url), { headers: { origin: 'https://proxy.example' } })).status
   expect([await status('/page.js'), await status('/v1/daemon')]).toEqual([200, 403])
 })
 
@@ -182,4 +193,14 @@ test('output and prompts wrap, and say what was not stored', async () => {
   await output.getByRole('button').last().click()
   await output.press('End')
   await expect.poll(() => isInView(output, 'and thank you.')).toBe(true)
+
+  const script = 'for part in one two; do read go; seq 200; printf "%03000d end-of-$part\\n" 0; done; read go'
+  const running = box.start(box.bin, ['run', '--', 'sh', '-c', script])
+  await page.getByRole('option', { name: /for part/ }).click()
+  for (const part of ['one', 'two']) {
+    running.child.stdin.write('\n')
+    await expect.poll(() => isInView(output, `end-of-${part}`)).toBe(true)
+  }
+  running.child.stdin.end('\n')
+  await running.ended
 })

@@ -3,6 +3,7 @@ import type { ComponentChildren, JSX } from 'preact'
 import { useLayoutEffect, useMemo, useRef, useState } from 'preact/hooks'
 import { count } from '../../model/units.ts'
 import { LineText } from '../code/text.tsx'
+import type { Token } from '../code/tokens.ts'
 import { useKeys } from '../keyboard.ts'
 import { Badge, Empty } from '../parts.tsx'
 import { type Reveal, WrappedRows } from '../wrapped-rows.tsx'
@@ -76,7 +77,7 @@ export function Patch({ text, versions, goTo, hunkActions, belowLine, onComment 
             <div class={`line ${line.kind}`} aria-current={index === at} onPointerUp={() => setCursor({ index })}>
               <Gutter line={line} onPress={onComment && isInFile(line) ? () => comment(line) : undefined} />
               <span class="text">
-                <LineText text={line.text} tokens={syntax.get(line)} changed={changedPart(line)} />
+                <Code line={line} tokens={syntax.get(line)} />
                 <LineEnd line={line} />
               </span>
               {line.kind === 'hunk' && line.hunk && hunkActions && (
@@ -102,6 +103,11 @@ function withinLimit({ lines, hunks }: ReturnType<typeof parsePatch>): ReturnTyp
 function digitsOf(hunks: Hunk[]): number {
   const last = (side: 'before' | 'after'): number => hunks.at(-1)?.lines.findLast((line) => line[side])?.[side] ?? 0
   return String(Math.max(last('before'), last('after'))).length
+}
+
+function Code({ line, tokens }: { line: Line; tokens: Token[] | undefined }): JSX.Element {
+  const changed = useMemo(() => changedPart(line), [line])
+  return <LineText text={line.text} tokens={tokens} changed={changed} />
 }
 
 /** Where a hunk's line ends are remarkable, its header says why, and each line shows its own. */

@@ -32,8 +32,8 @@ export function Output({ label, text, follows = false }: Props): JSX.Element {
         </p>
       )}
       <WrappedRows label={label} class="output" items={lines} follows={follows} reveal={reveal}>
-        {(line, at) => (
-          <div class={at === cut ? 'text cut' : 'text'}>
+        {(line) => (
+          <div class={CUT.test(line) ? 'text cut' : 'text'}>
             <LineText text={line} />
           </div>
         )}

@@ -1,6 +1,6 @@
 // One line of a file or of output, with its colours, its changed part, and its invisible characters spelled out.
 import type { ComponentChildren, JSX } from 'preact'
-import { useState } from 'preact/hooks'
+import { useMemo, useState } from 'preact/hooks'
 import { printable } from '../../model/text.ts'
 import { count } from '../../model/units.ts'
 import type { Token } from './tokens.ts'
@@ -8,7 +8,7 @@ import type { Token } from './tokens.ts'
 /** How many characters of a line are shown at first. A browser takes seconds to lay out a line of megabytes. */
 const FIRST_SHOWN = 5000
 const MORE_SHOWN = 50_000
-/** How many characters are shown before a change that is far into a line. */
+/** How many characters are shown on each side of a change in a longer line. */
 const LEAD = 200
 /**
  * Characters that look like nothing, or like an ordinary space. Joiners and variation selectors count only after ASCII,
@@ -29,20 +29,28 @@ interface Props {
   changed?: Range | undefined
 }
 
-export function LineText({ text, tokens = [], changed }: Props): JSX.Element {
+export function LineText({ text, tokens, changed }: Props): JSX.Element {
   const [more, setMore] = useState({ before: 0, after: 0 })
-  const anchor = changed && changed.start > FIRST_SHOWN - LEAD ? changed.start - LEAD : 0
-  const from = wholeCharacter(text, Math.max(0, anchor - more.before))
-  const to = wholeCharacter(text, Math.min(text.length, anchor + FIRST_SHOWN + more.after))
-  const part = (start: number, end: number): ComponentChildren =>
-    coloured(text, tokens, { start: Math.max(start, from), end: Math.min(end, to) })
-  const { start, end } = changed ?? { start: to, end: to }
+  const first = firstShown(text, changed)
+  const from = wholeCharacter(text, Math.max(0, first.start - more.before))
+  const to = wholeCharacter(text, Math.min(text.length, first.end + more.after))
+  // Scrolling renders every row again, and a line may have thousands of tokens.
+  const shown = useMemo(() => {
+    const part = (start: number, end: number): ComponentChildren =>
+      coloured(text, tokens ?? [], { start: Math.max(start, from), end: Math.min(end, to) })
+    const { start, end } = changed ?? { start: to, end: to }
+    return (
+      <>
+        {part(from, start)}
+        {start < end && <mark class={text.slice(start, end).trim() ? undefined : 'blank'}>{part(start, end)}</mark>}
+        {part(end, to)}
+      </>
+    )
+  }, [text, tokens, changed, from, to])
   return (
     <>
       <More hidden={from} which="earlier" onPress={() => setMore({ ...more, before: more.before + MORE_SHOWN })} />
-      {part(from, start)}
-      {start < end && <mark class={text.slice(start, end).trim() ? undefined : 'blank'}>{part(start, end)}</mark>}
-      {part(end, to)}
+      {shown}
       <More
         hidden={text.length - to}
         which="more"
@@ -50,6 +58,12 @@ export function LineText({ text, tokens = [], changed }: Props): JSX.Element {
       />
     </>
   )
+}
+
+function firstShown(text: string, changed: Range | undefined): Range {
+  if (!changed || text.length <= FIRST_SHOWN) return { start: 0, end: FIRST_SHOWN }
+  const start = Math.max(0, changed.start - LEAD)
+  return { start, end: Math.min(changed.end + LEAD, start + FIRST_SHOWN) }
 }
 
 function More({ hidden, which, onPress }: { hidden: number; which: string; onPress(): void }): JSX.Element | null {
