@@ -24,7 +24,8 @@ const FILES = {
   'latin.txt': [Buffer.from('café\n', 'latin1'), Buffer.from('cafè\n', 'latin1')],
   'bundle.js': [minified('harmless'), minified('steal')],
   'spaced.txt': [spaced('old'), spaced('fresh')],
-  'slow.c': ['', `${'a '.repeat(400_000)}\n`],
+  // The highlighter's time for this word grows with the square of its length.
+  'Slow.java': ['', `${'a'.repeat(400_000)}\n`],
   [DEEP]: ['', 'const deep = true\n'],
 }
 
@@ -80,7 +81,7 @@ test('a diff shows its syntax, line ends, invisible characters, long lines and l
 
   // The page goes on working while the highlighter is stuck, and the next file gets its colours.
   const started = page.waitForEvent('worker')
-  await open('slow.c', 'a a a')
+  await open('Slow.java', 'aaa')
   await started
   // The hunk starts inside the docstring, whose end would look like the start of one.
   await open('tool.py', 'def fresh')
@@ -143,6 +144,9 @@ test('a diff shows its syntax, line ends, invisible characters, long lines and l
     await expect.poll(() => isInView(page.locator('.diff > header'), 'long.test.ts')).toBe(true)
   }
   await shot('phone') // SHOT
+
+  const report = box.ok('report', '--format', 'html')
+  expect(report).toMatch(/-two\n.*\+one\\r\n.*\+two\\r\n/)
 
   // Behind a proxy whose origin is not allowed, the page loads and the API refuses it.
   const status = async (path) =>

@@ -55,6 +55,7 @@ export function PathWarnings({ preflight }: { preflight: Preflight }): JSX.Eleme
           Apply all holds back <Name of={path} />: <Words of={reason} />.
         </p>
       ))}
+      {preflight.heldBack.length > 5 && <p class="warning">It holds back {preflight.heldBack.length - 5} more.</p>}
     </>
   )
 }

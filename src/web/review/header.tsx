@@ -13,6 +13,8 @@ import { applyAllAction } from './apply-all.tsx'
 import { Goal } from './goal.tsx'
 import { Verdict, verdictAction } from './verdict.tsx'
 
+const CHECKS_SHOWN = 8
+
 export function Header({ standing }: { standing: ReviewSummary }): JSX.Element {
   const { workspace, go } = useScene()
   const applied = standing.changes.filter((change) => change.applied).length
@@ -27,7 +29,7 @@ export function Header({ standing }: { standing: ReviewSummary }): JSX.Element {
         <Goal goal={standing.goal} />
         <div class="chips">
           <Verdict approvals={standing.approvals} />
-          {standing.checks.slice(0, 8).map(({ name, status }) => (
+          {standing.checks.slice(0, CHECKS_SHOWN).map(({ name, status }) => (
             <button
               key={name}
               type="button"
@@ -37,6 +39,11 @@ export function Header({ standing }: { standing: ReviewSummary }): JSX.Element {
               {printable(name)} {status}
             </button>
           ))}
+          {standing.checks.length > CHECKS_SHOWN && (
+            <button type="button" class="badge" onClick={() => go({ tab: 'checks' })}>
+              and {count(standing.checks.length - CHECKS_SHOWN, 'more check')}
+            </button>
+          )}
           {standing.outside.length > 0 && <Badge tone="doubt">{standing.outside.length} outside the project</Badge>}
           {standing.imported && <Badge tone="doubt">imported</Badge>}
           {applied > 0 && <Badge>{count(applied, 'file')} applied</Badge>}

@@ -7,6 +7,7 @@ import { useLoad } from '../hooks.ts'
 import { Await, Button, Name } from '../parts.tsx'
 import { useScene } from '../scene.ts'
 
+const STEPS_LISTED = 4
 const MOST_LISTED = 200
 
 export function Access(): JSX.Element {
@@ -61,7 +62,8 @@ function Findings({
         <div key={what + note} class="effect">
           <Name of={what} />
           <span class="muted grow">{printable(note)}</span>
-          {steps.slice(-4).map(({ step, workspace: other }) =>
+          {steps.length > STEPS_LISTED && <span class="muted small">{steps.length - STEPS_LISTED} earlier, and</span>}
+          {steps.slice(-STEPS_LISTED).map(({ step, workspace: other }) =>
             other ? (
               <span key={`${other}${step}`} class="muted small">
                 {other}:{step}
