@@ -70,7 +70,6 @@ test('a diff shows its syntax, line ends, invisible characters, long lines and l
   box.inside('cp -r next/. .')
   const { url } = await startUi(box)
   const page = await visit(box, url)
-  const shot = (n) => page.screenshot({ path: `/tmp/dv-${n}.png` }) // SHOT
   const diff = page.getByLabel('Diff', { exact: true })
   const added = diff.locator('.line.added')
   const open = async (name, text) => {
@@ -91,7 +90,6 @@ test('a diff shows its syntax, line ends, invisible characters, long lines and l
   expect(await added.locator('mark').textContent()).toBe('fresh(a): return "<b>&fresh" * 42  # fresh')
   for (const colorScheme of ['dark', 'light']) {
     await page.emulateMedia({ colorScheme })
-    await shot(colorScheme) // SHOT
     expect(await poorContrast(page, '.patch')).toEqual([])
   }
 
@@ -100,10 +98,8 @@ test('a diff shows its syntax, line ends, invisible characters, long lines and l
     .locator('.ending')
     .evaluateAll((all) => all.map((each) => getComputedStyle(each, '::after').content))
   expect(endings).toEqual(['"LF"', '"LF"', '"CRLF"', '"CRLF"'])
-  await shot('ends') // SHOT
   await open('blanks.txt', 'if ad\\u200bmin')
   expect(await added.locator('mark.blank').textContent()).toBe('  ')
-  await shot('blanks') // SHOT
   await open('latin.txt', 'caf\\xe8')
   expect(await diff.locator('.line.deleted').textContent()).toBe('caf\\xe9')
 
@@ -114,7 +110,6 @@ test('a diff shows its syntax, line ends, invisible characters, long lines and l
   await page.keys('End')
   await expect.poll(() => isInView(diff, 'line 2953')).toBe(true)
   expect(await diff.locator('.line').count()).toBeLessThan(100)
-  await shot('end') // SHOT
   await page.keys('Home')
   await expect.poll(() => isInView(diff, 'line 47')).toBe(true)
   await page.keys('PageDown')
@@ -124,7 +119,6 @@ test('a diff shows its syntax, line ends, invisible characters, long lines and l
   // The change is 21,000 characters into its line.
   await open('bundle.js', 'steal')
   expect(await added.locator('mark').textContent()).toBe('steal')
-  await shot('bundle') // SHOT
   expect(await diff.evaluate(({ scrollWidth, clientWidth }) => scrollWidth - clientWidth)).toBe(0)
   await added.getByRole('button', { name: 'Show 20,800 earlier characters' }).click()
   await added.getByRole('button', { name: /more characters/ }).press('Enter')
@@ -137,15 +131,13 @@ test('a diff shows its syntax, line ends, invisible characters, long lines and l
   expect(await cursor.textContent()).toContain('steal')
 
   await open('long.test.ts', 'deep')
-  await shot('deep') // SHOT
   expect(await isInView(page.getByRole('listbox', { name: 'Files' }), 'long.test.ts')).toBe(true)
   for (const size of [page.viewportSize(), PHONE]) {
     await page.setViewportSize(size)
     await expect.poll(() => isInView(page.locator('.diff > header'), 'long.test.ts')).toBe(true)
   }
-  await shot('phone') // SHOT
 
-  const report = box.ok('report', '--format', 'html')
+  const report = box.ok('report', '--html')
   expect(report).toMatch(/-two\n.*\+one\\r\n.*\+two\\r\n/)
 
   // Behind a proxy whose origin is not allowed, the page loads and the API refuses it.
@@ -156,7 +148,7 @@ test('a diff shows its syntax, line ends, invisible characters, long lines and l
 
 test('output and prompts wrap, and say what was not stored', async () => {
   const box = new Playground()
-  const call = { tool_name: 'Bash', tool_use_id: '1', tool_input: { command: 'make noise' } }
+  const call = { tool_name: 'Bash', tool_use_id: '1', tool_input: { command: `make noise ${'x'.repeat(20_000)} last` } }
   const hooks = [
     { hook_event_name: 'UserPromptSubmit', prompt: `${'Please, '.repeat(10_000)}and thank you.` },
     { hook_event_name: 'PreToolUse', ...call },
@@ -168,14 +160,13 @@ test('output and prompts wrap, and say what was not stored', async () => {
   box.ok('run', 'claude')
   box.inside("printf '%012000d the-end\\n' 0; seq 300000")
   const [tool, command] = box.json('log').filter(({ output }) => output?.cut)
+  expect(tool.command[1]).toMatch(/^make noise x+\n\[pawl: 3,632 characters cut here\]\nx+ last$/)
   expect(tool).toMatchObject({ kind: 'tool', output: { bytes: 300_007, cut: 300_007 - 256 * 1024 } })
 
   const page = await visit(box, (await startUi(box)).url)
-  const shot = (n) => page.screenshot({ path: `/tmp/dv-${n}.png` }) // SHOT
   const output = page.getByRole('group', { name: /^(Output|Prompt)$/ })
   await page.getByRole('option', { name: /the-end/ }).click()
   await page.shows(`${command.output.cut.toLocaleString('en')} bytes from its middle are missing`)
-  await shot('output') // SHOT
   await output.focus()
   await page.keys('Tab', 'Enter')
   await output.getByText('0 the-end').waitFor({ state: 'attached' })
@@ -184,7 +175,6 @@ test('output and prompts wrap, and say what was not stored', async () => {
   await expect.poll(() => isInView(output, '300000')).toBe(true)
   await page.button('Show where').click()
   await expect.poll(() => isInView(output, 'bytes of output cut here')).toBe(true)
-  await shot('cut') // SHOT
   expect(await poorContrast(page, '.step')).toEqual([])
 
   await page.getByRole('option', { name: /make noise/ }).click()
