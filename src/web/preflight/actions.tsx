@@ -33,7 +33,7 @@ function HeldPatch({ workspace, path }: { workspace: number; path: string }): JS
   const patch = useLoad(path, 0, () => patchOf(workspace, [path], undefined))
   return (
     <div class="held-patch wide">
-      <Await loaded={patch}>{({ text }) => <Patch text={text} />}</Await>
+      <Await loaded={patch}>{({ text, versions }) => <Patch text={text} versions={versions} />}</Await>
     </div>
   )
 }
