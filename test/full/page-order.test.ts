@@ -64,7 +64,9 @@ test('deletions come first and only node_modules is folded, in the CLI, the repo
   await page.keys('j')
   await page.getByRole('tab', { name: /^Changes/ }).click()
   await expect.poll(() => textsOf(rowsOf(page))).toEqual(rows)
-  await page.keys('1')
+  await page.keys('u')
+  await page.getByRole('dialog').getByText('This deletes 500 files').waitFor()
+  await page.keys('Escape', '1')
 
   await page.button('Apply all').and(page.locator(':enabled')).waitFor()
   await page.keys('A')

@@ -27,10 +27,13 @@ interface Props {
   /** The kind of change for which the action deletes a file: `deleted` to apply changes, `added` to take them back. */
   deletes: Extract<Kind, 'deleted' | 'added'>
   /** Where the files are deleted, such as "your project". */
-  from: string
+  from?: string
 }
 
-/** For a dialog: counts the changes that an action affects, and names the files that it deletes. */
+/**
+ * For a dialog: names the files that an action deletes. If it applies changes, they are also counted by kind. Counts
+ * would mislead where changes are taken back, since "2 deleted" would mean two files that return.
+ */
 export function Consequences({ changes, deletes, from }: Props): JSX.Element {
   const groups = useMemo(() => groupChanges(changes), [changes])
   const paths = useMemo(
@@ -40,11 +43,11 @@ export function Consequences({ changes, deletes, from }: Props): JSX.Element {
   const labels = useMemo(() => foldPaths(paths, ROWS_PER_KIND), [paths])
   return (
     <>
-      {changes.length > 1 && <Tally groups={groups} />}
+      {changes.length > 1 && deletes === 'deleted' && <Tally groups={groups} />}
       {paths.length > 0 && (
         <div class="deletions">
           <strong>
-            This deletes {count(paths.length, 'file')} from {from}:
+            This deletes {count(paths.length, 'file')}{from && ` from ${from}`}:
           </strong>
           <ul aria-label="Files to delete" tabIndex={labels.length > LINES_IN_VIEW ? 0 : undefined}>
             {labels.map((label) => (

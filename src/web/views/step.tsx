@@ -8,6 +8,7 @@ import { ActionButton } from '../actions/button.tsx'
 import { undoAction } from '../actions/undo.ts'
 import { json, type StepPath, text } from '../api.ts'
 import { Changes } from '../changes/changes.tsx'
+import { Consequences } from '../changes/tally.tsx'
 import { Output } from '../code/output.tsx'
 import { useLoad } from '../hooks.ts'
 import { useKeys } from '../keyboard.ts'
@@ -96,9 +97,12 @@ function Detail({ owner, step, path, version, wanted, setWanted }: DetailProps):
   const undo = {
     ...undoAction(isPrompt ? 'Undo turn' : 'Undo step', owner.id, step.step),
     details: (
+<>
       <p>
         <code>{titleOf(step)}</code>
       </p>
+<Consequences changes={changes} deletes="added" />
+</>
     ),
   }
   useKeys({ '[': stepBy(-1), ']': stepBy(1) })
