@@ -49,7 +49,8 @@ test('any list keeps each path in exactly one row, and its labels account for al
     return seed % below
   }
   for (let round = 0; round < 500; round++) {
-    const pathOf = () => (random(8) ? '' : '/') + Array.from({ length: 1 + random(5) }, () => names[random(6)]).join('/')
+    const pathOf = () =>
+      (random(8) ? '' : '/') + Array.from({ length: 1 + random(5) }, () => names[random(6)]).join('/')
     const items = Array.from({ length: random(80) }, () => ({ path: pathOf() }))
     const limit = 1 + random(30)
     const rows = fold(items, limit)

@@ -30,7 +30,9 @@ test('diff --stat and --name-only print what Git prints', () => {
     [80, '--name-only -- src'],
   ]) {
     const ours = box.host(`COLUMNS=${columns} pawl diff ${options}`)
-    expect(ours, `${options} in ${columns}`).toBe(box.host(`cd ../copy; COLUMNS=${columns} git diff --cached ${options}`))
+    expect(ours, `${options} in ${columns}`).toBe(
+      box.host(`cd ../copy; COLUMNS=${columns} git diff --cached ${options}`),
+    )
   }
   expect(box.json('diff', '--stat', '--', 'numbers', 'image')).toEqual([
     { path: 'image', kind: 'modified', insertions: 0, deletions: 0, binary: { before: 3, after: 7, differs: true } },

@@ -38,7 +38,9 @@ test('deletions come first and only node_modules is folded, in the CLI, the repo
   const file = join(box.root, 'report.html')
   writeFileSync(file, box.ok('report', '--html'))
   const report = await visit(box, `file://${file}`)
-  expect([await report.title(), await report.locator('h1').textContent()]).toEqual(Array(2).fill('Work in default of app'))
+  expect([await report.title(), await report.locator('h1').textContent()]).toEqual(
+    Array(2).fill('Work in default of app'),
+  )
   const section = report.locator('section', { has: report.getByRole('heading', { name: 'Changes', exact: true }) })
   expect(await section.getByRole('listitem').allInnerTexts()).toEqual([
     '2 deleted, 3 modified, 500 ignored',
@@ -80,9 +82,13 @@ test('deletions come first and only node_modules is folded, in the CLI, the repo
 
 test('an action on a folded directory first names the deletions in it that have other rows', async () => {
   const box = new Playground(PROJECT)
-  box.inside('rm web/src/x.js; (cd web/src; touch $(seq 60)); echo new > web/index.html; mkdir gen; cd gen; touch $(seq 50)')
+  box.inside(
+    'rm web/src/x.js; (cd web/src; touch $(seq 60)); echo new > web/index.html; mkdir gen; cd gen; touch $(seq 50)',
+  )
   const page = await visit(box, (await startUi(box)).url)
-  await expect.poll(() => textsOf(rowsOf(page))).toEqual(['dweb/src/x.js', 'aweb/index.html', 'agen/50▸', 'aweb/src/60▸'])
+  await expect
+    .poll(() => textsOf(rowsOf(page)))
+    .toEqual(['dweb/src/x.js', 'aweb/index.html', 'agen/50▸', 'aweb/src/60▸'])
   await rowsOf(page).last().click()
   await page.shows('60 files added in here')
   await page.button('Apply').click()

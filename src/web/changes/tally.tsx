@@ -47,7 +47,8 @@ export function Consequences({ changes, deletes, from }: Props): JSX.Element {
       {paths.length > 0 && (
         <div class="deletions">
           <strong>
-            This deletes {count(paths.length, 'file')}{from && ` from ${from}`}:
+            This deletes {count(paths.length, 'file')}
+            {from && ` from ${from}`}:
           </strong>
           <ul aria-label="Files to delete" tabIndex={labels.length > LINES_IN_VIEW ? 0 : undefined}>
             {labels.map((label) => (

@@ -97,12 +97,12 @@ function Detail({ owner, step, path, version, wanted, setWanted }: DetailProps):
   const undo = {
     ...undoAction(isPrompt ? 'Undo turn' : 'Undo step', owner.id, step.step),
     details: (
-<>
-      <p>
-        <code>{titleOf(step)}</code>
-      </p>
-<Consequences changes={changes} deletes="added" />
-</>
+      <>
+        <p>
+          <code>{titleOf(step)}</code>
+        </p>
+        <Consequences changes={changes} deletes="added" />
+      </>
     ),
   }
   useKeys({ '[': stepBy(-1), ']': stepBy(1) })
