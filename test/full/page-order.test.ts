@@ -39,7 +39,7 @@ test('deletions come first and only node_modules is folded, in the CLI, the repo
   writeFileSync(file, box.ok('report', '--html'))
   const report = await visit(box, `file://${file}`)
   expect([await report.title(), await report.locator('h1').textContent()]).toEqual(
-    Array(2).fill('Work in default of app'),
+    Array(2).fill('app · Work in default'),
   )
   const section = report.locator('section', { has: report.getByRole('heading', { name: 'Changes', exact: true }) })
   expect(await section.getByRole('listitem').allInnerTexts()).toEqual([
@@ -56,6 +56,7 @@ test('deletions come first and only node_modules is folded, in the CLI, the repo
   await page.locator('.line.deleted', { hasText: 'x' }).waitFor()
   expect(await textsOf(rowsOf(page))).toEqual(rows)
   expect(await itemsOf(page, 'Changes by kind')).toEqual(['2 deleted', '3 modified', '500 ignored'])
+  await page.getByRole('tab', { name: /^Review ?5$/ }).waitFor()
   await page.getByRole('listbox', { name: 'Files' }).press('End')
   await page.shows('Git ignores them')
   await page.keys('Enter', 'n')

@@ -46,7 +46,7 @@ export function toHtml(report: Report, { style, player, recording, patch }: Inli
   const script = hasRecordings ? player() : ''
   const allowed = script ? `'sha256-${createHash('sha256').update(script).digest('base64')}'` : "'none'"
   const project = projectNameOf(report)
-  const title = escaped(`Work in ${report.workspace}${project ? ` of ${project}` : ''}`)
+  const title = escaped(`${project ? `${project} · ` : ''}Work in ${report.workspace}`)
   return `<!doctype html>
 <html lang="en">
 <head>
