@@ -7,8 +7,9 @@ import { type DiffOptions, diffQuery, type Workspace } from '../client/workspace
 import { PawlError } from '../model/errors.ts'
 import { printable } from '../model/text.ts'
 import { count } from '../model/units.ts'
-import type { FilePair } from '../protocol/api.ts'
+import type { ChangeStat, FilePair } from '../protocol/api.ts'
 import { connection, waitFor } from './context.ts'
+import { gitName, statLines } from './diffstat.ts'
 import { colorsFor, say, write } from './output.ts'
 
 export async function printPatch(workspace: Workspace, options: DiffOptions): Promise<void> {
@@ -29,7 +30,21 @@ export async function printPatch(workspace: Workspace, options: DiffOptions): Pr
           : line
   }
   write(1, printable(bytes.toString(), '\n\t').split('\n').map(paint).join('\n'))
-  const omitted = Number(headers['pawl-omitted'])
+  sayOmitted(Number(headers['pawl-omitted']))
+}
+
+/** Prints the files of the patch that `printPatch` would print: their names, or also their line counts. */
+export async function printStat(workspace: Workspace, options: DiffOptions, what: 'names' | 'stat'): Promise<void> {
+  const query = { ...diffQuery(options), format: 'stat', brief: isatty(1) } as const
+  const { bytes, headers } = await waitFor(connection().bytes(`POST /workspaces/${workspace.id}/diff`, query))
+  const stats = JSON.parse(bytes.toString()) as ChangeStat[]
+  const columns = Number(process.env.COLUMNS) || (isatty(1) && process.stdout.columns) || 80
+  const lines = what === 'stat' ? statLines(stats, columns, colorsFor(1)) : stats.map(gitName)
+  write(1, lines.map((line) => `${line}\n`).join(''))
+  sayOmitted(Number(headers['pawl-omitted']))
+}
+
+function sayOmitted(omitted: number): void {
   if (omitted > 0) say(colorsFor(2).dim(`${count(omitted, 'ignored file')} not shown; name a path after -- to see it`))
 }
 

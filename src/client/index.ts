@@ -9,6 +9,7 @@ export type {
   Applied,
   Blame,
   Change,
+  ChangeStat,
   Effect,
   Hunk,
   HunkChoice,

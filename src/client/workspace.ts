@@ -6,6 +6,7 @@ import {
   type Applied,
   type Blame,
   type Change,
+  type ChangeStat,
   type Committed,
   type EngineName,
   type Forward,
@@ -271,6 +272,11 @@ export class Workspace extends Evidence {
   /** Returns the same changes as `diff`, as a list. */
   changes(options: DiffOptions = {}): Promise<Change[]> {
     return this.#link.post('diff', { ...diffQuery(options), format: 'changes' }) as Promise<Change[]>
+  }
+
+  /** Returns the files of the same patch as `diff`, with how many lines each gained and lost. */
+  diffStat(options: DiffOptions = {}): Promise<ChangeStat[]> {
+    return this.#link.post('diff', { ...diffQuery(options), format: 'stat' }) as Promise<ChangeStat[]>
   }
 
   /** Lists the pending changes as hunks. Give some of them to `apply` or `discard`, with the same `paths`. */

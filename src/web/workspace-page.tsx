@@ -72,7 +72,9 @@ export function WorkspacePage({ all, place, questions, beat }: Props): JSX.Eleme
     {
       id: 'review',
       title: 'Review',
-      count: useMemo(() => changes.filter(({ applied }) => !applied).length, [changes]) + outside.length,
+      count:
+        useMemo(() => changes.filter(({ applied, ignoredRoot }) => !applied && !ignoredRoot).length, [changes]) +
+        outside.length,
     },
     {
       id: 'checks',

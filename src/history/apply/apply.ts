@@ -21,6 +21,7 @@ import { needsProject, withinDefaultAcls } from '../../sources/index.ts'
 import { anyChange, listChanges } from '../../tree/changes.ts'
 import { graft } from '../../tree/draft.ts'
 import { positionOf } from '../../tree/git/refs.ts'
+import { markIgnored } from '../../tree/ignore.ts'
 import { isOutside, OUTSIDE, pathOf } from '../../tree/layout.ts'
 import type { Merged } from '../../tree/merge.ts'
 import type { Conflict } from '../../tree/merge-types.ts'
@@ -192,7 +193,10 @@ export async function applyPending(
     ...(await droppedOnHost(workspace, [host, written], source)),
     ...(await unstagedOnHost(workspace, [host, written], source)),
   )
-  if (options.dryRun) return { ...describe(store, layout, host, written), heldBack, notices }
+  if (options.dryRun) {
+    const { changes, git } = describe(store, layout, host, written)
+    return { changes: markIgnored(store, layout, head, changes), git, heldBack, notices }
+  }
 
   const transaction = new Transaction(workspace)
   const number = transaction.start('apply', caller, { parent: options.parent })
@@ -208,7 +212,8 @@ export async function applyPending(
   if (!same(base.at(OUTSIDE), offered.at(OUTSIDE)) && (workspace.workingCopy?.idle ?? true))
     await discardWorkingCopy(workspace)
   const step = readStep(workspace, number)
-  return { step, changes: step?.changes ?? [], git: step?.git ?? [], heldBack, notices }
+  const changes = markIgnored(store, layout, head, step?.changes ?? [])
+  return { step, changes, git: step?.git ?? [], heldBack, notices }
 }
 
 function hasChanges({ store, layout, state: { base } }: Workspace, offered: Tree): boolean {

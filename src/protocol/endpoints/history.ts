@@ -14,7 +14,7 @@ export const historyEndpoints = {
   'GET /workspaces/:workspace/steps/:step/output': { raw: 'bytes' },
   'POST /workspaces/:workspace/diff': {
     input: z.strictObject({
-      format: z.enum(['patch', 'changes', 'files']).default('patch'),
+      format: z.enum(['patch', 'changes', 'files', 'stat']).default('patch'),
       from: reference,
       to: reference,
       step: text.optional(),
@@ -22,7 +22,7 @@ export const historyEndpoints = {
       brief: flag,
     }),
     raw: 'bytes',
-    output: shapes.changes.or(z.array(shapes.filePair)),
+    output: z.union([z.array(shapes.changeStat), shapes.changes, z.array(shapes.filePair)]),
   },
   'POST /workspaces/:workspace/checkpoints': { input: z.strictObject({ name: text }), output: shapes.checkpoint },
   'DELETE /workspaces/:workspace/checkpoints/:name': { output: shapes.checkpoint },

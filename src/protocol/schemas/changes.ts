@@ -25,7 +25,7 @@ export const change = named('Change', {
   ignoredRoot: text
     .optional()
     .describe(
-      "In a status, a review summary or one step's details, for an added file that Git ignores: the outermost " +
+      "In a status, a review summary, an apply or one step's details, for an added file that Git ignores: the outermost " +
         'ignored directory above it, or else its own path.',
     ),
   heldBack: text.optional().describe('In a diff of pending changes: why a plain apply would hold this change back.'),

@@ -19,6 +19,7 @@ import {
   restore,
   showStep,
   stateId,
+  statsIn,
   status,
   stepOutput,
   sync,
@@ -85,7 +86,7 @@ export const historyRoutes = [
   }),
   route({
     at: 'POST /workspaces/:workspace/diff',
-    summary: 'A patch. With `format` it is JSON instead: the changes, or both versions of each file',
+    summary: 'A patch. With `format` it is JSON instead: the changes, their line counts, or both versions of each file',
     needs: 'viewer',
     handle(call) {
       const { registry, workspace, response, identity } = call
@@ -96,6 +97,10 @@ export const historyRoutes = [
         (name) => sibling(call, workspace, name),
         input,
         async (locked, query) => {
+          if (input.format === 'stat') {
+            const { stats, omitted } = await statsIn(locked, query)
+            return sendJson(response.setHeader('pawl-omitted', String(omitted)), 200, stats)
+          }
           if (input.format !== 'patch')
             return sendJson(response, 200, await (input.format === 'files' ? filePairs : changesIn)(locked, query))
           const { bytes, omitted } = await patch(locked, query)
