@@ -71,6 +71,7 @@ test('bad comments are refused, a late one is kept, and an agent can only read t
   await comments.add({ path: 'diary', line: 1, text: 'Hm.' })
   expect(places(await comments.list())).toEqual(['1 lib/alpha:2', '2 lib/beta:1 outdated', '3 diary:1'])
 
+  expect(box.inside('cat $PAWL_BRIEFING', '--unattended')).toMatch(/and has changed since:\n {2}> It went\./)
   await comments.resolve(2)
   box.ok('rule', 'deny', 'diary')
   const said = box.inside(`pawl comment ls; pawl brief
