@@ -25,6 +25,8 @@ const KEYS = {
   A: 'Apply all…',
   'v r': 'Approve or reject…',
   u: 'Undo the step…',
+  'f F': 'In Forks, next or previous fork',
+  m: 'Merge the fork…',
   'Ctrl Enter': 'Confirm a change or an answer',
   Esc: 'Cancel, or close the messages',
   'Ctrl ]': 'Leave a terminal',

@@ -10,7 +10,7 @@ const CALLERS = ['anyone', 'viewer', 'agent', 'reviewer', 'tied admin', 'admin',
 const LEAST = {
   anyone: 'GET /openapi.json, POST /hooks/{trigger}, POST /ticket',
   viewer: `GET /daemon, GET /activity, GET /events, GET /workspaces, POST /workspaces/open, GET ~, GET ~/status,
-    POST ~/log, GET ~/graph, POST ~/diff, GET ~/steps/{step}, GET ~/steps/{step}/output, GET ~/steps/{step}/wait,
+    POST ~/log, GET ~/graph, GET ~/attempt, POST ~/diff, GET ~/steps/{step}, GET ~/steps/{step}/output, GET ~/steps/{step}/wait,
     GET ~/steps/{step}/attach, GET ~/processes, GET ~/terminals, GET ~/terminals/{name}/screen,
     GET ~/terminals/{name}/attach, GET ~/files, GET ~/files/content, GET ~/files/watch, GET ~/forwards, GET ~/previews,
     GET /previews/authority,

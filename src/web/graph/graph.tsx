@@ -78,6 +78,7 @@ function Words({ row: { step, info, lane }, found }: { row: GraphRow; found: Ste
   const role = step.agent ? 'session' : step.check ? 'check' : step.terminal ? 'terminal' : step.service && 'service'
   return (
     <>
+      {forkedFrom && <span class={`branch fork-tag lane-${lane % COLOURS}`}>{info.name}</span>}
       <span class="number">{step.step}</span>
       <span class={`title grow${step.undone ? ' undone' : ''}${step.parent && step.kind !== 'prompt' ? ' child' : ''}`}>
         {titleOf(step)}
