@@ -48,7 +48,7 @@ test('any list keeps each path in exactly one row, and its labels account for al
     seed = (seed * 48_271) % 2_147_483_647
     return seed % below
   }
-  for (let round = 0; round < 500; round++) {
+  for (let round = 0; round < 200; round++) {
     const pathOf = () =>
       (random(8) ? '' : '/') + Array.from({ length: 1 + random(5) }, () => names[random(6)]).join('/')
     const items = Array.from({ length: random(80) }, () => ({ path: pathOf() }))

@@ -25,21 +25,14 @@ export function packagesAbove(path: string): string | undefined {
  */
 export function fold<T extends { path: string }>(items: T[], limit: number): Fold<T>[] {
   if (items.length <= limit) return items.map((item) => ({ members: [item] }))
-  const split = (members: T[], directory: string): Fold<T>[] =>
-    groupsOf(members, ({ path }) => nextDirectory(path, directory)).map((group) => {
-      if (group.length === 1) return { members: group }
-      const common = commonDirectory(group.map(({ path }) => path))
-      return {
-        members: group,
-        directory: packagesAbove(group[0].path) && !packagesAbove(common) ? PACKAGES : common,
-      }
-    })
+  const split = (members: T[], directory: string): Fold<T>['members'][] =>
+    groupsOf(members, ({ path }) => nextDirectory(path, directory))
   const singles = new Set<T>()
   const [waiting, folded]: [Required<Fold<T>>[], Required<Fold<T>>[]] = [[], []]
-  const place = (rows: Fold<T>[]): void => {
-    for (const { members, directory } of rows) {
-      if (directory === undefined) singles.add(members[0])
-      else waiting.push({ members, directory })
+  const place = (groups: Fold<T>['members'][]): void => {
+    for (const members of groups) {
+      if (members.length === 1) singles.add(members[0])
+      else waiting.push({ members, directory: directoryOf(members) })
     }
     waiting.sort((a, b) => b.members.length - a.members.length)
   }
@@ -48,8 +41,8 @@ export function fold<T extends { path: string }>(items: T[], limit: number): Fol
   for (let row = waiting.pop(); row; row = waiting.pop()) {
     const room = limit - singles.size - waiting.length - folded.length
     // A list of installed packages tells no more than their directory does, so that opens wholly or not at all.
-    const parts: Fold<T>[] = packagesAbove(row.directory)
-      ? row.members.map((item) => ({ members: [item] }))
+    const parts = packagesAbove(row.directory)
+      ? groupsOf(row.members, () => undefined)
       : split(row.members, row.directory)
     if (parts.length <= room) place(parts)
     else folded.push(row)
@@ -87,10 +80,10 @@ export function foldPaths(paths: string[], limit: number): string[] {
 /** Groups `items` by name, in order of first appearance. An item without a name is a group by itself. */
 export function groupsOf<T>(items: T[], nameOf: (item: T) => string | undefined): [T, ...T[]][] {
   const groups = new Map<string | number, [T, ...T[]]>()
-  for (const [at, item] of items.entries()) {
+  items.forEach((item, at) => {
     const name = nameOf(item) ?? at
     if (!groups.get(name)?.push(item)) groups.set(name, [item])
-  }
+  })
   return [...groups.values()]
 }
 
@@ -99,9 +92,15 @@ function nextDirectory(path: string, above: string): string | undefined {
   // Installed packages are kept apart, so that they cannot swallow the source beside them.
   if (above === '' && packagesAbove(path)) return PACKAGES
   // Outside the project the first name says little, so the top level is `~/.npm/` or `/tmp/build/`.
-  const start = above === '' && /^~?\//.test(path) ? path.indexOf('/', 1) + 1 : above.length
+  const start =
+    above === '' && (path.startsWith('/') || path.startsWith('~/')) ? path.indexOf('/', 1) + 1 : above.length
   const end = path.indexOf('/', start)
   return end < 0 ? undefined : path.slice(0, end + 1)
+}
+
+function directoryOf(members: Fold<{ path: string }>['members']): string {
+  const common = commonDirectory(members.map(({ path }) => path))
+  return packagesAbove(members[0].path) && !packagesAbove(common) ? PACKAGES : common
 }
 
 /** The deepest directory that holds all of `paths`, with its final slash. Empty if there is none. */

@@ -104,6 +104,7 @@ test('an action on a folded directory first names the deletions in it that have 
   await page.shows('50 files added in here')
   await page.keys('x')
   await page.getByRole('dialog').getByText('This deletes 50 files from the workspace').waitFor()
+  expect(await itemsOf(page.getByRole('dialog'), 'Changes by kind')).toEqual(['50 added'])
   expect(await itemsOf(page, 'Files to delete')).toEqual(['gen/ (50 files)'])
   await page.keys('Control+Enter')
   await page.shows('Reverted gen/')

@@ -32,6 +32,12 @@ test('a directory that was renamed is one row with both its ends, and the filter
   expect(matching(groupChanges(moved), 'OLD/49').map(({ path }) => path)).toEqual(['new/49'])
 })
 
+test('files that were gathered into one directory are applied and reverted with the places that they left', () => {
+  const moved = many('new').map(({ path }, at) => ({ path, kind: 'renamed', from: `f${at}` }))
+  const [row] = rowsOf([...moved, { path: 'f100', kind: 'added' }])
+  expect([pathsOf(row), affectedBy(row)]).toEqual([['new/', ...moved.map(({ from }) => from)], moved])
+})
+
 test('a folded directory whose name is not UTF-8 is named by its bytes', () => {
   const changes = many('\ufffd').map((change, at) => ({ ...change, pathBase64: btoa(`\xff/${at}`) }))
   expect(pathsOf(rowsOf(changes)[0])).toEqual(['\udcff/'])

@@ -60,16 +60,21 @@ export function matching(groups: Group<Change>[], filter: string): Entry[] {
 
 /**
  * Returns an entry's paths in the API's form: both ends of a rename, with any byte that is not UTF-8 as a lone
- * surrogate. A folded row gives directories and never its files, because naming a held-back file releases it.
+ * surrogate. A folded row gives its directory and not the files in it, because naming a held-back file releases it.
  */
 export function pathsOf({ path, change, folder }: Entry): string[] {
   if (!folder) return change ? endsOf(change) : []
-  const directories = folder.changes.flatMap((member) => {
+  const { changes, source, kind } = folder
+  const isPlain = path !== PACKAGES && kind !== 'renamed' && !changes.some(({ pathBase64 }) => pathBase64)
+  if (isPlain) return [path]
+  const paths = changes.flatMap((member) => {
     const [to = '', from] = endsOf(member)
-    if (path === PACKAGES) return packagesAbove(to) ?? []
-    return [above(to, path), ...(from && folder.source ? [above(from, folder.source)] : [])]
+    const directory = (path === PACKAGES && packagesAbove(to)) || above(to, path)
+    if (from === undefined || from.startsWith(directory)) return directory
+    // Half a rename would lose or double the file, so sources that share no directory are named one by one.
+    return [directory, source ? above(from, source) : from]
   })
-  return [...new Set(directories)]
+  return [...new Set(paths)]
 }
 
 /**
@@ -79,18 +84,21 @@ export function pathsOf({ path, change, folder }: Entry): string[] {
 export function affectedBy(entry: Entry): Change[] {
   if (!entry.folder) return entry.change ? [entry.change] : []
   const named = new Set(pathsOf(entry))
-  const isNamed = (path: string): boolean => {
-    for (let end = path.indexOf('/'); end >= 0; end = path.indexOf('/', end + 1))
-      if (named.has(path.slice(0, end + 1))) return true
-    return named.has(path) || named.has(`${path}/`)
+  const directories = [...named].filter((path) => path.endsWith('/'))
+  const isInside = (path: string): boolean =>
+    named.has(path) || directories.some((directory) => path.startsWith(directory))
+  const affected: Change[] = []
+  for (const { changes } of entry.folder.among) {
+    for (const change of changes) {
+      const { path, pathBase64, from, fromBase64 } = change
+      const hasNew = isInside(exact(path, pathBase64))
+      const hasOld = from === undefined ? hasNew : isInside(exact(from, fromBase64))
+      if (hasNew && hasOld) affected.push(change)
+      else if (hasNew) affected.push({ path, kind: 'added' })
+      else if (hasOld && from) affected.push({ path: from, kind: 'deleted' })
+    }
   }
-  return entry.folder.among
-    .flatMap(({ changes }) => changes)
-    .flatMap((change): Change | Change[] => {
-      const [hasNew, hasOld = hasNew] = endsOf(change).map(isNamed)
-      if (hasNew === hasOld) return hasNew ? change : []
-      return hasNew ? { path: change.path, kind: 'added' } : { path: change.from ?? '', kind: 'deleted' }
-    })
+  return affected
 }
 
 /** Cuts the exact form of a path down to `directory`, which is in the readable form. */
@@ -99,7 +107,11 @@ function above(path: string, directory: string): string {
 }
 
 function endsOf({ path, pathBase64, from, fromBase64 }: Change): string[] {
-  const exact = (text: string, base64: string | undefined): string =>
-    base64 ? atob(base64).replace(/[\x80-\xff]/g, (byte) => String.fromCharCode(0xdc00 + byte.charCodeAt(0))) : text
   return [exact(path, pathBase64), ...(from ? [exact(from, fromBase64)] : [])]
+}
+
+function exact(text: string, base64: string | undefined): string {
+  return base64
+    ? atob(base64).replace(/[\x80-\xff]/g, (byte) => String.fromCharCode(0xdc00 + byte.charCodeAt(0)))
+    : text
 }

@@ -30,10 +30,7 @@ interface Props {
   from?: string
 }
 
-/**
- * For a dialog: names the files that an action deletes. If it applies changes, they are also counted by kind. Counts
- * would mislead where changes are taken back, since "2 deleted" would mean two files that return.
- */
+/** For a dialog: counts the changes that an action affects, and names the files that it deletes. */
 export function Consequences({ changes, deletes, from }: Props): JSX.Element {
   const groups = useMemo(() => groupChanges(changes), [changes])
   const paths = useMemo(
@@ -43,7 +40,8 @@ export function Consequences({ changes, deletes, from }: Props): JSX.Element {
   const labels = useMemo(() => foldPaths(paths, ROWS_PER_KIND), [paths])
   return (
     <>
-      {changes.length > 1 && deletes === 'deleted' && <Tally groups={groups} />}
+      {changes.length > 1 && deletes === 'added' && <p>These changes are taken back:</p>}
+      {changes.length > 1 && <Tally groups={groups} />}
       {paths.length > 0 && (
         <div class="deletions">
           <strong>
