@@ -47,6 +47,8 @@ test('on a phone, every view fits and can be read, and a review goes from a ques
   )
   box.ok('check', 'unit', '--', 'cat', 'lib/beta')
   box.pawl('check', 'lint', '--', 'false')
+  box.ok('fork', 'other')
+  box.inside('echo forked > new', '-w', 'other')
   box.ok('run', '--detach', 'node', '-e', COUNTER)
   box.ok('preview', '3000', '--public')
   const page = await visit(box, (await startUi(box)).url, PHONE)
@@ -75,14 +77,22 @@ test('on a phone, every view fits and can be read, and a review goes from a ques
   const command = await page.getByLabel('Port 3000').locator('code').boundingBox()
   expect(command.width).toBeGreaterThan(300)
   await page.getByText('Does your browser warn').tap()
-  const views = { Previews: 'Firefox', Checks: 'It failed', Inbox: 'Tip.', Access: 'No host', History: 'exit 1' }
+  const views = {
+    Previews: 'Firefox',
+    Checks: 'It failed',
+    Inbox: 'Tip.',
+    Access: 'No host',
+    Forks: 'forked',
+    History: 'exit 1',
+  }
   for (const [name, text] of Object.entries(views)) {
     await tab(name).tap()
-    await page.getByRole('tabpanel').getByText(text).first().waitFor()
+    await page.getByRole('tabpanel').getByText(text).filter({ visible: true }).first().waitFor()
     expect([...(await cutOff(page)), ...(await faintTexts(page))], name).toEqual([])
   }
   await page.getByRole('option', { name: /exit 1/ }).tap()
   await page.getByRole('heading', { name: 'false' }).waitFor()
+  expect((await page.getByRole('tablist', { name: 'Views' }).boundingBox()).height).toBeLessThan(80)
   expect(await cutOff(page)).toEqual([])
 
   // In a wide window the history is beside the view, with a failed step's badges on the chosen row.
@@ -99,7 +109,7 @@ test('on a phone, every view fits and can be read, and a review goes from a ques
   await page.getByRole('heading', { name: /seq 200/ }).waitFor()
   await page.keys('1')
 
-  // A tap that comes too soon confirms nothing, but a later one on the same spot does.
+  // A finger has just been on the dialog's button. A later tap on the same spot must still confirm.
   await page.button('Apply all').tap()
   const confirm = page.getByRole('dialog').getByRole('button', { name: 'Apply all' })
   await confirm.evaluate((button) => {

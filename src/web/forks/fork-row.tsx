@@ -59,7 +59,8 @@ function Size({ files, insertions, deletions }: NonNullable<Attempt['size']>): J
   if (files === 0) return <span class="muted">no changes</span>
   return (
     <>
-      {count(files, 'file')} <span class="insertions">+{insertions}</span> <span class="deletions">-{deletions}</span>
+      {count(files, 'file')} <span class="lines-added">+{insertions}</span>{' '}
+      <span class="lines-deleted">-{deletions}</span>
     </>
   )
 }
