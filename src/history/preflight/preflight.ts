@@ -32,7 +32,7 @@ export async function preflight(workspace: Locked, caller: Caller): Promise<Pref
     rebase || (error?.code === 'conflict' && error.paths?.length && error.paths.every((path) => kinds.has(path)))
   return {
     rejection: rejectionOf(workspace),
-    conflicts: [...kinds].map(([path, kind]) => ({ path, kind })),
+    conflicts: [...kinds].sort(([a], [b]) => (a < b ? -1 : 1)).map(([path, kind]) => ({ path, kind })),
     rebase,
     refusal:
       error && !isExplained
