@@ -192,19 +192,22 @@ async function select(workspace: Captured, query: DiffQuery): Promise<Selection>
 
 /** Returns the two trees that the query compares. */
 function ends(workspace: Captured, { from, to, step, foreign, base }: DiffQuery): [Tree, Tree] {
-  if (step !== undefined) {
-    const number = findStep(workspace, step)
-    const events = workspace.log.ofStep(number)
-    if (hasExpired(events)) {
-      throw new PawlError('expired', `the files of step ${number} have expired`, {
-        hint: prose`${cliIn(workspace.subject)`show ${number}`} still lists them`,
-      })
-    }
-    const summed = only(events, 'ended')[0]?.withChildren ? unexpired(workspace.log.family(number)) : events
-    return netChange(workspace.store, summed) ?? [Tree.empty, Tree.empty]
-  }
+  if (step !== undefined) return treesAround(workspace, step)
   const headAt = (reference: string | undefined): Tree | undefined =>
     reference ? (foreign?.get(reference) ?? openCheckpoint(workspace, reference)).head : undefined
   const [before, after] = [headAt(from) ?? base ?? workspace.state.base, headAt(to) ?? workspace.state.head]
   return [before, [...(foreign?.values() ?? [])].reduce((tree, { owner }) => sparingClosed(owner, before, tree), after)]
+}
+
+/** Returns the workspace's files before and after a step. */
+export function treesAround(workspace: Captured, step: string): [Tree, Tree] {
+  const number = findStep(workspace, step)
+  const events = workspace.log.ofStep(number)
+  if (hasExpired(events)) {
+    throw new PawlError('expired', `the files of step ${number} have expired`, {
+      hint: prose`${cliIn(workspace.subject)`show ${number}`} still lists them`,
+    })
+  }
+  const summed = only(events, 'ended')[0]?.withChildren ? unexpired(workspace.log.family(number)) : events
+  return netChange(workspace.store, summed) ?? [Tree.empty, Tree.empty]
 }

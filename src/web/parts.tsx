@@ -143,6 +143,8 @@ interface DialogProps extends Children {
  */
 export function closeDialog(dialog: HTMLDialogElement, onClose: () => void): void {
   dialog.close()
+  // If nothing had the focus before the dialog, it stays on a field in there, and later keys would count as typing.
+  if (dialog.contains(document.activeElement)) (document.activeElement as HTMLElement).blur()
   onClose()
   followFocus()
 }

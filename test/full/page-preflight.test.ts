@@ -36,7 +36,7 @@ test('conflicts, held-back files and a rejection show before an apply, and the p
 
   // With the mouse.
   await panel.getByRole('listitem').filter({ hasText: 'lib/alpha' }).getByRole('button', { name: 'Resolve' }).click()
-  await dialog.getByLabel('Yours It was deleted').check()
+  await dialog.getByRole('radio', { name: 'Yours It was deleted' }).check()
   await dialog.getByRole('button', { name: 'Resolve' }).click()
   await panel.getByText('1 conflict with your files').waitFor()
 
@@ -90,9 +90,9 @@ test('the page renders the goal, lists the commits that an apply delivers, and o
   ])
   expect(await goal.innerText()).toContain('[image: a chart] <img src=x onerror=alert(1)>')
 
-  await panel.getByText('1 commit to main').press('Enter')
+  await panel.getByText('1 commit to main, tag v1 created').press('Enter')
   await panel.getByText('Tag v1 is created at').waitFor()
-  await panel.getByText('Speed up <i>alpha</i>').first().press('Enter')
+  await panel.getByText('Speed up <i>alpha</i>').press('Enter')
   await panel.getByText('Because it was slow.').waitFor()
   await panel.getByText('lib/alpha').waitFor()
   expect(await page.evaluate(() => document.querySelector('.panel').scrollWidth)).toBeLessThanOrEqual(390)
@@ -103,6 +103,7 @@ test('the page renders the goal, lists the commits that an apply delivers, and o
   await page.button('Start the rebase').press('Enter')
   await page.keys('Control+Enter')
   await panel.getByText('the workspace is in the middle of a rebase').waitFor()
+  expect(await page.locator('.review').innerText()).not.toContain('rebase-merge')
   box.inside('git rebase --abort')
   await page.button('Let the workspace win').press('Enter')
   await page.keys('Control+Enter')

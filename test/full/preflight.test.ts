@@ -124,7 +124,8 @@ test('the commits that each ref gains and loses are those that Git lists, in nes
       ],
     },
   ])
-  expect(refs.v1.gained.count).toBe(3)
+  expect(refs.v1).toEqual({ name: 'refs/tags/v1', to: box.inside('git rev-parse v1').trim() })
+  expect(await call('git?step=1')).toEqual(await call('git'))
   expect(own).toMatchObject({ staged: ['lib/beta'], files: [{ path: '.git/config', kind: 'modified' }] })
   expect(inner).toMatchObject({ path: 'inner/.git', kind: 'added', files: [] })
   expect(inner.refs.flatMap(({ gained }) => subjects(gained) ?? [])).toEqual(['nested'])

@@ -1,4 +1,4 @@
-// Describes the pending changes to Git directories for a reviewer: the commits that each ref gains and loses.
+// Describes the changes to Git directories for a reviewer: the commits that each ref gains and loses.
 import { shown, toChange } from '../../evidence/index.ts'
 import { type Histories, type LoggedCommit, withHistories } from '../../git/index.ts'
 import { PawlError } from '../../model/errors.ts'
@@ -6,7 +6,7 @@ import { isWithin, pathFields, readable } from '../../model/paths.ts'
 import type { Change } from '../../protocol/api.ts'
 import type { CommitInfo, CommitList, GitReview, RefMove } from '../../protocol/preflight.ts'
 import { gitFileChanges } from '../../tree/git/changes.ts'
-import { changedGitDirs, commonDirOf } from '../../tree/git/directory.ts'
+import { changedGitDirs, commonDirOf, operationInProgress } from '../../tree/git/directory.ts'
 import { STAT } from '../../tree/git/index-file.ts'
 import { positionOf, readRefs } from '../../tree/git/refs.ts'
 import { joinedIndex } from '../../tree/git/split-index.ts'
@@ -15,6 +15,8 @@ import { type GitSummary, summarizeGitDir } from '../../tree/git/summary.ts'
 import { isOutside, pathOf } from '../../tree/layout.ts'
 import type { Key, Tree } from '../../tree/tree.ts'
 import type { Captured, Workspace } from '../../workspace/index.ts'
+import { HEADS } from '../branches/sides.ts'
+import { treesAround } from '../diff.ts'
 
 const MOST_COMMITS = 100
 const MOST_FILES = 100
@@ -31,11 +33,12 @@ interface Repository {
   after: Tree
 }
 
-export async function gitReview(workspace: Captured): Promise<GitReview[]> {
+/** Describes the pending changes, or those that `step` made. */
+export async function gitReview(workspace: Captured, step: string | undefined): Promise<GitReview[]> {
   const { store, layout, state, scratch } = workspace
-  const [before, after] = [state.base, scratch.leaveOut(state.base, state.head)]
+  const [before, after] = step ? treesAround(workspace, step) : [state.base, scratch.leaveOut(state.base, state.head)]
   const changed = changedGitDirs(before, after).filter(({ key }) => !isOutside(key))
-  const files = gitFileChanges(store, before, after, (key) => !isOutside(key))
+  const files = gitFileChanges(store, before, after, (key) => !isOutside(key) && !isOperationState(key))
   const reviews: GitReview[] = []
   for (const { key, before: old, after: fresh } of changed) {
     const summary = summarizeGitDir(store, before.subtree(key), after.subtree(key))
@@ -47,12 +50,18 @@ export async function gitReview(workspace: Captured): Promise<GitReview[]> {
     reviews.push({
       path: shown(layout, key),
       kind,
+      operation: operationInProgress(after.subtree(key)),
       // The files of a whole repository are Git's templates, and say nothing.
       files: kind === 'modified' ? own.map((file) => toChange(layout, file)) : [],
       ...(await withCommits({ workspace, key, before, after }, summary, kind === 'modified' && summary.index)),
     })
   }
   return reviews
+}
+
+/** Whether a path is one of the many files in which Git keeps track of an unfinished rebase or cherry-pick. */
+export function isOperationState(path: string): boolean {
+  return /(^|\/)\.git\/(.+\/)?(rebase-merge|rebase-apply|sequencer)(\/|$)/.test(path)
 }
 
 async function withCommits(
@@ -62,8 +71,9 @@ async function withCommits(
 ): Promise<Pick<GitReview, 'refs' | 'staged' | 'problem'>> {
   const { workspace, key, before, after } = repository
   const { store, layout, project } = workspace
-  const rank = ({ name }: RefMove): number => (name === 'HEAD' ? 0 : name.startsWith('refs/heads/') ? 1 : 2)
+  const rank = ({ name }: RefMove): number => (name === 'HEAD' ? 0 : name.startsWith(HEADS) ? 1 : 2)
   const refs: RefMove[] = summary.refs
+    .filter(({ name }) => !name.startsWith('refs/rewritten/'))
     .map((ref) => ({ ...ref, name: readable(ref.name) }))
     .sort((a, b) => rank(a) - rank(b))
   const common = commonDirOf(key)
@@ -71,6 +81,9 @@ async function withCommits(
     [...readRefs(store, tree.subtree(common)).values()].filter(isId),
   )
   const [from, to] = [before, after].map((tree) => positionOf(store, tree, key).commit)
+  const branches = [...readRefs(store, after.subtree(common))].flatMap(([name, id]) =>
+    name.startsWith(HEADS) && isId(id) ? id : [],
+  )
   const moved = refs.filter((ref) => isId(ref.from) || isId(ref.to)).slice(0, MOST_REFS)
   const request = {
     store,
@@ -82,7 +95,9 @@ async function withCommits(
   try {
     return await withHistories(request, async (git) => {
       for (const ref of moved) {
-        if (isId(ref.to)) ref.gained = await commitsOf(workspace, git, ref.to, isId(ref.from) ? [ref.from] : known)
+        // A tag or a remote branch does not repeat the commits that are on a branch.
+        const had = [...(isId(ref.from) ? [ref.from] : known), ...(ref.name.startsWith(HEADS) ? [] : branches)]
+        if (isId(ref.to)) ref.gained = await commitsOf(workspace, git, ref.to, had)
         if (isId(ref.from)) ref.lost = await commitsOf(workspace, git, ref.from, isId(ref.to) ? [ref.to] : kept)
       }
       const committed = listsStaged && from && to && from !== to ? await git.changes(from, to) : []

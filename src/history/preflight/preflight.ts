@@ -14,6 +14,7 @@ import { shortName } from '../branches/sides.ts'
 import { markedFiles } from '../markers.ts'
 import { hostState } from '../merging.ts'
 import { conflictsWith } from './conflicts.ts'
+import { isOperationState } from './git-review.ts'
 
 export async function preflight(workspace: Locked, caller: Caller): Promise<Preflight> {
   const found: Findings = { heldBack: [], notices: [] }
@@ -38,7 +39,8 @@ export async function preflight(workspace: Locked, caller: Caller): Promise<Pref
       error && !isExplained
         ? worded({ message: withoutAsides(sourceOf(error, 'message')), hint: sourceOf(error, 'hint') })
         : undefined,
-    heldBack,
+    // The refusal already tells of an unfinished rebase.
+    heldBack: error ? heldBack.filter(({ path }) => !isOperationState(path)) : heldBack,
     notices,
   }
 }

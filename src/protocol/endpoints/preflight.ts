@@ -7,7 +7,10 @@ const path = text.min(1).describe('As the preflight lists it.')
 
 export const preflightEndpoints = {
   'GET /workspaces/:workspace/preflight': { output: shapes.preflight },
-  'GET /workspaces/:workspace/git': { output: z.array(shapes.gitReview) },
+  'GET /workspaces/:workspace/git': {
+    input: z.strictObject({ step: text.min(1).optional() }),
+    output: z.array(shapes.gitReview),
+  },
   'GET /workspaces/:workspace/conflict': { input: z.strictObject({ path }), output: shapes.conflict },
   'POST /workspaces/:workspace/conflict/resolve': {
     input: z.strictObject({

@@ -70,7 +70,11 @@ const commits = z.object({ count: int, latest: z.array(commit).describe('At most
 export type CommitList = z.infer<typeof commits>
 
 const refMove = gitChange.shape.refs.element.extend({
-  gained: commits.optional().describe('A new ref gains only the commits that no ref had before.'),
+  gained: commits
+    .optional()
+    .describe(
+      'A new ref gains only the commits that no ref had before. Other refs than branches leave out what a branch has.',
+    ),
   lost: commits.optional().describe('A deleted ref loses only the commits that no ref has afterwards.'),
 })
 export type RefMove = z.infer<typeof refMove>
@@ -78,12 +82,13 @@ export type RefMove = z.infer<typeof refMove>
 export const gitReview = named('GitReview', {
   path: text,
   kind: gitChange.shape.kind,
+  operation: text.optional().describe('What Git is in the middle of, such as `rebase`.'),
   refs: z.array(refMove),
   staged: z.array(text).describe('Paths that were staged or unstaged, and not committed.'),
   files: changes.describe('Hooks, config and the like. A diff shows them if they are named.'),
   problem: text.optional().describe('Why its commits are not listed.'),
 })
-/** The pending changes to one Git directory, with their commits. */
+/** The changes to one Git directory, with their commits. */
 export type GitReview = z.infer<typeof gitReview>
 
 const side = z.enum(['workspace', 'host'])

@@ -15,9 +15,9 @@ export const preflightRoutes = [
   }),
   route({
     at: 'GET /workspaces/:workspace/git',
-    summary: 'The pending changes to Git directories, with the commits that each ref gains and loses',
+    summary: "The pending changes to Git directories, or a step's, with the commits that each ref gains and loses",
     needs: 'viewer',
-    handle: withLock('changes', gitReview),
+    handle: withLock('changes', (workspace, _caller, { step }) => gitReview(workspace, step)),
   }),
   route({
     at: 'GET /workspaces/:workspace/conflict',

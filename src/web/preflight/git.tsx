@@ -1,10 +1,12 @@
-// The pending changes to a Git repository in words: which refs move, and the commits that they gain and lose.
+// The changes to a Git repository in words: which refs move, and the commits that they gain and lose.
 import type { JSX } from 'preact'
 import { useState } from 'preact/hooks'
 import { oneLine, printable } from '../../model/text.ts'
 import { abridge, count } from '../../model/units.ts'
 import type { CommitInfo, CommitList, GitReview, RefMove } from '../../protocol/preflight.ts'
-import { Badge, Name, When } from '../parts.tsx'
+import { json } from '../api.ts'
+import { useLoad } from '../hooks.ts'
+import { Await, Badge, Empty, Name, When } from '../parts.tsx'
 import { Group, Some } from './group.tsx'
 
 const REF_KINDS: [prefix: string, noun: string][] = [
@@ -13,7 +15,37 @@ const REF_KINDS: [prefix: string, noun: string][] = [
   ['refs/remotes/', 'Remote branch'],
 ]
 
-export function GitChanges({ repository }: { repository: GitReview }): JSX.Element {
+/** The Git tab of a step. */
+export function StepGit({
+  workspace,
+  step,
+  version,
+}: {
+  workspace: number
+  step: number
+  version: unknown
+}): JSX.Element {
+  const git = useLoad(`${workspace} ${step}`, version, () =>
+    json(`GET /workspaces/${workspace}/git`, { step: String(step) }),
+  )
+  return (
+    <Await loaded={git}>
+      {(repositories) =>
+        repositories.length === 0 ? (
+          <Empty title="It changed only repositories outside the project" />
+        ) : (
+          <section class="preflight whole" aria-label="Git">
+            {repositories.map((repository) => (
+              <GitChanges key={repository.path} repository={repository} startsOpen />
+            ))}
+          </section>
+        )
+      }
+    </Await>
+  )
+}
+
+export function GitChanges({ repository, startsOpen }: { repository: GitReview; startsOpen?: boolean }): JSX.Element {
   const { path, kind, refs, staged, files, problem } = repository
   const drops = kind === 'deleted' || refs.some(({ lost }) => lost)
   const title = (
@@ -22,7 +54,7 @@ export function GitChanges({ repository }: { repository: GitReview }): JSX.Eleme
     </>
   )
   return (
-    <Group tone={drops ? 'doubt' : 'plain'} title={title}>
+    <Group tone={drops ? 'doubt' : 'plain'} title={title} startsOpen={startsOpen}>
       {problem && <p class="warning">The commits cannot be listed: {printable(problem)}</p>}
       <Some items={refs}>
         {(move) => (
@@ -40,7 +72,7 @@ export function GitChanges({ repository }: { repository: GitReview }): JSX.Eleme
       )}
       {files.length > 0 && (
         <p>
-          Git's own files, whose diffs are in the list below: <Name of={abridge(files.map((file) => file.path))} />
+          Git's own files: <Name of={abridge(files.map((file) => file.path))} />
         </p>
       )}
     </Group>
@@ -48,18 +80,27 @@ export function GitChanges({ repository }: { repository: GitReview }): JSX.Eleme
 }
 
 /** A few words on what happens to a repository. */
-export function summaryOf({ kind, refs, staged, files }: GitReview): string {
+export function summaryOf({ kind, operation, refs, staged, files }: GitReview): string {
   if (kind !== 'modified') return kind === 'added' ? 'a new repository' : 'the repository is deleted'
   const commits = refs.flatMap(({ name, gained, lost }) => [
     ...(lost ? [`${count(lost.count, 'commit')} off ${partsOf(name).short}`] : []),
     ...(gained ? [`${count(gained.count, 'commit')} to ${partsOf(name).short}`] : []),
   ])
-  const others = refs.filter(({ gained, lost }) => !gained && !lost).length
+  const others = refs
+    .filter(({ gained, lost }) => !gained && !lost)
+    .map(({ name, from, to }) => {
+      const { noun, short } = partsOf(name)
+      return `${noun.toLowerCase()} ${short} ${!to ? 'deleted' : from ? 'moved' : 'created'}`.trim()
+    })
   const parts = [
-    abridge(commits, 3),
-    others > 0 && count(others, commits.length > 0 ? 'other ref' : 'ref'),
+    operation && `an unfinished ${operation}`,
+    abridge([...commits, ...others], 3),
     staged.length > 0 && `${count(staged.length, 'file')} staged or unstaged`,
-    files.length > 0 && `${files.length} of its own files`,
+    files.length > 0 &&
+      abridge(
+        files.map(({ path }) => path.replace(/.*\.git\//, '')),
+        3,
+      ),
   ]
   return printable(parts.filter(Boolean).join(', ') || 'the index')
 }

@@ -9,12 +9,14 @@ const AT_FIRST = 20
 interface GroupProps {
   title: ComponentChildren
   tone: Tone
+  /** Starts unfolded on any screen. */
+  startsOpen?: boolean | undefined
   children: ComponentChildren
 }
 
 /** A list under a title that folds it. On a small screen it starts folded, to leave room for the diff. */
-export function Group({ title, tone, children }: GroupProps): JSX.Element {
-  const [isOpen, setOpen] = useState(() => matchMedia('(width > 900px) and (height > 600px)').matches)
+export function Group({ title, tone, startsOpen, children }: GroupProps): JSX.Element {
+  const [isOpen, setOpen] = useState(() => startsOpen ?? matchMedia('(width > 900px) and (height > 600px)').matches)
   return (
     <details class={`finding ${tone}`} open={isOpen} onToggle={(event) => setOpen(event.currentTarget.open)}>
       <summary>{title}</summary>

@@ -25,7 +25,7 @@ export function Obstacles(props: Props): JSX.Element {
           <strong>
             {printable(rejection.by)} rejected this work{rejection.inherited && ' in the workspace that it came from'}
           </strong>
-          {rejection.comment ? `: “${printable(rejection.comment)}”` : '.'} It cannot be applied until it is changed or
+          {rejection.comment && `: “${printable(rejection.comment)}”`}. It cannot be applied until it is changed or
           approved.
         </p>
       )}

@@ -2,6 +2,7 @@
 import type { JSX } from 'preact'
 import { useContext } from 'preact/hooks'
 import { printable } from '../../model/text.ts'
+import type { GitReview } from '../../protocol/preflight.ts'
 import { ForecastContext } from './forecast.ts'
 import { GitChanges } from './git.tsx'
 import { Obstacles } from './obstacles.tsx'
@@ -14,9 +15,14 @@ export function PreflightPanel({ state }: { state: string }): JSX.Element {
     <section class="preflight" aria-label="Before you apply">
       {error && <p class="finding doubt">Cannot tell what an apply would do: {printable(error.message)}</p>}
       {preflight.value && <Obstacles preflight={preflight.value} state={state} />}
-      {git.value?.map((repository) => (
+      {git.value?.filter(hasMoreThanFiles).map((repository) => (
         <GitChanges key={repository.path} repository={repository} />
       ))}
     </section>
   )
+}
+
+/** Git's own files, such as hooks, are in the list of files. */
+function hasMoreThanFiles({ operation, refs, staged, files }: GitReview): boolean {
+  return operation !== undefined || refs.length + staged.length > 0 || files.length === 0
 }

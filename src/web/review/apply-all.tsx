@@ -17,7 +17,9 @@ export function applyAllAction(
   { preflight, git }: Forecast,
 ): Action {
   const held = new Set(preflight.value?.heldBack.map(({ path }) => path))
-  const pending = changes.filter(({ applied, path }) => !applied && !held.has(path))
+  const isHeld = (path: string): boolean =>
+    held.has(path) || (path.includes('/') && isHeld(path.slice(0, path.lastIndexOf('/'))))
+  const pending = changes.filter(({ applied, path }) => !applied && !(held.size > 0 && isHeld(path)))
   return {
     label: 'Apply all',
     title: pending.length === 0 && git.value?.length ? "Apply Git's changes" : `Apply ${countChanges(pending)}`,
