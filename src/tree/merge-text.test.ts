@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { hasConflictMarkers, mergeText } from './merge-text.ts'
+import { hasConflictMarkers, mergeText, readMarkers } from './merge-text.ts'
 
 const merge = (...texts) => {
   const { bytes, conflicts } = mergeText(...texts.map((text) => Buffer.from(text, 'latin1')))
@@ -59,3 +59,19 @@ test.each(['', "const start = '<<<<<<< workspace'\n", '<<<<<<< HEAD\n', '<<<<<<<
     expect(hasConflictMarkers(Buffer.from(text))).toBe(false)
   },
 )
+
+test('markers are read back into their two sides, unless that could be done in two ways', () => {
+  const read = (text) => readMarkers(Buffer.from(text, 'latin1'))
+  expect(read(merge('a\r\nb\r\nc\r\n', '1\r\nb\r\n', '2\r\nb\r\n3\r\n')[0])).toEqual([
+    '',
+    { ours: '1\r\n', theirs: '2\r\n' },
+    'b\r\n',
+    { ours: '', theirs: '3\r\n' },
+    '',
+  ])
+  const [marked] = merge('a\n', 'ours\n', 'theirs\n')
+  expect(read(`Title\n=======\n${marked}`)?.[0]).toBe('Title\n=======\n')
+  expect(read(merge('a\n', 'Title\n=======\n', 'b\n')[0])).toBeUndefined()
+  expect(read(marked.replace(/>.*\n/, ''))).toBeUndefined()
+  expect(read(`  ${marked}${marked}`)).toBeUndefined()
+})

@@ -41,7 +41,7 @@ test('conflicts, held-back files and a rejection show before an apply, and the p
   await panel.getByText('1 conflict with your files').waitFor()
 
   // With the keyboard. The dialog stays open while a clash has no choice.
-  await page.keys('m')
+  await page.keys('R')
   await dialog.getByText('agent too', { exact: true }).first().waitFor()
   await page.keys('ArrowDown', 'ArrowDown', 'Control+Enter')
   expect(await dialog.isVisible()).toBe(true)
@@ -62,7 +62,7 @@ test('conflicts, held-back files and a rejection show before an apply, and the p
   )
 
   // Naming a held-back file applies it, so even a deliberate click on its Apply asks first.
-  await page.getByRole('option', { name: /pre-commit/ }).click()
+  await page.getByRole('option', { name: /^added .*pre-commit/ }).click()
   await page.getByLabel('Diff').getByText('hooked').waitFor()
   await page.button('Apply').click()
   await dialog.getByText(/holds back .git\/hooks\/pre-commit/).waitFor()
@@ -103,11 +103,15 @@ test('the page renders the goal, lists the commits that an apply delivers, and o
   await page.button('Start the rebase').press('Enter')
   await page.keys('Control+Enter')
   await panel.getByText('the workspace is in the middle of a rebase').waitFor()
-  expect(await page.locator('.review').innerText()).not.toContain('rebase-merge')
+  expect(await page.locator('.review').innerText()).not.toContain('rebase-merge/')
   box.inside('git rebase --abort')
   await page.button('Let the workspace win').press('Enter')
   await page.keys('Control+Enter')
   await page.shows('No files are pending')
   expect(box.host('cat lib/alpha; git log --format=%s -2')).toBe('agent\nSpeed up <i>alpha</i>\nmine\n')
   await expect.poll(() => page.button('Apply all').isDisabled()).toBe(true)
+
+  await page.evaluate(() => (location.hash = 'tab=step&step=1:1'))
+  await page.getByRole('tab', { name: 'Git' }).press('Enter')
+  await page.getByRole('region', { name: 'Git' }).getByText('Speed up <i>alpha</i>').waitFor()
 })

@@ -1,11 +1,11 @@
 // Loads what an apply would run into, and shares it with the buttons that apply.
 import { createContext } from 'preact'
-import { useEffect, useState } from 'preact/hooks'
 import type { GitReview, Preflight } from '../../protocol/preflight.ts'
 import type { ReviewSummary } from '../../protocol/record.ts'
 import { json } from '../api.ts'
-import { type Loaded, useLoad } from '../hooks.ts'
+import type { Loaded } from '../hooks.ts'
 import { useScene } from '../scene.ts'
+import { usePacedLoad } from './paced-load.ts'
 
 /** The dry run holds the workspace's lock, for longer if much is pending. It waits so that diffs can load first. */
 const WAIT_MS = 150
@@ -13,7 +13,7 @@ const WAIT_PER_CHANGE_MS = 0.2
 
 export interface Forecast {
   preflight: Loaded<Preflight | undefined>
-  git: Loaded<GitReview[]>
+  git: Loaded<GitReview[] | undefined>
 }
 
 export const ForecastContext = createContext<Forecast>({ preflight: {}, git: {} })
@@ -23,13 +23,14 @@ export function useForecast(standing: ReviewSummary): Forecast {
   const base = `/workspaces/${workspace.id}` as const
   const hasWork =
     workspace.project !== null && (standing.git.length > 0 || standing.changes.some(({ applied }) => !applied))
+  const waitMs = WAIT_MS + WAIT_PER_CHANGE_MS * standing.changes.length
   // The summary is loaded again whenever the workspace or the host may have changed.
-  const due = useThrottled(standing.at, WAIT_MS + WAIT_PER_CHANGE_MS * standing.changes.length)
-  const preflight = useLoad(`${base} ${hasWork}`, due, async () =>
-    hasWork && due ? json(`GET ${base}/preflight`) : undefined,
+  const preflight = usePacedLoad(`${base} ${hasWork}`, standing.at, waitMs, async () =>
+    hasWork ? json(`GET ${base}/preflight`) : undefined,
   )
-  const git = useLoad(base, standing.git.length > 0 && standing.state, async () =>
-    standing.git.length > 0 ? json(`GET ${base}/git`) : [],
+  const hasGit = standing.git.length > 0
+  const git = usePacedLoad(base, hasGit ? standing.state : '', WAIT_MS, async () =>
+    hasGit ? json(`GET ${base}/git`, {}) : [],
   )
   return { preflight, git }
 }
@@ -55,16 +56,4 @@ export function narrowedTo({ rejection, conflicts, heldBack }: Preflight, paths:
 
 function isWithin(path: string, directory: string): boolean {
   return path === directory || path.startsWith(`${directory}/`)
-}
-
-/** Follows `value` after `ms`. Changes that come meanwhile do not put that off, so a busy workspace is not starved. */
-function useThrottled<T>(value: T, ms: number): T | undefined {
-  const [followed, setFollowed] = useState<T>()
-  const [latest] = useState({ value })
-  latest.value = value
-  useEffect(() => {
-    const timer = followed === value ? undefined : setTimeout(() => setFollowed(latest.value), ms)
-    return () => clearTimeout(timer)
-  }, [followed, followed === value])
-  return followed
 }

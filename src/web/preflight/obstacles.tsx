@@ -84,7 +84,7 @@ function Conflicts({ preflight: { conflicts }, state }: Props): JSX.Element {
             </p>
             <ActionButton
               needs="mayReview"
-              shortcut={at === 0 ? 'm' : undefined}
+              shortcut={at === 0 ? 'R' : undefined}
               alwaysAsks
               action={resolveAction(workspace, path, state)}
             />

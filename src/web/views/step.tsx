@@ -13,6 +13,7 @@ import { Output } from '../code/output.tsx'
 import { useLoad } from '../hooks.ts'
 import { useKeys } from '../keyboard.ts'
 import { Await, Badge, Button, Empty, Name, Tabs, titleOf, toneOf, When } from '../parts.tsx'
+import { StepGit } from '../preflight/git.tsx'
 import { neighbour } from '../rows.tsx'
 import { type Known, useScene } from '../scene.ts'
 import { Effects, Processes } from './effects.tsx'
@@ -77,6 +78,7 @@ function Detail({ owner, step, path, version, wanted, setWanted }: DetailProps):
   const parts = [
     { id: 'output', title: step.prompt ? 'Prompt' : 'Output' },
     { id: 'changes', title: 'Changes', count: changes.length },
+    ...(step.git.length > 0 ? [{ id: 'git', title: 'Git' }] : []),
     { id: 'effects', title: 'Effects', count: effects.length },
     { id: 'processes', title: 'Processes', count: new Set(processes.map(({ pid }) => pid)).size },
     ...(step.recording ? [{ id: 'replay', title: 'Replay' }] : []),
@@ -153,6 +155,7 @@ function Detail({ owner, step, path, version, wanted, setWanted }: DetailProps):
         ) : (
           <StepOutput path={path} version={version} isRunning={!endedAt} />
         ))}
+      {part === 'git' && <StepGit workspace={owner.id} step={step.step} version={version} />}
       {part === 'changes' &&
         (changes.length > 0 ? (
           <Changes key={path} workspace={owner.id} changes={changes} step={step.step} version={version} />
