@@ -22,6 +22,7 @@ const KEYS = {
   'b B': 'Go to the step or the prompt that made it',
   c: 'Comment on the line',
   C: 'List the comments',
+  R: 'Resolve a conflict…',
   A: 'Apply all…',
   'v r': 'Approve or reject…',
   u: 'Undo the step…',
