@@ -23,7 +23,7 @@ export interface Rewritten {
 /** Says what to take out of a file of whose change only a part goes. */
 export interface Reversal {
   hasMode: boolean
-  /** Set if no change to the content stays. */
+  /** Set if no pending change to the content stays. A version that `revert` refuses then becomes the one before it. */
   hasAllContent: boolean
   /** Returns a version of the file without that part, or undefined if it cannot be taken out. Both are latin1. */
   revert(content: string): string | undefined
@@ -159,10 +159,10 @@ class Objects {
     if (!FILE_MODE.test(entry.mode)) return entry
     const like = earlier && FILE_MODE.test(earlier.mode) ? earlier : undefined
     const mode = hasMode && like ? like.mode : entry.mode
-    if (like && (isInherited || hasAllContent)) return { mode, id: like.id }
+    if (like && isInherited) return { mode, id: like.id }
     const content = await this.read('blob', entry.id)
     const reverted = revert(content)
-    if (reverted === undefined) return undefined
+    if (reverted === undefined) return like && hasAllContent ? { mode, id: like.id } : undefined
     return { mode, id: reverted === content ? entry.id : this.write('blob', reverted) }
   }
 

@@ -82,7 +82,8 @@ export function withEdits(old: string[], edits: Edit[]): string {
 
 /**
  * Takes the `dropped` edits of `old` out of another version of that text, such as one that was committed on the way.
- * Whatever that version did to the same lines goes. Returns undefined if it cannot be told apart from a `kept` edit.
+ * Whatever that version did to the same lines goes. Returns undefined if it cannot be told apart from a `kept` edit,
+ * or if the version has no line in common with `old`, as when a Git filter made it.
  */
 export function withoutEdits(
   old: string[],
@@ -92,10 +93,16 @@ export function withoutEdits(
   const touches = (edit: Edit, others: Edit[]): boolean =>
     others.some(({ start, end }) => edit.start <= end && start <= edit.end)
   // Git may store with LF what it checks out with CRLF.
-  const isConverted = !version.some((line) => line.endsWith('\r\n'))
+  const edited = withEdits(
+    old,
+    [...dropped, ...kept].sort((a, b) => a.start - b.start),
+  )
+  const isConverted = edited.includes('\r\n') && !version.some((line) => line.endsWith('\r\n'))
   const stored = isConverted ? old.map((line) => line.replace(/\r\n$/, '\n')) : old
   const edits = hunksBetween(stored, version)
-  if (edits.some((edit) => touches(edit, dropped) && touches(edit, kept))) return undefined
+  const isTangled = (edit: Edit): boolean =>
+    touches(edit, dropped) && (touches(edit, kept) || edit.end - edit.start === old.length)
+  if (edits.some(isTangled)) return undefined
   return withEdits(
     stored,
     edits.filter((edit) => !touches(edit, dropped)),

@@ -246,6 +246,24 @@ test('a discarded hunk leaves every commit and the index, and the rest of them s
   expect(box.host('git log --format=%s -1; git status --short')).toBe('both\nMM numbers\n')
 })
 
+test('a commit keeps the hunk that was applied when the last one is discarded, but not new line ends', () => {
+  const box = new Playground(`${REPOSITORY}; printf 'a\\r\\nb\\r\\n' > windows; git add .; git commit -qm second`)
+  box.inside(`${TWO_HUNKS}; printf 'a\\nb\\n' > windows; git commit -qam both`)
+  answering(box, 'ynn', 'apply', '--patch')
+  answering(box, 'yy', 'discard', '--patch')
+  box.ok('apply')
+  expect(box.host('git status --short; git show --format=%s --numstat')).toBe('both\n\n1\t1\tnumbers\n')
+  expect(words(box.host('cat numbers'))).toEqual(['two'])
+
+  box.inside('echo more >> numbers')
+  box.ok('approve', '--reject')
+  expect(box.pawl('apply', '--patch')).toMatchObject({
+    status: 1,
+    stdout: '',
+    stderr: expect.stringContaining('rejected'),
+  })
+})
+
 test('a commit that is pushed keeps a discarded hunk, and the discard says so', () => {
   const box = new Playground()
   box.inside(`${TWO_HUNKS}; git commit -qam both; git update-ref refs/remotes/origin/main HEAD`)

@@ -29,6 +29,8 @@ export function apply(program: Command): void {
       const { dryRun, force, require, approved } = options
       const workspace = await openWorkspace(options)
       const paths = pathsOf(options, given)
+      // A rejection or a missing permission should not come after all the answers.
+      if (options.patch) await waitFor(workspace.apply({ paths, hunks: [], dryRun: true, approved }))
       const hunks = options.patch ? await askForHunks('apply', workspace, paths, options) : undefined
       const applied = await waitFor(workspace.apply({ paths, hunks, dryRun, force, require, approved }))
       const flag = flagFor(workspace)

@@ -9,19 +9,34 @@ import type { Outline } from '../../protocol/record.ts'
 import { realPath } from '../../runtime/index.ts'
 import { authorsOf } from '../../tree/annotate.ts'
 import { keyOf } from '../../tree/layout.ts'
+import type { Entry, Key } from '../../tree/tree.ts'
 import type { Captured, Workspace } from '../../workspace/index.ts'
 import { stateId } from '../approvals.ts'
-import { pendingUnits, textChangeOf } from '../hunks/units.ts'
+import { pendingUnits, type TextChange, textChangeOf } from '../hunks/units.ts'
 import { isBetweenTurns } from '../rewinds.ts'
 import { type Author, FileHistory } from './file-history.ts'
 
-/** Finds the steps behind the pending change at `path`. It is followed into those other workspaces that are `visible`. */
-export function blame(workspace: Captured, path: string, visible: Workspace[]): Promise<Blame> {
-  return inSlices(blaming(workspace, path, visible))
+/** A file's pending change at one moment. */
+interface Pending extends TextChange {
+  key: Key
+  before: Entry | undefined
+  after: Entry | undefined
+  state: string
+  /** The log's last event. */
+  seq: number
 }
 
-function* blaming(workspace: Captured, path: string, visible: Workspace[]): Sliced<Blame> {
-  const { layout, store, subject } = workspace
+/**
+ * Finds the steps behind the pending change at `path`. It is followed into those other workspaces that are `visible`.
+ * Call within `Registry.inProject`. The history can be long, so it is read without the workspace's lock.
+ */
+export async function blame(workspace: Workspace, path: string, visible: Workspace[]): Promise<Blame> {
+  const pending = await workspace.withOwnLock('changes', (locked) => pendingAt(locked, path))
+  return inSlices(blaming(workspace, pending, visible))
+}
+
+function pendingAt(workspace: Captured, path: string): Pending {
+  const { layout, store, subject, state, log } = workspace
   const key = keyOf(layout, realPath(workspace, path))
   const unit = pendingUnits(workspace, [path]).find(({ changes }) => changes.some((change) => change.key === key))
   if (!unit) {
@@ -29,18 +44,29 @@ function* blaming(workspace: Captured, path: string, visible: Workspace[]): Slic
       hint: prose`see what is pending with ${cliIn(subject)`status`}`,
     })
   }
-  const { lines, authors, modeAuthor, renamer } = yield* new FileHistory(visible).of(workspace, key)
-  const { old = [], hunks = [] } = textChangeOf(store, unit) ?? {}
+  const text = textChangeOf(store, unit) ?? { old: [], hunks: [] }
+  return {
+    ...text,
+    key,
+    before: state.base.at(key),
+    after: state.head.at(key),
+    state: stateId(workspace),
+    seq: log.lastSeq,
+  }
+}
+
+function* blaming(workspace: Workspace, pending: Pending, visible: Workspace[]): Sliced<Blame> {
+  const { key, before, after, old, hunks, state, seq } = pending
+  const { lines, authors, modeAuthor, renamer } = yield* new FileHistory(visible).of(workspace, key, seq + 1, after)
   const byHunk = hunks.map(({ edits }) => new Set(edits.flatMap((edit) => authorsOf(lines, old, edit))))
-  const [before, after] = [workspace.state.base.at(key), workspace.state.head.at(key)]
   const found = new Set(byHunk.flatMap((each) => [...each]))
   if (modeAuthor && before && after && before.mode !== after.mode) found.add(modeAuthor)
   if (renamer && !before) found.add(renamer)
   // Without lines to go by, as in a binary file, the last step that wrote the file made it what it is.
-  const all = found.size > 0 ? authors.filter((author) => found.has(author)) : authors.slice(-1)
-  const origins = all.toReversed()
+  const isByLine = found.size > 0 || hunks.length > 0
+  const origins = (isByLine ? authors.filter((author) => found.has(author)) : authors.slice(-1)).toReversed()
   return {
-    state: stateId(workspace),
+    state,
     origins: yield* originsOf(origins),
     hunks: hunks.map(({ header }, at) => ({
       header,

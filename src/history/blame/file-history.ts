@@ -2,7 +2,7 @@
 
 import { type Changed, hasExpired, type Logged, only, shown } from '../../evidence/index.ts'
 import type { Sliced } from '../../model/slices.ts'
-import { MiB } from '../../model/units.ts'
+import { KiB, MiB } from '../../model/units.ts'
 import type { Source } from '../../protocol/api.ts'
 import { versionOf } from '../../review/index.ts'
 import { type Annotated, annotate, unannotated } from '../../tree/annotate.ts'
@@ -15,6 +15,8 @@ import { stepsChanging } from './changed-files.ts'
 
 /** No more than this is read of a file's earlier versions, latest first. Older lines have no known author. */
 const MOST_READ = 64 * MiB
+/** A version counts as at least this many bytes, because its directories have to be read too. */
+const LEAST_READ = 64 * KiB
 /** The steps that bring back an earlier version, and so write nothing of their own. */
 const GOING_BACK = ['undo', 'restore', 'discard']
 
@@ -58,16 +60,12 @@ export class FileHistory {
     this.visible = visible
   }
 
-  /** Replays the file at `key` up to the event `lastSeq` of a workspace's log. `last` is the file at that point. */
-  *of(
-    workspace: Workspace,
-    key: Key,
-    lastSeq = Number.POSITIVE_INFINITY,
-    last = { entry: workspace.state.head.at(key) },
-  ): Sliced<Replayed> {
+  /** Replays the file at `key` up to just before the event `lastSeq` of a workspace's log, when it was `last`. */
+  *of(workspace: Workspace, key: Key, lastSeq: number, last: Entry | undefined): Sliced<Replayed> {
     const { revisions, isWhole } = yield* this.revisionsOf(workspace, key, lastSeq)
+    const { lastImported } = workspace.log
     const [first] = revisions
-    const entry = first ? first.before : last.entry
+    const entry = first ? first.before : last
     const inherited = isWhole ? yield* this.inSource(workspace.info.forkedFrom, first?.key ?? key) : undefined
     let now = inherited ?? { entry, lines: unannotated(this.read(workspace, entry)), authors: [] }
     const earlier = new Map<string | undefined, Replayed>()
@@ -75,7 +73,8 @@ export class FileHistory {
       now = this.advance(workspace, now, revision.before)
       earlier.set(versionOf(now.entry), now)
       const { kind = '', merged } = workspace.log.started(revision.step) ?? {}
-      const source = yield* this.inSource(merged, revision.key)
+      // An imported step names workspaces by the ids of another store.
+      const source = revision.step > lastImported ? yield* this.inSource(merged, revision.key) : undefined
       const again = GOING_BACK.includes(kind) ? earlier.get(versionOf(revision.after)) : undefined
       // What a sync brings in is the user's own, and no step's work.
       const author = kind === 'sync' ? undefined : this.author(workspace, revision.step)
@@ -84,7 +83,7 @@ export class FileHistory {
         now = { ...now, authors: [...now.authors.filter((each) => each !== author), author], renamer: author }
       yield
     }
-    return this.advance(workspace, now, last.entry)
+    return this.advance(workspace, now, last)
   }
 
   /** Goes on to the next version. Without `author` it is unknown who made it, as when that step has expired. */
@@ -112,7 +111,7 @@ export class FileHistory {
     if (!workspace || !ended || workspace.log.firstOf(ended.step, 'expired')) return undefined
     const id = `${workspace.id} ${ended.seq} ${key}`
     const entry = workspace.store.tree(ended.head).at(key)
-    const replayed = this.replayed.get(id) ?? (yield* this.of(workspace, key, ended.seq, { entry }))
+    const replayed = this.replayed.get(id) ?? (yield* this.of(workspace, key, ended.seq, entry))
     this.replayed.set(id, replayed)
     return replayed
   }
@@ -135,7 +134,7 @@ export class FileHistory {
       const [old, fresh] = [store.tree(head[0]), store.tree(head[1])]
       const [before, after] = [old.at(key), fresh.at(key)]
       if (same(before, after)) continue
-      this.room -= after?.type === 'file' ? after.size : 0
+      this.room -= Math.max(LEAST_READ, after?.type === 'file' ? after.size : 0)
       if (this.room < 0 && revisions.length > 0) return { revisions: revisions.reverse(), isWhole: false }
       const from = before ? undefined : listChanges(old, fresh).find((change) => change.key === key)?.from
       revisions.push({ step, key: from ?? key, before: from ? old.at(from) : before, after, isRename: Boolean(from) })

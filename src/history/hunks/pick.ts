@@ -16,7 +16,7 @@ import { type FileEntry, type Key, sameAccess, type Tree } from '../../tree/tree
 import type { Workspace } from '../../workspace/index.ts'
 import { pendingUnits, textChangeOf, type Unit, versionOfUnit } from './units.ts'
 
-/** A text file of whose change only a part was chosen. */
+/** An edited text file, with the part of its change that was chosen. */
 export interface PartlyPicked {
   key: Key
   before: FileEntry
@@ -66,7 +66,8 @@ export function pickHunks(workspace: Workspace, verb: 'apply' | 'discard', { hun
         `${path} has no ${header === undefined ? 'such hunk' : `hunk ${JSON.stringify(header)} that can go alone`}`,
       ),
     )
-    if (part) picked.partly.push(part)
+    // A commit may have more of the file than is pending, such as a hunk that was applied, and a discard must leave that.
+    if (part && (verb === 'discard' || !isAll(part))) picked.partly.push(part)
     else for (const key of unit.keys) picked.whole.push(key)
   }
   return picked
@@ -81,7 +82,7 @@ function byFile(hunks: HunkChoice[]): Map<BytePath, HunkChoice[]> {
   return files
 }
 
-/** Returns the part of a unit that `headers` choose, or undefined for all of it. No header stands for the mode. */
+/** Returns the part of a unit that `headers` choose, or undefined if it goes only whole. No header stands for the mode. */
 function partOf(
   { store }: Workspace,
   unit: Unit,
@@ -100,9 +101,12 @@ function partOf(
   const edits = hunks.flatMap((hunk) => hunk.edits)
   const [chosen, others] = [edits.filter((edit) => wanted.has(edit)), edits.filter((edit) => !wanted.has(edit))]
   const hasMode = headers.includes(undefined)
-  const isWhole = others.length === 0 && (hasMode || !isModeChanged)
-  if (isWhole || before?.type !== 'file' || after?.type !== 'file') return undefined
+  if (hunks.length === 0 || before?.type !== 'file' || after?.type !== 'file') return undefined
   return { key, before, after, old, chosen, others, hasMode }
+}
+
+function isAll({ before, after, others, hasMode }: PartlyPicked): boolean {
+  return others.length === 0 && (hasMode || sameAccess(before, after))
 }
 
 export function pickedKeys({ whole, partly }: Picked): Key[] {

@@ -29,10 +29,16 @@ export const hunkRoutes = [
     at: 'POST /workspaces/:workspace/blame',
     summary: "The steps and prompts that made a file's pending change, and each of its hunks",
     needs: 'viewer',
-    handle: withLock('changes', async (workspace, caller, { path }, call) => {
+    async handle(call) {
+      const {
+        registry,
+        workspace,
+        identity: caller,
+        input: { path },
+      } = call
       checkMayLook(workspace, caller, [path])
       const visible = reachable(call, workspace.project)
-      const found = await blame(workspace, path, visible)
+      const found = await registry.inProject(workspace.project, () => blame(workspace, path, visible))
       const origins = found.origins.map((origin) => {
         const owner = visible.find(({ id }) => id === origin.workspace.id) ?? workspace
         const shown = (step: Outline): Outline => {
@@ -42,13 +48,14 @@ export const hunkRoutes = [
         return { ...origin, step: shown(origin.step), prompt: origin.prompt && shown(origin.prompt) }
       })
       return { ...found, origins }
-    }),
+    },
   }),
   route({
     at: 'POST /workspaces/:workspace/log/files',
     summary: 'The steps that changed a file whose path has `text` in it',
     needs: 'viewer',
-    handle: withLock('none', (workspace, _caller, { text }) => searchSteps(workspace, text)),
+    handle: ({ registry, workspace, input }) =>
+      registry.inProject(workspace.project, () => searchSteps(workspace, input.text)),
   }),
 ]
 

@@ -91,7 +91,7 @@ export function HunkOrigins({ entry, blames, header, state, isCurrent }: HunkPro
   const isTelling = latest && (value?.origins.length ?? 0) > 1
   return (
     <span class="origins">
-      {isTelling && <Links origin={latest} visit={visit} />}
+      {isTelling && <Links origin={latest} visit={visit} isShort={latest.prompt !== undefined} />}
       {isTelling && <More origins={origins} visit={visit} title="The steps that made this hunk" />}
     </span>
   )
@@ -112,17 +112,23 @@ function keysFor(origin: Origin | undefined, visit: Visit): Parameters<typeof us
   return { b: origin && (() => visit(origin, 'step')), B: origin?.prompt && (() => visit(origin, 'prompt')) }
 }
 
-function Links({ origin, visit }: { origin: Origin; visit: Visit }): JSX.Element {
+/** `isShort` leaves out the step's command, to make room for the prompt. */
+function Links({ origin, visit, isShort }: { origin: Origin; visit: Visit; isShort?: boolean }): JSX.Element {
   const { workspace, step, prompt } = origin
   const isOwn = useScene().workspace.id === workspace.id
   return (
     <>
-      <button type="button" class="origin" title={titleOf(step)} onClick={() => visit(origin, 'step')}>
+      <button
+        type="button"
+        class={isShort ? 'origin short' : 'origin'}
+        title={titleOf(step)}
+        onClick={() => visit(origin, 'step')}
+      >
         <b>
           step {step.step}
           {isOwn ? '' : ` of ${workspace.name}`}
         </b>{' '}
-        <code>{titleOf(step)}</code>
+        {!isShort && <code>{titleOf(step)}</code>}
       </button>
       {prompt && (
         <button type="button" class="origin asked" title={titleOf(prompt)} onClick={() => visit(origin, 'prompt')}>
