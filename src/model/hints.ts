@@ -48,7 +48,7 @@ type Value = string | number | string[] | undefined
 type CommandTag = (words: TemplateStringsArray, ...values: Value[]) => Prose
 
 /** The verbs that have subcommands. */
-const GROUPS = new Set('term artifact task memory trigger rule question image token daemon'.split(' '))
+const GROUPS = new Set('term artifact comment task memory trigger rule question image token daemon'.split(' '))
 
 export function partsOf(hint: Hint | number): Part[] {
   return typeof hint === 'object' ? hint.parts : [String(hint)]

@@ -23,7 +23,7 @@ const words = (text: string): Set<string> => new Set(text.split(/\s+/))
 const IN_WORKSPACE =
   words(`run term attach wait setup status diff log show checkpoint undo restore discard fork merge ui
   report approve sync apply commit artifact export brief task check once note promote memory mcp forward preview trigger
-  ps kill pause resume stop resize open ssh-config`)
+  ps kill pause resume stop resize open ssh-config comment`)
 /** The verbs that act on a project. They get no `-w`, because that would change what some of them do. */
 const IN_PROJECT = words('create import sql rule question trust init ls rm relink')
 /** What stands between one piece of advice and the next. */

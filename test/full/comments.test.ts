@@ -94,6 +94,10 @@ test('open comments go with a fork, come back with a merge, and reach no agent a
   const [fork] = await main.fork({ name: 'attempt' })
   await fork.exec(['sed', '-i', '1inew', 'lib/alpha'])
   expect(await all(fork)).toEqual(['1 first open 2', '2 second open 2'])
+  expect(box.pawl('status', '-w', 'attempt').stderr).toContain('`pawl comment ls -w attempt`')
+  await expect(fork.comments.resolve(7)).rejects.toMatchObject({
+    hint: expect.stringContaining('workspace.comments.list({ all: true })'),
+  })
   await fork.comments.resolve(1)
   await say(fork, 'third')
   await main.merge('attempt')
