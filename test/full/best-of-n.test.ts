@@ -86,6 +86,17 @@ test('bad options make no fork, and no attempt passes by redefining the check or
   expect(missing.stderr).toMatch(/no attempt passed\n.*\nremove them: +pawl rm --force try-1-try-1\n/)
 })
 
+test("an agent's own rules hold in each of its forks", () => {
+  const agents = 'agents:\\n  reader:\\n    run: [sh, -c]\\n    files:\\n      lib: read-only\\n'
+  const box = new Playground(`${REPOSITORY}; printf '${agents}' > pawl.yaml`)
+  const { stdout, stderr } = box.pawl('run', '--forks', '2', '--agent', 'reader', '--json', 'touch made lib/made')
+  expect(JSON.parse(stdout), stderr).toMatchObject([
+    { exitCode: 1, files: 1 },
+    { exitCode: 1, files: 1 },
+  ])
+  expect(box.pending('-w', 'try-2')).toEqual(['added made'])
+})
+
 test('on a terminal the attempts run at once with live status, questions are asked, and Ctrl-C ends them with a table', async () => {
   const box = new Playground(`${WITH_CHECK}; printf 'files:\\n  numbers: ask\\n' >> pawl.yaml`)
   const terminal = await inTmux(box)

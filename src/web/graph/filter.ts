@@ -43,7 +43,7 @@ function matching(all: GraphRow[], text: string, files: FilesByRow | undefined):
     const isCause = step.kind === 'prompt' && awaitingPrompt.delete(session)
     const hasFile = files?.has(key)
     if (hasFile && step.session && !step.agent && step.trigger !== 'idle') awaitingPrompt.add(session)
-    const words = `${step.step} ${titleOf(step)} ${step.names} ${step.check ?? ''}`
+    const words = `${step.step} ${titleOf(step)} ${step.names} ${step.check ?? ''} ${info.forkedFrom ? info.name : ''}`
     return isCause || hasFile || words.toLowerCase().includes(text)
   })
 }
