@@ -8,9 +8,10 @@ import { ActionButton } from '../actions/button.tsx'
 import { undoAction } from '../actions/undo.ts'
 import { json, type StepPath, text } from '../api.ts'
 import { Changes } from '../changes/changes.tsx'
+import { usePlacedFile } from '../changes/place.ts'
 import { Consequences } from '../changes/tally.tsx'
 import { Output } from '../code/output.tsx'
-import { useLoad } from '../hooks.ts'
+import { readPlace, useLoad } from '../hooks.ts'
 import { useKeys } from '../keyboard.ts'
 import { Await, Badge, Button, Empty, Name, Tabs, titleOf, toneOf, When } from '../parts.tsx'
 import { StepGit } from '../preflight/git.tsx'
@@ -83,7 +84,9 @@ function Detail({ owner, step, path, version, wanted, setWanted }: DetailProps):
     { id: 'processes', title: 'Processes', count: new Set(processes.map(({ pid }) => pid)).size },
     ...(step.recording ? [{ id: 'replay', title: 'Replay' }] : []),
   ]
-  const usual = step.recording ? 'replay' : !step.output && changes.length > 0 ? 'changes' : 'output'
+  const placed = usePlacedFile(`${path} ${readPlace().file}`, changes)
+  const isAboutChanges = placed || (!step.recording && !step.output && changes.length > 0)
+  const usual = isAboutChanges ? 'changes' : step.recording ? 'replay' : 'output'
   const part = parts.find(({ id }) => id === wanted)?.id ?? usual
   const stepBy = (by: number) => () =>
     setWanted(
@@ -158,7 +161,14 @@ function Detail({ owner, step, path, version, wanted, setWanted }: DetailProps):
       {part === 'git' && <StepGit workspace={owner.id} step={step.step} version={version} />}
       {part === 'changes' &&
         (changes.length > 0 ? (
-          <Changes key={path} workspace={owner.id} changes={changes} step={step.step} version={version} />
+          <Changes
+            key={path}
+            target={placed}
+            workspace={owner.id}
+            changes={changes}
+            step={step.step}
+            version={version}
+          />
         ) : (
           <Empty title="It changed no files" />
         ))}
