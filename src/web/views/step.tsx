@@ -104,6 +104,7 @@ function Detail({ owner, step, path, version, wanted, setWanted }: DetailProps):
     details: (
       <>
         <p>
+          {owner.forkedFrom && `In the fork ${owner.name}: `}
           <code>{titleOf(step)}</code>
         </p>
         <Consequences changes={changes} deletes="added" />
