@@ -27,6 +27,7 @@ export async function runApply(
 export function outcomeOf(workspace: number, { step, changes, heldBack, notices }: Applied): Outcome {
   const remarks = [
     ...heldBack.slice(0, 5).map(({ path, reason }) => `Held back ${printable(path)}: ${reason}`),
+    ...(heldBack.length > 5 ? [`Held back ${heldBack.length - 5} more`] : []),
     ...notices.map(({ message }) => message),
   ]
   const what = changes.length === 1 ? changes[0]?.path : countChanges(changes)
