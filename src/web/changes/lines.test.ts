@@ -36,6 +36,7 @@ test('a change of mode is put in words', () => {
 test.each([
   ['let count = 10', 'let count = 12', '12'],
   ['\tx', '    x', '    '],
+  ['call(one)', 'call(one, two)', ', two'],
   ['same', 'same', undefined],
   ['one thing', 'quite another', undefined],
 ])('from %j to %j, the changed part is %j', (old, fresh, part) => {

@@ -92,8 +92,10 @@ export function changedPart({ text, partner }: Line): Range | undefined {
   while (tail < most - head && text.at(-1 - tail) === other.at(-1 - tail)) tail++
   const isBlank = (each: string): boolean => each.slice(head, each.length - tail).trim() === ''
   if (isBlank(text) && isBlank(other)) return { start: head, end: text.length - tail }
-  for (let left = LONGEST_WORD; left > 0 && head > 0 && IN_WORD.test(text[head - 1] ?? ''); left--) head--
-  for (let left = LONGEST_WORD; left > 0 && tail > 0 && IN_WORD.test(text.at(-tail) ?? ''); left--) tail--
+  const splitsWord = (before: number, after: number): boolean =>
+    [text, other].some((each) => IN_WORD.test(each.at(before) ?? '') && IN_WORD.test(each.at(after) ?? ''))
+  for (let left = LONGEST_WORD; left > 0 && head > 0 && splitsWord(head - 1, head); left--) head--
+  for (let left = LONGEST_WORD; left > 0 && tail > 0 && splitsWord(-tail - 1, -tail); left--) tail--
   const isAlike = head > LONGEST_WORD || text.slice(0, head).trim().length + tail > most / 4
   return isAlike ? { start: head, end: text.length - tail } : undefined
 }

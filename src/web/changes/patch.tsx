@@ -37,6 +37,7 @@ interface Props extends PatchSlots {
 export function Patch({ text, versions, goTo, hunkActions, belowLine, onComment }: Props): JSX.Element {
   const { lines, hunks } = useMemo(() => withinLimit(parsePatch(text)), [text])
   const syntax = useSyntax(hunks, versions)
+  const digits = useMemo(() => digitsOf(hunks), [hunks])
   const frame = useRef<HTMLDivElement>(null)
   const [cursor, setCursor] = useState<Reveal>()
   const at = Math.min(cursor?.index ?? -1, lines.length - 1)
@@ -63,7 +64,7 @@ export function Patch({ text, versions, goTo, hunkActions, belowLine, onComment 
   useKeys({ N: moveByHunk(1), P: moveByHunk(-1), c: onComment && commentAtCursor })
   if (lines.length === 0) return <Empty title="No text to show">It is an empty directory, or a rule closes it.</Empty>
   return (
-    <div ref={frame} class="patch-frame" style={{ '--digits': digitsOf(hunks) }}>
+    <div ref={frame} class="patch-frame" style={{ '--digits': digits }}>
       <WrappedRows
         label="Diff"
         class="patch"

@@ -8,10 +8,10 @@ import { type StepPath, socketTo, text } from '../api.ts'
 import { useLoad } from '../hooks.ts'
 import { useKeys } from '../keyboard.ts'
 import { Await, Badge, Empty, titleOf } from '../parts.tsx'
-import { mountPlayer } from '../player.ts'
+import type { mountPlayer } from '../player.ts'
 import { neighbour, Rows } from '../rows.tsx'
 import { useScene } from '../scene.ts'
-import { openScreen } from '../terminal.ts'
+import type { openScreen } from '../terminal.ts'
 
 const RECONNECT_MS = 1000
 
@@ -65,23 +65,29 @@ export function Terminals({ steps }: { steps: Outline[] }): JSX.Element {
 }
 
 export function Replay({ path }: { path: StepPath }): JSX.Element {
-  const cast = useLoad(path, 0, () => text(`GET ${path}/recording`))
-  return <Await loaded={cast}>{(value) => <Player cast={value} />}</Await>
+  const replay = useLoad(path, 0, () => Promise.all([text(`GET ${path}/recording`), import('../player.ts')]))
+  return <Await loaded={replay}>{([cast, player]) => <Player cast={cast} mount={player.mountPlayer} />}</Await>
 }
 
-function Player({ cast }: { cast: string }): JSX.Element {
+function Player({ cast, mount }: { cast: string; mount: typeof mountPlayer }): JSX.Element {
   const host = useRef<HTMLDivElement>(null)
-  useEffect(() => (host.current ? mountPlayer(host.current, cast) : undefined), [cast])
+  useEffect(() => (host.current ? mount(host.current, cast) : undefined), [cast])
   return <div class="stage" ref={host} />
 }
 
-/** Shows a running command's terminal. It follows the terminal's size and never sets it, as others may be attached. */
+/** xterm.js is larger than the rest of the page, so it loads when the first terminal is shown. */
 function LiveTerminal({ path }: { path: StepPath }): JSX.Element {
+  const xterm = useLoad('xterm', 0, () => import('../terminal.ts'))
+  return <Await loaded={xterm}>{(loaded) => <Screen path={path} open={loaded.openScreen} />}</Await>
+}
+
+/** Shows a running command's terminal. It follows the terminal's size and never sets it, as others may be attached. */
+function Screen({ path, open }: { path: StepPath; open: typeof openScreen }): JSX.Element {
   const { mayAct } = useScene()
   const host = useRef<HTMLDivElement>(null)
   useEffect(() => {
     if (!host.current) return undefined
-    const terminal = openScreen(host.current, { rows: 30, columns: 100 }, mayAct)
+    const terminal = open(host.current, { rows: 30, columns: 100 }, mayAct)
     let socket: WebSocket
     let timer: ReturnType<typeof setTimeout> | undefined
     const hear = (message: AttachMessage): void => {
