@@ -87,10 +87,10 @@ function inline(part: Inline): string {
 function patchOf({ text, isCut }: NonNullable<InlineAssets['patch']>, flag: string): string {
   const files = text.split(/^diff --git /m).slice(1)
   const shown = files.map((file, at) => {
-    const [names = '', ...lines] = file
-      .replace(/^index .*\n--- .*\n\+\+\+ .*\n/m, '')
-      .trimEnd()
-      .split(/\r?\n/)
+    const part = file.replace(/^index .*\n--- .*\n\+\+\+ .*\n/m, '').replace(/\n$/, '')
+    // If some lines end in LF alone, the others show their carriage return, so that a change of line ends can be seen.
+    const hasPlainEnds = /\n[-+ ](?:[^\n]*[^\r\n])?(?:\n(?!\\)|$)/.test(part)
+    const [names = '', ...lines] = part.split('\n').map((line) => (hasPlainEnds ? line : line.replace(/\r$/, '')))
     const body = lines.map((line) => {
       const kind = PATCH_LINES.find(([start]) => start.test(line))?.[1]
       return `<span${kind ? ` class="${kind}"` : ''}>${escaped(line, '\t')}\n</span>`
