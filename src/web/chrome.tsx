@@ -13,6 +13,8 @@ const THEME = 'pawl theme'
 const KEYS = {
   'j k': 'Older or newer step',
   'n p': 'Next or previous file',
+  'N P': 'Next or previous hunk',
+  '↓ ↑': 'Next or previous line of a diff',
   '1 … 8': 'Go to a view; on a narrow screen, 0 is the history',
   '[ ]': "Go through a step's parts",
   '/': 'Filter',

@@ -137,6 +137,9 @@ test('a diff shows its syntax, line ends, invisible characters, long lines and l
     await expect.poll(() => isInView(page.locator('.diff > header'), 'long.test.ts')).toBe(true)
   }
 
+  const report = box.ok('report', '--html')
+  expect(report).toMatch(/-two\n.*\+one\\r\n.*\+two\\r\n/)
+
   // Behind a proxy whose origin is not allowed, the page loads and the API refuses it.
   const status = async (path) =>
     (await fetch(new URL(path, url), { headers: { origin: 'https://proxy.example' } })).status
