@@ -16,7 +16,8 @@ async function open(box) {
     const send = window.fetch
     window.changes = []
     window.fetch = (url, request) => {
-      if (request.method === 'POST' && !url.endsWith('/diff')) window.changes.push(url.split('/').at(-1))
+      // These two only read, and are POSTs because they take paths.
+      if (request.method === 'POST' && !/\/(diff|blame)$/.test(url)) window.changes.push(url.split('/').at(-1))
       return send(url, request)
     }
   })
