@@ -16,8 +16,9 @@ async function open(box) {
     const send = window.fetch
     window.changes = []
     window.fetch = (url, request) => {
-      // These two only read, and are POSTs because they take paths.
-      if (request.method === 'POST' && !/\/(diff|blame)$/.test(url)) window.changes.push(url.split('/').at(-1))
+      // These only read, and are POSTs because they take paths.
+      if (request.method === 'POST' && !/\/(diff|blame|log\/files)$/.test(url))
+        window.changes.push(url.split('/').at(-1))
       return send(url, request)
     }
   })
