@@ -31,7 +31,7 @@ export const preflight = named('Preflight', {
 /** What an apply of the whole project would run into. */
 export type Preflight = z.infer<typeof preflight>
 
-const clash = z.object({
+export const clash = z.object({
   line: int.describe("Where it starts, if the clashes before it keep the workspace's lines."),
   before: text.describe('A few lines of context.'),
   after: text,
@@ -55,7 +55,7 @@ export const conflict = named('Conflict', {
 })
 export type ConflictInfo = z.infer<typeof conflict>
 
-const commit = z.object({
+export const commit = z.object({
   id: text,
   author: text,
   at: text.optional(),
@@ -66,10 +66,10 @@ const commit = z.object({
 })
 export type CommitInfo = z.infer<typeof commit>
 
-const commits = z.object({ count: int, latest: z.array(commit).describe('At most 100, newest first.') })
+export const commits = z.object({ count: int, latest: z.array(commit).describe('At most 100, newest first.') })
 export type CommitList = z.infer<typeof commits>
 
-const refMove = gitChange.shape.refs.element.extend({
+export const refMove = gitChange.shape.refs.element.extend({
   gained: commits
     .optional()
     .describe(
