@@ -72,6 +72,12 @@ export class Log {
     return this.select(rest, type, most).map(parse) as Logged<EventOf<T>>[]
   }
 
+  /** The starts of the steps of one kind. */
+  startsOfKind(kind: Started['kind']): Logged<Started>[] {
+    const rest = "AND type = 'started' AND body ->> 'kind' = ? ORDER BY type, seq"
+    return only(this.select(rest, kind).map(parse), 'started')
+  }
+
   started(step: number): Logged<Started> | undefined {
     return this.firstOf(step, 'started')
   }

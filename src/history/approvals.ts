@@ -16,15 +16,16 @@ import { cli, cliIn, type Hint, NOTHING_CHANGED, prose } from '../model/hints.ts
 import type { Notice } from '../protocol/api.ts'
 import type { Preflight } from '../protocol/preflight.ts'
 import type { Approval } from '../protocol/record.ts'
-import { hasRejectedChanges, type Verb, versionOf } from '../review/index.ts'
+import { hasRejectedChanges, leftByDiscards, type Verb, versionOf } from '../review/index.ts'
 import { openCheckpoint, presentCheckpoint } from '../runtime/index.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
 import { sha256 } from '../tree/content.ts'
 import { topDifferences } from '../tree/diff.ts'
 import { graft } from '../tree/draft.ts'
 import { isOutside, OUTSIDE } from '../tree/layout.ts'
+import { mergeTrees } from '../tree/merge.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
-import { substance } from '../tree/tree.ts'
+import { type Key, substance } from '../tree/tree.ts'
 import { type Caller, type FullyCaptured, record, type Workspace, WorkspaceTable } from '../workspace/index.ts'
 import { openCommentNotices } from './comments/comments.ts'
 
@@ -156,19 +157,35 @@ function stateAt({ store }: Workspace, log: Log, step: number): State | undefine
  * Returns the verdicts of the workspaces that this one forked from or merged, since a rejection follows its changes.
  */
 function inheritedReviews(workspace: Workspace): Review[] {
-  const { store, project, id, log } = workspace
+  return sourcesOf(workspace).flatMap(({ log, taken }) =>
+    reviewsIn(workspace, log).map((each) => {
+      const { step, verdict, checkpoint } = each
+      const took = verdict === 'rejected' && step > taken ? stateAt(workspace, log, taken) : undefined
+      return { ...each, tookPart: took && checkpoint && !hasRejectedChanges(workspace, checkpoint, took, true) }
+    }),
+  )
+}
+
+/** The logs of the workspaces that this one forked from or merged, each with the last step that was taken from it. */
+function sourcesOf({ store, project, id, log }: Workspace): { log: Log; taken: number }[] {
   const past = new Sources(store.catalog, project.id).pastOf([id, log.lastStep])
   // The trees of a workspace that was removed may be gone.
   const table = new WorkspaceTable(store.catalog)
   return [...past]
     .filter(([other]) => other !== id && table.has(other))
-    .flatMap(([other, taken]) => {
-      const theirs = new Log(store, other)
-      return reviewsIn(workspace, theirs).map((each) => {
-        const { step, verdict, checkpoint } = each
-        const took = verdict === 'rejected' && step > taken ? stateAt(workspace, theirs, taken) : undefined
-        return { ...each, tookPart: took && checkpoint && !hasRejectedChanges(workspace, checkpoint, took, true) }
-      })
+    .map(([other, taken]) => ({ log: new Log(store, other), taken }))
+}
+
+/** The states before and after each discard since the time `since`, oldest first, here and where the changes came from. */
+function discardsSince(workspace: Workspace, since: string): [State, State][] {
+  const logs = [workspace.log, ...sourcesOf(workspace).map(({ log }) => log)]
+  return logs
+    .flatMap((log) => log.startsOfKind('discard').map(({ step, at }) => ({ log, step, at })))
+    .filter(({ at }) => at >= since)
+    .sort((a, b) => a.at.localeCompare(b.at))
+    .flatMap(({ log, step }): [State, State][] => {
+      const [after, heads] = [stateAt(workspace, log, step), log.firstOf(step, 'changed')?.head]
+      return after && heads ? [[{ base: after.base, head: workspace.store.tree(heads[0]) }, after]] : []
     })
 }
 
@@ -177,13 +194,14 @@ function inheritedReviews(workspace: Workspace): Review[] {
  * pending, unless they were approved since.
  */
 function currentAmong(workspace: Workspace, reviews: Review[]): Review[] {
-  return reviews.filter(({ checkpoint, verdict, tookPart }, at) => {
+  return reviews.filter(({ checkpoint, verdict, tookPart, at: time }, at) => {
     if (!checkpoint) return false
     if (isSameState(workspace, checkpoint)) return verdict === 'rejected' || wasAllPending(workspace, checkpoint)
+    if (verdict !== 'rejected') return false
+    const rejected = leftByDiscards(workspace, checkpoint, discardsSince(workspace, time))
     const covers = (state: State | undefined): boolean =>
-      state !== undefined && hasRejectedChanges(workspace, checkpoint, state, tookPart)
+      state !== undefined && rejected.some((each) => hasRejectedChanges(workspace, each, state, tookPart))
     return (
-      verdict === 'rejected' &&
       covers(workspace.state) &&
       !reviews.slice(at + 1).some((later) => later.verdict === 'approved' && covers(later.checkpoint))
     )
@@ -210,12 +228,16 @@ function wasAllPending({ store, layout, state }: Workspace, then: State): boolea
   const moves = ({ base, head }: State): string[] =>
     describeGit(store, layout, base, head).flatMap(({ path, refs }) => refs.map((ref) => JSON.stringify([path, ref])))
   const seen = new Set(moves(then))
-  return (
-    listChanges(state.base, withoutReads(store, state.base, state.head))
-      .flatMap(keysOf)
-      .every((key) => isOutside(key) || versionOf(then.base.at(key)) === versionOf(state.base.at(key))) &&
-    moves(state).every((move) => seen.has(move))
-  )
+  const rebased = listChanges(state.base, withoutReads(store, state.base, state.head))
+    .flatMap(keysOf)
+    .filter((key) => !isOutside(key) && versionOf(then.base.at(key)) !== versionOf(state.base.at(key)))
+  // If a file's base has only gained hunks that were pending, merging it with the reviewed version gives that version.
+  const [ours, theirs] = [graft(then.base, state.base, rebased), graft(then.base, then.head, rebased)]
+  const { tree, conflicts } = mergeTrees({ base: then.base, ours, theirs }, { blobs: store, objects: 'keep' })
+  const isAsReviewed = (key: Key): boolean =>
+    versionOf(tree.at(key)) === versionOf(then.head.at(key)) &&
+    versionOf(then.base.at(key)) !== versionOf(then.head.at(key))
+  return conflicts.length === 0 && rebased.every(isAsReviewed) && moves(state).every((move) => seen.has(move))
 }
 
 function pendingOutside({ store, scratch }: Workspace, { base, head }: State): string {

@@ -31,6 +31,20 @@ export function hasRejectedChanges(workspace: Workspace, rejected: State, state:
   )
 }
 
+/**
+ * Returns `rejected`, and what was left of it after each of `discards`, which are the states around those steps. Dropping
+ * a hunk is no answer to a rejection, so it must not count as an edit of the file.
+ */
+export function leftByDiscards(workspace: Workspace, rejected: State, discards: [State, State][]): State[] {
+  const states = [rejected]
+  for (const [before, after] of discards) {
+    const last = states.findLast((state) => hasRejectedChanges(workspace, state, before))
+    if (!last || hasRejectedChanges(workspace, last, after)) continue
+    states.push({ base: after.base, head: graft(after.base, after.head, reviewedKeys(workspace, last)) })
+  }
+  return states
+}
+
 /** Equal for two entries with the same type, mode and content. All directories are alike. */
 export function versionOf(entry: Entry | undefined): string | undefined {
   return entry?.type === 'dir' ? 'dir' : entry && `${entry.mode} ${substance(entry)}`
