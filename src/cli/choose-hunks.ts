@@ -6,14 +6,17 @@ import { cliIn, prose } from '../model/hints.ts'
 import { printable } from '../model/text.ts'
 import { worded } from '../model/wording.ts'
 import type { Hunk } from '../protocol/api.ts'
+import type { HunkVerb as Verb } from '../protocol/edited-hunk.ts'
 import { type Common, subjectFor, waitFor } from './context.ts'
+import { editHunk } from './edit-hunk.ts'
 import { colorsFor, warn, write } from './output.ts'
 
-type Verb = 'apply' | 'discard'
+type Ask = (question: string) => Promise<string>
 
 interface Asked extends Hunk {
   /** Undefined until it has been answered. */
   isChosen?: boolean | undefined
+  edited?: string | undefined
 }
 
 const SUBJECTS: Record<Hunk['kind'], string> = {
@@ -78,12 +81,7 @@ async function chooseHunks(verb: Verb, hunks: Hunk[], fd: 1 | 2): Promise<Hunk[]
 }
 
 /** Sets `isChosen` on a file's hunks, and replaces those that the user splits with their parts. */
-async function chooseInFile(
-  verb: Verb,
-  hunks: Asked[],
-  fd: 1 | 2,
-  ask: (question: string) => Promise<string>,
-): Promise<'quit' | undefined> {
+async function chooseInFile(verb: Verb, hunks: Asked[], fd: 1 | 2, ask: Ask): Promise<'quit' | undefined> {
   const colors = colorsFor(fd)
   const [{ path, kind } = { path: '', kind: 'modified' }] = hunks
   write(fd, `${colors.bold(`${kind === 'mode' ? 'modified' : kind} ${printable(path)}`)}\n`)
@@ -95,19 +93,21 @@ async function chooseInFile(
   }
   let isShown = false
   for (let at = 0, hunk = hunks[at]; hunk; hunk = hunks[at]) {
-    if (!isShown) write(fd, painted(hunk.text, fd))
+    if (!isShown) write(fd, painted(hunk.edited ?? hunk.text, fd))
     const earlier = hunks.findLastIndex((each, index) => index < at && isOpen(each))
     const keys = meanings(verb, {
       j: nextOpen(at) > at,
       J: at < hunks.length - 1,
       k: earlier >= 0,
       K: at > 0,
-      s: hunk.parts,
+      s: hunk.parts && !hunk.edited,
+      // Bytes that are not UTF-8 were replaced in the text, and would not come back from the editor.
+      e: hunk.kind === 'modified' && hunk.header && !hunk.text.includes('\ufffd'),
     })
     const subject = hunk.kind === 'modified' && !hunk.header ? 'this change' : SUBJECTS[hunk.kind]
     const question = `${verb === 'apply' ? 'Apply' : 'Discard'} ${subject} [${[...keys.keys()].join(',')}]? `
     const typed = await ask(`(${at + 1}/${hunks.length}) ${question}`)
-    const answer = /^(yes|no|[ynqad])$/i.test(typed) ? typed.charAt(0).toLowerCase() : typed
+    const answer = /^(yes|no|[ynqade])$/i.test(typed) ? typed.charAt(0).toLowerCase() : typed
     isShown = answer === '?' || !keys.has(answer)
     if (isShown) {
       if (answer) write(fd, colors.red([...keys].map(([key, meaning]) => `${key} - ${meaning}\n`).join('')))
@@ -116,6 +116,11 @@ async function chooseInFile(
       const parts = hunk.parts?.map((part) => ({ ...hunk, ...part, parts: undefined, isChosen: undefined })) ?? []
       hunks.splice(at, 1, ...parts)
       write(fd, `${colors.bold(`Split into ${parts.length} hunks.`)}\n`)
+    } else if (answer === 'e') {
+      const edited = await editUntilValid(verb, hunk, fd, ask)
+      if (edited === undefined) continue
+      hunks[at] = { ...hunk, edited, isChosen: true }
+      at = nextOpen(at)
     } else {
       if (answer === 'y' || answer === 'n') hunk.isChosen = answer === 'y'
       if (answer === 'a' || answer === 'd')
@@ -124,6 +129,17 @@ async function chooseInFile(
     }
   }
   return undefined
+}
+
+/** Returns the hunk as the user edited it, or undefined if they give up. */
+async function editUntilValid(verb: Verb, hunk: Asked, fd: 1 | 2, ask: Ask): Promise<string | undefined> {
+  let edited = await editHunk(verb, hunk.text, hunk.edited ?? hunk.text, fd)
+  while (edited?.problem) {
+    write(fd, colorsFor(fd).red(`Cannot use the edited hunk: ${printable(edited.problem)}\n`))
+    if (!/^y(es)?$/i.test(await ask('Edit it again [y,n]? '))) return undefined
+    edited = await editHunk(verb, hunk.text, edited.text, fd)
+  }
+  return edited?.text
 }
 
 /** The answers that can be given, with what each does. `possible` says which of the optional ones can. */
@@ -139,6 +155,7 @@ function meanings(verb: Verb, possible: Record<string, unknown>): Map<string, st
     j: 'leave this hunk undecided, and see the next undecided hunk',
     J: 'leave this hunk undecided, and see the next hunk',
     s: 'split this hunk into smaller hunks',
+    e: 'choose lines of this hunk in an editor',
     p: 'print this hunk again',
     '?': 'print this help',
   }

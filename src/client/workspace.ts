@@ -399,7 +399,7 @@ export class Workspace extends Evidence {
 
 /** Leaves out the text of each hunk, which the daemon does not need. */
 function choicesOf({ hunks }: Selection): HunkChoice[] | undefined {
-  return hunks?.map(({ path, pathBase64, header, version }) => ({ path, pathBase64, header, version }))
+  return hunks?.map(({ path, pathBase64, header, version, edited }) => ({ path, pathBase64, header, version, edited }))
 }
 
 /** @internal */

@@ -193,7 +193,7 @@ export function discardHunks(workspace: Locked, caller: Caller, choice: Choice):
     // To `goTo`, no keys would mean everything.
     if (keys.length === 0) return { notices: [] }
     await hostIfDisputed(workspace, keys)
-    return goTo(workspace, caller, { kind: 'discard' }, tree, keys, { reversals: reversalsOf(picked) })
+    return goTo(workspace, caller, { kind: 'discard' }, tree, keys, { reversals: reversalsOf(workspace, picked) })
   }
   return whileHeld(workspace, verb, true)
 }

@@ -47,6 +47,16 @@ export function splitHunk({ edits, start, end }: TextHunk): TextHunk[] {
   return edits.map((edit, at) => hunkOf([edit], edits[at - 1]?.end ?? start, edits[at + 1]?.start ?? end))
 }
 
+/** Returns the edits that put `lines` in the place of a hunk's, from its first change to its last. */
+export function editsInPlaceOf(old: string[], { edits }: TextHunk, lines: string[]): Edit[] {
+  const [from, to] = [edits[0]?.start ?? 0, edits.at(-1)?.end ?? 0]
+  return hunksBetween(old.slice(from, to), lines).map(({ start, end, lines }) => ({
+    start: from + start,
+    end: from + end,
+    lines,
+  }))
+}
+
 function hunkOf(edits: PlacedEdit[], start: number, end: number): TextHunk {
   const range = (first: number, length: number): string => `${length ? first + 1 : first},${length}`
   const newStart = start + (edits[0] ? edits[0].newStart - edits[0].start : 0)

@@ -271,3 +271,47 @@ test('a commit that is pushed keeps a discarded hunk, and the discard says so', 
   expect(stderr).toMatch(/could not take the discarded hunks of numbers out of the workspace's commits.*staged/s)
   expect(box.inside('git status --short; git diff --cached | grep "^[-+][0-9a-z]"')).toBe('M  numbers\n-two\n+2\n')
 })
+
+test('`e` takes single lines of a hunk, as it does in Git, and discards them from the commits too', () => {
+  const box = new Playground(`${REPOSITORY}; printf 'é\\r\\nb\\r\\nc' > short; git add .; git commit -qm second`)
+  const change = `printf 'é\\r\\nkeep\\r\\ndebug\\r\\nc' > short`
+  box.host(`cp -a . ../oracle; cd ../oracle; ${change}`)
+  box.inside(`${change}; git commit -qam both`)
+  const editing = (script, answers, command) =>
+    box.host(`printf '${answers}' | GIT_EDITOR="sed -i '${script}'" ${command} 2>&1`)
+  const refused = editing('s/^+keep/+mine/', 'e\\ny\\nn\\nn\\n', 'pawl apply --patch')
+  expect(refused.match(/"\+mine\\r" is new/g)).toHaveLength(2)
+  expect(refused).toContain('nothing to apply')
+  expect(editing('d', 'e\\nn\\n', 'pawl apply --patch')).toContain('nothing to apply')
+
+  const script = '/^+debug/d; s/^-b/ b/'
+  editing(script, 'e\\n', 'git -C ../oracle add --patch')
+  editing(script, 'e\\n', 'pawl apply --patch')
+  expect(box.host('cat short')).toBe(box.host('git -C ../oracle show :short'))
+  expect(box.host('cat short')).toBe('é\r\nb\r\nkeep\r\nc')
+  box.ok('undo')
+  editing('/^-b/d; s/^+keep/ keep/', 'e\\n', 'pawl discard --patch')
+  box.ok('apply')
+  expect(box.host('git status --short; git log -1 --format=%s; git show HEAD:short')).toBe('both\né\r\nkeep\r\nc')
+})
+
+test('a verdict outlasts a hunk that is applied or discarded, and a hunk carries no conflict markers out', () => {
+  const box = new Playground()
+  box.inside(`${TWO_HUNKS}; sed -i 's/^15$/fifteen/' numbers; echo other > lib/alpha`)
+  box.ok('approve', '--reject')
+  answering(box, 'ynn', 'discard', '--patch', 'numbers')
+  box.ok('fork', 'second')
+  for (const where of [[], ['-w', 'second']])
+    expect(box.pawl('apply', ...where).stderr).toMatch(/cannot apply.*rejected/)
+  box.ok('approve')
+  answering(box, 'yn', 'apply', '--patch', '--approved', 'numbers')
+  box.ok('apply', '--approved')
+  expect(words(box.host('cat numbers'))).toEqual(['fifteen', 'twenty-eight'])
+
+  box.inside('echo theirs > lib/alpha')
+  box.host('echo mine > lib/alpha')
+  box.pawl('sync', '--markers')
+  const { stderr } = box.exec(box.bin, ['apply', '--patch'], { input: 's\nn\ny\n' })
+  expect(stderr).toContain('left with conflict markers')
+  expect(box.host('cat lib/alpha')).toBe('mine\n')
+})

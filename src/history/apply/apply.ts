@@ -142,7 +142,9 @@ export async function applyPending(
     return nothing
   }
   if (!options.force) checkNoSuspects(workspace, 'apply', base, offered, '; or take them as they are with --force')
-  if (!options.force) checkNoMarkers(workspace, 'apply', base, offered)
+  // One hunk may have only the end of a marked conflict, so it is the whole file that is searched.
+  const divided = picked?.partly.flatMap(({ key }) => (same(base.at(key), offered.at(key)) ? [] : key)) ?? []
+  if (!options.force) checkNoMarkers(workspace, 'apply', base, graft(offered, head, divided))
 
   checkNoOperation(workspace, 'apply', head, 'the workspace', [base, offered])
   checkNoOperation(workspace, 'apply', host, 'the host', [base, offered])

@@ -5,13 +5,15 @@ import type { Reversal } from '../../git/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { NOTHING_CHANGED, prose } from '../../model/hints.ts'
 import { nowNs } from '../../model/metadata.ts'
-import { type BytePath, parentOf } from '../../model/paths.ts'
+import { type BytePath, parentOf, readable } from '../../model/paths.ts'
 import type { HunkChoice } from '../../protocol/api.ts'
+import { type HunkVerb, readEditedHunk } from '../../protocol/edited-hunk.ts'
 import { unstoredKeys } from '../../runtime/index.ts'
 import { Draft, revertKeys } from '../../tree/draft.ts'
-import { type PlacedEdit, splitHunk, withEdits, withoutEdits } from '../../tree/hunks.ts'
+import { editsInPlaceOf, formatHunk, splitHunk, withEdits, withoutEdits } from '../../tree/hunks.ts'
 import { shownKey } from '../../tree/layout.ts'
-import { isText, splitLines } from '../../tree/lines.ts'
+import { type Hunk as Edit, isText, splitLines } from '../../tree/lines.ts'
+import { mergeText } from '../../tree/merge-text.ts'
 import { type FileEntry, type Key, sameAccess, type Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import { pendingUnits, textChangeOf, type Unit, versionOfUnit } from './units.ts'
@@ -23,8 +25,8 @@ export interface PartlyPicked {
   after: FileEntry
   /** The lines of `before`. */
   old: string[]
-  chosen: PlacedEdit[]
-  others: PlacedEdit[]
+  chosen: Edit[]
+  others: Edit[]
   hasMode: boolean
 }
 
@@ -41,10 +43,12 @@ export interface Choice {
   state: string | undefined
 }
 
+type Refusal = (code: 'invalid' | 'conflict' | 'not-found', why: string) => PawlError
+
 /** Finds the chosen hunks among the pending changes. Refuses if one is not there as the caller saw it. */
-export function pickHunks(workspace: Workspace, verb: 'apply' | 'discard', { hunks, paths, state }: Choice): Picked {
+export function pickHunks(workspace: Workspace, verb: HunkVerb, { hunks, paths, state }: Choice): Picked {
   const units = new Map(pendingUnits(workspace, paths).map((unit) => [shownKey(workspace.layout, unit.key), unit]))
-  const refusal = (code: 'invalid' | 'conflict' | 'not-found', why: string): PawlError =>
+  const refusal: Refusal = (code, why) =>
     new PawlError(code, prose`cannot ${verb}: ${why}.${NOTHING_CHANGED}`, { hint: 'look at the hunks again' })
   const picked: Picked = { whole: [], partly: [] }
   for (const [name, choices] of byFile(hunks)) {
@@ -59,13 +63,7 @@ export function pickHunks(workspace: Workspace, verb: 'apply' | 'discard', { hun
       if (version !== undefined && version !== present)
         throw refusal('conflict', `${path} has changed since you looked`)
     }
-    const headers = choices.map(({ header }) => header)
-    const part = partOf(workspace, unit, headers, (header) =>
-      refusal(
-        'not-found',
-        `${path} has no ${header === undefined ? 'such hunk' : `hunk ${JSON.stringify(header)} that can go alone`}`,
-      ),
-    )
+    const part = partOf(workspace, verb, unit, choices, (code, why) => refusal(code, `${path} ${why}`))
     // A commit may have more of the file than is pending, such as a hunk that was applied, and a discard must leave that.
     if (part && (verb === 'discard' || !isAll(part))) picked.partly.push(part)
     else for (const key of unit.keys) picked.whole.push(key)
@@ -82,27 +80,50 @@ function byFile(hunks: HunkChoice[]): Map<BytePath, HunkChoice[]> {
   return files
 }
 
-/** Returns the part of a unit that `headers` choose, or undefined if it goes only whole. No header stands for the mode. */
+/** Returns the part of a unit that is chosen, or undefined if it goes only whole. No header stands for the mode. */
 function partOf(
   { store }: Workspace,
+  verb: HunkVerb,
   unit: Unit,
-  headers: (string | undefined)[],
-  missing: (header: string | undefined) => Error,
+  choices: HunkChoice[],
+  refusal: Refusal,
 ): PartlyPicked | undefined {
   const { old = [], hunks = [] } = textChangeOf(store, unit) ?? {}
   const [{ key, before, after }] = unit.changes
-  const isModeChanged = Boolean(before && after && !sameAccess(before, after))
-  const known = new Map<string | undefined, PlacedEdit[]>(
-    [...hunks, ...hunks.flatMap(splitHunk)].map(({ header, edits }) => [header, edits]),
-  )
-  if (hunks.length === 0 || isModeChanged) known.set(undefined, [])
-  for (const header of headers) if (!known.has(header)) throw missing(header)
-  const wanted = new Set(headers.flatMap((header) => known.get(header) ?? []))
+  const known = new Map([...hunks, ...hunks.flatMap(splitHunk)].map((hunk) => [hunk.header, hunk]))
+  const isPlainOffered = hunks.length === 0 || (before && after && !sameAccess(before, after))
+  const isDivisible = hunks.length > 0 && before?.type === 'file' && after?.type === 'file'
+  const found = choices.map(({ header, edited }) => {
+    const hunk = header === undefined ? undefined : known.get(header)
+    if (header === undefined && !isPlainOffered) throw refusal('not-found', 'has no such hunk')
+    if (header !== undefined && !hunk)
+      throw refusal('not-found', `has no hunk ${JSON.stringify(header)} that can go alone`)
+    if (edited !== undefined && !(hunk && isDivisible)) throw refusal('invalid', 'has a change that cannot be edited')
+    return { hunk, edited }
+  })
+  if (!isDivisible) return undefined
+
+  const plain = new Set(found.flatMap(({ hunk, edited }) => (hunk && edited === undefined ? hunk.edits : [])))
+  const wanted = new Set(plain)
+  const outcomes = found.flatMap(({ hunk, edited }) => {
+    if (!hunk || edited === undefined) return []
+    if (hunk.edits.some((edit) => wanted.has(edit))) throw refusal('invalid', 'has an edited hunk that is chosen twice')
+    for (const edit of hunk.edits) wanted.add(edit)
+    const lines = readEditedHunk(verb, formatHunk(old, hunk), Buffer.from(edited).toString('latin1'))
+    if ('problem' in lines) throw refusal('invalid', `has an edited hunk in which ${readable(lines.problem)}`)
+    return editsInPlaceOf(old, hunk, lines)
+  })
+  // The outcome of an edited hunk is what an apply writes, and what a discard leaves.
   const edits = hunks.flatMap((hunk) => hunk.edits)
-  const [chosen, others] = [edits.filter((edit) => wanted.has(edit)), edits.filter((edit) => !wanted.has(edit))]
-  const hasMode = headers.includes(undefined)
-  if (hunks.length === 0 || before?.type !== 'file' || after?.type !== 'file') return undefined
-  return { key, before, after, old, chosen, others, hasMode }
+  const taken = verb === 'apply' ? plain : wanted
+  const [chosen, others]: [Edit[], Edit[]] = [
+    edits.filter((edit) => taken.has(edit)),
+    edits.filter((edit) => !taken.has(edit)),
+  ]
+  const surviving = verb === 'apply' ? chosen : others
+  for (const edit of outcomes) surviving.push(edit)
+  surviving.sort((a, b) => a.start - b.start)
+  return { key, before, after, old, chosen, others, hasMode: found.some(({ hunk }) => !hunk) }
 }
 
 function isAll({ before, after, others, hasMode }: PartlyPicked): boolean {
@@ -131,21 +152,29 @@ export function withoutPicked({ store, state }: Workspace, picked: Picked): { tr
 }
 
 /** Says, for each file that loses only a part, how to take that part out of its staged and committed versions. */
-export function reversalsOf({ partly }: Picked): Map<Key, Reversal> {
+export function reversalsOf({ store }: Workspace, { partly }: Picked): Map<Key, Reversal> {
   return new Map(
-    partly.map(({ key, old, chosen, others, hasMode }) => {
+    partly.map(({ key, after, old, chosen, others, hasMode }) => {
       const revert = (content: string): string | undefined => {
         const bytes = Buffer.from(content, 'latin1')
         if (chosen.length === 0) return content
-        return isText(bytes) ? withoutEdits(old, splitLines(bytes), { dropped: chosen, kept: others }) : undefined
+        if (!isText(bytes)) return undefined
+        const reverted = withoutEdits(old, splitLines(bytes), { dropped: chosen, kept: others })
+        if (reverted !== undefined) return reverted
+        // Lines that go touch lines that stay, as in an edited hunk. A merge parts them if this version has both.
+        const merged = mergeText(store.read(after), bytes, Buffer.from(withEdits(old, others), 'latin1'))
+        return merged.conflicts.length === 0 ? merged.bytes.toString('latin1') : undefined
       }
       return [key, { hasMode, hasAllContent: chosen.length > 0 && others.length === 0, revert }]
     }),
   )
 }
 
-function fileWith(store: Workspace['store'], part: PartlyPicked, edits: PlacedEdit[], hasNewMode: boolean): FileEntry {
+function fileWith(store: Workspace['store'], part: PartlyPicked, edits: Edit[], hasNewMode: boolean): FileEntry {
   const { mode, owner } = hasNewMode ? part.after : part.before
   const content = store.write(Buffer.from(withEdits(part.old, edits), 'latin1'))
+  // A part of a file that was made from damaged data is no sounder than the whole.
+  const damaged = edits.length > 0 && store.suspects.causeOf(part.after.content)
+  if (damaged) store.suspects.add(content.content, damaged)
   return { type: 'file', mode, owner, mtime: nowNs(), stamp: '', ...content }
 }

@@ -29,6 +29,9 @@ export const hunkChoice = z.strictObject({
   pathBase64,
   header: header.optional(),
   version: text.optional().describe('Needed unless the request has a `state`.'),
+  edited: text
+    .optional()
+    .describe("To take only some lines: the hunk's `text` without the others, edited as for `e` in `--patch`."),
 })
 /** Names a hunk, or one of its parts. */
 export type HunkChoice = z.infer<typeof hunkChoice>

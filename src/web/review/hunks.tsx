@@ -26,16 +26,16 @@ interface HunkSlots {
 
 export function useHunks(state: string): HunkSlots {
   const blames = useBlames(state)
+  // Other changes go whole, with the buttons above the patch. Blame finds no hunks in a link or in a database's files.
+  const isDivisible = (entry: Entry): boolean =>
+    entry.change?.kind === 'modified' && blames.of(entry).value?.hunks.length !== 0
   return {
     abovePatch: (entry) => !isInGit(entry) && <FileOrigins entry={entry} blames={blames} />,
     hunkActions: (entry, shown) => (hunk, isCurrent) =>
       !isInGit(entry) && (
         <>
           <HunkOrigins entry={entry} blames={blames} header={hunk.header} state={shown} isCurrent={isCurrent} />
-          {/* A hunk of a file that was added or deleted is the whole change, which has its buttons above. */}
-          {entry.change?.kind === 'modified' && shown && (
-            <HunkButtons entry={entry} hunk={hunk} state={shown} isCurrent={isCurrent} />
-          )}
+          {isDivisible(entry) && shown && <HunkButtons entry={entry} hunk={hunk} state={shown} isCurrent={isCurrent} />}
         </>
       ),
   }
