@@ -3,7 +3,7 @@ import { hasExpired, netChange, only, shown, toChange, unexpired } from '../evid
 import { inReadingOrder } from '../model/change-order.ts'
 import { addressError, PawlError } from '../model/errors.ts'
 import { cli, cliIn, prose } from '../model/hints.ts'
-import { below, isWithin, parentOf } from '../model/paths.ts'
+import { isWithin, parentOf } from '../model/paths.ts'
 import { type Audience, render } from '../model/wording.ts'
 import type { Change, ChangeStat, FilePair } from '../protocol/api.ts'
 import { openCheckpoint, selectKeys, within } from '../runtime/index.ts'
@@ -11,8 +11,8 @@ import { inAgentDirectory } from '../tree/agent-files.ts'
 import { keysOf, listChanges, type TreeChange } from '../tree/changes.ts'
 import { gitFileChanges } from '../tree/git/changes.ts'
 import { isInGit } from '../tree/git/directory.ts'
-import { ignoredIn } from '../tree/ignore.ts'
-import { isOutside, PROJECT, pathOf, shownKey } from '../tree/layout.ts'
+import { ignoredInReview } from '../tree/ignore.ts'
+import { PROJECT, pathOf, shownKey } from '../tree/layout.ts'
 import { MAX_TEXT_BYTES } from '../tree/lines.ts'
 import type { HeldBack } from '../tree/offer.ts'
 import { takeChanges } from '../tree/partial.ts'
@@ -185,8 +185,8 @@ async function select(workspace: Captured, query: DiffQuery): Promise<Selection>
   const shownKeys = new Set(inGit.map(({ key }) => key))
   const others = held.filter(({ key }) => isInGit(`${key}/`) && within(keys)(key) && !shownKeys.has(key))
   if (!query.brief || keys.some((key) => key !== PROJECT)) return { changes: all, others, omitted: 0 }
-  const isIgnored = ignoredIn(store, layout, after)
-  const changes = all.filter(({ key, heldBack }) => heldBack || isOutside(key) || !isIgnored(below(key, PROJECT)))
+  const ignoredRootOf = ignoredInReview(store, layout, [before, after])
+  const changes = all.filter((change) => change.heldBack || !keysOf(change).every(ignoredRootOf))
   return { changes, others, omitted: all.length - changes.length }
 }
 

@@ -53,7 +53,7 @@ export async function status(workspace: Locked): Promise<Status> {
   notices.push(...(await apartNotices(workspace, host)), ...openCommentNotices(workspace))
   if (workspace.config.follow && workspace.config.followSuspended) notices.push(suspensionNotice(workspace))
   const { git, ...described } = describe(store, layout, base, head)
-  const changes = markIgnored(store, layout, head, described.changes)
+  const changes = markIgnored(store, layout, [base, head], described.changes)
   return {
     workspace: workspace.name,
     project: workspace.info.project,
@@ -191,7 +191,7 @@ export function showStep(workspace: Captured, reference: string): StepDetail | u
   const { store, layout, state } = workspace
   return {
     ...detail,
-    changes: markIgnored(store, layout, state.head, detail.changes),
+    changes: markIgnored(store, layout, [state.base, state.head], detail.changes),
     effects: withRemedies(workspace, detail.effects, detail.cwd),
   }
 }

@@ -39,7 +39,7 @@ export async function reviewSummaryOf(
   const applied = all === pending ? [] : all.changes.filter(({ path }) => !listed.has(path))
   const isOutside = ({ path }: Change): boolean => path.startsWith('/')
   const both = [...pending.changes, ...applied.map((change) => ({ ...change, applied: true as const }))]
-  const changes = markIgnored(store, layout, state.head, both).filter((change) => !isOutside(change))
+  const changes = markIgnored(store, layout, [state.base, state.head], both).filter((change) => !isOutside(change))
   const past = new Sources(store.catalog, workspace.project.id).pastOf([workspace.id, log.lastStep])
   const [imported] = [...past.keys()].flatMap((id) => registry.evidence(id)?.log.provenance ?? [])
   const shownCommand = ({ name, command, step }: CheckInfo): string[] => {

@@ -3,8 +3,9 @@ import { type BytePath, below, child, isWithin, parentOf, readable, toBytes } fr
 import type { TreeChange } from './changes.ts'
 import type { Blobs } from './content.ts'
 import { commonDirOf, readText } from './git/directory.ts'
+import { readIndex } from './git/staging.ts'
 import { type Layout, PROJECT } from './layout.ts'
-import type { Tree } from './tree.ts'
+import { type Entry, type Key, same, type Tree } from './tree.ts'
 
 /** Whether Git's ignore files cover a path, given relative to the project. It may be tracked all the same. */
 export type IsIgnored = (path: BytePath, isDirectory?: boolean) => boolean
@@ -44,6 +45,62 @@ export function ignoredIn(blobs: Blobs, layout: Pick<Layout, 'gitDir'>, root: Tr
   })
 }
 
+/** For a key that a review may pass over, gives the outermost ignored directory above it, or else its own path. */
+export type IgnoredRootOf = (key: Key) => BytePath | undefined
+
+/**
+ * Finds what a review of the changes from `base` to `head` may pass over as ignored. The changes can include the ignore
+ * files, so a rule that `base` lacks counts only for a whole new directory, such as a first `node_modules`. A file that
+ * Git tracks never counts.
+ */
+export function ignoredInReview(
+  blobs: Blobs,
+  layout: Pick<Layout, 'gitDir'>,
+  [base, head]: [Tree, Tree],
+): IgnoredRootOf {
+  const [wasIgnored, isIgnored] = [ignoredIn(blobs, layout, base), ignoredIn(blobs, layout, head)]
+  const indexes = [head, base].map((tree) => tree.at(child(layout.gitDir, 'index')))
+  const roots = new Map<BytePath, BytePath | undefined>([['', undefined]])
+
+  const isIgnoredDirectory = (path: BytePath): boolean => {
+    if (base.at(child(PROJECT, path))) return isIgnored(path, true) && wasIgnored(path, true)
+    // Python's tools make directories such as `.venv`, which ignore themselves with a `.gitignore` of their own.
+    const { entries } = head.subtree(child(PROJECT, path))
+    const ignoresItself = (): boolean =>
+      entries.has('.gitignore') &&
+      [...entries].every(([name, { type }]) => isIgnored(child(path, name), type === 'dir'))
+    return isIgnored(path, true) || ignoresItself()
+  }
+  const rootOf = (directory: BytePath): BytePath | undefined => {
+    if (!roots.has(directory))
+      roots.set(directory, rootOf(parentOf(directory)) ?? (isIgnoredDirectory(directory) ? directory : undefined))
+    return roots.get(directory)
+  }
+  // An index is slow to parse. It can have a new file only if the index has changed too.
+  const isTracked = (key: Key): boolean =>
+    (base.at(key) !== undefined || !same(indexes[0], indexes[1])) &&
+    indexes.some((index) => trackedBy(blobs, index).has(below(key, PROJECT)))
+
+  return (key) => {
+    if (!isWithin(key, PROJECT)) return undefined
+    const path = below(key, PROJECT)
+    const root =
+      (head.at(key) ?? base.at(key))?.type === 'dir'
+        ? rootOf(path)
+        : (rootOf(parentOf(path)) ?? (isIgnored(path) && wasIgnored(path) ? path : undefined))
+    return root === undefined || isTracked(key) ? undefined : root
+  }
+}
+
+const tracked = new WeakMap<Entry, Set<BytePath>>()
+
+function trackedBy(blobs: Blobs, index: Entry | undefined): Set<BytePath> {
+  if (!index) return new Set()
+  const paths = tracked.get(index) ?? new Set(readIndex(blobs, index)?.paths.keys())
+  tracked.set(index, paths)
+  return paths
+}
+
 /** The fields of a change, as users see it, that `markIgnored` reads. */
 interface ShownChange {
   path: string
@@ -51,20 +108,19 @@ interface ShownChange {
   kind: TreeChange['kind']
 }
 
-/** Sets `ignoredRoot` on the changes that `countIgnored` would count, going by the ignore files in `root`. */
+/** Sets `ignoredRoot` on the changes that `countIgnored` would count. */
 export function markIgnored<T extends ShownChange>(
   blobs: Blobs,
   layout: Pick<Layout, 'gitDir'>,
-  root: Tree,
+  trees: [base: Tree, head: Tree],
   changes: T[],
 ): (T & { ignoredRoot?: string | undefined })[] {
-  const isIgnored = ignoredIn(blobs, layout, root)
+  const ignoredRootOf = ignoredInReview(blobs, layout, trees)
   return changes.map((change) => {
     if (change.kind !== 'added' || change.path.startsWith('/')) return change
-    let path = change.pathBase64 ? Buffer.from(change.pathBase64, 'base64').toString('latin1') : toBytes(change.path)
-    if (!isIgnored(path, root.at(child(PROJECT, path))?.type === 'dir')) return change
-    while (isIgnored(parentOf(path), true)) path = parentOf(path)
-    return { ...change, ignoredRoot: readable(path) }
+    const path = change.pathBase64 ? Buffer.from(change.pathBase64, 'base64').toString('latin1') : toBytes(change.path)
+    const root = ignoredRootOf(child(PROJECT, path))
+    return root === undefined ? change : { ...change, ignoredRoot: readable(root) }
   })
 }
 
@@ -72,10 +128,12 @@ export function markIgnored<T extends ShownChange>(
  * Counts the changes that add something which Git ignores, as an install or a build does. Other changes to ignored
  * files do not count, since Git could not bring back what they replace.
  */
-export function countIgnored(blobs: Blobs, layout: Pick<Layout, 'gitDir'>, root: Tree, changes: TreeChange[]): number {
-  const isIgnored = ignoredIn(blobs, layout, root)
-  return changes.filter(
-    ({ key, kind, after }) =>
-      kind === 'added' && isWithin(key, PROJECT) && isIgnored(below(key, PROJECT), after?.type === 'dir'),
-  ).length
+export function countIgnored(
+  blobs: Blobs,
+  layout: Pick<Layout, 'gitDir'>,
+  trees: [base: Tree, head: Tree],
+  changes: TreeChange[],
+): number {
+  const ignoredRootOf = ignoredInReview(blobs, layout, trees)
+  return changes.filter(({ key, kind }) => kind === 'added' && ignoredRootOf(key) !== undefined).length
 }

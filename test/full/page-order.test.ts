@@ -110,3 +110,22 @@ test('an action on a folded directory first names the deletions in it that have 
   await page.shows('Reverted gen/')
   expect(box.pending()).toEqual(['added web/index.html'])
 })
+
+test("the workspace's own ignore rules hide a whole new directory from a review, and no other change", () => {
+  const box = new Playground(PROJECT)
+  box.inside(`printf '*\\n' > web/src/.gitignore; rm web/src/x.js; echo edited >> web/src/a.js; echo new > web/src/new.js
+    echo /excluded >> .git/info/exclude; echo 1 > excluded; echo /dist >> .gitignore
+    mkdir -p dist node_modules .venv/lib; echo '*' > .venv/.gitignore; touch dist/a .venv/lib/a node_modules/a
+    echo 2 > node_modules/tracked; git add -f node_modules/tracked; mv web/src/y.js node_modules/y.js`)
+  const { changes } = box.json('status')
+  expect(changes.flatMap(({ ignoredRoot }) => ignoredRoot ?? [])).toEqual(['.venv', '.venv', 'dist', 'node_modules'])
+  expect(box.json('ls')[0].ignored).toBe(4)
+  const onTerminal = box.host(`NO_COLOR=1 PAGER=cat script -qec 'pawl diff --name-only' /dev/null`)
+  expect(onTerminal.split('\r\n').filter((line) => /^\S+$/.test(line))).toEqual([
+    '.gitignore',
+    'excluded',
+    'node_modules/tracked',
+    'node_modules/y.js',
+    ...['.gitignore', 'a.js', 'new.js', 'x.js'].map((name) => `web/src/${name}`),
+  ])
+})

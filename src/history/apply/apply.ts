@@ -197,7 +197,7 @@ export async function applyPending(
   )
   if (options.dryRun) {
     const { changes, git } = describe(store, layout, host, written)
-    return { changes: markIgnored(store, layout, head, changes), git, heldBack, notices }
+    return { changes: markIgnored(store, layout, [base, head], changes), git, heldBack, notices }
   }
 
   const transaction = new Transaction(workspace)
@@ -214,7 +214,7 @@ export async function applyPending(
   if (!same(base.at(OUTSIDE), offered.at(OUTSIDE)) && (workspace.workingCopy?.idle ?? true))
     await discardWorkingCopy(workspace)
   const step = readStep(workspace, number)
-  const changes = markIgnored(store, layout, head, step?.changes ?? [])
+  const changes = markIgnored(store, layout, [base, head], step?.changes ?? [])
   return { step, changes, git: step?.git ?? [], heldBack, notices }
 }
 

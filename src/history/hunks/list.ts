@@ -1,11 +1,11 @@
 // Lists the hunks that a reviewer can choose among.
 
-import { below, isWithin, pathFields, readable } from '../../model/paths.ts'
+import { isWithin, pathFields, readable } from '../../model/paths.ts'
 import { type Audience, render } from '../../model/wording.ts'
 import type { Hunk } from '../../protocol/api.ts'
 import { selectKeys } from '../../runtime/index.ts'
 import { formatHunk, splitHunk, type TextHunk } from '../../tree/hunks.ts'
-import { ignoredIn } from '../../tree/ignore.ts'
+import { ignoredInReview } from '../../tree/ignore.ts'
 import { PROJECT, shownKey } from '../../tree/layout.ts'
 import { formatPatch } from '../../tree/patch.ts'
 import { type Entry, type Key, sameAccess } from '../../tree/tree.ts'
@@ -17,12 +17,12 @@ import { pendingUnits, textChangeOf, type Unit, versionOfUnit } from './units.ts
 export async function listHunks(workspace: Captured, paths: string[], audience: Audience): Promise<Hunk[]> {
   const { store, layout, state } = workspace
   const held = await heldUntilNamed(workspace)
-  const isIgnored = ignoredIn(store, layout, state.head)
+  const ignoredRootOf = ignoredInReview(store, layout, [state.base, state.head])
   const named = selectKeys(workspace, paths, [state.base, state.head])
   return pendingUnits(workspace, paths).flatMap((unit) => {
     const hold = held.find(({ key }) => !named.includes(key) && [...unit.keys].some((each) => isWithin(each, key)))
     const isNamed = named.some((key) => key !== PROJECT && isWithin(unit.key, key))
-    if (!hold && !isNamed && isWithin(unit.key, PROJECT) && isIgnored(below(unit.key, PROJECT))) return []
+    if (!hold && !isNamed && [...unit.keys].every(ignoredRootOf)) return []
     const file = {
       ...pathFields(shownKey(layout, unit.key)),
       version: versionOfUnit(workspace, unit),

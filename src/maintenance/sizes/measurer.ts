@@ -69,7 +69,7 @@ export class Measurer {
     const head = graft(store.tree(headId), base, leftOut)
     if (!this.differences(base, head)) return undefined
     const changes = listChanges(base, withoutReads(store, base, head))
-    return { pending: changes.length, ignored: countIgnored(store, { gitDir }, head, changes) }
+    return { pending: changes.length, ignored: countIgnored(store, { gitDir }, [base, head], changes) }
   }
 
   private differences(before: Tree, after: Tree): Difference[] | undefined {
