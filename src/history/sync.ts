@@ -209,12 +209,7 @@ export async function take(
     transaction.move(next, ancestry)
   }
   const notices = await commitAndCheckOut(workspace, transaction)
-  if (step && workspace.workingCopy && !workspace.workingCopy.idle) {
-    const paths = listChanges(state.head, next.head)
-      .flatMap(keysOf)
-      .map((key) => pathOf(layout, key))
-    await workspace.workingCopy.channel.tell('synced', { step, paths })
-  }
+  if (step) await tellRunningSteps(workspace, step, state.head)
   notices.push(...parkedNotices(merged.parked))
   if (merged.parked.length === 0) {
     const remedy = (ids: string[], branch: string): Hint =>
@@ -224,4 +219,17 @@ export async function take(
     notices.push(...(await droppedNotices(workspace, { ...move, sources: { ours: next.head, theirs: host } })))
   }
   return { step: step ? readStep(workspace, step) : undefined, notices }
+}
+
+/** Tells the running steps which files the sync `step` has changed since `before`, as they may have read them. */
+export async function tellRunningSteps(
+  { workingCopy, layout, state }: Locked,
+  step: number,
+  before: Tree,
+): Promise<void> {
+  if (!workingCopy || workingCopy.idle) return
+  const paths = listChanges(before, state.head)
+    .flatMap(keysOf)
+    .map((key) => pathOf(layout, key))
+  await workingCopy.channel.tell('synced', { step, paths })
 }

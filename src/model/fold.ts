@@ -68,13 +68,13 @@ export function cutRows<T>(rows: Fold<T>[], limit: number): { kept: Fold<T>[]; m
   return { kept: rows.filter((row) => !dropped.has(row)), more }
 }
 
-/** Summarizes `paths` in at most `limit` labels. */
-export function foldPaths(paths: string[], limit: number): string[] {
+/** Summarizes `paths` in `limit` labels, or in up to `most` if they cannot be folded that far. */
+export function foldPaths(paths: string[], limit: number, most = limit): string[] {
   const rows = fold(
     paths.map((path) => ({ path })),
     limit,
   )
-  return labelsOf(rows, limit, ({ directory, members }) => directory ?? members[0].path)
+  return labelsOf(rows, most, ({ directory, members }) => directory ?? members[0].path)
 }
 
 /** Groups `items` by name, in order of first appearance. An item without a name is a group by itself. */

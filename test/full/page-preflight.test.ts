@@ -18,7 +18,7 @@ test('conflicts, held-back files and a rejection show before an apply, and the p
   const box = new Playground()
   box.inside(`sed -i 's/^2$/agent/; s/^20$/agent too/' numbers; echo agent > lib/alpha
     printf '#!/bin/sh\\necho hooked\\n' > .git/hooks/pre-commit; chmod +x .git/hooks/pre-commit`)
-  box.host(`sed -i 's/^2$/user/; s/^20$/user too/' numbers; rm lib/alpha`)
+  box.host(`sed -i 's/^2$/user/; s/^20$/user \\xe9/' numbers; rm lib/alpha`)
   box.ok('approve', '--reject', '-m', 'too <b>bold</b>')
   const page = await visit(box, (await startUi(box)).url)
   const [panel, dialog] = [page.getByRole('region', { name: 'Before you apply' }), page.getByRole('dialog')]
@@ -47,18 +47,19 @@ test('conflicts, held-back files and a rejection show before an apply, and the p
   expect(await dialog.isVisible()).toBe(true)
   await page.keys('ArrowUp')
   await dialog.getByLabel('The text for line 20').waitFor()
-  await page.keys('Tab', 'Control+a')
+  await dialog.getByText('user \\xe9', { exact: true }).waitFor()
+  await page.keys('Tab', 'Control+End', 'Shift+ArrowUp')
   await page.keyboard.type('my own\nlines')
   await page.keys('Control+Enter')
   await panel.getByText('conflict').waitFor({ state: 'detached' })
-  expect(box.host('grep [a-z] numbers')).toBe('user\nuser too\n')
+  expect(box.host('grep -a [a-z] numbers | cat -v')).toBe('user\nuser M-i\n')
 
   await page.keys('A')
   await dialog.getByText('It holds back 1 change: .git/hooks/pre-commit').waitFor()
   await page.keys('Control+Enter')
   await page.shows('Applied numbers')
-  expect(box.host('grep [a-z] numbers; ls lib; ls .git/hooks | grep -v sample || true')).toBe(
-    'user\nagent\nmy own\nlines\nbeta\n',
+  expect(box.host('grep -a [a-z] numbers | cat -v; ls lib; ls .git/hooks | grep -v sample || true')).toBe(
+    'user\nagent\nuser M-i\nmy own\nlines\nbeta\n',
   )
 
   // Naming a held-back file applies it, so even a deliberate click on its Apply asks first.
@@ -67,6 +68,13 @@ test('conflicts, held-back files and a rejection show before an apply, and the p
   await page.button('Apply').click()
   await dialog.getByText(/holds back .git\/hooks\/pre-commit/).waitFor()
   await page.keys('Escape')
+  // Nothing is applied before the dialog has shown it.
+  await page.route('**/diff', (route) => route.abort())
+  await page.button('Apply anyway').press('Enter')
+  await dialog.waitFor()
+  await page.keys('Control+Enter')
+  await page.shows('the change was not shown yet')
+  await page.unroute('**/diff')
   await page.button('Apply anyway').press('Enter')
   await dialog.getByText('hooked').waitFor()
   await page.keys('Control+Enter')
@@ -104,8 +112,10 @@ test('the page renders the goal, lists the commits that an apply delivers, and o
   await page.keys('Control+Enter')
   await panel.getByText('the workspace is in the middle of a rebase').waitFor()
   expect(await page.locator('.review').innerText()).not.toContain('rebase-merge/')
-  box.inside('git rebase --abort')
+  box.inside('git rebase --abort; rm numbers')
+  await page.getByRole('option', { name: 'deleted numbers' }).waitFor()
   await page.button('Let the workspace win').press('Enter')
+  await page.getByRole('list', { name: 'Files to delete' }).getByText('numbers').waitFor()
   await page.keys('Control+Enter')
   await page.shows('No files are pending')
   expect(box.host('cat lib/alpha; git log --format=%s -2')).toBe('agent\nSpeed up <i>alpha</i>\nmine\n')

@@ -1,5 +1,7 @@
 // What an apply would run into, the resolution of conflicts, and the commits that are pending, through the API.
+import { join } from 'node:path'
 import { expect, test } from 'vitest'
+import { withAgent } from '../support/agents.ts'
 import { Playground, REPOSITORY } from '../support/playground.ts'
 import { served } from '../support/sdk.ts'
 
@@ -129,4 +131,44 @@ test('the commits that each ref gains and loses are those that Git lists, in nes
   expect(own).toMatchObject({ staged: ['lib/beta'], files: [{ path: '.git/config', kind: 'modified' }] })
   expect(inner).toMatchObject({ path: 'inner/.git', kind: 'added', files: [] })
   expect(inner.refs.flatMap(({ gained }) => subjects(gained) ?? [])).toEqual(['nested'])
+})
+
+test('a conflict is resolved while real Claude Code runs, which then reads the result and cannot resolve one itself', async () => {
+  const { box, script, headless, requests, calls } = await withAgent('claude')
+  const file_path = join(box.project, 'lib/alpha')
+  script({
+    PLAY: [
+      { shell: 'echo agent > lib/alpha; rm lib/beta' },
+      { shell: 'cat lib/alpha; until [ -e /dev/shm/go ]; do sleep 0.05; done' },
+      { tool: 'Read', input: { file_path } },
+    ],
+  })
+  const running = box.start(box.bin, ['run', 'claude', ...headless('PLAY')])
+  running.child.stdin.end()
+  await expect.poll(() => requests().length > 1 && calls().length).toBe(2)
+  box.host('echo MINE > lib/alpha')
+  // The server is in the network that the agent was shut into, so the requests must start there.
+  const { url, token } = await served(box)
+  const tokens = Object.fromEntries(['viewer', 'agent', 'reviewer'].map((role) => [role, token('--role', role)]))
+  const call = (role, path, body) => {
+    const flags = ['-sH', `authorization: Bearer ${tokens[role]}`, ...(body ? ['-d', JSON.stringify(body)] : [])]
+    return JSON.parse(box.exec('curl', [...flags, `${url}/v1/workspaces/1/${path}`]).stdout)
+  }
+  expect(call('viewer', 'preflight').conflicts).toEqual([{ path: 'lib/alpha', kind: 'host' }])
+  const { version } = call('reviewer', 'conflict?path=lib/alpha')
+  const choice = { path: 'lib/alpha', version, resolution: ['both'] }
+  for (const role of ['viewer', 'agent']) {
+    expect(call(role, 'conflict?path=lib/alpha').error.code).toBe('forbidden')
+    expect(call(role, 'conflict/resolve', choice).error.code).toBe('forbidden')
+  }
+  const { step } = call('reviewer', 'conflict/resolve', choice)
+  box.inside('touch /dev/shm/go')
+  expect((await running.ended).status).toBe(0)
+
+  expect(requests().at(-1)).toMatch(/1\S*MINE\\n\s*2\S*agent/)
+  const changed = box.json('log').filter(({ changes, kind }) => kind !== 'run' && changes.length > 0)
+  expect(changed.map(({ kind }) => kind)).toEqual(['tool', 'sync'])
+  expect(changed[1].step).toBe(step.step)
+  box.ok('apply')
+  expect(box.host('cat lib/*')).toBe('MINE\nagent\n')
 })

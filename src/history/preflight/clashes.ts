@@ -36,7 +36,8 @@ export function settleClashes(pieces: Piece[], choices: Choices): Buffer {
   return Buffer.from(texts.join(''), 'latin1')
 }
 
-function chosenText({ ours, theirs }: Clash, choice: Choices[number], newline: string): string {
+function chosenText({ ours, theirs }: Clash, choice: Choices[number], usualNewline: string): string {
+  const newline = lineEndOf(Buffer.from(ours + theirs, 'latin1')) ?? usualNewline
   if (choice === 'workspace') return ours
   if (choice === 'host') return theirs
   if (choice === 'both') return endLine(theirs, newline) + ours

@@ -29,6 +29,7 @@ import { lookAtHost, mergeOntoHost } from '../apply/host-merge.ts'
 import { type Sides, sidesOf } from '../branches/sides.ts'
 import { markedFiles } from '../markers.ts'
 import { hostSide, readStep, syncedBase } from '../merging.ts'
+import { tellRunningSteps } from '../sync.ts'
 import { describeClashes, settleClashes } from './clashes.ts'
 
 /** One conflict, as it is now. */
@@ -102,6 +103,7 @@ export async function resolveConflict(
     transaction.change(step, next, { ancestry: (branch, synced) => branch.join(synced, {}) })
     transaction.end(step)
     const notices = await commitAndCheckOut(workspace, transaction)
+    await tellRunningSteps(workspace, step, sides.ours)
     return { step: readStep(workspace, step), notices }
   })
 }

@@ -9,6 +9,8 @@ import { Name } from '../parts.tsx'
 
 /** A longer list of deletions scrolls, so the keyboard has to reach it. */
 const LINES_IN_VIEW = 8
+/** Files that share no directory cannot be folded, and are named one by one up to here. */
+const MOST_LINES = 1000
 
 export function Tally({ groups }: { groups: Group<Change>[] }): JSX.Element {
   return (
@@ -37,7 +39,7 @@ export function Consequences({ changes, deletes, from }: Props): JSX.Element {
     () => changes.filter(({ kind }) => kind === deletes).map(({ path }) => path),
     [changes, deletes],
   )
-  const labels = useMemo(() => foldPaths(paths, ROWS_PER_KIND), [paths])
+  const labels = useMemo(() => foldPaths(paths, ROWS_PER_KIND, MOST_LINES), [paths])
   return (
     <>
       {changes.length > 1 && deletes === 'added' && <p>These changes are taken back:</p>}

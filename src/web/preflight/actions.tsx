@@ -1,15 +1,20 @@
 // The actions that get past a held-back change, or past commits that conflict.
 import type { JSX } from 'preact'
+import { PawlError } from '../../model/errors.ts'
 import { abridge } from '../../model/units.ts'
 import type { Preflight } from '../../protocol/preflight.ts'
+import type { ReviewSummary } from '../../protocol/record.ts'
 import type { Action } from '../actions/action.ts'
 import { json, patchOf } from '../api.ts'
 import { Patch } from '../changes/patch.tsx'
 import { useLoad } from '../hooks.ts'
 import { Await, Name } from '../parts.tsx'
+import { CheckWarning } from '../review/check-warning.tsx'
 import { runApply } from '../review/outcome.ts'
 import type { Known } from '../scene.ts'
+import type { Forecast } from './forecast.ts'
 import { Words } from './group.tsx'
+import { ApplyAllDetails } from './warnings.tsx'
 
 export function applyHeldAction({ id }: Known, { path, reason }: Preflight['heldBack'][number], state: string): Action {
   return {
@@ -25,7 +30,11 @@ export function applyHeldAction({ id }: Known, { path, reason }: Preflight['held
         <HeldPatch workspace={id} path={path} />
       </>
     ),
-    run: () => runApply(id, { paths: [path], state }),
+    async run(fields) {
+      const shown = fields?.get('state')?.toString()
+      if (!shown) throw new PawlError('refused', 'the change was not shown yet, so it was not applied')
+      return runApply(id, { paths: [path], state: shown })
+    },
   }
 }
 
@@ -33,9 +42,22 @@ function HeldPatch({ workspace, path }: { workspace: number; path: string }): JS
   const patch = useLoad(path, 0, () => patchOf(workspace, [path], undefined))
   return (
     <div class="held-patch wide">
-      <Await loaded={patch}>{({ text, versions }) => <Patch text={text} versions={versions} />}</Await>
+      <Await loaded={patch}>
+        {({ text, versions, state }) => (
+          <>
+            <input type="hidden" name="state" value={state} />
+            <Patch text={withFileNames(text)} versions={versions} />
+          </>
+        )}
+      </Await>
     </div>
   )
+}
+
+/** `Patch` leaves out a file's name, so the patch of a directory gets a note above each file. */
+function withFileNames(patch: string): string {
+  const header = /(?<=^|\n)diff --git "?a\/[^\n]* "?b\/([^\n]*?)"?(?=\n)/g
+  return (patch.match(header)?.length ?? 0) > 1 ? patch.replace(header, '$&\nFile $1') : patch
 }
 
 export function startRebaseAction({ id }: Known, state: string, branch: string): Action {
@@ -57,7 +79,8 @@ export function startRebaseAction({ id }: Known, state: string, branch: string):
   }
 }
 
-export function forceAction({ id }: Known, state: string, paths: string[]): Action {
+export function forceAction({ id }: Known, standing: ReviewSummary, known: Forecast, paths: string[]): Action {
+  const { state, checks } = standing
   return {
     label: 'Let the workspace win',
     title: 'Apply all, and let the workspace win',
@@ -70,6 +93,8 @@ export function forceAction({ id }: Known, state: string, paths: string[]): Acti
           The workspace's version replaces yours in every conflict: in <Name of={abridge(paths)} />, and in any edit of
           yours that is not committed.
         </p>
+        <ApplyAllDetails workspace={id} standing={standing} known={known} isForced />
+        <CheckWarning checks={checks} />
       </>
     ),
     run: () => runApply(id, { state, force: true }),

@@ -1,5 +1,6 @@
 // Loads what an apply would run into, and shares it with the buttons that apply.
 import { createContext } from 'preact'
+import type { Change } from '../../protocol/api.ts'
 import type { GitReview, Preflight } from '../../protocol/preflight.ts'
 import type { ReviewSummary } from '../../protocol/record.ts'
 import { json } from '../api.ts'
@@ -52,6 +53,14 @@ export function narrowedTo({ rejection, conflicts, heldBack }: Preflight, paths:
   const touches = (item: { path: string }): boolean =>
     bare.some((path) => isWithin(item.path, path) || isWithin(path, item.path))
   return { rejection, conflicts: conflicts.filter(touches), heldBack: heldBack.filter(touches), notices: [] }
+}
+
+/** The changes that an apply of the whole project writes. */
+export function changesToApply({ changes }: ReviewSummary, preflight: Preflight | undefined): Change[] {
+  const held = new Set(preflight?.heldBack.map(({ path }) => path))
+  const isHeld = (path: string): boolean =>
+    held.has(path) || (path.includes('/') && isHeld(path.slice(0, path.lastIndexOf('/'))))
+  return changes.filter(({ applied, path }) => !applied && !(held.size > 0 && isHeld(path)))
 }
 
 function isWithin(path: string, directory: string): boolean {

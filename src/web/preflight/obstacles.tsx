@@ -1,19 +1,21 @@
 // What stands in the way of an apply: a rejection, conflicts and held-back changes, each with a way to deal with it.
 import type { JSX } from 'preact'
+import { useContext } from 'preact/hooks'
 import { printable } from '../../model/text.ts'
 import { abridge, count } from '../../model/units.ts'
 import type { Preflight } from '../../protocol/preflight.ts'
+import type { ReviewSummary } from '../../protocol/record.ts'
 import { ActionButton } from '../actions/button.tsx'
 import { Name } from '../parts.tsx'
 import { useScene } from '../scene.ts'
 import { applyHeldAction, forceAction, startRebaseAction } from './actions.tsx'
+import { ForecastContext } from './forecast.ts'
 import { Group, Some, Words } from './group.tsx'
 import { resolveAction } from './resolve.tsx'
 
 interface Props {
   preflight: Preflight
-  /** The workspace state that is on the screen. */
-  state: string
+  standing: ReviewSummary
 }
 
 export function Obstacles(props: Props): JSX.Element {
@@ -48,8 +50,9 @@ export function Obstacles(props: Props): JSX.Element {
   )
 }
 
-function Rebase({ rebase, preflight, state }: Props & { rebase: NonNullable<Preflight['rebase']> }): JSX.Element {
+function Rebase({ rebase, preflight, standing }: Props & { rebase: NonNullable<Preflight['rebase']> }): JSX.Element {
   const { workspace } = useScene()
+  const forecast = useContext(ForecastContext)
   return (
     <div class="finding bad item">
       <p class="grow">
@@ -59,19 +62,23 @@ function Rebase({ rebase, preflight, state }: Props & { rebase: NonNullable<Pref
         in <Name of={abridge(rebase.paths)} />.
       </p>
       <div class="actions">
-        <ActionButton needs="mayReview" alwaysAsks action={startRebaseAction(workspace, state, rebase.branch)} />
+        <ActionButton
+          needs="mayReview"
+          alwaysAsks
+          action={startRebaseAction(workspace, standing.state, rebase.branch)}
+        />
         <ActionButton
           needs="mayReview"
           alwaysAsks
           isOff={Boolean(preflight.rejection)}
-          action={forceAction(workspace, state, rebase.paths)}
+          action={forceAction(workspace, standing, forecast, rebase.paths)}
         />
       </div>
     </div>
   )
 }
 
-function Conflicts({ preflight: { conflicts }, state }: Props): JSX.Element {
+function Conflicts({ preflight: { conflicts }, standing: { state } }: Props): JSX.Element {
   const { workspace } = useScene()
   return (
     <Group tone="bad" title={<strong>{count(conflicts.length, 'conflict')} with your files</strong>}>
@@ -95,7 +102,7 @@ function Conflicts({ preflight: { conflicts }, state }: Props): JSX.Element {
   )
 }
 
-function HeldBack({ preflight: { heldBack, conflicts, rejection }, state }: Props): JSX.Element {
+function HeldBack({ preflight: { heldBack, conflicts, rejection }, standing: { state } }: Props): JSX.Element {
   const { workspace } = useScene()
   const title = (
     <>

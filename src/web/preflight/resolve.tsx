@@ -42,7 +42,7 @@ function resolutionIn(fields: FormData): Resolution {
   const choices: Exclude<Resolution, Side> = []
   for (let at = 0; fields.has(`clash ${at}`); at++) {
     const choice = fields.get(`clash ${at}`) as Side | 'both' | 'text'
-    choices.push(choice === 'text' ? { text: String(fields.get(`text ${at}`)) } : choice)
+    choices.push(choice === 'text' ? { text: JSON.parse(String(fields.get(`text ${at}`))) } : choice)
   }
   return choices
 }
@@ -106,6 +106,8 @@ function Clash({ clash, at, of }: { clash: ClashInfo; at: number; of: number }):
   const name = `clash ${at}`
   const [isWriting, setWriting] = useState(false)
   const both = host === '' || host.endsWith('\n') ? host + workspace : `${host}\n${workspace}`
+  const [text, setText] = useState(both)
+  const showsEnds = workspace.includes('\r\n') !== host.includes('\r\n') && workspace !== '' && host !== ''
   const choose = ({ target }: Event): void => {
     if (target instanceof HTMLInputElement) setWriting(target.value === 'text')
   }
@@ -122,23 +124,25 @@ function Clash({ clash, at, of }: { clash: ClashInfo; at: number; of: number }):
       {before && <Lines text={before} isContext />}
       <div class="sides">
         <Choice name={name} value="host" label="Yours">
-          <Lines text={host} />
+          <Lines text={host} showsEnds={showsEnds} />
         </Choice>
         <Choice name={name} value="workspace" label="The workspace's">
-          <Lines text={workspace} />
+          <Lines text={workspace} showsEnds={showsEnds} />
         </Choice>
         <Choice name={name} value="both" label="Both, yours first" />
         <Choice name={name} value="text" label="Write it myself" />
       </div>
       {/* It is only hidden, so that a look at another choice does not lose what was typed. */}
       <textarea
-        name={`text ${at}`}
         aria-label={`The text for line ${line}`}
         hidden={!isWriting}
         spellcheck={false}
         rows={Math.min(12, both.split('\n').length)}
         defaultValue={both}
+        onInput={(event) => setText(event.currentTarget.value)}
       />
+      {/* A byte that is not UTF-8 is a lone surrogate here, which a form would replace and JSON keeps. */}
+      <input type="hidden" name={`text ${at}`} value={JSON.stringify(text)} />
       {after && <Lines text={after} isContext />}
       {base && (
         <details>
@@ -162,7 +166,18 @@ function Choice(props: { name: string; value: string; label: string; children?: 
   )
 }
 
-function Lines({ text, isContext }: { text: string; isContext?: boolean }): JSX.Element {
+interface LinesProps {
+  text: string
+  isContext?: boolean
+  /** Shows each carriage return, for sides whose line ends differ. */
+  showsEnds?: boolean
+}
+
+function Lines({ text, isContext, showsEnds }: LinesProps): JSX.Element {
   if (text === '') return <p class="muted">No lines</p>
-  return <pre class={isContext ? 'muted' : undefined}>{printable(text.replaceAll('\r\n', '\n'), '\t\n')}</pre>
+  const shown = printable(showsEnds ? text : text.replaceAll('\r\n', '\n'), '\t\n').replace(
+    /[\udc80-\udcff]/gu,
+    (byte) => `\\x${(byte.charCodeAt(0) & 0xff).toString(16)}`,
+  )
+  return <pre class={isContext ? 'muted' : undefined}>{shown}</pre>
 }

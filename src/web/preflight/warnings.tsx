@@ -1,28 +1,40 @@
-// What the dialog of an apply says about the things in its way.
+// What the dialog of an apply says about its effects, and about the things in its way.
 import type { JSX } from 'preact'
+import { useMemo } from 'preact/hooks'
 import { printable } from '../../model/text.ts'
 import { abridge, count } from '../../model/units.ts'
-import type { GitReview, Preflight } from '../../protocol/preflight.ts'
+import type { Preflight } from '../../protocol/preflight.ts'
+import type { ReviewSummary } from '../../protocol/record.ts'
 import { json } from '../api.ts'
+import { Consequences } from '../changes/tally.tsx'
 import { useLoad } from '../hooks.ts'
 import { Name } from '../parts.tsx'
-import { blockingConflicts } from './forecast.ts'
+import { blockingConflicts, changesToApply, type Forecast } from './forecast.ts'
 import { summaryOf } from './git.tsx'
 import { Words } from './group.tsx'
 
 interface Props {
   workspace: number
-  /** What the page already knows. It is shown until a new preflight arrives, since the host may have changed. */
-  known: Preflight | undefined
-  git: GitReview[]
+  standing: ReviewSummary
+  /** What the page already knows. It may be missing or out of date, so it is shown only until new answers arrive. */
+  known: Forecast
+  /** The workspace wins every conflict, so none is a reason to refuse. */
+  isForced?: boolean
 }
 
-export function ApplyAllWarnings({ workspace, known, git }: Props): JSX.Element {
-  const { value: preflight = known, error } = useLoad('', 0, () => json(`GET /workspaces/${workspace}/preflight`))
+/** What an apply of the whole project changes and deletes, what it does in Git, and what is in its way. */
+export function ApplyAllDetails({ workspace, standing, known, isForced }: Props): JSX.Element {
+  const base = `/workspaces/${workspace}` as const
+  const { value: git = known.git.value ?? [] } = useLoad('', 0, async () =>
+    standing.git.length > 0 ? json(`GET ${base}/git`, {}) : [],
+  )
+  const { value: preflight = known.preflight.value, error } = useLoad('', 0, () => json(`GET ${base}/preflight`))
   const { heldBack = [], notices = [] } = preflight ?? {}
-  const refusal = preflight && whyRefused({ ...preflight, conflicts: blockingConflicts(preflight) })
+  const changes = useMemo(() => changesToApply(standing, preflight), [standing, preflight])
+  const refusal = preflight && !isForced && whyRefused({ ...preflight, conflicts: blockingConflicts(preflight) })
   return (
     <>
+      <Consequences changes={changes} deletes="deleted" from="your project" />
       {git.map((repository) => (
         <p key={repository.path}>
           In <Name of={repository.path} />: {summaryOf(repository)}.

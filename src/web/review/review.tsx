@@ -34,7 +34,7 @@ export function Review({ standing: latest }: { standing: ReviewSummary }): JSX.E
     <ForecastContext.Provider value={forecast}>
       <div class="review">
         <Header standing={standing} />
-        <PreflightPanel state={standing.state} />
+        <PreflightPanel standing={standing} />
         <CommentList comments={comments} pending={pending} onGo={setTarget} />
         {pending.length > 0 ? (
           <Changes
