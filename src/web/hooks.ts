@@ -1,5 +1,5 @@
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks'
-import { type PawlError, toPawlError } from '../model/errors.ts'
+import { PawlError, toPawlError } from '../model/errors.ts'
 
 export interface Loaded<T> {
   value?: T | undefined
@@ -30,6 +30,14 @@ export function useLoad<T>(key: string, version: unknown, load: () => Promise<T>
     if (!work.isBusy) void drain()
   }, [key, version])
   return loaded.key === key ? loaded : {}
+}
+
+/** Explains a failed `import()`. Only a reload helps: an upgrade renames the scripts, and a browser never tries again. */
+export function notLoaded(cause: unknown): never {
+  throw new PawlError('unavailable', 'This part of the page did not load', {
+    hint: 'Reload the page. Since it was opened, pawl was upgraded or could not be reached.',
+    cause,
+  })
 }
 
 /** Returns a counter that goes up every `ms`, while `isOn` and the page is visible. */

@@ -68,19 +68,25 @@ export function WrappedRows<T>({ label, items, kept = [], reveal, onMove, childr
   }, [reveal])
   const cursor = onMove && reveal ? Math.min(reveal.index, items.length - 1) : -1
   const press = (event: KeyboardEvent): void => {
-    if (event.target !== box.current || !box.current) return
+    // A list with a cursor also takes the keys while nothing has the focus, as after another file's diff has gone.
+    const isOwn = event.target === box.current || (onMove && event.target === document.body)
+    if (!isOwn || !box.current || event.altKey || event.metaKey) return
     const to = onMove ? moveFor(event.key, cursor, list, box.current) : jumpFor(event.key, items.length)
     if (!to) return
     event.preventDefault()
+    box.current.focus()
     if (onMove) onMove(to)
     else list.scrollToIndex(to.index, { align: to.align ?? 'auto' })
   }
+  useLayoutEffect(() => {
+    addEventListener('keydown', press)
+    return () => removeEventListener('keydown', press)
+  })
   const reachable: object = {
     role: 'group',
     tabIndex: 0,
     'aria-label': label,
     'aria-activedescendant': cursor >= 0 ? `${id}-${cursor}` : undefined,
-    onKeyDown: press,
   }
   return (
     <div ref={box} class={`rows wrapped ${rest.class}`} {...reachable}>

@@ -14,8 +14,8 @@ const IN_WORD = /[\p{L}\p{N}\p{Cs}]/u
 const LONGEST_WORD = 80
 
 export interface Line {
-  /** A `hunk` line is the `@@` header of a hunk. A `note` is any other line that is not part of the file. */
-  kind: 'added' | 'deleted' | 'same' | 'hunk' | 'note'
+  /** A `hunk` line is a hunk's `@@` header, and a `file` line names a file. A `note` is any other line about the file. */
+  kind: 'added' | 'deleted' | 'same' | 'hunk' | 'file' | 'note'
   /** The text, without the line's end. */
   text: string
   /** The last line of a file may have none. */
@@ -50,6 +50,8 @@ export function parsePatch(patch: string): { lines: Line[]; hunks: Hunk[] } {
   let hunk: Hunk | undefined
   let [before, after, path] = [0, 0, '']
   const rows = patch.split('\n').slice(0, -1)
+  // Where a file became a directory or the reverse, one path's patch has several files, and each needs its name.
+  const hasSeveralFiles = new Set(rows.filter((row) => row.startsWith('diff '))).size > 1
   for (const [at, row] of rows.entries()) {
     const [, old, fresh] = /^@@ -(\d+)\S* \+(\d+)/.exec(row) ?? []
     const kind = KINDS[row[0] ?? '']
@@ -70,8 +72,10 @@ export function parsePatch(patch: string): { lines: Line[]; hunks: Hunk[] } {
       }
       lines.push(line)
       hunk.lines.push(line)
-    } else if (row.startsWith('diff ')) hunk = undefined
-    else if (/^(---|\+\+\+) /.test(row)) path = /^\S+ "?[ab]\/(.*?)"?\t?$/.exec(row)?.[1] ?? path
+    } else if (row.startsWith('diff ')) {
+      hunk = undefined
+      if (hasSeveralFiles) lines.push({ kind: 'file', text: /^diff --git .* "?b\/(.*?)"?$/.exec(row)?.[1] ?? row })
+    } else if (/^(---|\+\+\+) /.test(row)) path = /^\S+ "?[ab]\/(.*?)"?\t?$/.exec(row)?.[1] ?? path
     else if (!row.startsWith('index ')) lines.push({ kind: 'note', text: inWords(row), hunk })
   }
   for (const each of hunks) {

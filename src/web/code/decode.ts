@@ -2,8 +2,13 @@
 
 const UTF8 = new TextDecoder('utf-8', { fatal: true, ignoreBOM: true })
 const NEWLINE = 10
+/** A byte's surrogate is this plus the byte. */
+export const RAW_BYTES = 0xdc00
 
-/** Decodes UTF-8. In a line that is not UTF-8, each byte outside ASCII becomes an escape such as `\xe9`. */
+/**
+ * Decodes UTF-8. In a line that is not UTF-8, each byte outside ASCII becomes a lone surrogate, as with Python's
+ * `surrogateescape`. No valid text has one, so a file cannot imitate such a byte.
+ */
 export function decode(bytes: Uint8Array): string {
   const whole = strictly(bytes)
   if (whole !== undefined) return whole
@@ -25,5 +30,5 @@ function strictly(bytes: Uint8Array): string | undefined {
 }
 
 function escaped(byte: number): string {
-  return byte < 0x80 ? String.fromCharCode(byte) : `\\x${byte.toString(16)}`
+  return String.fromCharCode(byte < 0x80 ? byte : RAW_BYTES + byte)
 }

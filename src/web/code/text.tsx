@@ -3,6 +3,7 @@ import type { ComponentChildren, JSX } from 'preact'
 import { useMemo, useState } from 'preact/hooks'
 import { printable } from '../../model/text.ts'
 import { count } from '../../model/units.ts'
+import { RAW_BYTES } from './decode.ts'
 import type { Token } from './tokens.ts'
 
 /** How many characters of a line are shown at first. A browser takes seconds to lay out a line of megabytes. */
@@ -11,11 +12,11 @@ const MORE_SHOWN = 50_000
 /** How many characters are shown on each side of a change in a longer line. */
 const LEAD = 200
 /**
- * Characters that look like nothing, or like an ordinary space. Joiners and variation selectors count only after ASCII,
- * because emoji and many scripts need them.
+ * Characters that look like nothing or like an ordinary space, and bytes that are not UTF-8. Emoji and many scripts need
+ * joiners and variation selectors, so those count only after ASCII or in a run.
  */
 const INVISIBLE =
-  /((?![\t ]|\u200c|\u200d|\p{VS})[\p{Cc}\p{Z}\p{DI}]|(?<![^\p{ASCII}])(?:\u200c|\u200d|\p{VS})|(?<=\p{VS})\p{VS})/u
+  /((?![\t ]|\p{Join_C}|\p{VS})[\p{Cc}\p{Cs}\p{Z}\p{DI}\u2800\ufff9-\ufffc]|(?<![^\p{ASCII}\p{Join_C}])[\p{Join_C}\p{VS}]|(?<=\p{VS})\p{VS})/u
 
 export interface Range {
   start: number
@@ -83,7 +84,7 @@ function More({ hidden, which, onPress }: { hidden: number; which: string; onPre
 
 /** Moves an index back if it is between the halves of a surrogate pair. */
 function wholeCharacter(text: string, index: number): number {
-  return index > 0 && /[\udc00-\udfff]/.test(text[index] ?? '') ? index - 1 : index
+  return (text.codePointAt(index - 1) ?? 0) > 0xffff ? index - 1 : index
 }
 
 function coloured(text: string, tokens: Token[], { start, end }: Range): ComponentChildren {
@@ -113,6 +114,7 @@ function visible(text: string): ComponentChildren {
 }
 
 function escaped(character: string): string {
+  if (/\p{Cs}/u.test(character)) return `\\x${(character.charCodeAt(0) - RAW_BYTES).toString(16)}`
   const code = (character.codePointAt(0) ?? 0).toString(16).padStart(4, '0')
   const shown = printable(character)
   return shown !== character ? shown : code.length > 4 ? `\\u{${code}}` : `\\u${code}`

@@ -157,7 +157,7 @@ function Detail({ owner, step, path, version, wanted, setWanted }: DetailProps):
         (step.prompt ? (
           <Output key={path} label="Prompt" text={step.prompt} />
         ) : (
-          <StepOutput path={path} version={version} isRunning={!endedAt} />
+          <StepOutput path={path} version={version} step={step} />
         ))}
       {part === 'git' && <StepGit workspace={owner.id} step={step.step} version={version} />}
       {part === 'changes' &&
@@ -180,21 +180,13 @@ function Detail({ owner, step, path, version, wanted, setWanted }: DetailProps):
   )
 }
 
-function StepOutput({
-  path,
-  version,
-  isRunning,
-}: {
-  path: StepPath
-  version: unknown
-  isRunning: boolean
-}): JSX.Element {
+function StepOutput({ path, version, step }: Pick<DetailProps, 'path' | 'version' | 'step'>): JSX.Element {
   const output = useLoad(path, version, async () => plainOutput(await text(`GET ${path}/output`)).trimEnd())
   return (
     <Await loaded={output}>
       {(value) =>
         value ? (
-          <Output key={path} label="Output" text={value} follows={isRunning} />
+          <Output key={path} label="Output" text={value} cutBytes={step.output?.cut} follows={!step.endedAt} />
         ) : (
           <Empty title="It printed nothing" />
         )

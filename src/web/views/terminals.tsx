@@ -5,7 +5,7 @@ import { formatSeconds } from '../../model/units.ts'
 import { type AttachMessage, FRAME_HEAD } from '../../protocol/live.ts'
 import type { Outline } from '../../protocol/record.ts'
 import { type StepPath, socketTo, text } from '../api.ts'
-import { useLoad } from '../hooks.ts'
+import { notLoaded, useLoad } from '../hooks.ts'
 import { useKeys } from '../keyboard.ts'
 import { Await, Badge, Empty, titleOf } from '../parts.tsx'
 import type { mountPlayer } from '../player.ts'
@@ -65,7 +65,9 @@ export function Terminals({ steps }: { steps: Outline[] }): JSX.Element {
 }
 
 export function Replay({ path }: { path: StepPath }): JSX.Element {
-  const replay = useLoad(path, 0, () => Promise.all([text(`GET ${path}/recording`), import('../player.ts')]))
+  const replay = useLoad(path, 0, () =>
+    Promise.all([text(`GET ${path}/recording`), import('../player.ts').catch(notLoaded)]),
+  )
   return <Await loaded={replay}>{([cast, player]) => <Player cast={cast} mount={player.mountPlayer} />}</Await>
 }
 
@@ -77,7 +79,7 @@ function Player({ cast, mount }: { cast: string; mount: typeof mountPlayer }): J
 
 /** xterm.js is larger than the rest of the page, so it loads when the first terminal is shown. */
 function LiveTerminal({ path }: { path: StepPath }): JSX.Element {
-  const xterm = useLoad('xterm', 0, () => import('../terminal.ts'))
+  const xterm = useLoad('xterm', 0, () => import('../terminal.ts').catch(notLoaded))
   return <Await loaded={xterm}>{(loaded) => <Screen path={path} open={loaded.openScreen} />}</Await>
 }
 
