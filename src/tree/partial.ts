@@ -20,3 +20,9 @@ export function takeChanges(before: Tree, after: Tree, chosen: (key: Key) => boo
   }
   return new Tree(entries)
 }
+
+/** Whether a file at `key` became a directory, or the reverse. `takeChanges` takes such a change whole or not at all. */
+export function swapsDirectory(before: Tree, after: Tree, key: Key): boolean {
+  const [old, fresh] = [before.at(key), after.at(key)]
+  return old !== undefined && fresh !== undefined && (old.type === 'dir') !== (fresh.type === 'dir')
+}

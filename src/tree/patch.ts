@@ -9,6 +9,7 @@ import { hunksBetween, isText, MAX_TEXT_BYTES, splitLines } from './lines.ts'
 import type { Entry } from './tree.ts'
 
 const MAX_BINARY_BYTES = 100 * MiB
+const S_IFREG = 0o100000
 const NO_OBJECT = '0'.repeat(40)
 const BASE85 = '0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz!#$%&()*+-;<=>?@^_`{|}~'
 
@@ -19,7 +20,10 @@ export interface FilePatch {
   after: Entry | undefined
 }
 
-/** Formats the change to one file. Without `binary`, a binary file is only named, and Git cannot apply that part. */
+/**
+ * Formats the change to one file. Without `binary`, the patch is for reading: a binary file is only named, and
+ * permissions are exact where Git's two modes would hide their change.
+ */
 export function formatPatch(blobs: Blobs, file: FilePatch, binary: boolean): string {
   const [before, after] = [file.before, file.after].map((entry) => (entry?.type === 'dir' ? undefined : entry))
   if (before && after && before.type !== after.type) {
@@ -31,11 +35,19 @@ export function formatPatch(blobs: Blobs, file: FilePatch, binary: boolean): str
   let header = ''
   if (before && after && gitMode(before) !== gitMode(after))
     header = `old mode ${gitMode(before)}\nnew mode ${gitMode(after)}\n`
+  if (!binary && before?.type === 'file' && after?.type === 'file' && hidesPermissions(before.mode, after.mode))
+    header = `old mode ${(S_IFREG | before.mode).toString(8)}\nnew mode ${(S_IFREG | after.mode).toString(8)}\n`
   if (after && !before) header = `new file mode ${gitMode(after)}\n`
   if (before && !after) header = `deleted file mode ${gitMode(before)}\n`
   if (file.from !== file.to) header += `rename from ${quote(file.from)}\nrename to ${quote(file.to)}\n`
   const body = formatBody(blobs, before, after, [before ? a : '/dev/null', after ? b : '/dev/null'], binary)
   return header || body ? `diff --git ${a} ${b}\n${header}${body}` : ''
+}
+
+/** Whether a change of permissions is anything but the one that Git records, of a file becoming executable or not. */
+function hidesPermissions(before: number, after: number): boolean {
+  const changed = before ^ after
+  return (changed & ~0o111) !== 0 || (changed !== 0 && (changed & 0o100) === 0)
 }
 
 export interface LineCounts {
@@ -79,7 +91,9 @@ function formatBody(
     return binary ? `index ${ids.join('..')}\nGIT binary patch\n${literal(fresh)}${literal(old)}` : named
   }
   const [from, to] = names.map((name) => (name.includes(' ') ? `${name}\t` : name))
-  const index = `index ${ids.map((id) => id.slice(0, 12)).join('..')}\n`
+  // Without its mode, a link's new target would look like an edit of a file.
+  const mode = before?.type === 'link' && after ? ` ${gitMode(after)}` : ''
+  const index = `index ${ids.map((id) => id.slice(0, 12)).join('..')}${mode}\n`
   return `${index}--- ${from}\n+++ ${to}\n${formatHunks(splitLines(old), splitLines(fresh))}`
 }
 

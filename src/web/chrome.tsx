@@ -15,7 +15,7 @@ const KEYS = {
   'n p': 'Next or previous file',
   'N P': 'Next or previous hunk',
   '↓ ↑': 'Next or previous line of a diff',
-  '1 … 8': 'Go to a view; on a narrow screen, 0 is the history',
+  '1 … 8': 'Go to a view, or 0 on a narrow screen for History',
   '[ ]': "Go through a step's parts",
   '/': 'Filter',
   q: 'Go to a waiting question',
@@ -130,7 +130,7 @@ export function Bar({ all, actor, role, connection }: BarProps): JSX.Element {
       </Button>
       {showsKeys && (
         <Dialog title="Keys" onClose={() => setShowsKeys(false)}>
-          <dl>
+          <dl class="keys">
             {Object.entries(KEYS).map(([keys, does]) => (
               <div key={keys}>
                 <dt>{keys.split(' ').map((key) => (key === '…' ? key : <kbd key={key}>{key}</kbd>))}</dt>

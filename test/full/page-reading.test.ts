@@ -22,6 +22,7 @@ const FILES = {
   'ends.txt': ['one\ntwo\n', 'one\r\ntwo\r\n'],
   'blanks.txt': ['end\nif admin\n', 'end  \nif ad\u200bmin\n'],
   'latin.txt': [Buffer.from('café\n', 'latin1'), Buffer.from('cafè\n', 'latin1')],
+  'escape.txt': ['caf\\xe9\n', Buffer.from('café\n', 'latin1')],
   'bundle.js': [minified('harmless'), minified('steal')],
   'spaced.txt': [spaced('old'), spaced('fresh')],
   // The highlighter's time for this word grows with the square of its length.
@@ -64,10 +65,12 @@ async function poorContrast(page, selector) {
 }
 
 test('a diff shows its syntax, line ends, invisible characters, long lines and long paths', async () => {
-  const box = new Playground('git init -q')
+  const box = new Playground(
+    'git init -q; echo one > swap; mkdir dir; echo gone > dir/in; touch key; chmod 600 key; ln -s a link',
+  )
   write(box.project, 0)
   write(join(box.project, 'next'), 1)
-  box.inside('cp -r next/. .')
+  box.inside('cp -r next/. .; rm -r swap dir; mkdir swap; echo two > swap/in; touch dir; chmod 666 key; ln -sf b link')
   const { url } = await startUi(box)
   const page = await visit(box, url)
   const diff = page.getByLabel('Diff', { exact: true })
@@ -103,8 +106,24 @@ test('a diff shows its syntax, line ends, invisible characters, long lines and l
   await open('latin.txt', 'caf\\xe8')
   expect(await diff.locator('.line.deleted').textContent()).toBe('caf\\xe9')
 
+  await open('escape.txt', 'caf')
+  await added.locator('.invisible', { hasText: '\\xe9' }).waitFor()
+  expect(await diff.locator('.invisible').count()).toBe(1)
+
+  await open('key', 'After: file with permissions 666')
+  await open('link', "The symbolic link's target changes")
+  // A file became a directory, and a directory became a file.
+  await open('swap', 'one')
+  expect(await diff.locator('.line.file').allTextContents()).toEqual(['swap', 'swap/in'])
+  await open('dir/in', 'gone')
+  await open('swap/in', 'two')
+  expect(await diff.locator('.line.added, .line.deleted').allTextContents()).toEqual(['two'])
+
   const cursor = diff.locator('[aria-current=true]')
   await open('spaced.txt', 'fresh 50')
+  // Nothing has the focus, and the arrow keys still reach the diff.
+  await page.keys('ArrowDown', 'ArrowDown')
+  expect(await cursor.textContent()).toBe('line 47')
   await page.keys('N', 'N', 'N', 'P', ...Array(5).fill('ArrowDown'))
   expect(await cursor.textContent()).toBe('fresh 250')
   await page.keys('End')
@@ -158,7 +177,7 @@ test('output and prompts wrap, and say what was not stored', async () => {
   const agent = '#!/bin/sh\nfor hook in hook-*; do curl -s -d @$hook http://127.112.97.119/v1/agent-hook; done'
   writeFileSync(join(box.root, 'bin/claude'), agent, { mode: 0o755 })
   box.ok('run', 'claude')
-  box.inside("printf '%012000d the-end\\n' 0; seq 300000")
+  box.inside("printf '%012000d the-end\\n' 0; echo '[pawl: 5 bytes of output cut here]'; seq 300000")
   const [tool, command] = box.json('log').filter(({ output }) => output?.cut)
   expect(tool.command[1]).toMatch(/^make noise x+\n\[pawl: 3,632 characters cut here\]\nx+ last$/)
   expect(tool).toMatchObject({ kind: 'tool', output: { bytes: 300_007, cut: 300_007 - 256 * 1024 } })
@@ -195,6 +214,10 @@ test('output and prompts wrap, and say what was not stored', async () => {
     running.child.stdin.write('\n')
     await expect.poll(() => isInView(output, `end-of-${part}`)).toBe(true)
   }
+  // An upgrade has renamed the page's scripts.
+  await page.route('**/shared-*.js', (route) => route.fulfill({ status: 404 }))
+  await page.keys('4')
+  await page.shows('Reload the page')
   running.child.stdin.end('\n')
   await running.ended
 })

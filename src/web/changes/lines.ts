@@ -76,7 +76,7 @@ export function parsePatch(patch: string): { lines: Line[]; hunks: Hunk[] } {
       hunk = undefined
       if (hasSeveralFiles) lines.push({ kind: 'file', text: /^diff --git .* "?b\/(.*?)"?$/.exec(row)?.[1] ?? row })
     } else if (/^(---|\+\+\+) /.test(row)) path = /^\S+ "?[ab]\/(.*?)"?\t?$/.exec(row)?.[1] ?? path
-    else if (!row.startsWith('index ')) lines.push({ kind: 'note', text: inWords(row), hunk })
+    else if (!/^index \S+$/.test(row)) lines.push({ kind: 'note', text: inWords(row), hunk })
   }
   for (const each of hunks) {
     pairUp(each.lines)
@@ -124,8 +124,9 @@ function lineEndsOf(lines: Line[]): string | undefined {
 function inWords(row: string): string {
   if (row.startsWith('Binary files '))
     return 'The contents are not shown, because the file is binary or larger than 16 MiB'
+  if (/^index .* 120000$/.test(row)) return "The symbolic link's target changes"
   const [, which = '', mode = ''] = /^(new file|deleted file|old|new) mode (\d+)$/.exec(row) ?? []
-  return MODES[mode] ? `${MODE_PREFIXES[which]} ${MODES[mode]}` : row
+  return mode ? `${MODE_PREFIXES[which]} ${MODES[mode] ?? `file with permissions ${mode.replace(/^100?/, '')}`}` : row
 }
 
 /** Sets `partner` on deleted lines and the added lines that follow them, where there are equally many of each. */

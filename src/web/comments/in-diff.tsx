@@ -87,7 +87,8 @@ export function CommentCount({ comments, entry }: { comments: Comments; entry: E
 
 /** The daemon keeps less of a line than this. It gets more, so that it can redact a secret which its cut would split. */
 function quoteOf({ text }: Line): string {
-  return text.slice(0, COMMENT_LENGTH)
+  // The daemon reads a byte that is not UTF-8 as U+FFFD.
+  return text.slice(0, COMMENT_LENGTH).replace(/\p{Cs}/gu, '\ufffd')
 }
 
 function blankDraft(entry: Entry, line: Line): Draft {

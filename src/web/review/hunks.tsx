@@ -2,13 +2,13 @@
 
 import type { ComponentChildren, JSX } from 'preact'
 import { useContext, useMemo } from 'preact/hooks'
-import { printable } from '../../model/text.ts'
 import type { Action } from '../actions/action.ts'
 import { ActionButton } from '../actions/button.tsx'
 import { json } from '../api.ts'
 import { type Entry, pathsOf } from '../changes/entries.ts'
 import type { Hunk } from '../changes/lines.ts'
 import type { PatchSlots } from '../changes/patch.tsx'
+import { LineText } from '../code/text.tsx'
 import { Name } from '../parts.tsx'
 import { ForecastContext, isStopped, narrowedTo } from '../preflight/forecast.ts'
 import { PathWarnings } from '../preflight/warnings.tsx'
@@ -125,7 +125,7 @@ function Quote({ hunk }: { hunk: Hunk }): JSX.Element {
       {changed.slice(0, QUOTED.lines).map(({ kind, text, before, after }) => (
         <div key={`${before} ${after}`} class={`line ${kind}`}>
           <span class="text">
-            {printable(text.slice(0, QUOTED.letters), '\t')}
+            <LineText text={text.slice(0, QUOTED.letters).replace(/[\ud800-\udbff]$/, '')} />
             {text.length > QUOTED.letters && '…'}
           </span>
         </div>
