@@ -15,7 +15,7 @@ import { ignoredInReview } from '../tree/ignore.ts'
 import { PROJECT, pathOf, shownKey } from '../tree/layout.ts'
 import { MAX_TEXT_BYTES } from '../tree/lines.ts'
 import type { HeldBack } from '../tree/offer.ts'
-import { takeChanges } from '../tree/partial.ts'
+import { swapsDirectory, takeChanges } from '../tree/partial.ts'
 import { countLines, formatPatch, quote } from '../tree/patch.ts'
 import { withoutReads } from '../tree/sqlite/reads.ts'
 import { type Entry, type Key, Tree } from '../tree/tree.ts'
@@ -161,7 +161,8 @@ async function select(workspace: Captured, query: DiffQuery): Promise<Selection>
   if (query.insideOnly && keys.some((key) => !isWithin(pathOf(layout, key), layout.project)))
     throw new PawlError('forbidden', 'a viewer looks only inside the project')
   const work = workspace.scratch.leaveOut(before, whole, keys)
-  const after = keys.length > 0 ? takeChanges(before, work, within(keys)) : work
+  const isTaken = (key: Key): boolean => within(keys)(key) || swapsDirectory(before, work, key)
+  const after = keys.length > 0 ? takeChanges(before, work, isTaken) : work
   // Changes outside the project are included only when their paths are named.
   const inProject = ({ key }: TreeChange): boolean =>
     key.startsWith(`${PROJECT}/`) || (layout.zones.length > 0 && isWithin(pathOf(layout, key), layout.project))
@@ -175,7 +176,9 @@ async function select(workspace: Captured, query: DiffQuery): Promise<Selection>
   const reasonAt = (key: Key): string | undefined => (key ? (reasons.get(key) ?? reasonAt(parentOf(key))) : undefined)
   const isNamed = (key: Key): boolean => keys.some((chosen) => isInGit(`${chosen}/`) && isWithin(key, chosen))
   const inGit = gitFileChanges(store, before, whole, (key) => isNamed(key) || (reasons.has(key) && within(keys)(key)))
-  const files = listChanges(before, after).filter((change) => keys.length > 0 || inProject(change))
+  const files = listChanges(before, after).filter((change) =>
+    keys.length > 0 ? keysOf(change).some(within(keys)) : inProject(change),
+  )
   // A comparison of workspaces has pawl's handoff notes only if a path in `.agent/` is named.
   const compared = [...(query.foreign?.values() ?? [])].map(({ owner }) => owner)
   const hasNotes = compared.length === 0 || keys.some((key) => inAgentDirectory(`${key}/`) !== undefined)
