@@ -28,6 +28,8 @@ test('a damaged file of the snapshot is found by fsck, and what a command append
   expect(box.fails(1, 'apply')).toMatch(/cannot apply lib\/alpha.*damaged[\s\S]*pawl fsck --repair.*pawl discard/)
   box.ok('fsck', '--repair')
   box.fails(1, 'apply')
+  const oneLine = `echo e | GIT_EDITOR='sed -i /^+more/d' pawl apply --patch 2>&1 || true`
+  expect(box.host(oneLine)).toMatch(/cannot apply lib\/alpha.*damaged/)
   box.ok('discard', 'lib/alpha')
   box.inside('echo more >> lib/alpha')
   box.ok('apply')

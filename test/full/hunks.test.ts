@@ -246,7 +246,7 @@ test('a discarded hunk leaves every commit and the index, and the rest of them s
   expect(box.host('git log --format=%s -1; git status --short')).toBe('both\nMM numbers\n')
 })
 
-test('a commit keeps the hunk that was applied when the last one is discarded, but not new line ends', () => {
+test('a commit keeps the hunk that was applied when the last one is discarded, and all if it is pushed', () => {
   const box = new Playground(`${REPOSITORY}; printf 'a\\r\\nb\\r\\n' > windows; git add .; git commit -qm second`)
   box.inside(`${TWO_HUNKS}; printf 'a\\nb\\n' > windows; git commit -qam both`)
   answering(box, 'ynn', 'apply', '--patch')
@@ -255,21 +255,13 @@ test('a commit keeps the hunk that was applied when the last one is discarded, b
   expect(box.host('git status --short; git show --format=%s --numstat')).toBe('both\n\n1\t1\tnumbers\n')
   expect(words(box.host('cat numbers'))).toEqual(['two'])
 
-  box.inside('echo more >> numbers')
-  box.ok('approve', '--reject')
-  expect(box.pawl('apply', '--patch')).toMatchObject({
-    status: 1,
-    stdout: '',
-    stderr: expect.stringContaining('rejected'),
-  })
-})
-
-test('a commit that is pushed keeps a discarded hunk, and the discard says so', () => {
-  const box = new Playground()
-  box.inside(`${TWO_HUNKS}; git commit -qam both; git update-ref refs/remotes/origin/main HEAD`)
+  // A commit that is pushed keeps a discarded hunk, and the discard says so.
+  box.inside(
+    `sed -i 's/^9$/nine/; s/^28$/last/' numbers; git commit -qam more; git update-ref refs/remotes/origin/main HEAD`,
+  )
   const { stderr } = answering(box, 'yn', 'discard', '--patch')
   expect(stderr).toMatch(/could not take the discarded hunks of numbers out of the workspace's commits.*staged/s)
-  expect(box.inside('git status --short; git diff --cached | grep "^[-+][0-9a-z]"')).toBe('M  numbers\n-two\n+2\n')
+  expect(box.inside('git status --short; git diff --cached | grep "^[-+][0-9a-z]"')).toBe('M  numbers\n-nine\n+9\n')
 })
 
 test('`e` takes single lines of a hunk, as it does in Git, and discards them from the commits too', () => {
@@ -299,6 +291,11 @@ test('a verdict outlasts a hunk that is applied or discarded, and a hunk carries
   const box = new Playground()
   box.inside(`${TWO_HUNKS}; sed -i 's/^15$/fifteen/' numbers; echo other > lib/alpha`)
   box.ok('approve', '--reject')
+  expect(box.pawl('apply', '--patch')).toMatchObject({
+    status: 1,
+    stdout: '',
+    stderr: expect.stringContaining('rejected'),
+  })
   answering(box, 'ynn', 'discard', '--patch', 'numbers')
   box.ok('fork', 'second')
   for (const where of [[], ['-w', 'second']])

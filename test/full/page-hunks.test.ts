@@ -124,4 +124,10 @@ test('a reviewer follows hunks to their steps and prompts, and applies and rever
   await viewer.getByRole('option', { name: 'modified numbers' }).click()
   for (const name of ['Apply hunk', 'Revert hunk'])
     expect(await viewer.getByRole('button', { name }).isDisabled()).toBe(true)
+
+  // A link has lines in its patch, but goes only whole.
+  box.inside('ln -sf beta lib/alpha')
+  await viewer.getByRole('option', { name: /^modified lib.*alpha/ }).click()
+  await viewer.getByRole('button', { name: /^step .*ln -sf/ }).waitFor()
+  expect(await viewer.getByRole('button', { name: 'Apply hunk' }).count()).toBe(0)
 })
