@@ -171,8 +171,8 @@ export class Workspace extends Evidence {
 
   /**
    * Forks the workspace, and returns a list of the forks. With `count` they are named NAME-1, NAME-2 and so on, and
-   * either all are created or none. With `agent` they get that agent's rules. With `sync`, a workspace that follows the
-   * host first takes the host's changes, as it does before a command.
+   * either all are created or none. With `agent` they get that agent's rules. Without `at`, a workspace that follows
+   * the host first takes the host's changes, as it does before a command.
    */
   async fork(
     options: WorkspaceOptions & {
@@ -180,7 +180,6 @@ export class Workspace extends Evidence {
       at?: Reference | undefined
       agent?: string | undefined
       filesOnly?: boolean | undefined
-      sync?: boolean | undefined
     } = {},
   ): Promise<[Workspace, ...Workspace[]]> {
     const { connection } = this.#link

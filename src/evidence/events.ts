@@ -128,6 +128,8 @@ export interface Commented extends Pick<Comment, 'id' | 'by' | 'at' | 'side' | '
 /** A reviewer resolved a comment, or opened it again. */
 export interface CommentMarked extends Pick<Comment, 'id' | 'status' | 'by' | 'at'> {
   type: 'comment-marked'
+  /** The reviewer did it in another workspace, and this step merged that one. */
+  merged?: true | undefined
 }
 
 /** The workspace's review summary at a commit, or when the workspace was removed. */

@@ -151,8 +151,9 @@ async function take(
   tell(marked, (paths) => `conflicts are marked in ${paths}`, 'resolve them in the workspace')
   const unmerged = closed.filter((key) => !same(theirs.base.at(key), theirs.head.at(key)))
   tell(unmerged, (paths) => `left out ${paths}: a rule closes it`, prose`${OPEN_IT}, and merge again`)
-  if (!differVisibly(workspace, before.head, after.head) && isRepeat(workspace, caller, other, checkpoint))
-    return { notices }
+  const comments = commentsForMerge(workspace, other)
+  const bringsNothing = comments.length === 0 && !differVisibly(workspace, before.head, after.head)
+  if (bringsNothing && isRepeat(workspace, caller, other, checkpoint)) return { notices }
 
   // A Git branch that could not move counts as not taken, or merging back would move the other's branch off its commit.
   const unmoved = parked.length > 0 ? changedGitDirs(from.head, to.head).map(({ key }) => key) : []
@@ -182,7 +183,7 @@ async function take(
   const step = transaction.start('merge', caller, { merged: source })
   for (const result of resultsToPassOn(other))
     if (result.at > (workspace.log.checks().get(result.name)?.at ?? '')) transaction.add(step, result)
-  for (const event of commentsForMerge(workspace, other)) transaction.add(step, event)
+  for (const event of comments) transaction.add(step, event)
   transaction.change(step, { base, head: after.head }, { ancestry })
   transaction.end(step)
   const taken = { workspace: workspace.id, step, source: other.id, source_step: checkpoint.step }

@@ -124,6 +124,15 @@ function chatsIn(workspace: Workspace): (path: BytePath) => boolean {
   return chatFiles({ home: toBytes(HOME), project: workspace.layout.project }, moved)
 }
 
+/** A comment on a file that stays behind goes without the line that it quotes, and without the lines' checksums. */
+function withoutClosedLines(entries: Entry[], closure: Closure): Entry[] {
+  return entries.map(([step, event]) =>
+    event.type === 'commented' && closure(event.key)
+      ? [step, { ...event, quote: '', content: undefined, checksums: undefined }]
+      : [step, event],
+  )
+}
+
 /** Leaves out what shows prompts in the sessions of known agents: their output, their screens and their arguments. */
 function withoutPrompts(entries: Entry[]): Entry[] {
   const sessions = new Set(
@@ -177,7 +186,7 @@ async function momentOf(workspace: Locked, { caller, filesOnly, prompts, ledger 
   const { state, workingState, image } = workspace
   const [at, base, head] = [new Date().toISOString(), state.base.id, state.head.id]
   const cutOff = workingState.open.map((step): Entry => [step, { type: 'ended', at, base, head, cutOff: 'lost' }])
-  const logged = [...toEntries(log.all()), ...cutOff]
+  const logged = [...withoutClosedLines(toEntries(log.all()), byRule), ...cutOff]
   const entries = prompts ? logged : withoutPrompts(logged)
   const expired = log.expired()
   const kept = [base, head, ...applyBases(log.all()), ...rootsOf(entries.filter(([step]) => !expired.has(step)))]

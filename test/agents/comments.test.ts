@@ -23,3 +23,19 @@ test.each(['codex', 'gemini', 'opencode'])(
     ).toHaveLength(1)
   },
 )
+
+test.each([
+  ['gemini', { tool: 'invoke_agent', input: { agent_name: 'generalist', prompt: 'HELP' } }],
+  ['opencode', { tool: 'task', input: { description: 'Help', prompt: 'HELP', subagent_type: 'general' } }],
+])('a comment that comes while a subagent of %s works waits for the main agent', async (name, subagent) => {
+  const { box, script, headless, requests } = await withAgent(name)
+  script({ HELP: [{ shell: 'until [ -e /dev/shm/go ]; do sleep 0.05; done' }], PLAY: [subagent] })
+  const running = box.start(box.bin, ['run', name, ...headless('PLAY')])
+  running.child.stdin.end()
+  await expect.poll(() => requests().length, { timeout: 120_000 }).toBe(2)
+  box.ok('comment', 'add', 'lib/beta:1', 'USE-CONST')
+  box.inside('touch /dev/shm/go')
+  expect((await running.ended).status).toBe(0)
+  const given = requests().map((request) => request.includes('USE-CONST'))
+  expect([given.slice(0, -1).includes(true), given.at(-1)]).toEqual([false, true])
+})

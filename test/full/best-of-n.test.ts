@@ -48,6 +48,9 @@ test('attempts start from the present files, and the printed commands keep the s
     { workspace: 'try2-2', exitCode: 0, passed: true, files: 1, insertions: 100_000, deletions: 0 },
     { workspace: 'try2-3', exitCode: 0, passed: true, files: 1, insertions: 100_000, deletions: 0 },
   ])
+  expect(box.fails(1, 'merge', 'try2-1', '--rm-others')).toContain(
+    'kept try2-2, try2-3, because try2-1 changed nothing',
+  )
   box.inside('echo other > copy')
   expect(box.fails(1, 'merge', 'try2-2', '--rm-others')).toContain('copy')
   expect(namesIn(box)).toHaveLength(5)
@@ -57,7 +60,7 @@ test('attempts start from the present files, and the printed commands keep the s
   expect(box.pending('-w', 'try2-3')).toEqual(['added copy'])
 })
 
-test('bad options make no fork, and no attempt passes by redefining the check or by timing out', () => {
+test('bad options make no fork, and no attempt passes by redefining the check, timing out or being removed', async () => {
   const box = new Playground()
   box.pawl('check', 'unit', '--', 'grep', '-q', 'fixed', 'lib/alpha')
   for (const flags of [
@@ -84,6 +87,14 @@ test('bad options make no fork, and no attempt passes by redefining the check or
   const missing = box.pawl('run', '-w', 'try-1', '--forks', '1', 'no-such-program')
   expect(missing).toMatchObject({ status: 1, stdout: expect.stringMatching(/^try-1-try-1 +127 /m) })
   expect(missing.stderr).toMatch(/no attempt passed\n.*\nremove them: +pawl rm --force try-1-try-1\n/)
+
+  const running = box.start(box.bin, ['run', '--forks', '1', 'sh', '-c', 'echo begun; sleep 600'])
+  await new Promise((resolve) => running.child.stderr.on('data', (text) => `${text}`.includes('| begun') && resolve()))
+  box.ok('rm', '--force', 'try2-1')
+  expect(await running.ended).toMatchObject({
+    status: 1,
+    stdout: expect.stringMatching(/^try2-1 +(125 \(lost\)|137)/m),
+  })
 })
 
 test("an agent's own rules hold in each of its forks", () => {
@@ -95,6 +106,14 @@ test("an agent's own rules hold in each of its forks", () => {
     { exitCode: 1, files: 1 },
   ])
   expect(box.pending('-w', 'try-2')).toEqual(['added made'])
+
+  // Every fork of the present gets the user's latest saves, and one of a checkpoint does not.
+  box.host('echo first > saved')
+  expect(box.ok('run', '--agent', 'reader', 'cat saved')).toBe('first\n')
+  box.host('echo second > saved')
+  box.ok('fork', 'then', '--at', '0')
+  box.ok('fork', 'now')
+  expect(['then', 'now'].map((name) => box.inside('cat saved || :', '-w', name))).toEqual(['', 'second\n'])
 })
 
 test('on a terminal the attempts run at once with live status, questions are asked, and Ctrl-C ends them with a table', async () => {

@@ -80,6 +80,11 @@ test('bad comments are refused, a late one is kept, and an agent can only read t
   expect(said.match(/^hint: ask the user to run this/gm), said).toHaveLength(3)
   expect(said).not.toMatch(/private|It went/)
   expect((await comments.list({ all: true })).map(({ status }) => status)).toEqual(['open', 'resolved', 'open'])
+
+  box.ok('export', `${box.root}/work.pawl`)
+  box.host(`mkdir ~/other; cd ~/other; git init -q; pawl import ${box.root}/work.pawl --as copy`)
+  const imported = JSON.parse(box.host('cd ~/other; pawl comment ls --json -w copy'))
+  expect(imported.map(({ quote }) => quote)).toEqual(['alpha', ''])
 })
 
 test('open comments go with a fork, come back with a merge, and reach no agent after an import', async () => {
@@ -99,18 +104,25 @@ test('open comments go with a fork, come back with a merge, and reach no agent a
     hint: expect.stringContaining('workspace.comments.list({ all: true })'),
   })
   await fork.comments.resolve(1)
+  await main.merge('attempt')
+  await main.undo()
+  expect(await all(main)).toEqual(['1 first open 1', '2 second open 1', '3 done resolved 1'])
+  await main.merge('attempt', { prefer: 'theirs' })
   await say(fork, 'third')
   await main.merge('attempt')
-  await fork.exec(['touch', 'more'])
-  await main.merge('attempt')
+  expect((await main.merge('attempt')).step).toBeUndefined()
   const merged = ['1 first resolved 2', '2 second open 2', '3 done resolved 2', '4 third open 1']
   expect(await all(main)).toEqual(merged)
 
   box.ok('export', `${box.root}/work.pawl`)
   box.ok('import', `${box.root}/work.pawl`, '--as', 'copy')
-  expect(await all(await pawl.workspaces.open({ project: box.project, name: 'copy' }))).toEqual(merged)
+  const copy = await pawl.workspaces.open({ project: box.project, name: 'copy' })
+  expect(await all(copy)).toEqual(merged)
   expect(box.ok('comment', 'ls', '-w', 'copy')).toContain('imported, so not sent to agents')
   expect(box.inside('pawl brief; pawl comment ls', '-w', 'copy')).not.toContain('third')
+  await copy.comments.resolve(2)
+  await main.merge('copy')
+  expect(await all(main)).toEqual(merged)
 })
 
 test('Claude Code gets each comment once and whole: in its briefing, with its prompt, or with its next tool result', async () => {
@@ -136,6 +148,8 @@ test('Claude Code gets each comment once and whole: in its briefing, with its pr
   expect(JSON.parse(box.ok('comment', 'ls', '--json')).map(({ sentTo }) => sentTo)).toEqual(Array(6).fill([session]))
 
   box.ok('comment', 'resolve', '1', '2', '3', '4', '5')
-  play([])
-  expect([times('LATE'), times('EARLY')]).toEqual([[1], [0]])
+  // The second and third requests are a subagent's.
+  const subagent = { tool: 'Agent', input: { description: 'Help', prompt: 'HELP', run_in_background: false } }
+  play({ HELP: [{ shell: 'true' }], PLAY: [subagent] })
+  expect([times('LATE'), times('EARLY')].map((each) => each.join(''))).toEqual(['1001', '0000'])
 })

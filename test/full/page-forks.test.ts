@@ -1,9 +1,12 @@
 // Comparing forks and merging the winner, on the page and in the CLI, after a real agent's attempts.
+import { readFileSync } from 'node:fs'
+import { createRequire } from 'node:module'
 import { expect, test } from 'vitest'
 import { withAgent } from '../support/agents.ts'
 import { startUi, visit } from '../support/page.ts'
 import { Playground } from '../support/playground.ts'
 
+const AXE = readFileSync(createRequire(import.meta.url).resolve('axe-core/axe.min.js'), 'utf8')
 const SETUP = `printf 'checks:\\n  test: grep -q fixed-2 lib/alpha\\n' > pawl.yaml
   mkdir -p .agent/goals; echo 'Fix alpha.' > .agent/goals/goal.md`
 
@@ -47,10 +50,16 @@ test("Claude Code's attempts are compared without pawl's notes, and the keyboard
   await page.keys('End', 'Escape')
   await page.locator('.line.deleted', { hasText: 'fixed-1' }).waitFor()
   expect(await page.getByRole('listbox', { name: 'Files' }).getByRole('option').count()).toBe(1)
+  await page.evaluate(AXE)
+  for (const colorScheme of ['dark', 'light']) {
+    await page.emulateMedia({ colorScheme })
+    const { violations } = await page.evaluate(() => axe.run('.forks'))
+    expect(violations.flatMap(({ id, nodes }) => nodes.map(({ html }) => `${id} ${html}`))).toEqual([])
+  }
   await page.keys('m')
   await page.shows('Merge try-2 into default?')
   await page.keys('Control+Enter')
-  await page.shows('pawl rm --force try-1')
+  await page.shows(`pawl rm --project ${box.project} --force try-1`)
   await rows.getByRole('option', { name: /try-2.*merged/ }).waitFor()
   expect(box.inside('cat lib/alpha')).toBe('fixed-2\n')
   expect(paths('default..try-1')).toEqual(['lib/alpha'])

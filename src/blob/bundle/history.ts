@@ -104,7 +104,7 @@ const eventShape = z.discriminatedUnion('type', [
     checksums: content.optional(),
     imported: maybeTrue,
   }),
-  event('comment-marked', { id: whole, status: shapes.comment.shape.status, by: text, at }),
+  event('comment-marked', { id: whole, status: shapes.comment.shape.status, by: text, at, merged: maybeTrue }),
   event('reported', { id: z.string().regex(/^[\da-f]{32}$/), standing: content }),
   event('kept', shapes.artifact.omit({ step: true }).shape),
   event('fetched', { from: text, direct: maybeTrue }),

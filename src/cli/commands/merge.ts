@@ -1,7 +1,11 @@
 import { type Command, Option } from 'commander'
 import type { Workspace } from '../../client/workspace.ts'
-import { siblingsOf } from '../../protocol/forks.ts'
-import { type Common, connection, openWorkspace, reportMove, waitFor, workspaceVerb } from '../context.ts'
+import { PawlError } from '../../model/errors.ts'
+import { prose } from '../../model/hints.ts'
+import { abridge } from '../../model/units.ts'
+import type { Moved } from '../../protocol/api.ts'
+import { removalOf, siblingsOf } from '../../protocol/forks.ts'
+import { type Common, connection, openWorkspace, reportMove, subjectFor, waitFor, workspaceVerb } from '../context.ts'
 import { warn } from '../output.ts'
 import { removeAll } from './rm.ts'
 
@@ -23,16 +27,22 @@ export function merge(program: Command): void {
       const workspace = await openWorkspace(options)
       const moved = await waitFor(workspace.merge(name, { prefer, markers: options.markers }))
       reportMove(options, moved, `${name} has nothing that this workspace lacks`)
-      if (!options.rmOthers) return
-      const losers = await madeTogetherWith(name, workspace)
-      if (losers.length === 0) warn({ message: `there is no other fork that was made together with ${name}` })
-      await removeAll(losers, { ...options, force: true })
+      if (options.rmOthers) await removeOthers(name, workspace, moved, options)
     })
 }
 
-/** Names the forks that were made together with the fork `name`, apart from `target`, which has just merged it. */
-async function madeTogetherWith(name: string, target: Workspace): Promise<string[]> {
+/** Removes the forks that were made together with the fork `name`, apart from `target`, which has just merged it. */
+async function removeOthers(name: string, target: Workspace, { step }: Moved, options: Options): Promise<void> {
   const all = await connection().json('GET /overview')
   const winner = all.find((each) => each.name === name && each.project === target.project)
-  return (winner ? siblingsOf(winner, all) : []).flatMap((each) => (each.id === target.id ? [] : each.name))
+  const others = (winner ? siblingsOf(winner, all) : []).flatMap((each) => (each.id === target.id ? [] : each.name))
+  if (!winner || others.length === 0)
+    return warn({ message: `there is no other fork that was made together with ${name}` })
+  // A winner with no work is most likely a mistyped number, and the others then have all the work there is.
+  const { size } = await connection().json(`GET /workspaces/${winner.id}/attempt`)
+  if (size?.files === 0 && !step?.git.length)
+    throw new PawlError('refused', `kept ${abridge(others)}, because ${name} changed nothing in the project`, {
+      hint: prose`merge another, or remove them with ${removalOf(others, subjectFor(target))}`,
+    })
+  await removeAll(others, { ...options, force: true })
 }

@@ -18,7 +18,7 @@ import { colorsFor, noticeLines, printJson, say, warn } from '../output.ts'
 import { surroundings } from '../run/surroundings.ts'
 import { stepTitle, workLines } from '../summary.ts'
 import { Board } from './board.ts'
-import { SideBySide } from './commands.ts'
+import { type Listeners, SideBySide } from './commands.ts'
 import { printResults, type Result } from './results.ts'
 
 /** How many names may turn out to be taken before pawl gives up. */
@@ -92,7 +92,7 @@ async function makeForks(parent: Workspace, { forks: amount, rulesOf }: AttemptO
     const name = round === 1 ? stem : `${stem}${round}`
     if (taken.has(name)) continue
     try {
-      return await waitFor(parent.fork({ name, count: amount, agent: rulesOf, start: false, sync: true }))
+      return await waitFor(parent.fork({ name, count: amount, agent: rulesOf, start: false }))
     } catch (error) {
       // Another run may have taken the name just now, or a workspace that this caller cannot see may have it.
       if (toPawlError(error).code !== 'conflict' || ++clashes > MOST_CLASHES) throw error
@@ -107,7 +107,12 @@ async function attempt(fork: Workspace, number: number, input: Readable | undefi
   const result: Result = { workspace: fork.name, exitCode: EXIT.couldNotRun, passed: false }
   try {
     const request = { ...job, ...here, env: { ...here.env, PAWL_FORK: String(number) } }
-    const { step } = await runStep(fork, request, 'running', shared, input).finally(() => input?.destroy())
+    const started = (step: number): void => {
+      board.setStatus(fork.name, 'running')
+      // This stands if no result comes, as when the fork is removed while its command runs.
+      Object.assign(result, { step, cutOff: 'lost' })
+    }
+    const { step } = await runStep(fork, request, started, shared, input).finally(() => input?.destroy())
     const seconds = (Date.parse(step.endedAt ?? step.startedAt) - Date.parse(step.startedAt)) / 1000
     Object.assign(result, { exitCode: step.exitCode, cutOff: step.cutOff, step: step.step, seconds })
     const verdict = check && !commands.interruption ? await runCheck(fork, check, shared) : undefined
@@ -131,7 +136,7 @@ async function runCheck(
   // Give the parent's command, because the attempt may have given the name to another. A task's check cannot be given one.
   const own = name.includes(':') ? { command: [] } : { command, cwd }
   const request = { ...surroundings(fork), ...own, check: name, timeoutSeconds, bare }
-  const { step } = await runStep(fork, request, `checking ${name}`, shared)
+  const { step } = await runStep(fork, request, () => shared.board.setStatus(fork.name, `checking ${name}`), shared)
   const { status, changedTests } = (await handoffOf(fork).checks()).find((each) => each.name === name) ?? {}
   return { check: status, changedTests, passed: step.exitCode === 0 && !step.cutOff }
 }
@@ -139,14 +144,11 @@ async function runCheck(
 async function runStep(
   fork: Workspace,
   request: Parameters<SideBySide['run']>[1],
-  status: string,
+  started: Listeners['started'],
   { board, commands }: Shared,
   input?: Readable,
 ): Promise<RunResult> {
-  const listeners = {
-    started: () => board.setStatus(fork.name, status),
-    notices: (notices: Notice[]) => tell(fork, notices, board),
-  }
+  const listeners = { started, notices: (notices: Notice[]) => tell(fork, notices, board) }
   const result = await commands.run(fork, request, listeners, input)
   const { step, denied, problem, notices } = result
   const colors = colorsFor(2)

@@ -24,7 +24,7 @@ interface Running {
 }
 
 export interface Listeners {
-  started(): void
+  started(step: number): void
   notices(notices: Notice[]): void
 }
 
@@ -70,9 +70,9 @@ export class SideBySide {
   ): Promise<RunResult> {
     const output = { stdout: this.board.outputOf(fork.name), stderr: this.board.outputOf(fork.name) }
     const channel = await RunChannel.open(connection(), fork.id, {
-      started: ({ notices }) => {
+      started: ({ step, notices }) => {
         own.hasStarted = true
-        listeners.started()
+        listeners.started(step)
         listeners.notices(notices)
         const send = (bytes: Buffer): Promise<unknown> => channel.tell('input', { bytes })
         if (input?.readableEnded) void send(Buffer.alloc(0))

@@ -20,13 +20,16 @@ export function storedComments(log: Log): StoredComment[] {
     byId.set(written.id, { written, seq, marked: undefined, sentTo: [] })
   if (byId.size === 0) return []
   const later = [...log.ofType('comment-marked'), ...log.ofType('comments-sent')].sort((a, b) => a.seq - b.seq)
-  for (const { seq: _seq, step: _step, ...event } of later) {
+  const undone = log.undone()
+  for (const { seq: _seq, step, ...event } of later) {
     if (event.type === 'comments-sent') {
       for (const id of event.ids) byId.get(id)?.sentTo.push(event.session)
       continue
     }
     const comment = byId.get(event.id)
-    if (!comment) continue
+    // The reviewer resolved it because of the fork's work, so it is open again once that work is taken back.
+    const isTakenBack = event.merged && event.status === 'resolved' && undone.has(step)
+    if (!comment || isTakenBack) continue
     comment.marked = event
     if (event.status === 'open') comment.sentTo = []
   }
@@ -55,7 +58,8 @@ export function commentsForFork(parent: Workspace): Event[] {
 
 /**
  * The events that bring a merged workspace's comments along with its work. An open comment that only it has gets a new
- * number. Of a comment that both have, the later resolving or reopening holds.
+ * number. Of a comment that both have, the later resolving or reopening holds, unless theirs is
+ * imported: anyone could have written that log.
  */
 export function commentsForMerge(into: Workspace, from: Workspace): Event[] {
   const identity = ({ written: { at, by, line, text } }: StoredComment): string => JSON.stringify([at, by, line, text])
@@ -65,6 +69,7 @@ export function commentsForMerge(into: Workspace, from: Workspace): Event[] {
   return storedComments(from.log).flatMap((theirs): Event[] => {
     const [ours, { marked }] = [shared.get(identity(theirs)), theirs]
     if (!ours) return isOpen(theirs) ? [{ ...underPresentName(from, theirs), id: id++ }] : []
-    return marked && marked.at > (ours.marked?.at ?? '') ? [{ ...marked, id: ours.written.id }] : []
+    if (!marked || (theirs.written.imported && !ours.written.imported)) return []
+    return marked.at > (ours.marked?.at ?? '') ? [{ ...marked, id: ours.written.id, merged: true }] : []
   })
 }

@@ -63,7 +63,6 @@ export const workspaceEndpoints = {
       at: text.optional(),
       count: z.int().min(1).optional(),
       filesOnly: flag.describe("Without a virtual machine's memory, as also with `agent` or `policy`."),
-      sync: flag.describe("If it follows the host, it first takes the host's changes, as it does before a command."),
       agent: text.optional().describe('It gets the rules that pawl.yaml gives this agent.'),
       ...workspaceOptions,
     }),

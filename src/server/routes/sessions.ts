@@ -29,7 +29,7 @@ export const sessionRoutes = [
     async handle({ sessionContext, workspace, identity }) {
       await wrapUpEnded(sessionContext, workspace)
       return workspace.withLock('none', async (locked) =>
-        briefingOf(sessionContext, await AgentView.of(locked), identity, await hostState(locked)),
+        briefingOf(sessionContext, await AgentView.of(locked), identity, { host: await hostState(locked) }),
       )
     },
   }),

@@ -163,7 +163,7 @@ export const workspaceRoutes = [
     status: 201,
     async handle(call) {
       const { registry, workspace, identity } = call
-      const { name, at, count, start, agent, filesOnly, sync } = call.input
+      const { name, at, count, start, agent, filesOnly } = call.input
       if (count && count > FORKS_AT_ONCE) throw beyondLimit(`at most ${FORKS_AT_ONCE} forks are made at once`)
       const names = count ? Array.from({ length: count }, (_, index) => `${name}-${index + 1}`) : [name]
       if (agent !== undefined && call.input.policy)
@@ -176,8 +176,10 @@ export const workspaceRoutes = [
         ...(agent !== undefined && workspaceOptionsFor(workspace, agent)),
       }
       const forks = await workspace.withLock('none', async (locked) => {
-        if (sync) await adoptLayoutAndCapture(locked)
-        const notices = sync ? await followUnlessBusy(locked) : []
+        // A fork does not follow the host, so it would never get the saves that its parent has yet to take.
+        const takesSaves = at === undefined && locked.config.follow
+        if (takesSaves) await adoptLayoutAndCapture(locked)
+        const notices = takesSaves ? await followUnlessBusy(locked) : []
         const made = await fork(registry, locked, identity, given)
         made[0]?.pendingNotices.push(...notices)
         return made

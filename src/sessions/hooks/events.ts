@@ -39,7 +39,8 @@ const SHELL = /^(bash|powershell|shell|exec_command|run_shell_command)$/i
 const EDIT = /^((multi|notebook)?edit|replace|(apply_)?patch)$/i
 const WRITE = /^write(_file)?$/i
 const FETCH = /^((google_)?web_?(fetch|search)|codesearch|(read|list)_?mcp_?resource.*|mcp_.*)$/i
-const SUBAGENT = /^(agent|task|invoke_agent|spawn_agent)$/i
+/** Tools that start a subagent. */
+export const SUBAGENT = /^(agent|task|invoke_agent|spawn_agent)$/i
 const READ =
   /^(read(_file|_many_files)?|grep(_search)?|glob|ls|list(_directory)?|view_image|tool_?search|(todo_?write|write_todos)|task(create|update|list|get)|askuserquestion|question)$/i
 

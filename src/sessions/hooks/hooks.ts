@@ -19,7 +19,7 @@ import { PROFILES } from '../profiles/all.ts'
 import { liveSessions, updateSession } from '../records.ts'
 import { closeCalls, type HookContext, openCall, openCalls } from './calls.ts'
 import { followTask, isVeto } from './claude-tasks.ts'
-import { callOf, type HookEvent, kindOf, outcomeOf } from './events.ts'
+import { callOf, type HookEvent, kindOf, outcomeOf, SUBAGENT } from './events.ts'
 import { feedbackOn, takeUnreportedChanges, withCommandsOf } from './feedback.ts'
 import { beginsTurn, beginTurn, completeRewind, noticeRewoundChat, setIdle, wasInterrupted } from './turns.ts'
 
@@ -80,14 +80,14 @@ async function answerEvent(
   event: HookEvent,
 ): Promise<HookAnswer> {
   const { workspace, session } = hookContext
-  const briefing = async (): Promise<string> =>
-    (await briefingOf(sessionContext, await AgentView.of(workspace), caller)).text
+  const briefing = async (isForSubagent = false): Promise<string> =>
+    (await briefingOf(sessionContext, await AgentView.of(workspace), caller, { isForSubagent })).text
   switch (kindOf(event)) {
     case 'SessionStart':
       return { context: noteBriefed(workspace, session.id, await briefing()) }
     case 'SubagentStart': {
       const own = `${AGENT_DIRECTORY}/${AGENT_FILES.scopes}/${event.agent_id?.toLowerCase().replace(/\W/g, '').slice(0, 40) || 'subagent'}/`
-      return { context: `${await briefing()}\nYou are a subagent. Keep notes of your own in ${own}.` }
+      return { context: `${await briefing(true)}\nYou are a subagent. Keep notes of your own in ${own}.` }
     }
     case 'UserPromptSubmit': {
       const wasIdle = Boolean(session.isIdle)
@@ -121,7 +121,7 @@ async function answerEvent(
     case 'PostToolUseFailure': {
       const feedback = await finishCall(hookContext, event)
       // Keep the news for the main agent: a subagent ends soon, and the news would be lost with it.
-      const news = event.agent_id
+      const news = isFromSubagent(hookContext, event)
         ? []
         : [takeUnreportedChanges(workspace, session), takeUnsentComments(workspace, session.id)]
       return { context: [feedback, ...news].filter(Boolean).join('\n') }
@@ -140,6 +140,13 @@ async function answerEvent(
     default:
       return {}
   }
+}
+
+/** Whether a subagent sent the event. Gemini CLI does not say, but its main agent waits in the call that started one. */
+function isFromSubagent(hookContext: HookContext, event: HookEvent): boolean {
+  const { workspace, session } = hookContext
+  if (session.profile !== 'gemini') return Boolean(event.agent_id)
+  return openCalls(hookContext).some(({ tag }) => SUBAGENT.test(workspace.log.started(tag)?.command?.[0] ?? ''))
 }
 
 /** Ends a turn that the user has interrupted, as its `Stop` hook would have. What is written later is not the turn's. */

@@ -39,9 +39,10 @@ export function mergeAction(parent: Known, attempt: Attempt, losers: Known[]): A
     async run(fields) {
       const prefer = (['ours', 'theirs'] as const).find((side) => side === fields?.get('prefer'))
       const { step, notices } = await json(`POST /workspaces/${parent.id}/merge`, { from: name, state, prefer })
+      // Name the project, because the page spans all of them and each may have a `try-1`.
       const removal = removalOf(
         losers.map((each) => each.name),
-        parent.project === null ? { project: null } : {},
+        { project: parent.project },
       )
       const remarks = notices.map(({ message }) => printable(message))
       if (step && losers.length > 0) remarks.push(`Remove the other forks with ${render(removal, 'terminal')}`)
