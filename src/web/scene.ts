@@ -15,6 +15,8 @@ export interface Scene {
   mayReview: boolean
   /** Changes whenever something may have happened in the workspace. */
   version: string
+  /** Counts the times that everything was reloaded: after an action, a reconnection or a return to the window. */
+  reloads: number
   go(changes: Place): void
   actions: Actions
 }

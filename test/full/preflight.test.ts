@@ -89,6 +89,15 @@ test('markers that a sync left are resolved too, as is a conflict with a commit,
   expect(await conflicts()).toEqual(['lib/beta'])
   await resolve('lib/beta', 'workspace')
 
+  // A command that read the file before it was resolved, and writes it after, has not seen the host's lines.
+  const stale = await box.pausedStep('echo agent > late; old=$(cat late)', 'echo "$old again" > late')
+  box.host('echo user > late')
+  await resolve('late', ['both'])
+  await stale.finish()
+  expect(await conflicts()).toEqual(['late'])
+  await resolve('late', 'host')
+  box.host('rm late')
+
   box.ok('fork', 'other')
   await call('approvals', { reject: true, comment: 'no' })
   expect((await call('preflight')).rejection).toMatchObject({ comment: 'no', inherited: false })

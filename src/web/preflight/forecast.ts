@@ -1,5 +1,6 @@
 // Loads what an apply would run into, and shares it with the buttons that apply.
 import { createContext } from 'preact'
+import { useMemo } from 'preact/hooks'
 import type { Change } from '../../protocol/api.ts'
 import type { GitReview, Preflight } from '../../protocol/preflight.ts'
 import type { ReviewSummary } from '../../protocol/record.ts'
@@ -20,13 +21,15 @@ export interface Forecast {
 export const ForecastContext = createContext<Forecast>({ preflight: {}, git: {} })
 
 export function useForecast(standing: ReviewSummary): Forecast {
-  const { workspace } = useScene()
+  const { workspace, reloads } = useScene()
   const base = `/workspaces/${workspace.id}` as const
   const hasWork =
     workspace.project !== null && (standing.git.length > 0 || standing.changes.some(({ applied }) => !applied))
   const waitMs = WAIT_MS + WAIT_PER_CHANGE_MS * standing.changes.length
-  // The summary is loaded again whenever the workspace or the host may have changed.
-  const preflight = usePacedLoad(`${base} ${hasWork}`, standing.at, waitMs, async () =>
+  // A step that only reads, as most of an agent's do, is no reason for another dry run. `reloads` is read when the new
+  // summary arrives, so that one action causes one dry run.
+  const version = useMemo(() => `${standing.state} ${standing.policy} ${standing.approvals.length} ${reloads}`, [standing])
+  const preflight = usePacedLoad(`${base} ${hasWork}`, version, waitMs, async () =>
     hasWork ? json(`GET ${base}/preflight`) : undefined,
   )
   const hasGit = standing.git.length > 0

@@ -7,7 +7,7 @@ const REST = 3
 
 /**
  * Like `useLoad`, but each load starts at least `waitMs` after `version` changed. Further changes do not put it off, so
- * a workspace that changes all the time still gets its turn. A new `key` does not wait.
+ * a workspace that changes all the time still gets its turn. A new `key` does not wait. A hidden tab loads nothing.
  */
 export function usePacedLoad<T>(
   key: string,
@@ -19,11 +19,12 @@ export function usePacedLoad<T>(
   const latest = useRef(version)
   const restsUntil = useRef(0)
   latest.current = version
+  const isWanted = due !== version && !document.hidden
   useEffect(() => {
     const ms = Math.max(waitMs, restsUntil.current - performance.now())
-    const timer = due === version ? undefined : setTimeout(() => setDue(latest.current), ms)
+    const timer = isWanted ? setTimeout(() => setDue(latest.current), ms) : undefined
     return () => clearTimeout(timer)
-  }, [due, due === version])
+  }, [due, isWanted])
   return useLoad(key, due, async () => {
     if (due === undefined) return undefined
     const start = performance.now()
