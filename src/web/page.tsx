@@ -65,7 +65,9 @@ function SignedIn({ actor, role, onRefused }: IdentityInfo & { onRefused(): void
       )
     const version = `${news.all} ${news.byWorkspace[workspace.id]}`
     return (
-      <SceneContext.Provider value={{ workspace, mayAct: isAtLeast(role, 'agent'), mayReview, version, reloads: news.all, go, actions }}>
+      <SceneContext.Provider
+        value={{ workspace, mayAct: isAtLeast(role, 'agent'), mayReview, version, reloads: news.all, go, actions }}
+      >
         <Bar all={known} actor={actor} role={role} connection={news.connection} />
         <WorkspacePage all={known} place={place} questions={waiting} beat={news.any} />
         <Toasts />

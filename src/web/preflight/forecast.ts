@@ -28,7 +28,10 @@ export function useForecast(standing: ReviewSummary): Forecast {
   const waitMs = WAIT_MS + WAIT_PER_CHANGE_MS * standing.changes.length
   // A step that only reads, as most of an agent's do, is no reason for another dry run. `reloads` is read when the new
   // summary arrives, so that one action causes one dry run.
-  const version = useMemo(() => `${standing.state} ${standing.policy} ${standing.approvals.length} ${reloads}`, [standing])
+  const version = useMemo(
+    () => `${standing.state} ${standing.policy} ${standing.approvals.length} ${reloads}`,
+    [standing],
+  )
   const preflight = usePacedLoad(`${base} ${hasWork}`, version, waitMs, async () =>
     hasWork ? json(`GET ${base}/preflight`) : undefined,
   )

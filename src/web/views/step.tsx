@@ -10,6 +10,7 @@ import { json, type StepPath, text } from '../api.ts'
 import { Changes } from '../changes/changes.tsx'
 import { usePlacedFile } from '../changes/place.ts'
 import { Consequences } from '../changes/tally.tsx'
+import { TurnConsequences } from '../changes/turn.tsx'
 import { Output } from '../code/output.tsx'
 import { readPlace, useLoad } from '../hooks.ts'
 import { useKeys } from '../keyboard.ts'
@@ -107,7 +108,11 @@ function Detail({ owner, step, path, version, wanted, setWanted }: DetailProps):
           {owner.forkedFrom && `In the fork ${owner.name}: `}
           <code>{titleOf(step)}</code>
         </p>
-        <Consequences changes={changes} deletes="added" />
+        {isPrompt ? (
+          <TurnConsequences workspace={owner.id} prompt={step} />
+        ) : (
+          <Consequences changes={changes} deletes="added" />
+        )}
       </>
     ),
   }
