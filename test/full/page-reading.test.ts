@@ -5,6 +5,7 @@ import { dirname, join } from 'node:path'
 import { expect, test } from 'vitest'
 import { startUi, visit } from '../support/page.ts'
 import { Playground } from '../support/playground.ts'
+import { TOKEN } from '../support/turns.ts'
 
 const AXE = readFileSync(createRequire(import.meta.url).resolve('axe-core/axe.min.js'), 'utf8')
 const PHONE = { width: 390, height: 780 }
@@ -168,10 +169,12 @@ test('a diff shows its syntax, line ends, invisible characters, long lines and l
 test('output and prompts wrap, and say what was not stored', async () => {
   const box = new Playground()
   const call = { tool_name: 'Bash', tool_use_id: '1', tool_input: { command: `make noise ${'x'.repeat(20_000)} last` } }
+  // The cut falls inside the token, whose first half alone would not be recognized.
+  const noise = `${'noise\n'.repeat(21_842)}${TOKEN} \n${'noise\n'.repeat(28_151)}`
   const hooks = [
     { hook_event_name: 'UserPromptSubmit', prompt: `${'Please, '.repeat(10_000)}and thank you.` },
     { hook_event_name: 'PreToolUse', ...call },
-    { hook_event_name: 'PostToolUse', ...call, tool_response: { stdout: `${'noise\n'.repeat(50_000)}FAILED\n` } },
+    { hook_event_name: 'PostToolUse', ...call, tool_response: { stdout: `${noise}FAILED\n` } },
   ]
   for (const [at, hook] of hooks.entries()) writeFileSync(join(box.project, `hook-${at}`), JSON.stringify(hook))
   const agent = '#!/bin/sh\nfor hook in hook-*; do curl -s -d @$hook http://127.112.97.119/v1/agent-hook; done'
@@ -198,6 +201,8 @@ test('output and prompts wrap, and say what was not stored', async () => {
 
   await page.getByRole('option', { name: /make noise/ }).click()
   await page.shows('37,863 bytes from its middle are missing')
+  await page.button('Show where').click()
+  await output.getByText('[redacted]**********', { exact: true }).waitFor()
   await output.press('End')
   await expect.poll(() => isInView(output, 'FAILED')).toBe(true)
 

@@ -62,7 +62,8 @@ export function Patch({ text, versions, goTo, hunkActions, belowLine, onComment 
   const commentAtCursor = (): void =>
     comment(isInFile(lines[at]) ? lines[at] : current?.lines.find(({ kind }) => kind !== 'same'))
   useKeys({ N: moveByHunk(1), P: moveByHunk(-1), c: onComment && commentAtCursor })
-  if (lines.length === 0) return <Empty title="No text to show">It is an empty directory, or a rule closes it.</Empty>
+  if (lines.length === 0)
+    return <Empty title="No text to show">It is an empty directory, only its owner changes, or a rule closes it.</Empty>
   return (
     <div ref={frame} class="patch-frame" style={{ '--digits': digits }}>
       <WrappedRows
