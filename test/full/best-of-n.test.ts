@@ -74,6 +74,10 @@ test('bad options make no fork, and no attempt passes by redefining the check, t
   ])
     box.fails(2, 'run', ...flags.split(' '), 'true')
   expect(box.fails(125, 'run', '--forks', '2', '--check', 'uint', 'true')).toMatch(/no check named "uint"\n.*unit/)
+  expect(box.fails(125, 'run', '--forks', '2', '--agent', 'typo')).toContain('no agent named "typo"')
+  box.host("echo 'network: { allow: [example.com] }' > pawl.yaml")
+  expect(box.fails(125, 'run', '--forks', '2', 'true')).toMatch(/`pawl trust`\n.*the forks are removed\n$/)
+  box.host('rm pawl.yaml')
   expect(namesIn(box)).toEqual(['default'])
 
   const script =
@@ -114,6 +118,22 @@ test("an agent's own rules hold in each of its forks", () => {
   box.ok('fork', 'then', '--at', '0')
   box.ok('fork', 'now')
   expect(['then', 'now'].map((name) => box.inside('cat saved || :', '-w', name))).toEqual(['', 'second\n'])
+})
+
+test("a workspace that cannot take the host's saves is forked as it is, and a failed setup keeps its fork", () => {
+  const box = new Playground()
+  box.inside('echo work > lib/pending')
+  for (const [name, yaml] of Object.entries({ broken: 'skip: [[', skipping: 'skip: [lib]' })) {
+    box.host(`echo '${yaml}' > pawl.yaml`)
+    expect(box.pawl('fork', name)).toMatchObject({
+      status: 0,
+      stderr: expect.stringContaining('forked without your latest saves'),
+    })
+  }
+  box.host("echo 'setup: exit 3' > pawl.yaml")
+  expect(box.pending('-w', 'broken')).toEqual(['added lib/pending'])
+  expect(box.pawl('run', '--forks', '1', 'true').stderr).toContain('pawl show -w try-1')
+  expect(namesIn(box)).toContain('try-1')
 })
 
 test('on a terminal the attempts run at once with live status, questions are asked, and Ctrl-C ends them with a table', async () => {

@@ -63,10 +63,13 @@ export async function runAttempts(parent: Workspace, job: Job, options: AttemptO
   commands.close()
   board.close()
 
+  const noneStarted = results.every(({ step }) => step === undefined)
+  const wereRemoved = noneStarted && (await removeIfUnused(forks))
+  if (wereRemoved) warn({ message: 'no attempt could start, so the forks are removed' })
   if (options.json) printJson(results)
-  else printResults(parent, results, options)
+  else if (!wereRemoved) printResults(parent, results, options)
   if (commands.interruption) return 128 + constants.signals[commands.interruption]
-  if (results.every(({ step }) => step === undefined)) return EXIT.couldNotRun
+  if (noneStarted) return EXIT.couldNotRun
   return results.some(({ passed }) => passed) ? 0 : EXIT.failed
 }
 
@@ -98,6 +101,15 @@ async function makeForks(parent: Workspace, { forks: amount, rulesOf }: AttemptO
       if (toPawlError(error).code !== 'conflict' || ++clashes > MOST_CLASHES) throw error
     }
   }
+}
+
+/** Removes the forks unless one has a step to look at, such as a failed `setup:`. Returns whether it did. */
+async function removeIfUnused(forks: Workspace[]): Promise<boolean> {
+  const logs = await Promise.all(forks.map((fork) => fork.log().catch(() => undefined)))
+  // A virtual machine's fork begins with a step that restores its memory.
+  if (!logs.every((steps) => steps?.every(({ trigger }) => trigger === 'fork'))) return false
+  for (const fork of forks) await waitFor(fork.remove({ force: true, temporary: true, collect: false }))
+  return true
 }
 
 /** Runs one attempt. It never rejects, because one that cannot run must not cut off the others. */

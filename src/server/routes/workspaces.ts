@@ -3,14 +3,22 @@
 import type { z } from 'zod'
 import { withCallerEnv } from '../../access/index.ts'
 import { FILES_ONLY } from '../../engines/index.ts'
-import { ensureReady, pause, provision, resize, resume, stopWorkspace, withWatchdog } from '../../exec/index.ts'
+import {
+  bringUpToDate,
+  ensureReady,
+  pause,
+  provision,
+  resize,
+  resume,
+  stopWorkspace,
+  withWatchdog,
+} from '../../exec/index.ts'
 import {
   AgentView,
   after,
   attemptOf,
   checkEngine,
   createWorkspace,
-  followUnlessBusy,
   fork,
   type WorkspaceOptions,
 } from '../../history/index.ts'
@@ -27,7 +35,6 @@ import { fewAtOnce } from '../../model/locks.ts'
 import { isAtLeast } from '../../model/roles.ts'
 import type { workspaceOptions } from '../../protocol/endpoints/workspaces.ts'
 import type { Created } from '../../protocol/live.ts'
-import { adoptLayoutAndCapture } from '../../runtime/index.ts'
 import { adoptSessionsOf, listChecks, workspaceOptionsFor } from '../../sessions/index.ts'
 import { updateSettings, type Workspace } from '../../workspace/index.ts'
 import { checkOwns, forbidden, type Identity, owns, ownsHost, reaches } from '../identity.ts'
@@ -178,8 +185,9 @@ export const workspaceRoutes = [
       const forks = await workspace.withLock('none', async (locked) => {
         // A fork does not follow the host, so it would never get the saves that its parent has yet to take.
         const takesSaves = at === undefined && locked.config.follow
-        if (takesSaves) await adoptLayoutAndCapture(locked)
-        const notices = takesSaves ? await followUnlessBusy(locked) : []
+        // Fork even if that fails, as when the project is gone: the workspace's own files are all that a fork needs.
+        const failed = (error: unknown): Created['notices'] => [noticeOf(error, 'forked without your latest saves: ')]
+        const notices = takesSaves ? await bringUpToDate(locked).catch(failed) : []
         const made = await fork(registry, locked, identity, given)
         made[0]?.pendingNotices.push(...notices)
         return made
