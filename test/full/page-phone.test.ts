@@ -18,6 +18,12 @@ const cutOff = (page) =>
       .map((each) => each.outerHTML),
   )
 
+/** How many of the views' tabs are in each row. */
+const tabsPerRow = (page) =>
+  page
+    .getByRole('tablist', { name: 'Views' })
+    .evaluate(({ children }) => [...Map.groupBy(children, (tab) => tab.offsetTop).values()].map((row) => row.length))
+
 /** How many pixels of an element's height are on the screen, after clipping by whatever scrolls around it. */
 const heightInSight = (locator) =>
   locator.evaluate(
@@ -61,6 +67,7 @@ test('on a phone, every view fits and can be read, and a review goes from a ques
 
   expect(await page.getByRole('listbox', { name: 'Steps' }).isVisible()).toBe(false)
   expect(await heightInSight(diff)).toBeGreaterThan(200)
+  expect(await tabsPerRow(page)).toEqual([4, 4])
   expect([...(await cutOff(page)), ...(await faintTexts(page))]).toEqual([])
   await page.getByRole('option', { name: /lib\/ ?alpha/ }).tap()
   await page.locator('.line.added').first().waitFor()
@@ -93,6 +100,12 @@ test('on a phone, every view fits and can be read, and a review goes from a ques
   await page.getByRole('option', { name: /exit 1/ }).tap()
   await page.getByRole('heading', { name: 'false' }).waitFor()
   expect((await page.getByRole('tablist', { name: 'Views' }).boundingBox()).height).toBeLessThan(80)
+  expect(await tabsPerRow(page)).toEqual([5, 4])
+  // A long project name gives way to the workspace's.
+  const widthOfName = async () => (await page.getByLabel('Workspace', { exact: true }).boundingBox()).width
+  const whole = await widthOfName()
+  await page.locator('.bar .project').evaluate(({ firstChild }) => firstChild.appendData('-long'.repeat(10)))
+  expect(await widthOfName()).toBe(whole)
   expect(await cutOff(page)).toEqual([])
 
   // In a wide window the history is beside the view, with a failed step's badges on the chosen row.
