@@ -3,7 +3,8 @@ import { type BytePath, below, child, isWithin, parentOf, readable, toBytes } fr
 import type { TreeChange } from './changes.ts'
 import type { Blobs } from './content.ts'
 import { commonDirOf, readText } from './git/directory.ts'
-import { readIndex } from './git/staging.ts'
+import { readJoinedIndex } from './git/split-index.ts'
+import { checkoutFinder, checkoutOf } from './git/work-trees.ts'
 import { type Layout, PROJECT } from './layout.ts'
 import { type Entry, type Key, same, type Tree } from './tree.ts'
 
@@ -53,33 +54,25 @@ export type IgnoredRootOf = (key: Key) => BytePath | undefined
  * files, so a rule that `base` lacks counts only for a whole new directory, such as a first `node_modules`. A file that
  * Git tracks never counts.
  */
-export function ignoredInReview(
-  blobs: Blobs,
-  layout: Pick<Layout, 'gitDir'>,
-  [base, head]: [Tree, Tree],
-): IgnoredRootOf {
+export function ignoredInReview(blobs: Blobs, layout: Layout, [base, head]: [Tree, Tree]): IgnoredRootOf {
   const [wasIgnored, isIgnored] = [ignoredIn(blobs, layout, base), ignoredIn(blobs, layout, head)]
-  const indexes = [head, base].map((tree) => tree.at(child(layout.gitDir, 'index')))
+  const isTracked = trackedIn(blobs, layout, [base, head])
   const roots = new Map<BytePath, BytePath | undefined>([['', undefined]])
 
   const isIgnoredDirectory = (path: BytePath): boolean => {
     if (base.at(child(PROJECT, path))) return isIgnored(path, true) && wasIgnored(path, true)
-    // Python's tools make directories such as `.venv`, which ignore themselves with a `.gitignore` of their own.
+    // A rule such as `dist/*` covers any name in a directory, and so does the `.gitignore` that Python writes in `.venv`.
     const { entries } = head.subtree(child(PROJECT, path))
-    const ignoresItself = (): boolean =>
-      entries.has('.gitignore') &&
+    const isAllIgnored = (): boolean =>
+      (entries.has('.gitignore') || isIgnored(child(path, '*'))) &&
       [...entries].every(([name, { type }]) => isIgnored(child(path, name), type === 'dir'))
-    return isIgnored(path, true) || ignoresItself()
+    return isIgnored(path, true) || isAllIgnored()
   }
   const rootOf = (directory: BytePath): BytePath | undefined => {
     if (!roots.has(directory))
       roots.set(directory, rootOf(parentOf(directory)) ?? (isIgnoredDirectory(directory) ? directory : undefined))
     return roots.get(directory)
   }
-  // An index is slow to parse. It can have a new file only if the index has changed too.
-  const isTracked = (key: Key): boolean =>
-    (base.at(key) !== undefined || !same(indexes[0], indexes[1])) &&
-    indexes.some((index) => trackedBy(blobs, index).has(below(key, PROJECT)))
 
   return (key) => {
     if (!isWithin(key, PROJECT)) return undefined
@@ -88,16 +81,37 @@ export function ignoredInReview(
       (head.at(key) ?? base.at(key))?.type === 'dir'
         ? rootOf(path)
         : (rootOf(parentOf(path)) ?? (isIgnored(path) && wasIgnored(path) ? path : undefined))
-    return root === undefined || isTracked(key) ? undefined : root
+    return root === undefined || isTracked(key, child(PROJECT, root)) ? undefined : root
   }
 }
 
-const tracked = new WeakMap<Entry, Set<BytePath>>()
+/**
+ * Returns a test of whether Git tracks a key below the ignored `root`, in `base` or in `head`. A new repository inside
+ * `root`, such as a dependency that a build cloned, does not count.
+ */
+function trackedIn(blobs: Blobs, layout: Layout, [base, head]: [Tree, Tree]): (key: Key, root: Key) => boolean {
+  const [aroundInBase, aroundInHead] = [checkoutFinder(blobs, layout, base), checkoutFinder(blobs, layout, head)]
+  const isTrackedBy = (gitDir: Key, key: Key): boolean => {
+    const index = child(gitDir, 'index')
+    // An index is slow to parse. It can have a new file only if the index has changed too.
+    if (!base.at(key) && same(base.at(index), head.at(index))) return false
+    return [head, base].some((tree) =>
+      pathsIn(blobs, tree.subtree(gitDir)).has(below(key, checkoutOf(blobs, layout, tree, gitDir))),
+    )
+  }
+  return (key, root) =>
+    [...new Set([layout.gitDir, aroundInBase(key), aroundInHead(root)])].some(
+      (gitDir) => gitDir !== undefined && isTrackedBy(gitDir, key),
+    )
+}
 
-function trackedBy(blobs: Blobs, index: Entry | undefined): Set<BytePath> {
+const indexed = new WeakMap<Entry, Set<BytePath>>()
+
+function pathsIn(blobs: Blobs, gitDir: Tree): Set<BytePath> {
+  const index = gitDir.at('index')
   if (!index) return new Set()
-  const paths = tracked.get(index) ?? new Set(readIndex(blobs, index)?.paths.keys())
-  tracked.set(index, paths)
+  const paths = indexed.get(index) ?? new Set(readJoinedIndex(blobs, gitDir)?.paths.keys())
+  indexed.set(index, paths)
   return paths
 }
 
@@ -111,7 +125,7 @@ interface ShownChange {
 /** Sets `ignoredRoot` on the changes that `countIgnored` would count. */
 export function markIgnored<T extends ShownChange>(
   blobs: Blobs,
-  layout: Pick<Layout, 'gitDir'>,
+  layout: Layout,
   trees: [base: Tree, head: Tree],
   changes: T[],
 ): (T & { ignoredRoot?: string | undefined })[] {
@@ -130,7 +144,7 @@ export function markIgnored<T extends ShownChange>(
  */
 export function countIgnored(
   blobs: Blobs,
-  layout: Pick<Layout, 'gitDir'>,
+  layout: Layout,
   trees: [base: Tree, head: Tree],
   changes: TreeChange[],
 ): number {

@@ -129,3 +129,18 @@ test("the workspace's own ignore rules hide a whole new directory from a review,
     ...['.gitignore', 'a.js', 'new.js', 'x.js'].map((name) => `web/src/${name}`),
   ])
 })
+
+test('a file that a nested repository or a split index tracks is not ignored, and a fresh build is', () => {
+  const box = new Playground(`${PROJECT}; echo /other >> .gitignore; git commit -qam other
+    git init -q other; cd other; echo 1 > tracked; git add .; git commit -qm first`)
+  box.inside(`echo 2 | tee other/tracked other/untracked; echo 'dist/*' >> .gitignore; mkdir -p dist/assets node_modules
+    touch dist/a dist/assets/b node_modules/added; git add -f node_modules/added; git update-index --split-index
+    git init -q node_modules/clone; cd node_modules/clone; touch file; git add file`)
+  const onTerminal = box.host(`NO_COLOR=1 PAGER=cat script -qec 'pawl diff --name-only' /dev/null`)
+  expect(onTerminal.split('\r\n').filter((line) => /^\S+$/.test(line))).toEqual([
+    '.gitignore',
+    'node_modules/added',
+    'other/tracked',
+  ])
+  expect(box.ok('status')).toContain('dist/ (2 files)  ignored by Git')
+})

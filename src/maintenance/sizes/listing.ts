@@ -68,7 +68,7 @@ async function countPending(workspace: Workspace): Promise<Pending> {
   // What a guest changed in its image can never be applied.
   const leftOut = [...workspace.scratch.changedKeys(base, head), ...(engine.usesHostSystem ? [] : [OUTSIDE])]
   const count = (await measure(store, (measurer, patience) =>
-    measurer.pending(base.id, head.id, leftOut, layout.gitDir, patience),
+    measurer.pending(base.id, head.id, leftOut, layout, patience),
   )) ?? { pending: 0, ignored: 0 }
   lastPending.set(workspace, { state, count })
   return count

@@ -7,6 +7,7 @@ import { ZERO_CHUNK } from '../../tree/content.ts'
 import { compare, type Difference } from '../../tree/diff.ts'
 import { graft } from '../../tree/draft.ts'
 import { countIgnored } from '../../tree/ignore.ts'
+import type { Layout } from '../../tree/layout.ts'
 import { withoutReads } from '../../tree/sqlite/reads.ts'
 import { type Entry, type Key, Tree } from '../../tree/tree.ts'
 import type { Counter } from './counters.ts'
@@ -62,14 +63,14 @@ export class Measurer {
   }
 
   /** Counts the changes between two trees, by their ids, apart from those at or below `leftOut`. */
-  pending(baseId: string, headId: string, leftOut: Key[], gitDir: Key, patienceMs: number): Pending | undefined {
+  pending(baseId: string, headId: string, leftOut: Key[], layout: Layout, patienceMs: number): Pending | undefined {
     const { store } = this
     this.deadline = performance.now() + patienceMs
     const base = store.tree(baseId)
     const head = graft(store.tree(headId), base, leftOut)
     if (!this.differences(base, head)) return undefined
     const changes = listChanges(base, withoutReads(store, base, head))
-    return { pending: changes.length, ignored: countIgnored(store, { gitDir }, [base, head], changes) }
+    return { pending: changes.length, ignored: countIgnored(store, layout, [base, head], changes) }
   }
 
   private differences(before: Tree, after: Tree): Difference[] | undefined {

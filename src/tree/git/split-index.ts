@@ -35,13 +35,24 @@ export function joinedIndex(blobs: Blobs, gitDir: Tree): Entry | undefined {
   return bytes ? { ...file, stamp: '', ...blobs.write(bytes) } : file
 }
 
+/** Parses the index of a Git directory, split or not, and stores nothing. Undefined if it is missing or damaged. */
+export function readJoinedIndex(blobs: Blobs, gitDir: Tree): Index | undefined {
+  const file = gitDir.at('index')
+  const { index, link } = (file?.type === 'file' && atOnce(parsingIndexFile(blobs.read(file)))) || {}
+  return index && link ? withShared(blobs, gitDir, index, link) : index
+}
+
 function joinedBytes(blobs: Blobs, gitDir: Tree, file: FileEntry): Buffer | undefined {
   const { index, link } = atOnce(parsingIndexFile(blobs.read(file))) ?? {}
-  if (!index || !link) return undefined
+  const joined = index && link && withShared(blobs, gitDir, index, link)
+  return joined && formatIndex(joined)
+}
+
+function withShared(blobs: Blobs, gitDir: Tree, index: Index, link: Buffer): Index | undefined {
   const sharedFile = gitDir.at(SHARED + link.toString('hex', 0, index.hashBytes))
   const shared = sharedFile?.type === 'file' ? parseIndex(blobs.read(sharedFile)) : undefined
   const paths = shared?.hashBytes === index.hashBytes && join(shared, index, link.subarray(index.hashBytes))
-  return paths ? formatIndex({ ...index, paths }) : undefined
+  return paths ? { ...index, paths } : undefined
 }
 
 function join(shared: Index, own: Index, bitmaps: Buffer): Index['paths'] | undefined {
