@@ -16,7 +16,7 @@ import { cli, cliIn, type Hint, NOTHING_CHANGED, prose } from '../model/hints.ts
 import type { Notice } from '../protocol/api.ts'
 import type { Preflight } from '../protocol/preflight.ts'
 import type { Approval } from '../protocol/record.ts'
-import { hasRejectedChanges, leftByDiscards, type Verb, versionOf } from '../review/index.ts'
+import { hasRejectedChanges, isApprovedSince, leftBy, type Trimming, type Verb, versionOf } from '../review/index.ts'
 import { openCheckpoint, presentCheckpoint } from '../runtime/index.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
 import { sha256 } from '../tree/content.ts'
@@ -176,16 +176,21 @@ function sourcesOf({ store, project, id, log }: Workspace): { log: Log; taken: n
     .map(([other, taken]) => ({ log: new Log(store, other), taken }))
 }
 
-/** The states before and after each discard since the time `since`, oldest first, here and where the changes came from. */
-function discardsSince(workspace: Workspace, since: string): [State, State][] {
+/** The discards and syncs since the time `since`, oldest first, here and where the changes came from. */
+function trimmingsSince(workspace: Workspace, since: string): Trimming[] {
   const logs = [workspace.log, ...sourcesOf(workspace).map(({ log }) => log)]
   return logs
-    .flatMap((log) => log.startsOfKind('discard').map(({ step, at }) => ({ log, step, at })))
+    .flatMap((log) =>
+      [...log.startsOfKind('discard'), ...log.startsOfKind('sync')].map(({ step, at }) => ({ log, step, at })),
+    )
     .filter(({ at }) => at >= since)
     .sort((a, b) => a.at.localeCompare(b.at))
-    .flatMap(({ log, step }): [State, State][] => {
-      const [after, heads] = [stateAt(workspace, log, step), log.firstOf(step, 'changed')?.head]
-      return after && heads ? [[{ base: after.base, head: workspace.store.tree(heads[0]) }, after]] : []
+    .flatMap(({ log, step }): Trimming[] => {
+      const after = stateAt(workspace, log, step)
+      const { base, head } = log.firstOf(step, 'changed') ?? {}
+      if (!after || !head) return []
+      const { store } = workspace
+      return [[{ base: base ? store.tree(base[0]) : after.base, head: store.tree(head[0]) }, after]]
     })
 }
 
@@ -198,13 +203,15 @@ function currentAmong(workspace: Workspace, reviews: Review[]): Review[] {
     if (!checkpoint) return false
     if (isSameState(workspace, checkpoint)) return verdict === 'rejected' || wasAllPending(workspace, checkpoint)
     if (verdict !== 'rejected') return false
-    const rejected = leftByDiscards(workspace, checkpoint, discardsSince(workspace, time))
-    const covers = (state: State | undefined): boolean =>
-      state !== undefined && rejected.some((each) => hasRejectedChanges(workspace, each, state, tookPart))
-    return (
-      covers(workspace.state) &&
-      !reviews.slice(at + 1).some((later) => later.verdict === 'approved' && covers(later.checkpoint))
-    )
+    const rejected = leftBy(workspace, checkpoint, trimmingsSince(workspace, time))
+    const covers = (state: State): boolean =>
+      rejected.some((each) => hasRejectedChanges(workspace, each, state, tookPart))
+    const lifts = (later: Review): boolean =>
+      later.verdict === 'approved' &&
+      later.checkpoint !== undefined &&
+      covers(later.checkpoint) &&
+      isApprovedSince(workspace, checkpoint, later.checkpoint, trimmingsSince(workspace, later.at))
+    return covers(workspace.state) && !reviews.slice(at + 1).some(lifts)
   })
 }
 

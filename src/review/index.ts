@@ -34,4 +34,4 @@ export {
 } from './notes/provenance.ts'
 export { afterFetch, provenanceBetween, traceNotes, type Writer, writerOf } from './notes/tracing.ts'
 export { acceptIt, awaitingReview, isMisencoded, judgeNote, type Verdict } from './notes/verdicts.ts'
-export { hasRejectedChanges, leftByDiscards, versionOf } from './rejections.ts'
+export { hasRejectedChanges, isApprovedSince, leftBy, type Trimming, versionOf } from './rejections.ts'
