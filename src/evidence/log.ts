@@ -13,7 +13,7 @@ export class Log {
   readonly chain: Chain
   readonly prompts: Prompts
   private readonly catalog: Catalog
-  private readonly workspace: number
+  readonly workspace: number
   private readonly checked = { seq: 0, byName: new Map<string, Logged<CheckResult>>() }
 
   /** `globalId` is needed only to append. */

@@ -122,11 +122,29 @@ export function insistOnReview(workspace: Workspace, verb: Verb, conditions: Con
 
 /** Returns the rejection that stops an apply or a commit, if there is one. */
 export function rejectionOf(workspace: Workspace): Preflight['rejection'] {
+  const holding = holdingRejection(workspace)
+  return holding && { by: holding.by, step: holding.step, comment: holding.comment, inherited: holding.inherited }
+}
+
+/**
+ * Returns the steps by which a rejection that holds in `workspace` is judged: the verdicts, discards and syncs since it,
+ * here and where the changes came from. If their checkpoints expired, the rejection would end unnoticed.
+ */
+export function stepsOfRejection(workspace: Workspace): { workspace: number; step: number }[] {
+  const since = holdingRejection(workspace)?.at
+  if (since === undefined) return []
+  return [workspace.log, ...sourcesOf(workspace).map(({ log }) => log)].flatMap((log) =>
+    [...log.ofType('reviewed'), ...trimmingStarts(log)]
+      .filter(({ at }) => at >= since)
+      .map(({ step }) => ({ workspace: log.workspace, step })),
+  )
+}
+
+function holdingRejection(workspace: Workspace): (Review & { inherited: boolean }) | undefined {
   const own = reviewsIn(workspace, workspace.log)
   const all = [...inheritedReviews(workspace), ...own].sort((a, b) => a.at.localeCompare(b.at))
   const holding = currentAmong(workspace, all).at(-1)
-  if (holding?.verdict !== 'rejected') return undefined
-  return { by: holding.by, step: holding.step, comment: holding.comment, inherited: !own.includes(holding) }
+  return holding?.verdict === 'rejected' ? { ...holding, inherited: !own.includes(holding) } : undefined
 }
 
 /** Refuses if the workspace has changed since the caller saw the `stateId` in `state`. */
@@ -176,13 +194,15 @@ function sourcesOf({ store, project, id, log }: Workspace): { log: Log; taken: n
     .map(([other, taken]) => ({ log: new Log(store, other), taken }))
 }
 
+function trimmingStarts(log: Log): { step: number; at: string }[] {
+  return [...log.startsOfKind('discard'), ...log.startsOfKind('sync')]
+}
+
 /** The discards and syncs since the time `since`, oldest first, here and where the changes came from. */
 function trimmingsSince(workspace: Workspace, since: string): Trimming[] {
   const logs = [workspace.log, ...sourcesOf(workspace).map(({ log }) => log)]
   return logs
-    .flatMap((log) =>
-      [...log.startsOfKind('discard'), ...log.startsOfKind('sync')].map(({ step, at }) => ({ log, step, at })),
-    )
+    .flatMap((log) => trimmingStarts(log).map(({ step, at }) => ({ log, step, at })))
     .filter(({ at }) => at >= since)
     .sort((a, b) => a.at.localeCompare(b.at))
     .flatMap(({ log, step }): Trimming[] => {

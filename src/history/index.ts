@@ -1,7 +1,7 @@
 // The verbs that move or show work: create, fork, sync, merge, undo, restore, apply, commit and diff.
 export { AgentView, isPerson, type Rewriting, rewrite } from './agent-directory.ts'
 export { apply } from './apply/apply.ts'
-export { approvalsOf, type Conditions, checkSeen, review, stateId } from './approvals.ts'
+export { approvalsOf, type Conditions, checkSeen, review, stateId, stepsOfRejection } from './approvals.ts'
 export { attemptOf } from './attempts/attempt.ts'
 export { blame } from './blame/blame.ts'
 export { searchSteps } from './blame/changed-files.ts'

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { Playground } from '../support/playground.ts'
+import { Playground, REPOSITORY } from '../support/playground.ts'
 
 const statuses = (box) => box.json('report').approvals.map(({ status }) => status)
 
@@ -93,4 +93,18 @@ test("a rejection outlasts a conflict's markers, and covers what the workspace's
   expect(statuses(box)).toEqual(['holds'])
   box.ok('discard', 'numbers')
   expect(box.fails(1, 'apply')).toContain('rejected checkpoint 1')
+})
+
+test('a rejection outlasts the expiry of the checkpoints after it, which expire once it has ended', () => {
+  const box = new Playground(`${REPOSITORY}; echo 'keep: { days: 0 }' > pawl.yaml`)
+  box.ok('trust')
+  box.inside('sed -i "s/^2$/bad/; s/^28$/worse/" numbers')
+  box.ok('approve', '--reject')
+  box.host(`printf 'y\\nq\\n' | pawl discard --patch numbers 2>&1`)
+  box.inside('touch lib/more')
+  box.ok('gc')
+  expect(box.fails(1, 'apply')).toContain('rejected checkpoint 1')
+  box.inside('sed -i s/worse/good/ numbers')
+  box.ok('gc')
+  expect(box.pawl('restore', '2').stderr).toContain('expired')
 })

@@ -1,6 +1,7 @@
 // Drops what one project no longer needs from the catalog: old checkpoints, nodes of its history, and results of `setup:`.
 import { Sources } from '../../evidence/index.ts'
 import { deleteSetups, pruneSetups } from '../../exec/index.ts'
+import { stepsOfRejection } from '../../history/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import type { Project } from '../../sources/index.ts'
 import { unlessDamaged } from '../../store/index.ts'
@@ -43,14 +44,23 @@ export function prune(registry: Registry, project: Project, expiring: Expiring[]
     const expiredIn = new Map(all.map((each) => [each, unlessDamaged(() => each.log.expired())]))
     const legible = all.filter((each) => unlessDamaged(() => each.log.ofType('prepared')) || !each.removed)
     pruneSetups(catalog, project, legible)
+    const unneeded = withoutRejections(workspaces, expiring)
     for (const workspace of workspaces) {
-      const steps = expire(workspace, expiring)
+      const steps = expire(workspace, unneeded)
       for (const step of steps) expiredIn.get(workspace)?.add(step)
       expired += steps.length
     }
     project.graph.prune(all.flatMap((each) => each.positions.keepAllBut(expiredIn.get(each) ?? new Set())))
   })
   return expired
+}
+
+/** Leaves out of `expiring` the checkpoints that a rejection in one of `workspaces` still needs. */
+export function withoutRejections(workspaces: Workspace[], expiring: Expiring[]): Expiring[] {
+  if (expiring.length === 0) return []
+  const name = ({ workspace, step }: Expiring): string => `${workspace} ${step}`
+  const needed = new Set(workspaces.flatMap((each) => unlessDamaged(() => stepsOfRejection(each)) ?? []).map(name))
+  return expiring.filter((each) => !needed.has(name(each)))
 }
 
 function expire(workspace: Workspace, expiring: Expiring[]): number[] {

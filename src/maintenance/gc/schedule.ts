@@ -6,7 +6,8 @@ import { DAY_MS, HOUR_MS } from '../../model/units.ts'
 import { type Registry, rootsOf, type Workspace, whyNotUndoable } from '../../workspace/index.ts'
 import { collect, storedBytes, unfinished } from './collect.ts'
 import { lastingSteps } from './logs.ts'
-import { limitsOf } from './prune.ts'
+import type { Expiring } from './marker.ts'
+import { limitsOf, withoutRejections } from './prune.ts'
 
 /** A collection reads the whole store, so it must be likely to free something, and not too frequent. */
 export class CollectionSchedule {
@@ -44,15 +45,19 @@ export class CollectionSchedule {
       .flatMap((project) => [project.layer?.id, ...registry.withFiles(project).flatMap((each) => rootsOf(each).layers)])
     if (readdirSync(native(store.path('layers'))).some((name) => !mounted.includes(Number(name)))) return true
     for (const workspace of workspaces) {
-      if (!workspace.removed && hasOldCheckpoint(workspace)) return true
+      const old = workspace.removed ? [] : oldCheckpoints(workspace)
+      if (old.length > 0 && withoutRejections(registry.all(workspace.project), old).length > 0) return true
       await setImmediate()
     }
     return false
   }
 }
 
-function hasOldCheckpoint({ id, project, log, store }: Workspace): boolean {
+function oldCheckpoints({ id, project, log, store }: Workspace): Expiring[] {
   const [lasting, expired] = [lastingSteps(store.catalog, id, log), log.expired()]
   const limit = Date.now() - limitsOf(project).days * DAY_MS
-  return log.ofType('ended').some(({ step, at }) => !lasting.has(step) && !expired.has(step) && Date.parse(at) < limit)
+  return log
+    .ofType('ended')
+    .filter(({ step, at }) => !lasting.has(step) && !expired.has(step) && Date.parse(at) < limit)
+    .map(({ step }) => ({ workspace: id, step }))
 }
