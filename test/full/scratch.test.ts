@@ -1,7 +1,7 @@
 // Scratch is checkpointed and forked, but never pending.
 import { expect, test } from 'vitest'
 import { pinnedTool } from '../../scripts/pinned-tools.js'
-import { ABSENT, describe, Playground, REPOSITORY } from '../support/playground.ts'
+import { ABSENT, describe, isRoot, Playground, REPOSITORY } from '../support/playground.ts'
 
 const litter = (box, text) => `mkdir -p ~/.cache/tool ~/.local/share/pnpm/store ~/.vscode-server/bin ~/.claude/todos
   echo ${text} | tee ~/.cache/tool/a ~/.local/share/pnpm/store/a ~/.vscode-server/bin/a ~/.claude/todos/a > ${box.root}/a
@@ -133,7 +133,8 @@ test('pnpm finds its usual store with no variable for npm to warn about, and kee
   const where = 'node cache/pnpm/bin/pnpm.cjs store path'
   expect(box.inside(`${where}; npm config get fund 2>&1`)).toBe(`${box.host(where)}true\n`)
   expect(box.pending()).toEqual([])
-  expect(box.inside(`mkdir .pnpm-store; ${where}`)).toBe(`${box.project}/.pnpm-store/v10\n`)
+  // pnpm gives up its search for another store at a read-only directory, as `/` is for an unprivileged user.
+  expect(box.inside(`mkdir .pnpm-store; ${where}`)).toBe(isRoot ? `${box.project}/.pnpm-store/v10\n` : box.host(where))
 })
 
 test("only a link like pnpm's trial, which pnpm 12 names more briefly, is said to be made when it is not", () => {
@@ -144,6 +145,7 @@ test("only a link like pnpm's trial, which pnpm 12 names more briefly, is said t
   expect(box.inside([link('', '~'), link('data', '~'), link('', 'lib')].join('\n'))).toBe(
     `said\nfailed\nsaid ${name}\n`,
   )
+  expect(box.inside(`mkdir .pnpm-store; ${link('', '~')}`)).toBe('failed\n')
 })
 
 test("pnpm is pointed at the host's unusual store only if the user chose none, on the host or inside", () => {
