@@ -53,9 +53,13 @@ test('a private preview opens only to its own link while that lasts, and the wor
   expect(box.json('status').state).toBe('paused')
   expect(get(url, `-H 'Host: ${new URL(other).host}'`)).toMatch(/ 404$/)
 
+  // The new daemon must not rewrite the certificate in place, where curl may be reading it.
+  const whenWritten = 'stat -c %y ~/opened.pem'
+  const written = box.host(`ln "$PAWL_HOME/previews-ca.pem" ~/opened.pem; ${whenWritten}`)
   await box.crash(box.json('daemon', 'status').pid)
   box.ok('daemon', 'start')
   expect(get(url)).toMatch(/ 200$/)
+  expect(box.host(whenWritten)).toBe(written)
   box.ok('stop')
   expect(get(url)).toMatch(/nothing listens on port 3000[\s\S]* 503$/)
 })

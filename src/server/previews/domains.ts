@@ -1,12 +1,14 @@
 // The domains under which previews and webhooks are served, each with its certificate and listening address.
 import { randomBytes, X509Certificate } from 'node:crypto'
-import { readFileSync, statSync, writeFileSync } from 'node:fs'
+import { readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import type { SecureContext } from 'node:tls'
 import { Authority, makeAuthority, type SavedAuthority } from '../../egress/index.ts'
 import { PREVIEW_AUTHORITY_FILE } from '../../model/certificate-trust.ts'
 import { PawlError } from '../../model/errors.ts'
+import { toBytes } from '../../model/paths.ts'
 import { DAY_MS } from '../../model/units.ts'
+import { replaceFile } from '../../sources/index.ts'
 import type { Store } from '../../store/index.ts'
 import { loadCertificate, parseAddress } from '../serve.ts'
 
@@ -93,7 +95,8 @@ export class Domains {
     let saved = catalog.fact<SavedAuthority>('preview authority')
     if (!saved || Date.parse(new X509Certificate(saved.certificate).validTo) < Date.now() + RENEWED_BEFORE_MS)
       saved = catalog.keepFact('preview authority', makeAuthority('previews', LOCALHOST))
-    writeFileSync(join(this.store.home, PREVIEW_AUTHORITY_FILE), `${saved.certificate}\n`)
+    // This can run during a handshake, just when the client reads the file, so it must never be empty.
+    replaceFile(toBytes(join(this.store.home, PREVIEW_AUTHORITY_FILE)), `${saved.certificate}\n`)
     this.local = new Authority(saved)
     return this.local
   }
