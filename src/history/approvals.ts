@@ -122,8 +122,9 @@ export function insistOnReview(workspace: Workspace, verb: Verb, conditions: Con
 
 /** Returns the rejection that stops an apply or a commit, if there is one. */
 export function rejectionOf(workspace: Workspace): Preflight['rejection'] {
-  const holding = holdingRejection(workspace)
-  return holding && { by: holding.by, step: holding.step, comment: holding.comment, inherited: holding.inherited }
+  const holding = holdingVerdicts(workspace).at(-1)
+  if (holding?.verdict !== 'rejected') return undefined
+  return { by: holding.by, step: holding.step, comment: holding.comment, inherited: holding.inherited }
 }
 
 /**
@@ -131,7 +132,7 @@ export function rejectionOf(workspace: Workspace): Preflight['rejection'] {
  * here and where the changes came from. If their checkpoints expired, the rejection would end unnoticed.
  */
 export function stepsOfRejection(workspace: Workspace): { workspace: number; step: number }[] {
-  const since = holdingRejection(workspace)?.at
+  const since = holdingVerdicts(workspace).find(({ verdict }) => verdict === 'rejected')?.at
   if (since === undefined) return []
   return [workspace.log, ...sourcesOf(workspace).map(({ log }) => log)].flatMap((log) =>
     [...log.ofType('reviewed'), ...trimmingStarts(log)]
@@ -140,11 +141,11 @@ export function stepsOfRejection(workspace: Workspace): { workspace: number; ste
   )
 }
 
-function holdingRejection(workspace: Workspace): (Review & { inherited: boolean }) | undefined {
+/** The verdicts that hold, oldest first, with those of the workspaces that the changes came from. */
+function holdingVerdicts(workspace: Workspace): (Review & { inherited: boolean })[] {
   const own = reviewsIn(workspace, workspace.log)
   const all = [...inheritedReviews(workspace), ...own].sort((a, b) => a.at.localeCompare(b.at))
-  const holding = currentAmong(workspace, all).at(-1)
-  return holding?.verdict === 'rejected' ? { ...holding, inherited: !own.includes(holding) } : undefined
+  return currentAmong(workspace, all).map((each) => ({ ...each, inherited: !own.includes(each) }))
 }
 
 /** Refuses if the workspace has changed since the caller saw the `stateId` in `state`. */

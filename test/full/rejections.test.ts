@@ -108,3 +108,14 @@ test('a rejection outlasts the expiry of the checkpoints after it, which expire 
   box.ok('gc')
   expect(box.pawl('restore', '2').stderr).toContain('expired')
 })
+
+test('an earlier rejection does not expire behind a later one', () => {
+  const box = new Playground(`${REPOSITORY}; echo 'keep: { days: 0 }' > pawl.yaml`)
+  for (const file of ['lib/alpha', 'lib/beta']) {
+    box.inside(`echo bad > ${file}`)
+    box.ok('approve', '--reject')
+  }
+  box.ok('gc')
+  box.inside('echo good > lib/beta')
+  expect(box.fails(1, 'apply')).toContain('rejected checkpoint 1')
+})
