@@ -14,6 +14,7 @@ const PATH_MAX = 4096
 
 export const RESOLVE = {
   anywhere: 0,
+  withoutLinks: RESOLVE_NO_SYMLINKS,
   beneath: RESOLVE_NO_SYMLINKS | RESOLVE_BENEATH,
   inRoot: RESOLVE_IN_ROOT,
   inRootWithoutLinks: RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS,

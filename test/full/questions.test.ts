@@ -175,7 +175,7 @@ test('Git stores an approved file whole, or fails if its size has changed since 
   expect(box.host('cat .env')).toBe('canary\nlonger\n')
 })
 
-test("a copy of an approved file has its mode and time, and a sandbox inside takes the stand-in's permissions away", async () => {
+test('a copy of an approved file has its mode and time, also after a sandbox was made inside', async () => {
   const box = new Playground(`${SET_UP}; chmod 640 .env ~/papers/top; chmod 750 ~/papers/old
     touch -d 2020-02-02 .env ~/papers/top`)
   const host = installSsh(box)
@@ -185,6 +185,7 @@ test("a copy of an approved file has its mode and time, and a sandbox inside tak
     for (let left = questions; left > 0; left--) watcher.reply((await watcher.next()).id, 'once')
     expect(await ended).toMatchObject({ status: 0 })
   }
+  box.inside('unshare -Urm mount --rbind . /mnt')
   await fetch(`rsync -a ${host}:app/.env ../by-rsync`)
   await fetch(`sftp -qp ${host}:app/.env ../by-sftp`)
   await fetch(`ssh ${host} tar -cC app .env | tar -xp --transform s/.env/by-tar/ -C ..`)
@@ -193,9 +194,33 @@ test("a copy of an approved file has its mode and time, and a sandbox inside tak
   for (const name of ['by-rsync', 'by-sftp', 'by-tar']) expect(described(`../${name}`), name).toBe(described('.env'))
   expect(described('../from-directory')).toBe(described('~/papers/top'))
   expect(box.inside('stat -c %a ~/papers/old')).toBe('750\n')
+})
 
-  const sandboxed = box.inside(`unshare -Urm sh -c 'mount --rbind . /mnt; stat -c %a /mnt/.env'`)
-  expect(sandboxed).toBe('0\n')
+test('a file that asks does so by any path, and nobody reads its stand-in', async () => {
+  const box = new Playground(SET_UP)
+  const watcher = await watchQuestions(box)
+  const sandbox = (script) => `unshare -Urm sh -ec 'mount --rbind . /mnt; ${script}'`
+  const chroot = 'mkdir -p /tmp/root; mount --rbind / /tmp/root; unshare --root /tmp/root --wd /mnt'
+  const read = async (script, answer) => {
+    const { ended } = box.start(box.bin, ['run', '-q', '--', 'sh', '-c', script])
+    const question = await watcher.next()
+    expect(question, script).toMatchObject({ op: 'read', path: '.env' })
+    watcher.reply(question.id, answer)
+    return ended
+  }
+  for (const script of [
+    sandbox('cat /mnt/.env'),
+    sandbox('cd /mnt; cat .env'),
+    sandbox('ln -sf /mnt/.env link; cat link'),
+    sandbox('touch /tmp/other; mount --bind .env /tmp/other; cat /tmp/other'),
+    sandbox(`ln -sf /mnt/.env link; ${chroot} cat link`),
+    'cat /proc/$$/cwd/.env; true',
+  ])
+    expect(await read(script, 'once'), script).toMatchObject({ status: 0, stdout: 'canary\n' })
+  expect(await read(sandbox('cat /mnt/.env'), 'deny')).toMatchObject({ status: 1, stdout: '' })
+  // The sandbox keeps its copy of the mask after the rule has opened the file.
+  const twice = await read(sandbox('cat /mnt/.env .env'), 'always')
+  expect(twice).toMatchObject({ status: 0, stdout: 'canary\ncanary\n' })
 })
 
 test('a closed file that a sync brings in mid-step has its gate, and a first known_hosts needs no question', async () => {

@@ -24,10 +24,10 @@ export class Gates {
    */
   readonly views: { open: number; openReadOnly: number; hostReadOnly: number }
   readonly home: Home | undefined
+  readonly masks: Masks
   private readonly namespaces = new Namespaces()
   private readonly builtMounts: BuiltMounts
   private readonly roots: { host: number; gated: number }
-  private readonly masks: Masks
   private readonly mounter: GateMounter
   private readonly standing = new Map<BytePath, MountedGate>()
   private readonly asksToRead: boolean
@@ -51,15 +51,7 @@ export class Gates {
     const covered = { viewOf: (path: BytePath) => this.behind(path), statOf: (path: BytePath) => this.original(path) }
     this.masks = this.within(open, () => new Masks(covered))
     const { namespaces, roots, masks, standing, asksToRead } = this
-    this.mounter = new GateMounter({
-      builtMounts,
-      namespaces,
-      roots,
-      masks,
-      standing,
-      asksToRead,
-      original: covered.statOf,
-    })
+    this.mounter = new GateMounter({ builtMounts, namespaces, roots, masks, standing, asksToRead })
   }
 
   /** The nearest gate at or above a path, if it restricts or shares it. */
@@ -137,11 +129,6 @@ export class Gates {
       if (gate && mask) this.masks.showNames(mask, gate.path, directory, 10_000)
   }
 
-  /** Call before a process changes its mounts or its root, after which the tracer may not know where its paths lead. */
-  lockStandIns(): void {
-    this.masks.lock()
-  }
-
   /** The size that a process in the workspace sees. */
   shownSize(path: BytePath): number | undefined {
     return statOf(handleOn(this.roots.gated, below(path, '/')))?.size
@@ -151,7 +138,7 @@ export class Gates {
   refresh(path: BytePath, from: 'host' | 'workspace'): number | undefined {
     const stats = statOf(handleOn(from === 'host' ? this.roots.host : this.views.open, below(path, '/')))
     const { mask, rule, path: top = '' } = (this.at(path) ?? {}) as Partial<MountedGate>
-    if (stats && mask && rule === 'ask') this.masks.resemble(child(mask, below(path, top)), stats)
+    if (stats && mask && rule === 'ask') this.masks.resemble(child(mask, below(path, top)), path, stats)
     return stats?.size
   }
 

@@ -3,6 +3,7 @@
 import {
   chmodSync,
   constants,
+  fstatSync,
   lstatSync,
   mkdirSync,
   readdirSync,
@@ -14,7 +15,7 @@ import {
 import { Beneath, descriptorPath, openDirectory } from '../../linux/beneath.ts'
 import { mountFilesystem } from '../../linux/mounts/mounts.ts'
 import { readLink } from '../../linux/processes/processes.ts'
-import type { Stat } from '../../linux/stat.ts'
+import { type Stat, statAt } from '../../linux/stat.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, below, child, native, parentOf } from '../../model/paths.ts'
 
@@ -38,8 +39,8 @@ export class Masks {
   private readonly covered: Covered
   /** The directories in masks that `expect` has already filled with names. */
   private readonly expected = new Set<BytePath>()
-  /** The stand-ins that have their real modes. Undefined after `lock`. */
-  private readable: Map<BytePath, number> | undefined = new Map()
+  /** The paths of the files that the readable stand-ins resemble, by the stand-ins' inode numbers. */
+  private readonly resembled = new Map<string, BytePath>()
   private made = 0
 
   /** Call in the namespace without gates. */
@@ -62,24 +63,24 @@ export class Masks {
    * open. Git would store an approved file truncated, and rsync would make a copy that nobody can read. Use it only for
    * a path that asks: the tracer answers each open there, so the stand-in itself is not read.
    */
-  resemble(name: BytePath, real: Stat | undefined): void {
+  resemble(name: BytePath, path: BytePath, real = this.covered.statOf(path)): void {
     const at = this.at(name)
     const own = lstatSync(at, { throwIfNoEntry: false })
     if (!real || !own || own.isSymbolicLink()) return
+    this.resembled.set(String(own.ino), path)
     if (own.isFile()) truncateSync(at, real.size)
-    const mode = (real.mode & 0o777) | (own.isDirectory() ? constants.S_IXUSR : 0)
-    this.readable?.set(name, mode)
-    chmodSync(at, this.readable ? mode : mode & SEARCH_ONLY)
+    chmodSync(at, (real.mode & 0o777) | (own.isDirectory() ? constants.S_IXUSR : 0))
     utimesSync(at, own.atime, new Date(Number(BigInt(real.mtime) / 1_000_000n)))
   }
 
-  /**
-   * Makes all stand-ins unreadable from now on. Call it before a process changes its mounts or its root. It could then
-   * open one by a path that the tracer does not know, and take its zeros for the real content.
-   */
-  lock(): void {
-    for (const [name, mode] of this.readable ?? []) chmodSync(this.at(name), mode & SEARCH_ONLY)
-    this.readable = undefined
+  get hasStandIns(): boolean {
+    return this.resembled.size > 0
+  }
+
+  /** If `handle` is on a stand-in, the path of the file that it resembles. */
+  pathBehind(handle: number): BytePath | undefined {
+    const path = this.resembled.get(statAt(handle)?.inode ?? '')
+    return path !== undefined && fstatSync(handle).dev === fstatSync(this.root).dev ? path : undefined
   }
 
   /** Creates a mask for a directory, which can be entered but not listed. Returns its name below `root`. */
@@ -97,7 +98,7 @@ export class Masks {
       const names = this.withView(here, (view) => readdirSync(view.inside(below(here, '/')), 'latin1')) ?? []
       for (const path of names.slice(0, left).map((name) => child(here, name))) {
         if (this.showName(mask, directory, path)) queue.push(path)
-        this.resemble(child(mask, below(path, directory)), this.covered.statOf(path))
+        this.resemble(child(mask, below(path, directory)), path)
       }
       left -= names.length
     }
@@ -106,7 +107,7 @@ export class Masks {
   /** Adds a stand-in for `path` to a mask, with some of its entries if it is a directory, or else of its siblings. */
   expect(mask: BytePath, directory: BytePath, path: BytePath): void {
     const isDirectory = this.showName(mask, directory, path)
-    this.resemble(child(mask, below(path, directory)), this.covered.statOf(path))
+    this.resemble(child(mask, below(path, directory)), path)
     const around = isDirectory ? path : parentOf(path)
     if (this.expected.size === this.expected.add(child(mask, around)).size || !this.showName(mask, directory, around))
       return

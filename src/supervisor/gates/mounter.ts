@@ -5,7 +5,7 @@ import { openHandle, RESOLVE } from '../../linux/beneath.ts'
 import { AT_EMPTY_PATH, check, close } from '../../linux/libc.ts'
 import { attachMount, cloneMount, type Namespaces } from '../../linux/mounts/handles.ts'
 import { makeReadOnly } from '../../linux/mounts/mounts.ts'
-import { mountIdOf, type Stat } from '../../linux/stat.ts'
+import { mountIdOf } from '../../linux/stat.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, below, isWithin, readable } from '../../model/paths.ts'
 import { type Gate, isClosed, isRestricted } from '../../model/rules.ts'
@@ -43,8 +43,6 @@ interface MounterDependencies {
   standing: ReadonlyMap<BytePath, MountedGate>
   /** Whether reads are traced, so that one can raise a question. */
   asksToRead: boolean
-  /** Stats the file behind a gate. */
-  original(path: BytePath): Stat | undefined
 }
 
 export class GateMounter {
@@ -157,7 +155,7 @@ export class GateMounter {
     if (!gate.mask) {
       gate.mask = isDirectory ? this.parts.masks.directory() : this.parts.masks.file(gate.standIn)
       if (isDirectory && asks && !gate.isFolder) this.parts.masks.showNames(gate.mask, gate.path)
-      if (asks) this.parts.masks.resemble(gate.mask, this.parts.original(gate.path))
+      if (asks) this.parts.masks.resemble(gate.mask, gate.path)
     }
     return clone(open, this.parts.masks.root, gate.mask, { deep: false, readOnly: true })
   }

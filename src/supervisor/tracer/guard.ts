@@ -49,6 +49,17 @@ export class Guard {
     return this.judge(caller, intent, intent.writes ? 'write' : found.type === 'dir' ? 'list' : 'read', found.path)
   }
 
+  /** Judges a read that would reach the stand-in of `path`. The kernel never gets it, as it would give zeros. */
+  readBehind(caller: Caller, intent: Opening, path: BytePath): CallDecision {
+    const isDirectory = lookUp(this.gates.behind(path), path, false, 0).type === 'dir'
+    const decision = this.judge(caller, intent, isDirectory ? 'list' : 'read', path)
+    if (decision !== undefined) return decision
+    // The rule has been loosened, but a sandbox keeps its copy of the mask. A file is opened on its behalf. A directory
+    // is not, because its descriptor would lead out of the sandbox.
+    if (isDirectory || this.gates.at(path)?.rule === 'share') return EACCES
+    return { tag: caller.tag, pid: caller.pid, exe: caller.exe, op: 'read', path }
+  }
+
   /** Whether a path in /proc shows an agent's memory or variables to a process that is not that agent's own. */
   exposesAgent(caller: Caller, path: BytePath): boolean {
     const [, id] = PRIVATE_IN_PROC.exec(path) ?? []

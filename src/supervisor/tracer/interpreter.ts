@@ -18,7 +18,7 @@ import type { FolderLookup, MountPlan, Tag } from '../../protocol/supervisor.ts'
 import type { Gates } from '../gates/gates.ts'
 import { isHostSocket } from '../host/sockets.ts'
 import { Attempts } from './attempts.ts'
-import { absolutePath, type Caller, mayWrite } from './callers.ts'
+import { absolutePath, type Caller, mayWrite, OTHER_PROCESS } from './callers.ts'
 import type { Connections } from './connections.ts'
 import { type CallDecision, Guard } from './guard.ts'
 import { migrate } from './migrate.ts'
@@ -26,9 +26,9 @@ import { isStoreTrial, STORE_IN_PROJECT } from './pnpm.ts'
 import { changed, created, exchanged, isSameFor, type Postcondition, removed, renamed } from './postconditions.ts'
 import { ReadCache } from './read-cache.ts'
 import type { Recorder } from './recorder.ts'
+import { StandIns } from './stand-ins.ts'
 
 const { R_OK, W_OK, X_OK, O_RDWR, O_DIRECTORY } = constants
-const OTHER_PROCESS = /^\/proc\/\d+\/(task\/\d+\/)?(root|cwd|fd)\//
 const INPUT_ACTIONS: Intent['action'][] = ['look', 'chdir', 'open', 'exec']
 /** An absolute path or one that leads upward, alone or as an option's value. */
 const PATH_ARGUMENT = /^(?:-[\w-]+=|-\w)?((?:\.\.)?\/.*)$/
@@ -60,6 +60,7 @@ export class Interpreter {
   private readonly rootFd: number
   private readonly gates: Gates
   private readonly connections: Connections
+  private readonly standIns: StandIns
   readonly guard: Guard
 
   constructor(plan: MountPlan, root: BytePath, recorder: Recorder, gates: Gates, connections: Connections) {
@@ -72,6 +73,7 @@ export class Interpreter {
     this.rootFd = openDirectory(root)
     this.attempts = new Attempts(this.rootFd)
     this.reads = new ReadCache(this.rootFd)
+    this.standIns = new StandIns(gates.masks, this.rootFd)
   }
 
   /** Records a call and rules on it. If the ruling is to ask, the call is recorded once the answer has come. */
@@ -100,7 +102,7 @@ export class Interpreter {
         return void this.reads.willChangeDirectory(caller)
       case 'remount':
         this.attempts.resolveAll()
-        this.gates.lockStandIns()
+        this.standIns.forgetRoots()
         this.reads.willRearrange(caller)
         return void this.recorder.loseTrack(caller.tag)
       default:
@@ -136,6 +138,8 @@ export class Interpreter {
 
   private open(caller: Caller, intent: Opening): CallDecision {
     const { file, reads, writes, creates, exclusive } = intent
+    const standIn = reads && !writes && !exclusive ? this.standIns.reachedBy(caller, file) : undefined
+    if (standIn) return this.guard.readBehind(caller, intent, standIn)
     // Where reads are not recorded, `chdir` is not traced either, and the cache depends on that.
     const isRecorded = this.plan.recordReads || this.probed.has(caller.tag)
     const plain = !writes && !creates && file.follow && isRecorded && this.reads.arePathsStable()
