@@ -214,10 +214,19 @@ test('a file that asks does so by any path, and nobody reads its stand-in', asyn
     sandbox('ln -sf /mnt/.env link; cat link'),
     sandbox('touch /tmp/other; mount --bind .env /tmp/other; cat /tmp/other'),
     sandbox(`ln -sf /mnt/.env link; ${chroot} cat link`),
+    sandbox(`${chroot} cat /../mnt/.env`),
+    sandbox('cd /mnt; ln -sf /proc/self/cwd/.env link; cat link'),
     'cat /proc/$$/cwd/.env; true',
+    'ln -sf /proc/self/cwd/.env link; cat link',
+    'exec cat /proc/self/task/$$/cwd/.env',
   ])
     expect(await read(script, 'once'), script).toMatchObject({ status: 0, stdout: 'canary\n' })
   expect(await read(sandbox('cat /mnt/.env'), 'deny')).toMatchObject({ status: 1, stdout: '' })
+  // What a sandbox has hidden from itself stays hidden, without a question.
+  const asked = watcher.count()
+  expect(box.inside(sandbox('mount --bind /dev/null .env; cat .env'))).toBe('')
+  expect(box.inside(sandbox('mount -t tmpfs none ~/papers; cat ~/papers/top 2>&1 || :'))).toContain('No such file')
+  expect(watcher.count()).toBe(asked)
   // The sandbox keeps its copy of the mask after the rule has opened the file.
   const twice = await read(sandbox('cat /mnt/.env .env'), 'always')
   expect(twice).toMatchObject({ status: 0, stdout: 'canary\ncanary\n' })

@@ -28,7 +28,7 @@ export interface Caller {
 }
 
 /** A path that leads through a process's links in /proc, which the tracer's own lookups do not follow. */
-export const OTHER_PROCESS = /^\/proc\/\d+\/(task\/\d+\/)?(root|cwd|fd)\//
+export const THROUGH_PROC = /^\/proc\/[\w-]+\/(task\/\d+\/)?(root|cwd|fd)\//
 const MOST_UNSEEN = 3
 const OWN_LINK = /^\/(?:proc\/(?:self|thread-self)\/(fd\/\d+|cwd|root)|dev\/(fd\/\d+))(\/.*)?$/
 

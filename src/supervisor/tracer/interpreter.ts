@@ -18,7 +18,7 @@ import type { FolderLookup, MountPlan, Tag } from '../../protocol/supervisor.ts'
 import type { Gates } from '../gates/gates.ts'
 import { isHostSocket } from '../host/sockets.ts'
 import { Attempts } from './attempts.ts'
-import { absolutePath, type Caller, mayWrite, OTHER_PROCESS } from './callers.ts'
+import { absolutePath, type Caller, mayWrite, THROUGH_PROC } from './callers.ts'
 import type { Connections } from './connections.ts'
 import { type CallDecision, Guard } from './guard.ts'
 import { migrate } from './migrate.ts'
@@ -73,7 +73,7 @@ export class Interpreter {
     this.rootFd = openDirectory(root)
     this.attempts = new Attempts(this.rootFd)
     this.reads = new ReadCache(this.rootFd)
-    this.standIns = new StandIns(gates.masks, this.rootFd)
+    this.standIns = new StandIns(gates, this.rootFd)
   }
 
   /** Records a call and rules on it. If the ruling is to ask, the call is recorded once the answer has come. */
@@ -138,18 +138,20 @@ export class Interpreter {
 
   private open(caller: Caller, intent: Opening): CallDecision {
     const { file, reads, writes, creates, exclusive } = intent
-    const standIn = reads && !writes && !exclusive ? this.standIns.reachedBy(caller, file) : undefined
-    if (standIn) return this.guard.readBehind(caller, intent, standIn)
     // Where reads are not recorded, `chdir` is not traced either, and the cache depends on that.
     const isRecorded = this.plan.recordReads || this.probed.has(caller.tag)
     const plain = !writes && !creates && file.follow && isRecorded && this.reads.arePathsStable()
     const path = plain ? this.reads.locate(caller, file) : undefined
-    let found = path ? this.reads.get(path) : undefined
-    if (!found) {
-      if (writes || creates) found = this.findToWrite(caller, file, writes ? W_OK : R_OK)
-      else found = path ? this.reads.lookUp(path) : this.find(caller, file, R_OK)
-      if (!found) return undefined
+    const cached = path ? this.reads.get(path) : undefined
+    let found = cached
+    if (writes || creates) found = this.findToWrite(caller, file, writes ? W_OK : R_OK)
+    else found ??= path ? this.reads.lookUp(path) : this.find(caller, file, R_OK)
+    const standIn = reads && !writes && !exclusive ? this.standIns.reachedBy(caller, file, found?.path) : undefined
+    if (standIn) return this.guard.readBehind(caller, intent, standIn)
+    if (!found) return undefined
+    if (!cached) {
       const decision = this.guard.open(caller, intent, found)
+      if (typeof decision === 'object' && this.standIns.isCoveredFor(caller, decision.path)) return undefined
       if (decision !== undefined) return decision
       if (path && !this.gates.hasLeftovers) this.reads.set(path, found)
     }
@@ -392,7 +394,7 @@ export class Interpreter {
 
   private findToWrite(caller: Caller, operand: Operand, access = 0): Found | undefined {
     const path = absolutePath(caller, operand)
-    if (path === undefined || OTHER_PROCESS.test(path)) this.recorder.loseTrack(caller.tag)
+    if (path === undefined || THROUGH_PROC.test(path)) this.recorder.loseTrack(caller.tag)
     const found = path ? lookUp(this.rootFd, path, operand.follow, access) : undefined
     if (found) this.reads.forget(found.path)
     if (found) this.attempts.beforeWrite(caller.proc, found.path)

@@ -1,24 +1,23 @@
-// Notices when an open would reach the stand-in of a file that asks by a path that the workspace does not have: in a
-// sandbox with mounts or a root of its own, or through another process's links in /proc.
-import { constants } from 'node:fs'
-import { constants as os } from 'node:os'
-import { descriptorPath, openHandle, RESOLVE } from '../../linux/beneath.ts'
-import { AT_FDCWD, close, errno } from '../../linux/libc.ts'
-import { readLink } from '../../linux/processes/processes.ts'
+// Finds out what a read really reaches where the tracer's own lookup can be wrong: in a sandbox with mounts or a root of
+// its own, or through a process's links in /proc. It may be the stand-in of a file that asks, under another path.
+import { lookUp } from '../../linux/lookup.ts'
+import { placeOf, resolveAs, rootOf, using } from '../../linux/processes/resolve.ts'
 import type { Operand } from '../../linux/seccomp/traced-calls.ts'
-import { mountIdOf, statAt } from '../../linux/stat.ts'
-import { type BytePath, below, isWithin } from '../../model/paths.ts'
-import type { Masks } from '../gates/masks.ts'
-import { absolutePath, type Caller, OTHER_PROCESS } from './callers.ts'
+import { type BytePath, parentOf } from '../../model/paths.ts'
+import type { Gates } from '../gates/gates.ts'
+import { type Caller, THROUGH_PROC } from './callers.ts'
+import { isSameFor } from './postconditions.ts'
 
 export class StandIns {
-  private readonly masks: Masks
-  private readonly workspaceRoot: string
+  private readonly gates: Gates
+  private readonly root: number
+  private readonly rootPlace: string
   private sandboxed = new WeakMap<Caller, boolean>()
 
-  constructor(masks: Masks, root: number) {
-    this.masks = masks
-    this.workspaceRoot = placeOf(root)
+  constructor(gates: Gates, root: number) {
+    this.gates = gates
+    this.root = root
+    this.rootPlace = placeOf(root)
   }
 
   /** Call when a process is about to change its mounts or its root. */
@@ -26,59 +25,33 @@ export class StandIns {
     this.sandboxed = new WeakMap()
   }
 
-  /** The path of the file whose stand-in `caller` would open. An ordinary lookup in the workspace is left to the guard. */
-  reachedBy(caller: Caller, file: Operand): BytePath | undefined {
-    const { start, path, follow } = file
-    if (!path || !this.masks.hasStandIns || !(this.isSandboxed(caller) || OTHER_PROCESS.test(path))) return undefined
-    const flags = follow ? 0 : constants.O_NOFOLLOW
-    const from = path.startsWith('/') ? 'root' : start === undefined ? 'cwd' : `fd/${start}`
-    const relative = path.replace(/^\/+/, '') || '.'
-    return using(link(caller, from), (directory) => {
-      const plain = openHandle(directory, relative, RESOLVE.withoutLinks, flags)
-      if (plain >= 0 || errno() !== os.errno.ELOOP) return this.behind(plain)
-      // No one lookup follows both kinds of link as the caller would: absolute symlinks, and those of /proc.
-      const inRoot = (root: number): BytePath | undefined =>
-        this.behind(openHandle(root, pathIn(root, caller, file), RESOLVE.inRoot, flags))
-      return (
-        using(link(caller, 'root'), inRoot) ?? this.behind(openHandle(directory, relative, RESOLVE.anywhere, flags))
-      )
-    })
+  /**
+   * The path of the file whose stand-in `caller` would open. `seen` is where the tracer's own lookup ended. An ordinary
+   * path in the workspace is left to the guard.
+   */
+  reachedBy(caller: Caller, { start, path, follow }: Operand, seen: BytePath = ''): BytePath | undefined {
+    const { masks } = this.gates
+    if (!path || !masks.hasStandIns) return undefined
+    if (!this.isSandboxed(caller) && !THROUGH_PROC.test(path) && !THROUGH_PROC.test(seen)) return undefined
+    return using(resolveAs(caller.proc, start, path, follow), (handle) => masks.pathBehind(handle))
   }
 
-  private behind(handle: number): BytePath | undefined {
-    return using(handle, (open) => this.masks.pathBehind(open))
+  /**
+   * Whether the caller's sandbox has put something of its own at `path` or above it, as one does to hide a secret.
+   * Opening the workspace's file on its behalf would undo that.
+   */
+  isCoveredFor(caller: Caller, path: BytePath): boolean {
+    if (!this.isSandboxed(caller)) return false
+    const { proc } = caller
+    let shown = path
+    while (shown && lookUp(this.root, shown, false, 0).type === 'missing') shown = parentOf(shown)
+    // A sandbox that is older than the gate still has the real file.
+    return !isSameFor(proc, this.root, shown) && !isSameFor(proc, this.gates.views.open, shown)
   }
 
   private isSandboxed(caller: Caller): boolean {
-    const known = this.sandboxed.get(caller) ?? using(link(caller, 'root'), placeOf) !== this.workspaceRoot
+    const known = this.sandboxed.get(caller) ?? rootOf(caller.proc) !== this.rootPlace
     this.sandboxed.set(caller, known)
     return known
-  }
-}
-
-/** A handle on the directory that one of the caller's links in /proc leads to, or -1. */
-function link({ proc }: Caller, name: string): number {
-  return openHandle(AT_FDCWD, `${proc}/${name}`, RESOLVE.anywhere)
-}
-
-/** The operand's path from the caller's `root`. After a `chroot`, the links in /proc start with that root's own path. */
-function pathIn(root: number, caller: Caller, file: Operand): BytePath {
-  const path = absolutePath(caller, file) ?? ''
-  const top = readLink(descriptorPath(root)) ?? '/'
-  return path !== file.path && isWithin(path, top) ? below(path, top) : path
-}
-
-/** Identifies a directory together with its mount. A new mount namespace has new mounts. */
-function placeOf(directory: number): string {
-  return `${mountIdOf(directory)}:${statAt(directory)?.inode}`
-}
-
-/** Runs `action` on a handle and closes it. Undefined if the handle could not be opened. */
-function using<T>(handle: number, action: (handle: number) => T): T | undefined {
-  if (handle < 0) return undefined
-  try {
-    return action(handle)
-  } finally {
-    close(handle)
   }
 }
