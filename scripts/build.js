@@ -66,6 +66,13 @@ const onFirstUse = {
   },
 }
 
+// zod would bring its messages in dozens of languages, and pawl uses only the English ones.
+const englishOnly = {
+  name: 'English only',
+  setup: ({ onLoad }) =>
+    onLoad({ filter: /\/zod\/v4\/locales\/index\.js$/ }, () => ({ contents: "export { default as en } from './en.js'" })),
+}
+
 /** Builds the libraries in, and ends each file with their licences. */
 async function bundle(options) {
   const { metafile } = await build({ ...options, packages: 'bundle', metafile: true })
@@ -89,6 +96,15 @@ for (const directory of [join(root, 'dist'), join(root, web.outdir)].filter(exis
 await Promise.all([
   // Every command would pay for finding and loading the CLI's libraries.
   bundle({ ...program, entryPoints: { cli: 'src/cli/main.ts' }, mainFields: ['main'], plugins: [apart, onFirstUse] }),
+  // A code cache covers one file, so the daemon's libraries are built in too, apart from the native ones.
+  bundle({
+    ...program,
+    entryPoints: { server: 'src/server/main.ts' },
+    external: ['koffi', '@photostructure/sqlite'],
+    // jsonc-parser's CommonJS form loads its parts in a way that cannot be bundled.
+    mainFields: ['module', 'main'],
+    plugins: [apart, englishOnly],
+  }),
   // It does without the external ones.
   bundle({ ...program, entryPoints: { ws: 'node_modules/ws/index.js' }, external: ['bufferutil', 'utf-8-validate'] }),
   bundle({
@@ -120,7 +136,7 @@ await Promise.all([
     ...program,
     entryPoints: {
       start: 'src/cli/start.ts',
-      daemon: 'src/server/main.ts',
+      daemon: 'src/server/start.ts',
       sql: 'src/evidence/sql/main.ts',
       copier: 'src/store/snapshot/copier.ts',
       walker: 'src/linux/walker.ts',
@@ -146,6 +162,8 @@ await Promise.all([
     chunkNames: 'shared-[hash]',
   }),
 ])
+// Without NODE_OPTIONS, as the daemon runs.
+run(process.execPath, ['dist/daemon.cjs', '--compile'], { ...process.env, NODE_OPTIONS: '' })
 
 if (process.argv.includes('--types')) {
   run(join(root, 'node_modules/.bin/tsc'), ['-p', 'tsconfig.types.json'])

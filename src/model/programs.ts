@@ -3,7 +3,7 @@ import { fileURLToPath } from 'node:url'
 
 /** Programs and threads that are started by path. The build puts them all in one directory. */
 export type Program =
-  'cli' | 'daemon' | 'supervisor' | 'guest' | 'keeper' | 'tracer' | 'copier' | 'walker' | 'reader' | 'sql'
+  'cli' | 'daemon' | 'server' | 'supervisor' | 'guest' | 'keeper' | 'tracer' | 'copier' | 'walker' | 'reader' | 'sql'
 
 export function programPath(program: Program): string {
   return packagePath(`dist/${program}.cjs`)
