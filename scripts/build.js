@@ -70,7 +70,9 @@ const onFirstUse = {
 const englishOnly = {
   name: 'English only',
   setup: ({ onLoad }) =>
-    onLoad({ filter: /\/zod\/v4\/locales\/index\.js$/ }, () => ({ contents: "export { default as en } from './en.js'" })),
+    onLoad({ filter: /\/zod\/v4\/locales\/index\.js$/ }, () => ({
+      contents: "export { default as en } from './en.js'",
+    })),
 }
 
 /** Builds the libraries in, and ends each file with their licences. */
