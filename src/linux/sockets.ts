@@ -1,5 +1,5 @@
 // Socket calls that Node lacks, most of them on another process's sockets.
-import { writeFileSync } from 'node:fs'
+import { constants as fs, writeFileSync } from 'node:fs'
 import type { Socket } from 'node:net'
 import { constants as os } from 'node:os'
 import type { BytePath } from '../model/paths.ts'
@@ -9,6 +9,7 @@ import { SYSCALL } from './syscalls.ts'
 const socket = declare('int socket(int domain, int type, int protocol)')
 const bind = declare('int bind(int fd, const void *address, unsigned int length)')
 const connect = declare('int connect(int fd, const void *address, unsigned int length)')
+const fcntl = declare('int fcntl(int fd, int command, long argument)')
 const getsockname = declare('int getsockname(int fd, void *address, void *length)')
 const getsockopt = declare('int getsockopt(int fd, int level, int name, void *value, void *length)')
 const setsockopt = declare('int setsockopt(int fd, int level, int name, const void *value, unsigned int length)')
@@ -120,13 +121,20 @@ export function isUnconnected(fd: number): boolean {
   return (option(fd, SOL_TCP, TCP_INFO) & 0xff) === TCP_CLOSE
 }
 
-/** Connects a socket to a loopback port. Returns what its owner's `connect` would get: an errno, or 0. */
+/**
+ * Starts connecting a socket to a loopback port. Returns what its owner's `connect` would get: an errno, or 0 for a
+ * blocking socket. That socket is left connecting, so that the kernel completes its owner's call, restarted or not.
+ */
 export function connectToLoopback(fd: number, port: number): number {
-  const [SOL_IPV6, IPV6_V6ONLY] = [41, 26]
+  const [SOL_IPV6, IPV6_V6ONLY, F_GETFL, F_SETFL] = [41, 26, 3, 4]
   const { family = 4, host: bound = '' } = localAddress(fd) ?? {}
   const needsSix = family === 6 && (option(fd, SOL_IPV6, IPV6_V6ONLY) === 1 || /:0001$/.test(bound))
   const address = formatAddress({ family, host: needsSix ? '1'.padStart(32, '0') : '127.0.0.1', port })
-  return connect(fd, address, address.length) === 0 ? 0 : errno()
+  const flags = fcntl(fd, F_GETFL, 0)
+  fcntl(fd, F_SETFL, flags | fs.O_NONBLOCK)
+  const result = connect(fd, address, address.length) === 0 ? 0 : errno()
+  fcntl(fd, F_SETFL, flags)
+  return result === os.errno.EINPROGRESS && !(flags & fs.O_NONBLOCK) ? 0 : result
 }
 
 /** Whether anything in this network namespace listens on a TCP port. */

@@ -3,8 +3,10 @@
 import { constants as os } from 'node:os'
 import { type BytePath, readable } from '../model/paths.ts'
 import { AT_EMPTY_PATH, AT_SYMLINK_NOFOLLOW, check, cName, declareNow, errno, systemError } from './libc.ts'
+import { SYSCALL } from './syscalls.ts'
 
-const statx = declareNow('int statx(int dirfd, const char *path, int flags, unsigned int mask, void *answer)')
+// musl has no `statx` before 1.2.5.
+const statx = declareNow('long syscall(long nr, long dirfd, const char *path, long flags, long mask, void *answer)')
 
 const BASIC_STATS = 0x7ff
 const answer = Buffer.alloc(256)
@@ -29,7 +31,7 @@ export interface Stat {
  * Stats `name` in the directory `fd`, or else `fd` itself, following no symlink. Undefined if there is no such name.
  */
 export function statAt(fd: number, name: BytePath = ''): Stat | undefined {
-  if (statx(fd, cName(name), AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, BASIC_STATS, answer) !== 0) {
+  if (statx(SYSCALL.statx, fd, cName(name), AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, BASIC_STATS, answer) !== 0) {
     if (errno() === os.errno.ENOENT) return undefined
     throw systemError(errno(), `look at ${readable(name)}`)
   }
@@ -49,13 +51,14 @@ export function statAt(fd: number, name: BytePath = ''): Stat | undefined {
 /** Like `statAt`, for only the mode and the owner. Returns undefined on any failure, and `errno` says which. */
 export function modeAt(fd: number, name: BytePath = ''): Pick<Stat, 'mode' | 'uid'> | undefined {
   const TYPE_MODE_UID = 0xb
-  if (statx(fd, cName(name), AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, TYPE_MODE_UID, answer) !== 0) return undefined
+  if (statx(SYSCALL.statx, fd, cName(name), AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, TYPE_MODE_UID, answer) !== 0)
+    return undefined
   return { mode: word(WORD.mode) & 0xffff, uid: word(WORD.uid) }
 }
 
 export function mountIdOf(handle: number, name: BytePath = ''): bigint {
   const MOUNT_ID = 0x1000
-  check(statx(handle, cName(name), AT_EMPTY_PATH, MOUNT_ID, answer), 'statx')
+  check(statx(SYSCALL.statx, handle, cName(name), AT_EMPTY_PATH, MOUNT_ID, answer), 'statx')
   return answer.readBigUInt64LE(4 * WORD.mount)
 }
 

@@ -1,11 +1,12 @@
 // Lets other threads wake a thread that is blocked in a system call, by setting a flag and sending it a signal.
 import { constants } from 'node:os'
 import { check, declare } from '../libc.ts'
+import { SYSCALL } from '../syscalls.ts'
 
 const sigaction = declare('int sigaction(int signal, const void *action, void *previous)')
 const dlsym = declare('uint64_t dlsym(void *library, const char *name)')
 const gettid = declare('int gettid()')
-const tgkill = declare('int tgkill(int process, int thread, int signal)')
+const tgkill = declare('long syscall(long nr, long process, long thread, long signal)')
 
 const { SIGURG } = constants.signals
 const [RUNG, THREAD, STATE] = [0, 1, 2]
@@ -33,7 +34,7 @@ export class Doorbell {
     Atomics.store(this.shared, RUNG, 1)
     Atomics.notify(this.shared, RUNG)
     if (!this.move(BLOCKING, SIGNALLING) && !this.move(SIGNALLED, SIGNALLING)) return
-    tgkill(process.pid, Atomics.load(this.shared, THREAD), SIGURG)
+    tgkill(SYSCALL.tgkill, process.pid, Atomics.load(this.shared, THREAD), SIGURG)
     Atomics.store(this.shared, STATE, SIGNALLED)
     Atomics.notify(this.shared, STATE)
   }

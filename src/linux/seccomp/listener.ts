@@ -4,7 +4,7 @@ import { constants } from 'node:os'
 import type { BytePath } from '../../model/paths.ts'
 import { addressOf, declareNow, errno } from '../libc.ts'
 import type { RawCall } from './traced-calls.ts'
-import { FLAG_CONTINUE, NOTIF_SEND, WaitingCall } from './waiting-call.ts'
+import { FLAG_CONTINUE, NOTIF_SEND, type Notification } from './waiting-call.ts'
 
 const ioctl = declareNow('int ioctl(int fd, unsigned long request, long argument)')
 const readProcess = declareNow(
@@ -89,9 +89,9 @@ export class Listener implements RawCall {
     return this.memory.subarray(0, Math.max(0, this.read(index, length)))
   }
 
-  /** Leaves the call unanswered, and returns an object with which to answer it later. */
-  setAside(): WaitingCall {
-    return new WaitingCall(this.fd, Buffer.from(this.block.subarray(0, 8)))
+  /** What it takes to answer the call later, after others have been received. */
+  notification(): Notification {
+    return { listener: this.fd, id: Buffer.from(this.block.subarray(0, 8)) }
   }
 
   /** Lets the kernel carry out the call. */

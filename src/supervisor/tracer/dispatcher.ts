@@ -21,6 +21,7 @@ import { Connections } from './connections.ts'
 import type { CallDecision } from './guard.ts'
 import { Interpreter } from './interpreter.ts'
 import { Recorder } from './recorder.ts'
+import { Restarts } from './restarts.ts'
 
 /**
  * How long cached paths and callers are used. The host can change a live directory unseen, and thread ids are reused.
@@ -68,6 +69,7 @@ export class Dispatcher {
   holding = false
   private readonly callers = new Callers()
   private readonly connections = new Connections()
+  private readonly restarts = new Restarts()
   private readonly usual: Listener
   private pair: ListenerPair | undefined
   /** The listener whose call is being answered. */
@@ -78,7 +80,10 @@ export class Dispatcher {
     { call: WaitingCall; caller: Caller; intent: Intent; access?: FileAccess | FolderLookup; size?: number | undefined }
   >()
   private readonly postponed: Resolution[] = []
-  /** While true, writes are received and set aside. So reads go on, and no signal can make a write fail with EINTR. */
+  /**
+   * While true, writes are received and set aside. So reads go on, and from Linux 5.19 on no signal can make a write
+   * fail with EINTR.
+   */
   private holdingWrites = false
   private readonly heldWrites: { call: WaitingCall; caller: Caller; intent: Intent }[] = []
   /** The threads whose latest call was a write, by their directories in /proc. */
@@ -103,10 +108,12 @@ export class Dispatcher {
     doorbell.shield()
     if (!listener || !received) return
     this.listener = listener
+    if (this.restarts.rejoin(listener)) return
     const now = performance.now()
     if (now - this.since > REMEMBER_MS) {
       this.since = now
       this.callers.clear()
+      this.restarts.sweep(now)
       this.resolveAttempts()
       // Called for its side effect: it drops ended threads, which would pile up while nothing is read.
       this.interpreter.reads.arePathsStable()
@@ -156,18 +163,24 @@ export class Dispatcher {
     this.answerHeld()
   }
 
-  resume(resolution: Resolution): void {
+  /** Answers a call as the daemon has decided. `isBack` says that its caller has just returned from a signal. */
+  resume(resolution: Resolution, isBack = false): void {
     const waiting = this.waiting.get(resolution.call)
     if (!waiting) return
     if (this.holding || (this.holdingWrites && isWrite(waiting.intent))) {
       this.postponed.push(resolution)
       return
     }
-    this.waiting.delete(resolution.call)
     const { call, caller, intent, access, size } = waiting
+    if ('grant' in resolution && !isBack && !call.isOver && !call.isWaiting) {
+      call.whenBack(() => this.resume(resolution, true))
+      return
+    }
+    this.waiting.delete(resolution.call)
     if ('errno' in resolution) {
       if (resolution.endpoint) this.recorder.effect(caller, 'connect', resolution.endpoint, resolution.outcome)
-      call.finish(resolution.errno)
+      if (resolution.errno === 0) call.proceed()
+      else call.finish(resolution.errno)
       return
     }
     // The rules may have changed meanwhile, and so may the place that the path leads to.
@@ -176,7 +189,7 @@ export class Dispatcher {
       this.answerLate(call, caller, intent)
       return
     }
-    const grant = call.isWaiting ? resolution.grant : null
+    const grant = call.isOver ? null : resolution.grant
     if (grant && access?.op === 'read') {
       const real = this.gates.refresh(access.path, grant.from)
       if (size !== undefined && size !== real && TRUSTS_SIZES.test(caller.exe)) {
@@ -193,7 +206,9 @@ export class Dispatcher {
 
   /** The waiting calls whose processes have gone. */
   abandoned(): number[] {
-    return [...this.waiting].flatMap(([number, { call }]) => (call.isWaiting ? [] : number))
+    // During a hold, a restarted call is not received, and would look abandoned.
+    if (!this.holding) this.restarts.sweep()
+    return [...this.waiting].flatMap(([number, { call }]) => (call.isOver ? number : []))
   }
 
   /** Answers the calls that no hold applies to any more. */
@@ -205,7 +220,8 @@ export class Dispatcher {
 
   /** Judges and answers a call that was set aside before it was judged. */
   private answerLate(call: WaitingCall, caller: Caller, intent: Intent): void {
-    if (!call.isWaiting) return
+    // Nothing has been done yet, so the call can start over if it is restarted.
+    if (!call.isWaiting) return void call.abandon()
     const decision = this.interpret(caller, intent)
     if (decision === undefined) call.proceed()
     else if (typeof decision === 'number') call.finish(decision)
@@ -221,7 +237,7 @@ export class Dispatcher {
     const intent = decode(this.listener)
     if (this.writing.size > 0) this.writing.delete(caller.proc)
     if (this.holdingWrites && isWrite(intent) && !(caller.launched && this.wrapped.has(caller.tag))) {
-      this.heldWrites.push({ call: this.listener.setAside(), caller, intent })
+      this.heldWrites.push({ call: this.restarts.setAside(this.listener, intent), caller, intent })
       return ASIDE
     }
     if (intent.action === 'listen') {
@@ -287,7 +303,7 @@ export class Dispatcher {
     caller: Caller,
     intent: Intent,
     access?: FileAccess | FolderLookup,
-    call = this.listener.setAside(),
+    call = this.restarts.setAside(this.listener, intent),
   ): number {
     this.writing.delete(caller.proc)
     this.waiting.set(++this.lastCall, {

@@ -1,0 +1,70 @@
+// Recognises a call that the kernel has restarted after a signal, so that it goes on where it was. See `WaitingCall`.
+import { readLink } from '../../linux/processes/processes.ts'
+import { stateOf } from '../../linux/processes/threads.ts'
+import type { Listener } from '../../linux/seccomp/listener.ts'
+import { decode, type Intent, type Operand } from '../../linux/seccomp/traced-calls.ts'
+import { WaitingCall } from '../../linux/seccomp/waiting-call.ts'
+
+/** How long a thread that can run may stay away from its call before the call counts as abandoned. */
+const AWAY_MS = 2000
+const ENDED = ['', 'Z', 'X']
+const STOPPED = ['T', 't']
+
+interface Entry {
+  call: WaitingCall
+  thread: number
+  identity: string
+  /** When a sweep first found the thread neither waiting nor stopped. */
+  awaySince?: number | undefined
+}
+
+export class Restarts {
+  private entries: Entry[] = []
+
+  /** Leaves the listener's latest call unanswered, and returns an object with which to answer it later. */
+  setAside(listener: Listener, intent: Intent): WaitingCall {
+    const { thread } = listener
+    const call = new WaitingCall(listener.notification())
+    this.entries.push({ call, thread, identity: identityOf(thread, intent) })
+    return call
+  }
+
+  /** If the listener's latest call is one that was set aside, hands it to its `WaitingCall` and returns true. */
+  rejoin(listener: Listener): boolean {
+    if (this.entries.length === 0) return false
+    this.entries = this.entries.filter(({ call }) => !call.isOver)
+    const own = this.entries.filter(({ thread }) => thread === listener.thread)
+    if (own.length === 0) return false
+    const identity = identityOf(listener.thread, decode(listener))
+    const entry = own.find((each) => each.identity === identity)
+    if (!entry) return false
+    entry.awaySince = undefined
+    entry.call.restartedAs(listener.notification())
+    return true
+  }
+
+  /** Abandons the calls whose threads have ended or gone on to other things. */
+  sweep(now = performance.now()): void {
+    for (const entry of this.entries.filter(({ call }) => !call.isOver && !call.isWaiting)) {
+      const state = stateOf(`/proc/${entry.thread}`)
+      entry.awaySince = STOPPED.includes(state) ? undefined : (entry.awaySince ?? now)
+      if (ENDED.includes(state) || now - (entry.awaySince ?? now) > AWAY_MS) entry.call.abandon()
+    }
+  }
+}
+
+/**
+ * What a call asks for, with what its descriptors stand for. A program that gives up after EINTR may make the same call
+ * again on a new socket with the same number.
+ */
+function identityOf(thread: number, intent: Intent): string {
+  const link = (fd: number | undefined): string | undefined =>
+    readLink(`/proc/${thread}/${fd === undefined ? 'cwd' : `fd/${fd}`}`)
+  const startOf = ({ start, path }: Operand): string | undefined => (path?.startsWith('/') ? undefined : link(start))
+  return JSON.stringify([
+    intent,
+    'fd' in intent && link(intent.fd),
+    'file' in intent && startOf(intent.file),
+    'to' in intent && startOf(intent.to),
+  ])
+}
