@@ -1,36 +1,16 @@
 // Turns facts about the machine into a diagnosis and a remedy.
-import { existsSync } from 'node:fs'
-import { cli, type Hint, prose } from '../../model/hints.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { abridge, count } from '../../model/units.ts'
 import { worded } from '../../model/wording.ts'
 import type { Finding } from '../../protocol/api.ts'
+import { type Blocker, type Confinement, confinementBlocker, persistently } from './confinement.ts'
 
-export interface Facts {
-  kernel: string
-  privileged: boolean
-  container: boolean
-  apparmorRestricts: boolean
-  apparmorProfile: string
-  /** The sysctl that forbids user namespaces. */
-  namespacesOff: string | undefined
+export interface Facts extends Confinement {
   home: string
   homeFilesystem: string
   /** Mounts below the directories that get an overlay. */
   submounts: string[]
   watches: number
-}
-
-interface Blocker {
-  detail: string
-  remedy: Hint
-}
-
-/** A copy of `unshare` to which pawl's AppArmor profile attaches. */
-const PERMITTED_UNSHARE = '/usr/local/libexec/pawl/unshare'
-
-/** The program with which this user can make a user namespace. */
-export function unshareProgram(): string {
-  return existsSync(PERMITTED_UNSHARE) ? PERMITTED_UNSHARE : 'unshare'
 }
 
 /** Overlayfs in user namespaces came in 5.11, and `mount_setattr` in 5.12. */
@@ -61,43 +41,12 @@ function homeBlocker(
   }
 }
 
-function namespaceBlocker(facts: Facts, failure: string): Blocker | undefined {
-  if (/spawn unshare ENOENT|is not installed|unrecognized option/.test(failure)) {
-    return {
-      detail: `util-linux 2.35 or later is needed (${failure})`,
-      remedy: 'install it: `sudo apt install util-linux mount`',
-    }
-  }
-  if (facts.namespacesOff && !facts.privileged) {
-    const name = facts.namespacesOff.replace('/', '.')
-    return {
-      detail: 'user namespaces are switched off',
-      remedy: persistently(name, name.startsWith('user.') ? 15_000 : 1),
-    }
-  }
-  if (!/not permitted|permission denied|EPERM|EACCES|refused/i.test(failure)) return undefined
-  if (facts.container) {
-    return {
-      detail: `the container forbids namespaces and mounts (${failure})`,
-      remedy:
-        'start it with `docker run --security-opt seccomp=unconfined --security-opt apparmor=unconfined ' +
-        '--security-opt systempaths=unconfined -v pawl:/pawl -e PAWL_HOME=/pawl …`',
-    }
-  }
-  if (!facts.apparmorRestricts || facts.privileged) return undefined
+function toolBlocker(failure: string): Blocker | undefined {
+  if (!/spawn unshare ENOENT|is not installed|unrecognized option/.test(failure)) return undefined
   return {
-    detail: 'AppArmor restricts user namespaces, as it does on Ubuntu 24.04 and later',
-    remedy: [
-      "allow them for pawl's own copy of unshare:",
-      `  sudo install -D /usr/bin/unshare ${PERMITTED_UNSHARE}`,
-      `  sudo install -m 644 '${facts.apparmorProfile}' /etc/apparmor.d/pawl`,
-      '  sudo apparmor_parser -r /etc/apparmor.d/pawl',
-    ].join('\n'),
+    detail: `util-linux 2.35 or later is needed (${failure})`,
+    remedy: 'install it: `sudo apt install util-linux mount`',
   }
-}
-
-function persistently(name: string, value: number): string {
-  return `echo ${name}=${value} | sudo tee -a /etc/sysctl.d/60-pawl.conf && sudo sysctl --system`
 }
 
 /** Explains why a supervisor did not start. `pawl run` and `pawl doctor` both use it. */
@@ -106,18 +55,13 @@ export function explainFailure(facts: Facts, failure: string): Blocker {
     detail: failure,
     remedy: prose`check the machine with ${cli`doctor`}; \`sudo dmesg | tail\` may say more`,
   }
-  if (/seccomp.*EBUSY/.test(failure)) {
-    return {
-      detail: 'another sandbox already traces this process, and Linux allows only one',
-      remedy: 'run pawl outside it',
-    }
-  }
   if (/mount overlay.*ENODEV/.test(failure))
     return { detail: 'overlayfs is not loaded', remedy: 'sudo modprobe overlay' }
   const overlayRefused = /mount overlay.*EINVAL/.test(failure)
   return (
     kernelBlocker(facts) ??
-    namespaceBlocker(facts, failure) ??
+    toolBlocker(failure) ??
+    confinementBlocker(facts, failure) ??
     homeBlocker(facts) ??
     homeBlocker(facts, overlayRefused) ??
     unexplained

@@ -10,6 +10,7 @@ import { PawlError } from '../../model/errors.ts'
 import { type BytePath, toText } from '../../model/paths.ts'
 import { connectTo } from '../../protocol/home.ts'
 import type { MountPlan } from '../../protocol/supervisor.ts'
+import { exhaustedNamespace } from './confinement.ts'
 import { explainFailure } from './diagnose.ts'
 import { gatherFacts } from './facts.ts'
 import { SupervisorPool, startAfresh } from './supervisor-pool.ts'
@@ -31,10 +32,15 @@ export async function startSupervisor(
   const startup = await (isTrial ? startAfresh(home, assignment) : supervisorPool.start(home, assignment))
   const stream = startup.ready ? await findSupervisor(directory) : undefined
   if (stream) return stream
-  if (!startup.ready && ['ENOSPC', 'EDQUOT'].includes(startup.errno ?? '')) {
+  const facts = gatherFacts(home)
+  if (
+    !startup.ready &&
+    ['ENOSPC', 'EDQUOT'].includes(startup.errno ?? '') &&
+    !exhaustedNamespace(facts, startup.message)
+  ) {
     throw Object.assign(new Error(startup.message), { code: startup.errno })
   }
-  const { detail, remedy } = explainFailure(gatherFacts(home), startup.ready ? 'the supervisor ended' : startup.message)
+  const { detail, remedy } = explainFailure(facts, startup.ready ? 'the supervisor ended' : startup.message)
   throw new PawlError('unsupported', `cannot protect a workspace here: ${detail}`, { hint: remedy })
 }
 

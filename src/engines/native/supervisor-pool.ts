@@ -4,10 +4,8 @@ import { type ChildProcess, spawn } from 'node:child_process'
 import { closeSync, existsSync, openSync, readFileSync, renameSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { statusOf } from '../../linux/processes/processes.ts'
-import { programPath } from '../../model/programs.ts'
 import type { Assignment, Startup } from '../../protocol/supervisor.ts'
-import { isPrivileged } from './describe-mounts.ts'
-import { unshareProgram } from './diagnose.ts'
+import { supervisorCommand } from './user-namespace.ts'
 
 /** The delay before starting a spare, so that it does not compete for CPU with the new workspace's first command. */
 const SPARE_AFTER_MS = 250
@@ -20,12 +18,9 @@ class SupervisorProcess {
 
   constructor(home: string, logFile: string) {
     this.logFile = logFile
-    // `unshare` makes the namespaces, because Node has threads, and a process with threads cannot make a user
-    // namespace.
-    const unshare = unshareProgram()
-    const namespaces = ['--net', ...(isPrivileged() ? [] : ['--map-current-user', '--keep-caps'])]
+    const [program, ...words] = supervisorCommand(home)
     const log = openSync(logFile, 'w')
-    const child = spawn(unshare, [...namespaces, process.execPath, programPath('supervisor'), home], {
+    const child = spawn(program, words, {
       cwd: '/',
       detached: true,
       stdio: ['pipe', 'pipe', log],

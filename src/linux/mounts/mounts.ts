@@ -31,8 +31,9 @@ export const CLONE_NEWNS = 0x20000
 
 /** Gives the calling thread, and no other, its own mounts, and its children their own pids. */
 export function isolateThread(): void {
-  const CLONE_NEWUTS_NEWIPC_NEWPID = 0x4000000 | 0x8000000 | 0x20000000
-  check(unshare(CLONE_FS | CLONE_NEWNS | CLONE_NEWUTS_NEWIPC_NEWPID), 'make namespaces')
+  const flags = { mount: CLONE_FS | CLONE_NEWNS, UTS: 0x4000000, IPC: 0x8000000, pid: 0x20000000 }
+  // One at a time, so that an error says which kind has run out.
+  for (const [kind, flag] of Object.entries(flags)) check(unshare(flag), `make a new ${kind} namespace`)
   check(mount(null, cString('/'), null, MS_REC | MS_PRIVATE, null), 'make mounts private')
 }
 

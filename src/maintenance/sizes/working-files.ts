@@ -1,6 +1,6 @@
 // Measures a workspace's working files, whatever modes and depth its commands gave them.
 import { execFile } from 'node:child_process'
-import { unshareProgram } from '../../engines/index.ts'
+import { duCommand } from '../../engines/index.ts'
 import { measureTree } from '../../linux/directories.ts'
 import { type BytePath, native } from '../../model/paths.ts'
 
@@ -15,10 +15,9 @@ export async function workingSize(directory: BytePath): Promise<{ bytes: number;
   return { bytes: all ?? bytes, isComplete: all !== undefined }
 }
 
-/** Runs `du`, which reaches any depth. As root of a user namespace, it reads this user's directories of any mode. */
+/** Runs `du`, which reaches any depth. */
 function du(directory: BytePath): Promise<number | undefined> {
-  const asRoot = process.getuid?.() === 0 ? [] : [unshareProgram(), '--user', '--map-root-user']
-  const [program = '', ...words] = [...asRoot, 'du', '-sk', native(directory).toString()]
+  const [program, ...words] = duCommand(native(directory).toString())
   return new Promise((resolve) => {
     execFile(program, words, { env: { PATH: process.env.PATH, LC_ALL: 'C' } }, (_error, stdout, stderr) => {
       // A running command may delete a file during the walk. Then `du` fails, but its sum is right.
