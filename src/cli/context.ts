@@ -1,14 +1,16 @@
 // What the verbs share: their common options, and the connection to the daemon.
 
-import { isAbsolute, resolve } from 'node:path'
+import { isAbsolute, posix, resolve } from 'node:path'
 import type { Command } from 'commander'
 import { Connection } from '../client/connection.ts'
 import type { Evidence } from '../client/evidence.ts'
 import { Handoff } from '../client/handoff.ts'
 import { Pawl } from '../client/pawl.ts'
+import { linuxPathOf, withSlashes } from '../client/remote-paths.ts'
 import type { Workspace } from '../client/workspace.ts'
 import { PawlError } from '../model/errors.ts'
 import type { Subject } from '../model/hints.ts'
+import { isWithin } from '../model/paths.ts'
 import { optionsFor } from '../model/wording.ts'
 import type { Moved } from '../protocol/api.ts'
 import { subject } from './hints.ts'
@@ -63,28 +65,41 @@ export function workspaceVerb(parent: Command, usage: string, description: strin
   return inWorkspace(dataVerb(parent, usage, description))
 }
 
+/** Returns the absolute path by which the daemon knows a file. */
 export function absolute(path: string): string {
-  return isAbsolute(path) ? resolve(path) : resolve(ownDirectory(), path)
+  return connection().pathOnDaemon(isAbsolute(path) ? path : resolve(ownDirectory(), path))
 }
 
-export function projectOf({ project }: Common): string | null {
-  return project === false ? null : absolute(project ?? '.')
+/**
+ * Returns a directory in the project, or null for `--no-project`. Undefined leaves the choice to the server, as the
+ * current directory cannot be one of its own if it is on a Windows drive.
+ */
+export function projectOf({ project }: Common): string | null | undefined {
+  if (project === false) return null
+  return project === undefined && connection().url ? linuxPathOf(ownDirectory()) : absolute(project ?? '.')
 }
 
 /** Returns the project's directory, and refuses `--no-project`. For verbs that act on the host's own files. */
 export function hostProjectOf(options: Common): string {
   const project = projectOf(options)
   if (project === null) throw new PawlError('invalid', 'this verb needs a project')
-  return project
+  return project ?? absolute('.')
 }
 
-/** Resolves path operands against the current directory, or against `--project` if that is given. */
-export function pathsOf(options: Common, paths: string[]): string[] {
+/**
+ * Resolves path operands against the current directory, or against `--project` if that is given. With a server, that
+ * directory counts only if it is in the project, as on a folder that both machines share.
+ */
+export function pathsOf(options: Common, { project }: Evidence, paths: string[]): string[] {
   if (paths.includes(''))
     throw new PawlError('invalid', 'an empty string is no path', { hint: 'use `.` for everything here' })
-  const project = projectOf(options)
-  // The daemon resolves a path that is still relative against the workspace's directory.
-  return paths.map((path) => (project === null || connection().url ? path : resolve(project, path)))
+  const here = projectOf(options)
+  const start = here && (!connection().url || (project !== null && isWithin(here, project))) ? here : undefined
+  return paths.map((path) => {
+    if (isAbsolute(path)) return absolute(path)
+    // The daemon resolves a path that is still relative against the workspace's directory.
+    return start ? posix.resolve(start, withSlashes(path)) : withSlashes(path)
+  })
 }
 
 /** Waits for the daemon, showing progress if that takes long. */
@@ -101,7 +116,7 @@ export function usualWorkspace(): string | undefined {
 }
 
 /** Returns the scope of a verb that applies to the whole project unless `-w` is given. */
-export function scopeOf(options: Common): { project: string | null; workspace: string | undefined } {
+export function scopeOf(options: Common): { project: string | null | undefined; workspace: string | undefined } {
   return { project: projectOf(options), workspace: options.workspace }
 }
 

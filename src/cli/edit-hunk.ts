@@ -3,6 +3,7 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
+import { shellWord } from '../model/units.ts'
 import { type HunkVerb, MARKS, readEditedHunk } from '../protocol/edited-hunk.ts'
 
 /** The hunk as the user saved it, and why it cannot be used, if it cannot. */
@@ -30,11 +31,17 @@ export async function editHunk(
   // Asked outside the project, Git names the user's own editor and never one from the repository's config.
   const directory = mkdtempSync(join(tmpdir(), 'pawl-hunk-'))
   try {
-    const ofGit = spawnSync('git', ['var', 'GIT_EDITOR'], { cwd: directory, encoding: 'utf8' }).stdout?.trim()
-    const editor = ofGit || GIT_EDITOR || VISUAL || EDITOR || 'vi'
+    // On Windows, Git's editor is a command for Git's own shell, which is not on PATH.
+    const isWindows = process.platform === 'win32'
+    const ofGit =
+      !isWindows && spawnSync('git', ['var', 'GIT_EDITOR'], { cwd: directory, encoding: 'utf8' }).stdout?.trim()
+    const editor = ofGit || GIT_EDITOR || VISUAL || EDITOR || (isWindows ? 'notepad' : 'vi')
     const file = join(directory, 'hunk.diff')
     writeFileSync(file, draft + guide.map((line) => `# ${line}\n`).join(''))
-    const { status } = spawnSync('sh', ['-c', `${editor} "$1"`, 'sh', file], { stdio: ['inherit', fd, 'inherit'] })
+    const { status } = spawnSync(`${editor} ${isWindows ? `"${file}"` : shellWord(file)}`, {
+      shell: true,
+      stdio: ['inherit', fd, 'inherit'],
+    })
     if (status !== 0) return { text: draft, problem: `the editor ${JSON.stringify(editor)} failed` }
     const text = readFileSync(file, 'utf8').replace(/(?<=^|\n)#[^\n]*\n?/g, '')
     if (text.trim() === '') return undefined

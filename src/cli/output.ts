@@ -18,8 +18,17 @@ export function colorsFor(fd: 1 | 2): Colors {
   return pico.createColors(!process.env.NO_COLOR && process.env.TERM !== 'dumb' && isatty(fd))
 }
 
+/**
+ * Node's stream for `fd`, if that is a Windows console. Bytes written straight to one are read in its code page, and
+ * not as UTF-8, and their control sequences may be shown as text.
+ */
+export function windowsConsole(fd: number): NodeJS.WriteStream | undefined {
+  return process.platform === 'win32' && isatty(fd) ? process[fd === 1 ? 'stdout' : 'stderr'] : undefined
+}
+
 export function write(fd: 1 | 2, data: string | Buffer): void {
   const bytes = Buffer.from(data)
+  if (windowsConsole(fd)?.write(bytes) !== undefined) return
   for (let at = 0; at < bytes.length; ) {
     try {
       at += writeSync(fd, bytes, at)
@@ -27,7 +36,7 @@ export function write(fd: 1 | 2, data: string | Buffer): void {
       // Another program may have made a shared descriptor non-blocking.
       if (errnoOf(error) === 'EAGAIN') Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 2)
       else if (fd === 2) return
-      else if (errnoOf(error) === 'EPIPE') process.exit(BROKEN_PIPE)
+      else if (errnoOf(error) === 'EPIPE' || errnoOf(error) === 'EOF') process.exit(BROKEN_PIPE)
       else throw error
     }
   }

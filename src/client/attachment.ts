@@ -74,6 +74,7 @@ export class Attachment implements AsyncIterable<OutputEvent> {
     return this.#order({ type: 'resize', rows, columns })
   }
 
+  /** Sends the command a signal, by the number that it has on Linux. */
   signal(signal: number): Promise<void> {
     return this.#order({ type: 'signal', signal })
   }

@@ -30,6 +30,7 @@ import {
 import { RUN_PROTOCOL } from '../protocol/run.ts'
 import { SSH_PROTOCOL } from '../protocol/ssh.ts'
 import { dialDaemon, ownWorkspace } from './local.ts'
+import { insistOnLinuxPath } from './remote-paths.ts'
 
 export interface ConnectOptions {
   /**
@@ -108,7 +109,12 @@ export class Connection {
    * no default, because the current directory means nothing on another machine.
    */
   where(project: string | null | undefined): string | null | undefined {
-    return project === null || (project === undefined && this.url) ? project : resolve(project ?? '.')
+    return project === null || (project === undefined && this.url) ? project : this.pathOnDaemon(project ?? '.')
+  }
+
+  /** @internal Returns the absolute path by which the daemon knows a file. */
+  pathOnDaemon(path: string): string {
+    return this.url ? insistOnLinuxPath(path) : resolve(path)
   }
 
   /** @internal Like each member that names an endpoint, its type would publish zod's. */

@@ -1,4 +1,3 @@
-import { resolve } from 'node:path'
 import type { Readable } from 'node:stream'
 import { checkName } from '../model/names.ts'
 import type { ImageInfo } from '../protocol/live.ts'
@@ -20,7 +19,7 @@ export class Images {
   build(
     options: { name?: string | undefined; packages?: string[] | undefined; project?: string | undefined } = {},
   ): Promise<ImageInfo> {
-    const project = options.project === undefined ? undefined : resolve(options.project)
+    const project = options.project === undefined ? undefined : this.#connection.pathOnDaemon(options.project)
     return this.#connection.json('POST /images', { ...options, project })
   }
 

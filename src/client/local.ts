@@ -3,7 +3,8 @@ import { closeSync, existsSync, mkdirSync, openSync, readFileSync, realpathSync 
 import type { Socket } from 'node:net'
 import { join } from 'node:path'
 import { errorFromJson, PawlError } from '../model/errors.ts'
-import { programPath, withoutNodeSettings } from '../model/programs.ts'
+import { cli, type Hint, prose } from '../model/hints.ts'
+import { packagePath, programPath, withoutNodeSettings } from '../model/programs.ts'
 import type { DaemonStartup } from '../protocol/api.ts'
 import { type About, connectTo, daemonSocket, INSIDE } from '../protocol/home.ts'
 
@@ -12,18 +13,17 @@ const RETRY_MS = 50
 
 /** Returns an error if a daemon plainly cannot run here, such as on another system or inside a workspace. */
 export function obstacle(platform: string, arch: string, mounts: () => string): PawlError | undefined {
-  const refuse = (problem: string, hint: string): PawlError =>
+  const refuse = (problem: string, hint: Hint): PawlError =>
     new PawlError('unsupported', `cannot protect a workspace here: ${problem}`, { hint })
-  if (platform === 'win32')
-    return refuse(
-      'pawl needs Linux, and this is Windows',
-      'run `wsl --install`, then install Node and pawl in WSL 2, and keep projects under its ~',
-    )
   if (platform !== 'linux') {
-    const system = platform === 'darwin' ? 'macOS' : platform
+    const [system, machine] =
+      platform === 'win32'
+        ? ['Windows', 'WSL 2 (`wsl --install`)']
+        : [platform === 'darwin' ? 'macOS' : platform, 'a Linux VM (`brew install lima`)']
+    const guide = packagePath('docs/mac-and-windows.md')
     return refuse(
       `pawl needs Linux, and this is ${system}`,
-      'use a Linux VM (`brew install lima && limactl start && lima`), and install Node and pawl in it',
+      prose`run pawl in ${machine}, and set PAWL_URL and PAWL_TOKEN to reach its ${cli`serve`} from here, as ${guide} shows`,
     )
   }
   if (arch !== 'x64' && arch !== 'arm64')

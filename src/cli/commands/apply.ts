@@ -28,7 +28,7 @@ export function apply(program: Command): void {
     .action(async (given: string[], options: Options) => {
       const { dryRun, force, require, approved } = options
       const workspace = await openWorkspace(options)
-      const paths = pathsOf(options, given)
+      const paths = pathsOf(options, workspace, given)
       // A rejection or a missing permission should not come after all the answers.
       if (options.patch) await waitFor(workspace.apply({ paths, hunks: [], dryRun: true, approved }))
       const hunks = options.patch ? await askForHunks('apply', workspace, paths, options) : undefined

@@ -4,12 +4,12 @@ import { formatBytes } from '../../model/units.ts'
 import {
   type Common,
   connection,
+  openWorkspace,
   pathsOf,
   pawl,
   reportMove,
   scopeOf,
   waitFor,
-  withWorkspace,
   workspaceVerb,
 } from '../context.ts'
 import { printJson, printList, printUntrusted, say } from '../output.ts'
@@ -21,8 +21,9 @@ export function artifact(program: Command): void {
   workspaceVerb(parent, 'put <path>', 'copy a file out of the workspace')
     .option('--name <name>', "its name (default: the file's); one in use gets a new version")
     .action(async (given: string, options: Common & { name?: string }) => {
-      const [path = ''] = pathsOf(options, [given])
-      const kept = await withWorkspace(options, ({ artifacts }) => artifacts.put(path, { name: options.name }))
+      const workspace = await openWorkspace(options)
+      const [path = ''] = pathsOf(options, workspace, [given])
+      const kept = await waitFor(workspace.artifacts.put(path, { name: options.name }))
       if (options.json) printJson(kept)
       else
         say(`kept ${printable(kept.name)}, version ${kept.version}: ${formatBytes(kept.size)} from step ${kept.step}`)
@@ -34,8 +35,9 @@ export function artifact(program: Command): void {
     .action(async (name: string, options: Common & { to?: string; version?: number }, verb: Command) => {
       const { version } = options
       if (options.to !== undefined) {
-        const [to = ''] = pathsOf(options, [options.to])
-        const step = await withWorkspace(options, ({ artifacts }) => artifacts.get(name, { to, version }))
+        const workspace = await openWorkspace(options)
+        const [to = ''] = pathsOf(options, workspace, [options.to])
+        const step = await waitFor(workspace.artifacts.get(name, { to, version }))
         return reportMove(options, { step, notices: [] }, '')
       }
       if (options.json) verb.error('--json goes with --to; without that, the bytes are printed as they are')

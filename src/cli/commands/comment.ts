@@ -2,7 +2,7 @@ import { type Command, InvalidArgumentError } from 'commander'
 import { printable, tidyText } from '../../model/text.ts'
 import { abridge } from '../../model/units.ts'
 import type { Comment } from '../../protocol/record.ts'
-import { type Common, pathsOf, withWorkspace, workspaceVerb } from '../context.ts'
+import { type Common, openWorkspace, pathsOf, waitFor, withWorkspace, workspaceVerb } from '../context.ts'
 import { colorsFor, print, printJson, say } from '../output.ts'
 import { wholeNumber } from '../values.ts'
 
@@ -21,9 +21,10 @@ export function comment(program: Command): void {
     .argument('<text>', 'what you have to say')
     .option('--old', 'the line is one that the changes remove, numbered as it was before them')
     .action(async ({ path: given, line }: Place, text: string, options: Common & { old?: boolean }) => {
-      const [path = given] = pathsOf(options, [given])
+      const workspace = await openWorkspace(options)
+      const [path = given] = pathsOf(options, workspace, [given])
       const side = options.old ? 'old' : 'new'
-      const added = await withWorkspace(options, ({ comments }) => comments.add({ path, line, side, text }))
+      const added = await waitFor(workspace.comments.add({ path, line, side, text }))
       if (options.json) printJson(added)
       else print(...linesOf(added))
     })

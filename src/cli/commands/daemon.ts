@@ -1,6 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
 import type { Command } from 'commander'
+import { obstacle } from '../../client/local.ts'
 import { PawlError, tolerate } from '../../model/errors.ts'
 import type { DaemonInfo } from '../../protocol/api.ts'
 import { daemonSocket } from '../../protocol/home.ts'
@@ -30,6 +31,9 @@ export function daemon(program: Command): void {
     async (options: Common) => {
       if (connection().url || connection().inside)
         throw new PawlError('refused', 'a service can only be installed on the host itself')
+      // Without this, macOS and Windows would get a unit that nothing starts.
+      const refusal = process.platform !== 'linux' && obstacle(process.platform, process.arch, () => '')
+      if (refusal) throw refusal
       const installed = await installService(connection().home, await connection().isUp())
       if (options.json) printJson(installed)
       else say(`wrote ${tilde(installed.file)}${installed.enabled ? ', and enabled it' : ''}`)

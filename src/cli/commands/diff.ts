@@ -19,8 +19,8 @@ export function diff(program: Command): void {
       const [[range], paths] = splitOperands(command, 1)
       const [from, to, excess] = range?.split('..') ?? []
       if (from === '' || excess !== undefined) command.error('a range is `A` or `A..B`; paths go after `--`')
-      const query = { from, to: to || undefined, paths: pathsOf(options, paths) }
       const workspace = await openWorkspace(options)
+      const query = { from, to: to || undefined, paths: pathsOf(options, workspace, paths) }
       if (options.json) printJson(await waitFor(options.stat ? workspace.diffStat(query) : workspace.changes(query)))
       else if (options.stat || options.nameOnly) await printStat(workspace, query, options.stat ? 'stat' : 'names')
       else await (options.tool ? openDiffTool : printPatch)(workspace, query)

@@ -44,7 +44,7 @@ export function log(program: Command): void {
           return options.json ? printJson(branches) : print(...graphLines(branches, colorsFor(1)))
         }
         const workspace = await (options.follow ? openWorkspace : openEvidence)(options)
-        const query = { session: options.session, paths: pathsOf(options, paths) }
+        const query = { session: options.session, paths: pathsOf(options, workspace, paths) }
         const last = options.maxCount
         let steps = await waitFor(workspace.log({ ...query, last: options.follow ? undefined : last }))
         const colors = colorsFor(1)

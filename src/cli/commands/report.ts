@@ -2,7 +2,7 @@ import { type Command, Option } from 'commander'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { EVIDENCE_TRAILER } from '../../protocol/record.ts'
-import { absolute, type Common, openEvidence, pawl, projectOf, waitFor, workspaceVerb } from '../context.ts'
+import { type Common, openEvidence, pawl, waitFor, workspaceVerb } from '../context.ts'
 import { printJson, write } from '../output.ts'
 
 const EVIDENCE = /^[\da-f]{32}$/
@@ -22,7 +22,7 @@ export function report(program: Command): void {
         if (commit !== undefined) {
           const { id, tree } = EVIDENCE.test(commit)
             ? { id: commit, tree: undefined }
-            : await readCommit(commit, projectOf(options) ?? absolute('.'))
+            : await readCommit(commit, options.project || '.')
           const found = await waitFor(pawl().report(id, { prompts }))
           if (tree && found.commit?.tree !== tree)
             throw new PawlError(

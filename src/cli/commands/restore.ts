@@ -9,7 +9,7 @@ export function restore(program: Command): void {
     .action(async (checkpoint: string, paths: string[], options: Common & { files?: boolean }) => {
       const workspace = await openWorkspace(options)
       const restored = await waitFor(
-        workspace.restore(checkpoint, { paths: pathsOf(options, paths), filesOnly: options.files }),
+        workspace.restore(checkpoint, { paths: pathsOf(options, workspace, paths), filesOnly: options.files }),
       )
       reportMove(options, restored, 'nothing to take back')
       if (options.json || workspace.engine !== 'vm') return

@@ -46,7 +46,8 @@ export function sshProxy(program: Command): void {
     .option('--token-file <file>', 'read the token from this file, and not from PAWL_TOKEN')
     .action(async (host: string, { home, url, tokenFile }: { home?: string; url?: string; tokenFile?: string }) => {
       const daemon = new Connection('cli', { home, url, token: tokenFile && readFileSync(tokenFile, 'utf8').trim() })
-      const labels = host.toLowerCase().replace(/\.[^.]*$/, '')
+      // Windows's OpenSSH starts this without a shell, so the quotes around the name are still there.
+      const labels = host.toLowerCase().replace(/^'|\.[^.]*$/g, '')
       const workspace = (await daemon.json('GET /overview')).find((each) => labelsOf(each) === labels)
       if (!workspace)
         throw new PawlError('not-found', `no workspace has the host name ${host}`, {

@@ -1,6 +1,5 @@
 // `pawl run --forks`: runs one command in several forks, and then the check in each.
 
-import { constants } from 'node:os'
 import type { Readable } from 'node:stream'
 import type { Workspace } from '../../client/workspace.ts'
 import { PawlError, toPawlError } from '../../model/errors.ts'
@@ -15,6 +14,7 @@ import { connection, handoffOf, pawl, waitFor } from '../context.ts'
 import { EXIT } from '../exit.ts'
 import { aboutWorkspace } from '../hints.ts'
 import { colorsFor, noticeLines, printJson, say, warn } from '../output.ts'
+import { LINUX_SIGNALS } from '../run/signals.ts'
 import { surroundings } from '../run/surroundings.ts'
 import { stepTitle, workLines } from '../summary.ts'
 import { Board } from './board.ts'
@@ -68,7 +68,7 @@ export async function runAttempts(parent: Workspace, job: Job, options: AttemptO
   if (wereRemoved) warn({ message: 'no attempt could start, so the forks are removed' })
   if (options.json) printJson(results)
   else if (!wereRemoved) printResults(parent, results, options)
-  if (commands.interruption) return 128 + constants.signals[commands.interruption]
+  if (commands.interruption) return 128 + LINUX_SIGNALS[commands.interruption]
   if (noneStarted) return EXIT.couldNotRun
   return results.some(({ passed }) => passed) ? 0 : EXIT.failed
 }

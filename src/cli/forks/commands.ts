@@ -1,6 +1,5 @@
 // Runs commands in several forks at once, and shares this process's input, signals and terminal among them.
 
-import { constants } from 'node:os'
 import { PassThrough, type Readable } from 'node:stream'
 import { RunChannel } from '../../client/run.ts'
 import type { Workspace } from '../../client/workspace.ts'
@@ -11,6 +10,7 @@ import type { RunRequest, RunResult } from '../../protocol/run.ts'
 import { connection } from '../context.ts'
 import { Prompt } from '../prompt.ts'
 import { openInBrowser } from '../run/browser.ts'
+import { LINUX_SIGNALS } from '../run/signals.ts'
 import { describeStreams, isForeground } from '../run/stdio.ts'
 import type { Board } from './board.ts'
 
@@ -120,7 +120,7 @@ export class SideBySide {
   /** Passes the first signal on to every command. A second one kills them. */
   private readonly interrupt = (name: Interruption): void => {
     for (const { channel, hasStarted } of this.running) {
-      if (hasStarted && !this.interruption) void channel.tell('signal', { signal: constants.signals[name] })
+      if (hasStarted && !this.interruption) void channel.tell('signal', { signal: LINUX_SIGNALS[name] })
       else void channel.tell('kill', {})
       // If the command has not started yet, closing the channel is what keeps it from starting.
       if (!hasStarted) setImmediate(() => channel.close())

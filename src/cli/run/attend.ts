@@ -1,6 +1,5 @@
 // Runs a command in a workspace in the foreground, and relays its streams, signals and job control.
 
-import { constants } from 'node:os'
 import { RunChannel } from '../../client/run.ts'
 import type { Workspace } from '../../client/workspace.ts'
 import { PawlError } from '../../model/errors.ts'
@@ -14,12 +13,13 @@ import { showProgress } from '../progress.ts'
 import { Prompt } from '../prompt.ts'
 import { openInBrowser } from './browser.ts'
 import { openInput } from './input.ts'
+import { LINUX_SIGNALS, type PassedSignal } from './signals.ts'
 import { Stage } from './stage.ts'
 import { describeStreams, isForeground, OutputQueue, setRaw, terminalSize } from './stdio.ts'
 import { surroundings } from './surroundings.ts'
 
 const REDRAW_MS = 150
-const PASSED_ON = ['SIGINT', 'SIGTERM', 'SIGHUP', 'SIGQUIT', 'SIGUSR1', 'SIGUSR2', 'SIGTSTP', 'SIGCONT'] as const
+const PASSED_ON = Object.keys(LINUX_SIGNALS) as PassedSignal[]
 
 export async function attend(
   workspace: Workspace,
@@ -59,12 +59,12 @@ export async function attend(
     if (reading) process.stdin.pause()
     if (reading && raw) setRaw(false)
   }
-  const passOn = (name: (typeof PASSED_ON)[number]): void => {
+  const passOn = (name: PassedSignal): void => {
     if (name === 'SIGCONT') {
       takeInput()
       if (streams.terminal) resize()
     }
-    void channel.tell('signal', { signal: constants.signals[name] })
+    void channel.tell('signal', { signal: LINUX_SIGNALS[name] })
   }
 
   const stage = new Stage(raw)
@@ -108,6 +108,8 @@ export async function attend(
     questions: ({ waiting }) => void (isOver || prompt.update(isForeground() ? waiting : [])),
     browse: ({ url }) => openInBrowser(url),
     suspended: async () => {
+      // Windows has no job control, so nothing could resume the command later.
+      if (process.platform === 'win32') return passOn('SIGCONT')
       await drained()
       leaveInput()
       // In raw mode the terminal did not send SIGTSTP to this job, so send it to the whole process group.

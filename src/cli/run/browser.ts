@@ -1,4 +1,11 @@
 import { spawn } from 'node:child_process'
+import { delimiter } from 'node:path'
+
+/** Windows's own `start` is not used, because cmd.exe would take an `&` in the URL for the start of a command. */
+const OPENERS: Partial<Record<NodeJS.Platform, [string, ...string[]]>> = {
+  darwin: ['open'],
+  win32: ['rundll32', 'url.dll,FileProtocolHandler'],
+}
 
 /** Limits the pages that an agent can open to enough for a few attempts at logging in. */
 let pagesLeft = 5
@@ -9,8 +16,9 @@ let pagesLeft = 5
  */
 export function openInBrowser(url: string, isOwn = false): void {
   if (!(isOwn || /^https:\/\/[!-~]+$/.test(url)) || pagesLeft-- <= 0) return
-  const opener = process.env.BROWSER?.split(':')[0] || (process.platform === 'darwin' ? 'open' : 'xdg-open')
-  spawn(opener, [url], { stdio: 'ignore', detached: true })
+  const chosen = process.env.BROWSER?.split(delimiter)[0]
+  const [opener, ...args] = chosen ? [chosen] : (OPENERS[process.platform] ?? ['xdg-open'])
+  spawn(opener, [...args, url], { stdio: 'ignore', detached: true })
     .on('error', () => undefined)
     .unref()
 }

@@ -5,12 +5,14 @@ import { devNull } from 'node:os'
 import { isatty } from 'node:tty'
 import { errnoOf, tolerate } from '../../model/errors.ts'
 import type { Streams, TerminalSize } from '../../protocol/run.ts'
+import { windowsConsole } from '../output.ts'
 
 const RETRY_MS = 2
 
 export function describeStreams(): Streams {
   const [input, output, errors] = [0, 1, 2].map((fd) => fstatSync(fd))
-  const isNull = input?.isCharacterDevice() && input.rdev === statSync(devNull).rdev
+  // On Windows, the only character device besides a console is NUL.
+  const isNull = input?.isCharacterDevice() && (process.platform === 'win32' || input.rdev === statSync(devNull).rdev)
   const together = output?.ino === errors?.ino && output?.dev === errors?.dev && output?.ino !== 0
   const streams: Streams = {
     stdin: isatty(0) ? 'terminal' : isNull ? 'none' : 'pipe',
@@ -34,9 +36,20 @@ export function terminalSize(): TerminalSize {
 
 /** Whether this is the foreground job. A background job is stopped if it reads the terminal or sets its modes. */
 export function isForeground(): boolean {
+  const [group, foreground] = processGroups()
+  return group === foreground || !(Number(foreground) > 0)
+}
+
+/** This process's group, and its terminal's foreground group. Windows has neither. */
+function processGroups(): (string | undefined)[] {
+  if (process.platform !== 'linux') {
+    if (process.platform === 'win32' || ![0, 1, 2].some(isatty)) return []
+    const { stdout } = spawnSync('ps', ['-o', 'pgid=', '-o', 'tpgid=', '-p', `${process.pid}`], { encoding: 'utf8' })
+    return stdout?.trim().split(/\s+/) ?? []
+  }
   const stat = tolerate(['ENOENT'], () => readFileSync('/proc/self/stat', 'latin1'))
   const [, , group, , , foreground] = stat?.slice(stat.lastIndexOf(')') + 2).split(' ') ?? []
-  return group === foreground || foreground === '-1'
+  return [group, foreground]
 }
 
 /** Switches raw mode, in which every key goes to the command's own terminal and its output is shown unchanged. */
@@ -44,7 +57,7 @@ export function setRaw(raw: boolean): void {
   if (Boolean(process.stdin.isRaw) === raw) return
   tolerate(['EIO'], () => process.stdin.setRawMode(raw))
   // Node's raw mode still turns LF into CRLF, which misplaces a full-screen program's cursor.
-  if (raw) spawnSync('stty', ['-opost'], { stdio: ['inherit', 'ignore', 'ignore'] })
+  if (raw && process.platform !== 'win32') spawnSync('stty', ['-opost'], { stdio: ['inherit', 'ignore', 'ignore'] })
 }
 
 /** Writes in order without blocking, so that signals are still handled while a reader is slow. */
@@ -71,6 +84,11 @@ export class OutputQueue {
   private attempt(bytes: Buffer, done: () => void): void {
     if (this.broken || bytes.length === 0) {
       done()
+      return
+    }
+    const stream = windowsConsole(this.fd)
+    if (stream) {
+      stream.write(bytes, () => done())
       return
     }
     write(this.fd, bytes, (error, written) => {

@@ -1,3 +1,4 @@
+import { linuxPathOf } from '../../client/remote-paths.ts'
 import type { Workspace } from '../../client/workspace.ts'
 import { isWithin } from '../../model/paths.ts'
 import { definedOnly } from '../../model/programs.ts'
@@ -12,7 +13,7 @@ import { ownDirectory, ownEnvironment } from '../invocation.ts'
  */
 export function surroundings({ project, directory }: Workspace): Pick<RunRequest, 'cwd' | 'env' | 'umask'> {
   const { url, inside } = connection()
-  const here = ownDirectory()
+  const here = url ? (linuxPathOf(ownDirectory()) ?? directory) : ownDirectory()
   const cwd = inside || (project !== null && (!url || isWithin(here, directory))) ? here : directory
   if (!url) return { cwd, env: ownEnvironment(), umask: process.umask() }
   const { TERM, COLORTERM, NO_COLOR } = process.env

@@ -45,7 +45,7 @@ export function blockFor(daemon: Daemon, host: string): string {
  */
 export function blockForAll(daemon: Daemon, tokenFile: string | undefined): string {
   const command = proxyCommand(daemon, tokenFile ? ['--token-file', tokenFile] : [])
-  return block(`*.${domainOf(daemon)} "!*'*"`, command, process.platform === 'win32' ? '"%h"' : "'%h'")
+  return block(`*.${domainOf(daemon)} "!*'*"`, command, "'%h'")
 }
 
 function block(patterns: string, command: string, host: string): string {
