@@ -3,7 +3,9 @@ import { type BigIntStats, constants, lstatSync, readdirSync, readFileSync, stat
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, native } from '../../model/paths.ts'
 import { writeStateOf } from '../leases.ts'
+import { AT_FDCWD } from '../libc.ts'
 import { withShortPath } from '../long-paths.ts'
+import { mountIdOf } from '../stat.ts'
 import { listPids } from './processes.ts'
 
 const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'EINVAL', 'ENAMETOOLONG', 'ESTALE', 'ENOTCONN', 'EIO']
@@ -23,6 +25,7 @@ export class Writers {
   private writers: Map<string, number> | undefined
   private lockers: Map<string, Writer & { isExclusive: boolean }> | undefined
   private residents: Map<string, number[]> | undefined
+  private devices: Map<string, string> | undefined
 
   /** Gives a process that is writing to the regular file at `path`. */
   of(path: BytePath): Writer | undefined {
@@ -31,11 +34,12 @@ export class Writers {
     const stats = state === 'closed' ? undefined : tolerate(UNSEEN, stat)
     if (!stats?.isFile()) return undefined
     this.writers ??= readWriters()
-    const pid = this.writers.get(identityOf(stats))
+    const listed = this.listedIdentity(path, stats)
+    const pid = this.writers.get(identityOf(stats)) ?? this.writers.get(listed)
     if (pid) return { pid }
     // Every user may read /proc/locks, so it identifies a database server whose own /proc directory is unreadable.
     this.lockers ??= readLockers()
-    const locker = this.lockers.get(identityOf(stats))
+    const locker = this.lockers.get(listed)
     if (state === 'open') return writeStateOf(path) === 'open' ? { pid: locker?.pid } : undefined
     return locker?.isExclusive ? { pid: locker.pid } : undefined
   }
@@ -44,6 +48,17 @@ export class Writers {
   workingIn(path: BytePath): number[] {
     this.residents ??= readResidents()
     return this.residents.get(identityAt(path) ?? '') ?? []
+  }
+
+  /**
+   * A file's identity as /proc lists it for locks and mappings, with the device of its mount. On Btrfs, `stat` gives
+   * another device for each subvolume. A file of another subvolume can have the same identity, and then both count.
+   */
+  private listedIdentity(path: BytePath, stats: BigIntStats): string {
+    this.devices ??= readDevices()
+    const mount = tolerate(UNSEEN, () => withShortPath(path, (short) => mountIdOf(AT_FDCWD, short)))
+    const device = this.devices.get(String(mount))
+    return device ? `${device}:${stats.ino}` : identityOf(stats)
   }
 }
 
@@ -76,6 +91,12 @@ function readLockers(): Map<string, Writer & { isExclusive: boolean }> {
     lockers.set(identity, { pid: Number(pid) > 0 ? Number(pid) : undefined, isExclusive: kind === 'WRITE' })
   }
   return lockers
+}
+
+/** The `major:minor` of each mount, by its id. */
+function readDevices(): Map<string, string> {
+  const mounts = readProc('self/mountinfo').matchAll(/^(\d+) \d+ (\S+)/gm)
+  return new Map([...mounts].map(([, id = '', device = '']) => [id, device]))
 }
 
 function readResidents(): Map<string, number[]> {

@@ -34,7 +34,6 @@ export const CANNOT_LINK = ['EXDEV', 'EPERM', 'EMLINK', 'EACCES', 'ENOTSUP', 'ER
 const FORBIDDEN = ['EACCES', 'EPERM']
 const { O_WRONLY, O_CREAT, O_EXCL } = constants
 const scratch = Buffer.allocUnsafe(CHUNK_BYTES)
-let reflinksWork = true
 
 export function placeholder(metadata: FileMetadata): FileEntry {
   return { ...metadata, ...NO_CONTENT, mode: 0, stamp: metadata.stamp === CLOSED ? CLOSED : UNREADABLE }
@@ -71,8 +70,8 @@ function copyFile(source: Beneath, target: Beneath, { path, metadata, link }: Co
 }
 
 function copyContent(fd: number, out: number, size: number): Content {
-  reflinksWork &&= reflink(fd, out)
-  if (reflinksWork) {
+  // One failure says nothing about the next file, which may be on another filesystem.
+  if (reflink(fd, out)) {
     closeSync(fd)
     // The clone is hashed, because the original may change meanwhile.
     return hashChunks(readChunks(openSync(`/proc/self/fd/${out}`, 'r'), fstatSync(out).size, scratch))
