@@ -106,6 +106,13 @@ export class Guest {
     return this.run(`mkdir -p ${quote(to)}; tar -xoC ${quote(to)}`, { input, user })
   }
 
+  /** Gives a URL that leads to a Unix socket of the user's, until the user logs out. */
+  async forward(socket) {
+    const address = `127.0.0.1:${await freePort()}`
+    execFileSync('ssh', [...this.#sshFlags('user'), '-O', 'forward', '-L', `${address}:${socket}`, 'guest'])
+    return `http://${address}`
+  }
+
   /** Ends the user's login session. The next script starts a new one. */
   logOut(user = 'user') {
     spawnSync('ssh', [...this.#sshFlags(user), '-O', 'exit', 'guest'])

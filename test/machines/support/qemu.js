@@ -27,6 +27,8 @@ export function qemuCommand({ arch, image, cpus, memory, disks, share, port, ker
     ...['-device', `virtio-blk-pci,drive=${name},serial=${name}`],
   ])
   return [
+    // In this namespace the shared files, which are the caller's, belong to the guest's user.
+    ...(share ? ['unshare', '--map-user=1000', '--map-group=1000'] : []),
     program,
     ...['-nodefaults', '-no-user-config', '-display', 'none', '-serial', 'stdio', '-accel', 'tcg,tb-size=512'],
     ...[...flags, '-smp', String(cpus), '-m', memory, ...drives],
