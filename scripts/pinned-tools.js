@@ -1,6 +1,6 @@
 // The real programs that tests and the benchmark drive. They are large, so each is installed when it is first wanted.
 import { execFileSync, spawnSync } from 'node:child_process'
-import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync } from 'node:fs'
+import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
@@ -74,9 +74,22 @@ export function pinnedNode(major) {
   return condaEnvironment('node', 'nodejs', NODES[major])
 }
 
-/** Gives the directory that has a recent Git. */
-export function pinnedGit() {
-  return condaEnvironment('git', 'git', GIT)
+/**
+ * Gives the directory that has a recent Git. Given `defaults`, that Git makes every new repository with those formats of
+ * refs and objects, whatever its environment and config are.
+ */
+export function pinnedGit(defaults) {
+  const plain = condaEnvironment('git', 'git', GIT)
+  if (!defaults) return plain
+  const place = join(plain, `../${defaults.refs}-${defaults.hash}`)
+  if (!existsSync(join(place, 'git'))) {
+    mkdirSync(place, { recursive: true })
+    const draft = join(place, `git.${process.pid}`)
+    const variables = `GIT_DEFAULT_REF_FORMAT=${defaults.refs} GIT_DEFAULT_HASH=${defaults.hash}`
+    writeFileSync(draft, `#!/bin/sh\n${variables} exec "\${0%/*}/../bin/git" "$@"\n`, { mode: 0o755 })
+    renameSync(draft, join(place, 'git'))
+  }
+  return place
 }
 
 /** Installs a program that needs its libraries beside it, and gives a directory that holds only the program. */

@@ -4,7 +4,7 @@ import { PawlError } from '../model/errors.ts'
 import { cliIn, prose } from '../model/hints.ts'
 import { worded } from '../model/wording.ts'
 import type { Moved } from '../protocol/api.ts'
-import { operationInProgress } from '../tree/git/directory.ts'
+import { operationInProgress } from '../tree/git/operations.ts'
 import type { Caller, Workspace } from '../workspace/index.ts'
 import { DETACHED, startRun } from './run.ts'
 
@@ -14,7 +14,7 @@ export async function runRebase(workspace: Workspace, caller: Caller, { rebase, 
   const job = { ...DETACHED, command: rebase, asItIs: true, overrides: { GIT_EDITOR: 'true' } }
   const { step } = await (await startRun(workspace, caller, job)).result
   const pawl = cliIn(workspace.subject)
-  const operation = operationInProgress(workspace.state.head.subtree(workspace.layout.gitDir))
+  const operation = operationInProgress(workspace.store, workspace.state.head.subtree(workspace.layout.gitDir))
   if (operation) {
     const notice = worded({
       message: `the ${operation} has stopped at a conflict, in the workspace`,

@@ -66,8 +66,8 @@ async function hiddenFiles(request: CommitRequest): Promise<HiddenFiles> {
 
 export async function makeCommit(request: CommitRequest): Promise<MadeCommit> {
   const { store, layout, base, head, message, env } = request
-  const origin = await headCommit(store, base, layout.gitDir, env)
-  const parent = await headCommit(store, head, layout.gitDir, env)
+  const origin = headCommit(store, base, layout.gitDir)
+  const parent = headCommit(store, head, layout.gitDir)
   const hidden = await hiddenFiles(request)
   const scratch = store.path('tmp', randomUUID())
   mkdirSync(native(scratch))

@@ -7,11 +7,10 @@ import { PawlError } from '../model/errors.ts'
 import { NOTHING_CHANGED, prose } from '../model/hints.ts'
 import { type BytePath, child, native, toText } from '../model/paths.ts'
 import { creation, materialize, type Store } from '../store/index.ts'
-import { compare } from '../tree/diff.ts'
 import { changedGitDirs, commonDirOf, readText, shallowEnds } from '../tree/git/directory.ts'
 import { GITLINK, STAT } from '../tree/git/index-file.ts'
 import { OBJECT_FILE } from '../tree/git/offer.ts'
-import { changedRefs, readReflog, readRefs, reflogTarget, STASH } from '../tree/git/refs.ts'
+import { changedReflogs, changedRefs, readReflog, readRefs, reflogTarget, STASH } from '../tree/git/refs.ts'
 import { joinedIndex } from '../tree/git/split-index.ts'
 import { readIndex, sameIndex } from '../tree/git/staging.ts'
 import { type Layout, pathOf } from '../tree/layout.ts'
@@ -61,15 +60,14 @@ function addWanted(store: Store, wanted: Wanted, before: Tree, after: Tree): voi
     const value = refs.get(name)
     if (value && !value.startsWith('ref: ')) wanted.required.push(value)
   }
-  compare(before.subtree('logs'), after.subtree('logs'), ({ key: name }) => {
+  for (const name of changedReflogs(store, before, after)) {
     const known = new Set(readReflog(store, before, name))
     for (const line of readReflog(store, after, name).filter((each) => !known.has(each))) {
       wanted.optional.push(reflogTarget(line) ?? '')
       // Apply may have left out the entry that led to the commit where this one starts.
       if (name !== STASH) wanted.optional.push(/^[0-9a-f]{40,64}(?= )/.exec(line)?.[0] ?? '')
     }
-    return true
-  })
+  }
   const [was, is] = [joinedIndex(store, before), joinedIndex(store, after)]
   if (sameIndex(store, was, is)) return
   const old = readIndex(store, was)?.paths

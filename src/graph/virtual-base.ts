@@ -3,6 +3,7 @@ import { MiB } from '../model/units.ts'
 import type { Blobs } from '../tree/content.ts'
 import { isDataDirectory } from '../tree/data-directories.ts'
 import { Draft } from '../tree/draft.ts'
+import { graftRefs } from '../tree/git/copy-refs.ts'
 import { isInGit, newFile } from '../tree/git/directory.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import { keysInConflict, type Three } from '../tree/merge-types.ts'
@@ -26,7 +27,9 @@ export function mergeVirtually(blobs: Blobs, trees: Three<Tree>): Tree {
     const keys = keysInConflict([conflict])
     for (const key of keys) draft.set(key, standIn(blobs, key, keys, trees))
   }
-  return draft.finish()
+  const disputed = keysInConflict(conflicts).filter(isInGit)
+  if (disputed.length === 0) return draft.finish()
+  return graftRefs(blobs, draft.finish(), trees.base, (key) => disputed.includes(key))
 }
 
 /** Whether a file of a virtual base is a stand-in for a conflict, and not a version that anybody wrote. */

@@ -1,11 +1,13 @@
 // A workspace has two lines of nodes in the graph. The `project` line joins the host's line through sync and apply. The
 // `outside` line has what was written outside the project. It only ever joins other workspaces' lines, so that an apply
 // does not carry that ancestry to the host.
-import { nameOf, parentOf } from '../model/paths.ts'
+import { child, nameOf, parentOf } from '../model/paths.ts'
 import type { Blobs } from '../tree/content.ts'
 import { bothDirectories, topDifferences } from '../tree/diff.ts'
 import { Draft, graft } from '../tree/draft.ts'
 import { isInGit } from '../tree/git/directory.ts'
+import { changedReflogs, changedRefs, readAllRefs } from '../tree/git/refs.ts'
+import { stackAround } from '../tree/git/reftable/stack.ts'
 import { isSharedIndex, joinedIndex } from '../tree/git/split-index.ts'
 import { sameIndex } from '../tree/git/staging.ts'
 import { OUTSIDE, SNAPSHOT_ZONES } from '../tree/layout.ts'
@@ -62,13 +64,25 @@ export function eachLine<T>(value: (line: Line) => T): Record<Line, T> {
   return { project: value('project'), outside: value('outside') }
 }
 
-/** Returns the topmost keys at which two trees differ. It ignores an index that Git has only refreshed. */
+/** Returns the topmost keys at which two trees differ. It ignores an index that Git has only refreshed, and tables that hold the same refs. */
 export function differingKeys(blobs: Blobs, one: Tree, other: Tree): Key[] {
-  return topDifferences(one, other).flatMap((difference) => {
+  const keys = topDifferences(one, other).flatMap((difference) => {
     const { key } = difference
+    const stack = isInGit(key) && stackAround(key, [one, other])
+    if (stack) return differingInStack(blobs, stack, one, other)
     const indexIn = (tree: Tree): Entry | undefined => joinedIndex(blobs, tree.subtree(parentOf(key)))
     if (isInGit(key) && isSharedIndex(nameOf(key))) return []
     const isRefreshed = isInGit(key) && nameOf(key) === 'index' && sameIndex(blobs, indexIn(one), indexIn(other))
     return isRefreshed || bothDirectories(difference) ? [] : key
   })
+  return [...new Set(keys)]
+}
+
+/** The key of a reftable whose refs or reflogs differ, and that of its HEAD if that does. */
+function differingInStack(blobs: Blobs, stack: Key, one: Tree, other: Tree): Key[] {
+  const gitDir = parentOf(stack)
+  const [a, b] = [one.subtree(gitDir), other.subtree(gitDir)]
+  const refs = changedRefs(readAllRefs(blobs, a), readAllRefs(blobs, b))
+  if (refs.includes('HEAD')) return [stack, child(gitDir, 'HEAD')]
+  return refs.length > 0 || changedReflogs(blobs, a, b).length > 0 ? [stack] : []
 }

@@ -8,13 +8,12 @@ import { abridge, count } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import { withNewObjects } from '../review/index.ts'
 import { listed } from '../runtime/index.ts'
-import { Draft } from '../tree/draft.ts'
-import { commonDirOf, isInGit, newFile, operationInProgress, readText } from '../tree/git/directory.ts'
-import { positionOf, readRefs, writeRefs } from '../tree/git/refs.ts'
-import { usesReftable } from '../tree/git/reftable.ts'
+import { commonDirOf, editGitDir, isInGit } from '../tree/git/directory.ts'
+import { operationInProgress } from '../tree/git/operations.ts'
+import { findReflog, positionOf, readRefs, writeRefs } from '../tree/git/refs.ts'
 import { pointersAround } from '../tree/git/submodules.ts'
 import { checkoutFinder, checkoutOf } from '../tree/git/work-trees.ts'
-import { directory, type Key, type Tree } from '../tree/tree.ts'
+import type { Key, Tree } from '../tree/tree.ts'
 import type { Workspace } from '../workspace/index.ts'
 import { discardFromIndex, withObjects } from './discard-staged.ts'
 import { stashNotices } from './discarded-stashes.ts'
@@ -118,8 +117,7 @@ async function rewrite(
     }
     const rewritten = await withoutChangesTo(git, paths, { tips, kept, since }, parts)
     if (rewritten.commits.size === 0) return { ...rewritten, left: [] }
-    if (operationInProgress(tree.subtree(gitDir))) return 'Git is in the middle of an operation'
-    if (usesReftable(tree.subtree(common))) return 'pawl cannot write refs in the reftable format'
+    if (operationInProgress(store, tree.subtree(gitDir))) return 'Git is in the middle of an operation'
     const pointers = gitDir === layout.gitDir ? [] : pointersAround(store, layout, tree, gitDir)
     if (pointers.some((id) => rewritten.commits.has(id))) return 'a submodule points to one of them'
     const old = branch && before.get(branch)
@@ -158,20 +156,15 @@ async function leadsTo(git: Git, ancestor: string, commit: string): Promise<bool
 function withCommits(workspace: Workspace, tree: Tree, gitDir: Key, { commits, files, left }: Rewrite): Tree {
   const { store } = workspace
   const common = commonDirOf(gitDir)
-  const draft = new Draft(withObjects(workspace, tree, gitDir, files))
   const moved = [...readRefs(store, tree.subtree(common))].flatMap(([name, id]) =>
-    BRANCH_OR_TAG.test(name) && commits.has(id) && !left.includes(name) ? [[name, commits.get(id)] as const] : [],
+    BRANCH_OR_TAG.test(name) && commits.has(id) && !left.includes(name) ? name : [],
   )
-  const logs = [child(gitDir, 'logs/HEAD'), ...moved.map(([name]) => child(common, `logs/${name}`))]
-  for (const key of [child(gitDir, 'HEAD'), ...logs]) {
-    const text = readText(store, tree.at(key))
-    const replaced = text.replace(/\b[0-9a-f]{40,64}\b/g, (id) => commits.get(id) ?? id)
-    if (replaced !== text) draft.set(key, newFile(store, replaced, tree.at(key)))
-  }
-  const result = draft.finish()
-  const repository = result.at(common)
-  if (repository?.type !== 'dir') return tree
-  return new Draft(result)
-    .set(common, directory(writeRefs(store, repository.tree, new Map(moved)), repository))
-    .finish()
+  const replace = (text: string): string => text.replace(/\b[0-9a-f]{40,64}\b/g, (id) => commits.get(id) ?? id)
+  const replaceIn = (names: string[]) => (own: Tree) =>
+    writeRefs(store, own, {
+      refs: new Map(names.map((name) => [name, replace(readRefs(store, own).get(name) ?? '')])),
+      logs: new Map(names.map((name) => [name, findReflog(store, own, name)?.map(replace)])),
+    })
+  const result = editGitDir(withObjects(workspace, tree, gitDir, files), gitDir, replaceIn(['HEAD']))
+  return editGitDir(result, common, replaceIn(moved))
 }

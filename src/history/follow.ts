@@ -6,7 +6,8 @@ import type { Notice } from '../protocol/api.ts'
 import { commitAndCheckOut, listed, refreshCopies, unstoredKeys, whileHeld } from '../runtime/index.ts'
 import { graft } from '../tree/draft.ts'
 import { movedCheckouts } from '../tree/git/checkouts.ts'
-import { commonDirOf, operationInProgress } from '../tree/git/directory.ts'
+import { commonDirOf } from '../tree/git/directory.ts'
+import { operationInProgress } from '../tree/git/operations.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
 import { type Caller, type Locked, Transaction, type Workspace } from '../workspace/index.ts'
@@ -108,7 +109,7 @@ async function whatFollows(workspace: Workspace, host: Tree): Promise<{ sides: S
   const apart = whyApart(workspace, sides)
   if (apart) {
     // A sync refuses too until then.
-    const operation = operationInProgress(state.head.subtree(layout.gitDir))
+    const operation = operationInProgress(workspace.store, state.head.subtree(layout.gitDir))
     const notices = [
       operation
         ? { message: `not following the host until the workspace's ${operation} has ended` }

@@ -39,6 +39,7 @@ export {
   gitOnHost,
   gitRunningInside,
   gitStoppedInside,
+  gitStoppedOnHost,
   stepInTheWay,
   waitingFor,
 } from './obstacles.ts'

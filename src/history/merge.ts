@@ -5,7 +5,6 @@ import { differVisibly, Sources } from '../evidence/index.ts'
 import { eachLine, LINES, projectOf, type State, stateFrom, type Tips, withProject } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { cliIn, cliOption, type Hint, NOTHING_CHANGED, prose } from '../model/hints.ts'
-import { child } from '../model/paths.ts'
 import { worded } from '../model/wording.ts'
 import type { Moved, Notice } from '../protocol/api.ts'
 import { inheritRemovals, resultsToPassOn } from '../review/index.ts'
@@ -20,7 +19,7 @@ import {
 } from '../runtime/index.ts'
 import { graft } from '../tree/draft.ts'
 import { changedGitDirs } from '../tree/git/directory.ts'
-import { positionOf } from '../tree/git/refs.ts'
+import { positionOf, readRefs } from '../tree/git/refs.ts'
 import { isOutside, OUTSIDE, sameLayout } from '../tree/layout.ts'
 import { each, keysInConflict, type Side, type Three } from '../tree/merge-types.ts'
 import { takeChanges } from '../tree/partial.ts'
@@ -35,6 +34,7 @@ import {
 } from '../workspace/index.ts'
 import { checkNoOperation } from './apply/host-merge.ts'
 import { checkSeen } from './approvals.ts'
+import { withRefIn } from './branches/sides.ts'
 import { commentsForMerge } from './comments/stored.ts'
 import { latestChange } from './latest-change.ts'
 import { learnFrom, mergeStates } from './merge-states.ts'
@@ -104,8 +104,11 @@ async function take(
   const from = learnFrom(mergeBase, theirs)
   const closed = [workspace, other].flatMap((each) => closedBetween(each, from.head, theirs.head))
   const stays = staysOnBranch(workspace, { base: from.head, ours: state.head, theirs: theirs.head })
-  const kept = stays ? [...closed, child(workspace.layout.gitDir, 'HEAD')] : closed
-  const to = { base: theirs.base, head: graft(theirs.head, from.head, kept) }
+  const { gitDir } = workspace.layout
+  const unswitched = stays
+    ? withRefIn(workspace, theirs.head, gitDir, 'HEAD', readRefs(store, from.head.subtree(gitDir)).get('HEAD'))
+    : theirs.head
+  const to = { base: theirs.base, head: graft(unswitched, from.head, closed) }
   checkNoOperation(workspace, 'merge', to.head, other.name, [from.head, to.head])
   checkNoOperation(workspace, 'merge', state.head, workspace.name, [from.head, to.head])
   const { before, after, conflicts, marked, parked } = mergeStates(

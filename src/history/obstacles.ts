@@ -9,9 +9,10 @@ import { worded } from '../model/wording.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { ProcessRow } from '../protocol/supervisor.ts'
 import { whileHeld } from '../runtime/index.ts'
-import { OPERATIONS, operationInProgress } from '../tree/git/directory.ts'
+import { OPERATIONS, operationInProgress } from '../tree/git/operations.ts'
+import { STACK_LOCK } from '../tree/git/reftable/stack.ts'
 import { pathOf } from '../tree/layout.ts'
-import type { Key } from '../tree/tree.ts'
+import type { Key, Tree } from '../tree/tree.ts'
 import type { Locked, Workspace } from '../workspace/index.ts'
 import { follow, followOutside } from './follow.ts'
 import { hostState } from './merging.ts'
@@ -87,9 +88,15 @@ export function gitOnHost(workspace: Workspace, gitDirs: Key[]): string | undefi
   return gitRunningOnHost(workspace, gitDirs)
 }
 
+/** Also finds a stopped cherry-pick or revert in a reftable, where it has no file. `host` must be a fresh scan. */
+export function gitStoppedOnHost({ store }: Workspace, host: Tree, gitDirs: Key[]): string | undefined {
+  const [operation] = gitDirs.flatMap((gitDir) => operationInProgress(store, host.subtree(gitDir)) ?? [])
+  return operation && `the ${operation} on the host`
+}
+
 function gitRunningOnHost({ layout }: Workspace, gitDirs: Key[]): string | undefined {
   const lock = gitDirs
-    .flatMap((gitDir) => ['index.lock', 'HEAD.lock'].map((name) => child(pathOf(layout, gitDir), name)))
+    .flatMap((gitDir) => ['index.lock', 'HEAD.lock', STACK_LOCK].map((name) => child(pathOf(layout, gitDir), name)))
     .find((path) => existsSync(native(path)))
   if (lock) return `Git on the host, which holds ${readable(lock)}`
   // A plain `git commit` holds no lock while its hooks run, and those may stash the user's files and bring them back.
@@ -121,8 +128,8 @@ function runsPagedReader(pid: number, rows: ProcessRow[]): boolean {
 }
 
 /** An operation that came from the host does not count, because the sync may be what brings its end. */
-export function gitStoppedInside({ layout: { gitDir }, state: { base, head } }: Workspace): string | undefined {
-  const [before, now] = [base, head].map((tree) => operationInProgress(tree.subtree(gitDir)))
+export function gitStoppedInside({ store, layout: { gitDir }, state: { base, head } }: Workspace): string | undefined {
+  const [before, now] = [base, head].map((tree) => operationInProgress(store, tree.subtree(gitDir)))
   return now && !before ? `the ${now} in the workspace` : undefined
 }
 

@@ -39,6 +39,7 @@ import {
 } from '../runtime/index.ts'
 import { listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
+import { graftRefs } from '../tree/git/copy-refs.ts'
 import { keyOf, keysUnder } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import type { MergeOptions } from '../tree/merge-types.ts'
@@ -339,7 +340,7 @@ async function goTo(
       : []
   if (keys.length > 0) {
     // The other files stay, and may have been built from the replaced versions, so the restored files get a new time.
-    const theirs = takeChanges(head, next, within(keys))
+    const theirs = graftRefs(store, takeChanges(head, next, within(keys)), next, within(keys))
     next = mergeTrees({ base: head, ours: head, theirs }, { blobs: store, objects: 'union', freshen: nowNs() }).tree
   }
   if (started.kind === 'discard') {

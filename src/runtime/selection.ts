@@ -8,6 +8,7 @@ import { type BytePath, child, isWithin, nameOf, parentOf, readable, toBytes } f
 import { abridge } from '../model/units.ts'
 import { dataDirectoryOf, differsInData } from '../tree/data-directories.ts'
 import { graft } from '../tree/draft.ts'
+import { stackAround } from '../tree/git/reftable/stack.ts'
 import { keysUnder, shownKey, shownPath } from '../tree/layout.ts'
 import { unitKeys } from '../tree/sqlite/unit.ts'
 import type { Key, Tree } from '../tree/tree.ts'
@@ -28,7 +29,7 @@ export function realPath({ layout }: Pick<Workspace, 'layout'>, given: string): 
 }
 
 /**
- * Returns the keys for the user's paths. Naming one file of a SQLite database selects all its files. It throws for a
+ * Returns the keys for the user's paths. Naming one file of a SQLite database or a reftable selects all its files. It throws for a
  * path that none of `trees` has, unless the path has files that could not be stored.
  */
 export function selectKeys(workspace: Workspace, paths: string[], trees: Tree[]): Key[] {
@@ -38,7 +39,7 @@ export function selectKeys(workspace: Workspace, paths: string[], trees: Tree[])
     // A ref may be packed and have no file of its own, so it counts as existing if its Git directory does.
     const exists = (key: Key): boolean => trees.some((tree) => tree.at(REF.exec(key)?.[1] ?? key))
     if (keys.some(exists)) {
-      return keys.flatMap((key) => unitKeys(key, trees, workspace.store))
+      return keys.flatMap((key) => stackAround(key, trees) ?? unitKeys(key, trees, workspace.store))
     }
     if (unstoredIn(workspace).some((file) => within(keys)(file.key))) return keys
     throw new PawlError('not-found', `the workspace knows nothing of ${readable(shownPath(workspace.layout, path))}`, {

@@ -7,6 +7,7 @@ import { unlessGone } from './content.ts'
 import { differsInData, isDataDirectory } from './data-directories.ts'
 import { isGitDir, isInGit } from './git/directory.ts'
 import { mergeGitDir } from './git/merge.ts'
+import { REFTABLE, TABLES_LIST } from './git/reftable/stack.ts'
 import { isOutside } from './layout.ts'
 import { MAX_TEXT_BYTES } from './lines.ts'
 import { isMergeable, mergeText } from './merge-text.ts'
@@ -21,7 +22,18 @@ import {
 } from './merge-types.ts'
 import { mergeWithRenames } from './renames/merge.ts'
 import { chooseDatabases } from './sqlite/merge.ts'
-import { directory, type Entry, type FileEntry, type Key, namesIn, same, sameAccess, Tree, treeOf } from './tree.ts'
+import {
+  directory,
+  type Entry,
+  type FileEntry,
+  type Key,
+  namesIn,
+  same,
+  sameAccess,
+  substance,
+  Tree,
+  treeOf,
+} from './tree.ts'
 
 type Entries = Three<Entry | undefined>
 
@@ -91,6 +103,10 @@ function mergeDirectory(merging: Merging, key: Key, entries: Entries): Entry | u
   if (isGitDir(key, trees.ours) || isGitDir(key, trees.theirs)) return mergeGitDir(merging, key, entries)
   const isData = [trees.ours, trees.theirs].some((tree) => isDataDirectory(key, tree))
   if (isData && differsInData(trees.base, trees.ours) && differsInData(trees.base, trees.theirs))
+    return conflict(merging, { key }, entries)
+  // The tables of a bare repository, or of one outside the project, are only valid with the list that names them.
+  const lists = each(trees, (tree) => tree.entries.get(TABLES_LIST))
+  if (nameOf(key) === REFTABLE && !changedSide(each(lists, (list) => list && substance(list))))
     return conflict(merging, { key }, entries)
   const tree = mergeChildren(merging, key, trees)
   // If one side deleted the directory, it stays only for the entries that the other side added or changed.

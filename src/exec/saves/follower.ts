@@ -6,6 +6,7 @@ import {
   gitOnHost,
   gitRunningInside,
   gitStoppedInside,
+  gitStoppedOnHost,
   hostState,
   stepInTheWay,
   waitingFor,
@@ -159,7 +160,8 @@ class Follower {
     if (early) return this.scanAt === undefined || this.pace.due(startedAt) ? { obstacle: early } : this.postpone()
     await adoptLayout(workspace)
     workspace.project.rulebook.checkTrusted()
-    const isBehind = (await hostState(workspace)).digest !== workspace.state.base.digest
+    const host = await hostState(workspace)
+    const isBehind = host.digest !== workspace.state.base.digest
     this.scanMs = Math.max(SCAN_MS, 10 * (performance.now() - startedAt))
     // The scan begins to watch new directories, and may so reveal that a burst is not over.
     const now = this.poll()
@@ -169,7 +171,7 @@ class Follower {
       return {}
     }
     const stopped = now - this.capturedAt < CAPTURE_MS ? gitStoppedInside(workspace) : undefined
-    const busy = stopped ?? (await gitRunningInside(workspace))
+    const busy = gitStoppedOnHost(workspace, host, [...this.gitDirs]) ?? stopped ?? (await gitRunningInside(workspace))
     if (busy) return { obstacle: busy }
 
     const { base } = workspace.state

@@ -1,4 +1,4 @@
-// Lets Git read a checkpoint's refs or index, in a temporary repository without the workspace's config or hooks.
+// Lets Git read a checkpoint's index or objects, in a temporary repository without the workspace's config or hooks.
 import { randomUUID } from 'node:crypto'
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { removeTree } from '../../linux/directories.ts'
@@ -33,11 +33,7 @@ export async function withScratchRepository<T>(
   const entries = new Map(parts.flatMap(([name, entry]) => (entry ? [[name, entry] as const] : [])))
   const settings = parseConfig(readText(store, repository.at('config')))
   const isSha256 = settings.some(({ name, value }) => name === 'objectformat' && value === 'sha256')
-  const config = [
-    '[core]\nrepositoryformatversion = 1\n[extensions]\n',
-    isSha256 ? 'objectformat = sha256\n' : '',
-    entries.has('reftable') ? 'refstorage = reftable\n' : '',
-  ]
+  const config = ['[core]\nrepositoryformatversion = 1\n[extensions]\n', isSha256 ? 'objectformat = sha256\n' : '']
   mkdirSync(native(workTree), { recursive: true })
   try {
     await materialize(store, root, creation('git', directory(new Tree(entries))))

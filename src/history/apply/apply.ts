@@ -47,7 +47,7 @@ import { checkNoneTakenBack } from '../branches/taken-back.ts'
 import { pickedKeys, pickHunks } from '../hunks/pick.ts'
 import { checkNoMarkers } from '../markers.ts'
 import { conflictError, hostSide, hostState, parkedNotices, readStep, whyApart } from '../merging.ts'
-import { checkNoOperation, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
+import { checkNoOperation, checkNoStackOutside, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
 import { sparingFilesInUse } from './in-use.ts'
 import { sparingLogins } from './logins.ts'
 import { checkMerged, offerPending } from './offer.ts'
@@ -166,6 +166,7 @@ export async function applyPending(
   }
   const merged = merge(sides.ours, sides.base)
   const conflicts = [...merged.conflicts, ...contested(base, offered)]
+  checkNoStackOutside(workspace, conflicts, [base, offered])
   if (conflicts.length > 0 && !options.force) {
     found.conflicts = conflicts
     const remedy = conflicts.every(({ key }) => isOutside(key))

@@ -4,8 +4,8 @@ import { absenceIn, ruleFor } from '../../access/index.ts'
 import { shown } from '../../evidence/index.ts'
 import { supplyObjects } from '../../git/index.ts'
 import { PawlError } from '../../model/errors.ts'
-import { NOTHING_CHANGED, prose } from '../../model/hints.ts'
-import { type BytePath, below, isWithin } from '../../model/paths.ts'
+import { cliIn, NOTHING_CHANGED, prose } from '../../model/hints.ts'
+import { type BytePath, below, isWithin, parentOf } from '../../model/paths.ts'
 import { isClosed } from '../../model/rules.ts'
 import { Focus } from '../../model/scan-result.ts'
 import type { Notice } from '../../protocol/api.ts'
@@ -14,11 +14,12 @@ import { needsProject, takeLeftovers, withLogins } from '../../sources/index.ts'
 import { bothDirectories, topDifferences } from '../../tree/diff.ts'
 import { graft } from '../../tree/draft.ts'
 import { checkedOutElsewhere, isOwnCheckout } from '../../tree/git/checkouts.ts'
-import { changedGitDirs, operationInProgress } from '../../tree/git/directory.ts'
-import { carriesOn, stoppedAlike } from '../../tree/git/operations.ts'
+import { changedGitDirs } from '../../tree/git/directory.ts'
+import { carriesOn, operationInProgress, stoppedAlike } from '../../tree/git/operations.ts'
+import { stackAround } from '../../tree/git/reftable/stack.ts'
 import { isOutside, OUTSIDE, pathOf, SNAPSHOT_ZONES } from '../../tree/layout.ts'
 import { type Merged, mergeTrees } from '../../tree/merge.ts'
-import type { MergeOptions } from '../../tree/merge-types.ts'
+import type { Conflict, MergeOptions } from '../../tree/merge-types.ts'
 import { databaseOf, isDatabase, partsOf, unitAt } from '../../tree/sqlite/unit.ts'
 import { same, type Tree } from '../../tree/tree.ts'
 import type { Transaction, Workspace } from '../../workspace/index.ts'
@@ -80,9 +81,9 @@ export function checkNoOperation(
   const { store, layout } = workspace
   if (SNAPSHOT_ZONES.every((zone) => same(from.at(zone), to.at(zone)))) return
   for (const key of [layout.gitDir, ...changedGitDirs(from, to).map((changed) => changed.key)]) {
-    const operation = isOwnCheckout(layout, key) && operationInProgress(tree.subtree(key))
+    const operation = isOwnCheckout(layout, key) && operationInProgress(store, tree.subtree(key))
     if (!operation) continue
-    const isShared = mayCarryOn && stoppedAlike(tree.subtree(key), from.subtree(key))
+    const isShared = mayCarryOn && stoppedAlike(store, tree.subtree(key), from.subtree(key))
     if (isShared && carriesOn(store, layout, key, [from, to])) continue
     const repository = key === layout.gitDir ? '' : ` (${shown(layout, key)})`
     throw new PawlError(
@@ -93,6 +94,21 @@ export function checkNoOperation(
       },
     )
   }
+}
+
+/**
+ * Refuses a conflict in a reftable outside the project, also with `--force`. The workspace has only the tables that it
+ * touched, so its list may name some that the host has since compacted away.
+ */
+export function checkNoStackOutside({ layout, subject }: Workspace, conflicts: Conflict[], trees: Tree[]): void {
+  const [stack] = conflicts.flatMap(({ key }) => (isOutside(key) && stackAround(key, trees)) || [])
+  if (!stack) return
+  const repository = shown(layout, parentOf(stack))
+  const message = prose`cannot apply: both you and the workspace have moved refs in ${repository}.${NOTHING_CHANGED}`
+  throw new PawlError('conflict', message, {
+    hint: prose`drop the workspace's with ${cliIn(subject)`discard ${repository}`}, and push again`,
+    paths: [repository],
+  })
 }
 
 /**

@@ -6,9 +6,9 @@ import { cliIn, prose } from '../../model/hints.ts'
 import { child } from '../../model/paths.ts'
 import { parseConfig } from '../../tree/git/config.ts'
 import { changedGitDirs, readText } from '../../tree/git/directory.ts'
-import { changedRefs, readReflog, readRefs } from '../../tree/git/refs.ts'
+import { changedRefs, readReflog, readRefs, readTouchedRefs } from '../../tree/git/refs.ts'
 import { workTreeOf } from '../../tree/git/work-trees.ts'
-import { keyOf, pathOf } from '../../tree/layout.ts'
+import { isOutside, keyOf, pathOf } from '../../tree/layout.ts'
 import type { BarredRef } from '../../tree/offer.ts'
 import type { Key, Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
@@ -21,7 +21,8 @@ const SUFFIXES = ['', '/.git', '.git', '.git/.git']
 /** Returns the remote-tracking refs that a push has moved, if `offered` lacks the other half of that push. */
 export function halfPushedRefs(workspace: Workspace, offered: Tree): BarredRef[] {
   const { store, layout, state, subject } = workspace
-  const refsAt = (tree: Tree, key: Key): ReturnType<typeof readRefs> => readRefs(store, tree.subtree(key))
+  const refsAt = (tree: Tree, key: Key): ReturnType<typeof readRefs> =>
+    (isOutside(key) ? readTouchedRefs : readRefs)(store, tree.subtree(key))
   return changedGitDirs(state.base, offered).flatMap(({ key: gitDir }) => {
     const refs = refsAt(offered, gitDir)
     return changedRefs(refsAt(state.base, gitDir), refs).flatMap((name): BarredRef[] => {

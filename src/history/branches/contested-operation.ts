@@ -4,24 +4,24 @@ import { shown } from '../../evidence/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cliIn, type Hint, NOTHING_CHANGED, prose } from '../../model/hints.ts'
 import { child } from '../../model/paths.ts'
-import { Draft, graft } from '../../tree/draft.ts'
+import { graft } from '../../tree/draft.ts'
 import { isOwnCheckout } from '../../tree/git/checkouts.ts'
-import { changedGitDirs, commonDirOf, operationInProgress } from '../../tree/git/directory.ts'
-import { isOperationState, stoppedAlike } from '../../tree/git/operations.ts'
-import { positionOf, readRefs, samePosition, writeRefs } from '../../tree/git/refs.ts'
+import { changedGitDirs, commonDirOf } from '../../tree/git/directory.ts'
+import { isOperationState, operationInProgress, stoppedAlike } from '../../tree/git/operations.ts'
+import { positionOf, ROOT_REFS, readAllRefs, readRefs, samePosition } from '../../tree/git/refs.ts'
 import { readIndex, staged } from '../../tree/git/staging.ts'
 import { checkoutOf } from '../../tree/git/work-trees.ts'
 import { each } from '../../tree/merge-types.ts'
-import { directory, type Key, namesIn, type Tree } from '../../tree/tree.ts'
+import { type Key, namesIn, type Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
-import type { Sides } from './sides.ts'
+import { type Sides, withRefIn } from './sides.ts'
 
 /** Says which operation the two sides took different ways, and how to choose one. Undefined if there is none. */
 export function contestedOperation(workspace: Workspace, sides: Sides): { why: string; hint: Hint } | undefined {
   const [gitDir] = contestedIn(workspace, sides)
   if (!gitDir) return undefined
-  const { layout, subject } = workspace
-  const operation = operationInProgress(sides.base.subtree(gitDir))
+  const { store, layout, subject } = workspace
+  const operation = operationInProgress(store, sides.base.subtree(gitDir))
   const where = gitDir === layout.gitDir ? '' : ` in ${shown(layout, gitDir)}`
   return {
     why: `both the host and the workspace went on from the stopped ${operation}${where}, in different ways`,
@@ -51,26 +51,27 @@ export function overridingOperations(workspace: Workspace, sides: Sides): Sides 
       // A submodule is a checkout of its own.
       .filter((key) => !sides.theirs.at(child(key, '.git')))
     const state = namesIn(sides.base.subtree(gitDir)).filter(isOperationState)
-    base = graft(base, sides.theirs, [...files, ...['HEAD', 'index', ...state].map((name) => child(gitDir, name))])
+    base = graft(base, sides.theirs, [...files, ...['index', ...state].map((name) => child(gitDir, name))])
+    const refs = readAllRefs(store, sides.theirs.subtree(gitDir))
+    for (const name of ['HEAD', ...ROOT_REFS.filter(isOperationState)])
+      base = withRefIn(workspace, base, gitDir, name, refs.get(name))
     base = withHostBranch(workspace, { ...sides, base }, gitDir)
   }
   return { ...sides, base }
 }
 
-function withHostBranch({ store }: Workspace, { base, ours, theirs }: Sides, gitDir: Key): Tree {
+function withHostBranch(workspace: Workspace, { base, ours, theirs }: Sides, gitDir: Key): Tree {
+  const { store } = workspace
   const [{ branch }, key] = [positionOf(store, ours, gitDir), commonDirOf(gitDir)]
-  const repository = base.at(key)
-  if (!branch || repository?.type !== 'dir') return base
-  const updates = new Map([[branch, readRefs(store, theirs.subtree(key)).get(branch)]])
-  return new Draft(base).set(key, directory(writeRefs(store, repository.tree, updates), repository)).finish()
+  return branch ? withRefIn(workspace, base, key, branch, readRefs(store, theirs.subtree(key)).get(branch)) : base
 }
 
 function contestedIn({ store, layout }: Workspace, sides: Sides): Key[] {
   return changedGitDirs(sides.base, sides.theirs).flatMap(({ key }) => {
     const { base, ours, theirs } = each(sides, (tree) => tree.subtree(key))
-    if (!isOwnCheckout(layout, key) || !operationInProgress(base)) return []
-    if (stoppedAlike(base, ours) || stoppedAlike(base, theirs)) return []
+    if (!isOwnCheckout(layout, key) || !operationInProgress(store, base)) return []
+    if (stoppedAlike(store, base, ours) || stoppedAlike(store, base, theirs)) return []
     const positions = each(sides, (tree) => positionOf(store, tree, key))
-    return stoppedAlike(ours, theirs) && samePosition(positions.ours, positions.theirs) ? [] : key
+    return stoppedAlike(store, ours, theirs) && samePosition(positions.ours, positions.theirs) ? [] : key
   })
 }

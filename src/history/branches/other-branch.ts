@@ -7,8 +7,9 @@ import type { Notice } from '../../protocol/api.ts'
 import { listed } from '../../runtime/index.ts'
 import { keysOf, listChanges } from '../../tree/changes.ts'
 import { graft } from '../../tree/draft.ts'
-import { commonDirOf, isInGit } from '../../tree/git/directory.ts'
-import { samePosition } from '../../tree/git/refs.ts'
+import { copyRefs, graftRefs, withRefStorage } from '../../tree/git/copy-refs.ts'
+import { commonDirOf, editGitDir, isInGit } from '../../tree/git/directory.ts'
+import { canReadRefs, samePosition } from '../../tree/git/refs.ts'
 import { ignoredIn } from '../../tree/ignore.ts'
 import { OUTSIDE, PROJECT } from '../../tree/layout.ts'
 import type { HeldBack } from '../../tree/offer.ts'
@@ -19,8 +20,8 @@ import { checkOut } from './checkout.ts'
 import { describeApart } from './relation.ts'
 import { positionsOf, refsIn, shortName, sidesOf, withRef } from './sides.ts'
 
-/** The parts of a repository that do not depend on what is checked out. */
-const SHARED = ['objects', 'refs', 'packed-refs', 'logs/refs', 'shallow', 'config', 'hooks', 'info/exclude', 'lfs']
+/** The parts of a repository, apart from refs, that do not depend on what is checked out. */
+const SHARED = ['objects', 'shallow', 'config', 'hooks', 'info/exclude', 'lfs']
 
 /** The host as it would be with the workspace's branch checked out, which is what a sync takes. */
 export async function hostOnOwnBranch(workspace: Workspace, host: Tree): Promise<Tree> {
@@ -56,7 +57,7 @@ export async function deliverBranches(workspace: Workspace, host: Tree, offer: O
   const [known, moved] = [sides.base, offered].map((tree) => branch && refsIn(workspace, tree).get(branch))
   if (branch && moved !== known && moved !== theirs.commit) {
     const common = commonDirOf(layout.gitDir)
-    offered = graft(withRef(workspace, offered, branch, known), sides.base, [child(common, `logs/${branch}`)])
+    offered = graftRefs(store, offered, sides.base, (key) => key === child(common, branch))
     const reason = prose`you have it checked out, so it moves only with its files; first run ${cliIn(subject)`run -- git switch ${shortName(branch)}`}`
     heldBack.push({ key: child(common, branch), reason, isFinal: true })
   }
@@ -99,10 +100,12 @@ function sameOutside(a: Tree, b: Tree): boolean {
 }
 
 /** Returns `checkout` with the refs, objects and settings of `other`. */
-function withRepository({ layout }: Workspace, checkout: Tree, other: Tree): Tree {
-  return graft(
-    checkout,
-    other,
-    SHARED.map((name) => child(commonDirOf(layout.gitDir), name)),
+function withRepository({ store, layout }: Workspace, checkout: Tree, other: Tree): Tree {
+  const common = commonDirOf(layout.gitDir)
+  const from = other.subtree(common)
+  if (!canReadRefs(store, from)) return checkout
+  const shared = SHARED.map((name) => child(common, name))
+  return editGitDir(graft(checkout, other, shared), common, (own) =>
+    copyRefs(store, withRefStorage(store, own, from), own, (name) => !name.startsWith('refs/')),
   )
 }

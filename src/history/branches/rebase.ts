@@ -9,9 +9,9 @@ import type { Notice } from '../../protocol/api.ts'
 import { walk } from '../../tree/diff.ts'
 import { Draft, graft } from '../../tree/draft.ts'
 import { movedByBoth } from '../../tree/git/checkouts.ts'
-import { commonDirOf, newFile } from '../../tree/git/directory.ts'
+import { commonDirOf, editGitDir, newFile } from '../../tree/git/directory.ts'
 import { type BlobChange, moveIndex } from '../../tree/git/move-index.ts'
-import { readReflog, reflogIdentity } from '../../tree/git/refs.ts'
+import { readReflog, reflogIdentity, writeRefs } from '../../tree/git/refs.ts'
 import { mergeIndex } from '../../tree/git/staging.ts'
 import { PROJECT } from '../../tree/layout.ts'
 import { each, type Side } from '../../tree/merge-types.ts'
@@ -111,20 +111,25 @@ async function replay(workspace: Workspace, git: Histories, sides: Sides, wanted
   const { layout } = workspace
   const { commit } = replayed
   const common = commonDirOf(layout.gitDir)
-  const draft = new Draft(withRef(workspace, sides.ours, branch, commit))
-  for (const [key, entry] of walk(replayed.objects, child(common, 'objects')))
-    if (entry.type === 'file') draft.set(key, entry)
   const stamp = `${toBytes(replayed.committer)} ${Math.floor(Date.now() / 1000)} +0000`
   const line = `${onto} ${commit} ${stamp}\tpawl: ${isPublished ? 'merge' : 'rebase'} the workspace's commits`
-  const log = (gitDir: Key, ref: string): unknown =>
-    draft.set(child(gitDir, `logs/${ref}`), reflogWith(workspace, sides, gitDir, ref, line))
-  log(common, branch)
-  let base = withRef(workspace, sides.base, branch, onto)
   const positions = positionsOf(workspace, sides)
-  if (positions.ours.branch === branch && positions.theirs.branch === branch) {
+  const isCheckedOut = positions.ours.branch === branch && positions.theirs.branch === branch
+  let moved = withLogLine(
+    workspace,
+    { ...sides, ours: withRef(workspace, sides.ours, branch, commit) },
+    common,
+    branch,
+    line,
+  )
+  if (isCheckedOut) moved = withLogLine(workspace, { ...sides, ours: moved }, layout.gitDir, 'HEAD', line)
+  const draft = new Draft(moved)
+  for (const [key, entry] of walk(replayed.objects, child(common, 'objects')))
+    if (entry.type === 'file') draft.set(key, entry)
+  let base = withRef(workspace, sides.base, branch, onto)
+  if (isCheckedOut) {
     const key = child(layout.gitDir, 'index')
     draft.set(key, await indexAt(workspace, git, sides, commit))
-    log(layout.gitDir, 'HEAD')
     const files = await mergedByGit(workspace, git, sides, rebase, commit)
     for (const [path, file] of files) draft.set(path, file)
     base = graft(base, sides.theirs, [key, ...files.keys()])
@@ -235,10 +240,10 @@ async function indexAt(workspace: Workspace, git: Histories, sides: Sides, commi
   return merged === 'conflict' ? indexes.theirs : merged
 }
 
-/** A reflog with the lines of both sides, and then `line`. */
-function reflogWith({ store }: Workspace, sides: Sides, gitDir: Key, ref: string, line: string): Entry {
+/** Returns the workspace's side, with a reflog that has the lines of both sides, and then `line`. */
+function withLogLine({ store }: Workspace, sides: Sides, gitDir: Key, ref: string, line: string): Tree {
   const { base, ours, theirs } = each(sides, (tree: Tree) => readReflog(store, tree.subtree(gitDir), ref))
   const seen = new Set([...base, ...ours].map(reflogIdentity))
   const lines = [...ours, ...theirs.filter((each) => !seen.has(reflogIdentity(each))), line]
-  return newFile(store, `${lines.join('\n')}\n`, sides.ours.at(child(gitDir, `logs/${ref}`)))
+  return editGitDir(sides.ours, gitDir, (own) => writeRefs(store, own, { logs: new Map([[ref, lines]]) }))
 }

@@ -1,15 +1,15 @@
 // The three versions of the project's repository in a sync or an apply: the base's, the workspace's and the host's.
 import { type Histories, withHistories } from '../../git/index.ts'
 import { child, readable } from '../../model/paths.ts'
-import { Draft, graft } from '../../tree/draft.ts'
-import { commonDirOf, newFile, operationInProgress } from '../../tree/git/directory.ts'
-import { type Position, positionOf, type Refs, readRefs, writeRefs } from '../../tree/git/refs.ts'
-import { usesReftable } from '../../tree/git/reftable.ts'
+import { graft } from '../../tree/draft.ts'
+import { commonDirOf, editGitDir } from '../../tree/git/directory.ts'
+import { operationInProgress } from '../../tree/git/operations.ts'
+import { type Position, positionOf, type Refs, readAllRefs, readRefs, writeRefs } from '../../tree/git/refs.ts'
 import { readIndex } from '../../tree/git/staging.ts'
 import { pathOf } from '../../tree/layout.ts'
 import { each, type Three } from '../../tree/merge-types.ts'
 import { takeChanges } from '../../tree/partial.ts'
-import { directory, type Tree } from '../../tree/tree.ts'
+import type { Key, Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 
 /** `ours` is the workspace, and `theirs` the host. */
@@ -40,33 +40,37 @@ export function shortName(branch: string): string {
 }
 
 /**
- * Whether pawl can move branches and checkouts here. It cannot write a reftable, a split index or a sparse index, and
+ * Whether pawl can move branches and checkouts here. It cannot write a split index or a sparse index, and
  * leaves alone a repository that has no commit yet, or is halfway through a rebase or merge.
  */
 export function canMoveBranches(workspace: Workspace, trees: Tree[]): boolean {
   const { store, layout } = workspace
   return trees.every(
     (tree) =>
-      !usesReftable(repositoryIn(workspace, tree)) &&
-      !operationInProgress(tree.subtree(layout.gitDir)) &&
+      !operationInProgress(store, tree.subtree(layout.gitDir)) &&
       positionOf(store, tree, layout.gitDir).commit !== undefined &&
       readIndex(store, tree.at(child(layout.gitDir, 'index')))?.sparse === false,
   )
 }
 
 export function withRef(workspace: Workspace, tree: Tree, name: string, value: string | undefined): Tree {
-  if (refsIn(workspace, tree).get(name) === value) return tree
-  const key = commonDirOf(workspace.layout.gitDir)
-  const like = tree.at(key)
-  const repository = writeRefs(workspace.store, tree.subtree(key), new Map([[name, value]]))
-  return new Draft(tree).set(key, directory(repository, like?.type === 'dir' ? like : undefined)).finish()
+  return withRefIn(workspace, tree, commonDirOf(workspace.layout.gitDir), name, value)
+}
+
+export function withRefIn(
+  { store }: Workspace,
+  tree: Tree,
+  gitDir: Key,
+  name: string,
+  value: string | undefined,
+): Tree {
+  if (readAllRefs(store, tree.subtree(gitDir)).get(name) === value) return tree
+  return editGitDir(tree, gitDir, (own) => writeRefs(store, own, { refs: new Map([[name, value]]) }))
 }
 
 /** Points HEAD, and its branch if it has one, at a commit. The index and the files stay. */
 export function withPosition(workspace: Workspace, tree: Tree, { branch, commit }: Position): Tree {
-  const key = child(workspace.layout.gitDir, 'HEAD')
-  const head = newFile(workspace.store, branch ? `ref: ${branch}\n` : `${commit}\n`, tree.at(key))
-  const moved = new Draft(tree).set(key, head).finish()
+  const moved = withRefIn(workspace, tree, workspace.layout.gitDir, 'HEAD', branch ? `ref: ${branch}` : commit)
   return branch ? withRef(workspace, moved, branch, commit) : moved
 }
 

@@ -6,8 +6,9 @@ import { isWithin, pathFields, readable } from '../../model/paths.ts'
 import type { Change } from '../../protocol/api.ts'
 import type { CommitInfo, CommitList, GitReview, RefMove } from '../../protocol/preflight.ts'
 import { gitFileChanges } from '../../tree/git/changes.ts'
-import { changedGitDirs, commonDirOf, operationInProgress } from '../../tree/git/directory.ts'
+import { changedGitDirs, commonDirOf } from '../../tree/git/directory.ts'
 import { STAT } from '../../tree/git/index-file.ts'
+import { operationInProgress } from '../../tree/git/operations.ts'
 import { positionOf, readRefs } from '../../tree/git/refs.ts'
 import { joinedIndex } from '../../tree/git/split-index.ts'
 import { readIndex } from '../../tree/git/staging.ts'
@@ -50,7 +51,7 @@ export async function gitReview(workspace: Captured, step: string | undefined): 
     reviews.push({
       path: shown(layout, key),
       kind,
-      operation: operationInProgress(after.subtree(key)),
+      operation: operationInProgress(store, after.subtree(key)),
       // The files of a whole repository are Git's templates, and say nothing.
       files: kind === 'modified' ? own.map((file) => toChange(layout, file)) : [],
       ...(await withCommits({ workspace, key, before, after }, summary, kind === 'modified' && summary.index)),

@@ -9,6 +9,8 @@ import { inAgentDirectory } from '../../tree/agent-files.ts'
 import { listChanges } from '../../tree/changes.ts'
 import { graft } from '../../tree/draft.ts'
 import { isInGit } from '../../tree/git/directory.ts'
+import { changedRefs, readRefs } from '../../tree/git/refs.ts'
+import { stackAround } from '../../tree/git/reftable/stack.ts'
 import { OUTSIDE } from '../../tree/layout.ts'
 import type { Key, Tree } from '../../tree/tree.ts'
 import { type Workspace, withLinkedEdits } from '../../workspace/index.ts'
@@ -96,6 +98,16 @@ function unlikeDelivery(workspace: Workspace, inputs: Inputs, { offered, onto, r
     if (!isInGit(key)) return of(seen) !== then
     // Objects go to the host by Git itself, and the index is written anew, so neither is in `result` as it was read.
     if (/(^|\/)objects(\/|$)/.test(key)) return false
+    // Tables are written anew too, and hold all refs, so the check counts as having read them all.
+    const stack = stackAround(key, [head])
+    if (stack) {
+      const differ = (a: Tree, b: Tree): boolean =>
+        changedRefs(
+          readRefs(workspace.store, a.subtree(parentOf(stack))),
+          readRefs(workspace.store, b.subtree(parentOf(stack))),
+        ).length > 0
+      return of(head) !== then || differ(head, offered) || (differ(onto, head) && differ(onto, base))
+    }
     return of(nameOf(key) === 'index' ? head : offered) !== then || (of(onto) !== then && of(onto) !== of(base))
   })
 }

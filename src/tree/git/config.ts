@@ -50,7 +50,7 @@ export function isEssential(setting: Setting): boolean {
   const { section, name, value } = setting
   if (section.startsWith('[remote "'))
     return name === 'url' ? REMOTE_URL.test(value) : name === 'fetch' && REFSPEC.test(value)
-  if (section === '[extensions]') return name === 'objectformat' && /^sha\d+$/.test(value)
+  if (section === '[extensions]') return /^(objectformat sha\d+|refstorage (files|reftable))$/.test(`${name} ${value}`)
   if (section !== '[core]') return isTracking(setting) || isSubmoduleInit(setting)
   const flags = ['repositoryformatversion', 'filemode', 'bare', 'logallrefupdates', 'symlinks', 'ignorecase']
   return flags.includes(name) && /^\w+$/.test(value)

@@ -3,8 +3,9 @@ import { nowNs } from '../../model/metadata.ts'
 import { child, parentOf } from '../../model/paths.ts'
 import type { Blobs } from '../content.ts'
 import { compare, type Difference } from '../diff.ts'
+import { Draft } from '../draft.ts'
 import { GIT, isOutside } from '../layout.ts'
-import { type Entry, type FileEntry, type Key, type Tree, treeOf } from '../tree.ts'
+import { directory, type Entry, type FileEntry, type Key, type Tree, treeOf } from '../tree.ts'
 
 const IN_GIT = new RegExp(`^${GIT}(/|$)|/\\.git/`)
 
@@ -51,18 +52,12 @@ export function isScratch(name: Key): boolean {
   )
 }
 
-/** The entries of a Git directory that show an unfinished operation, each with the operation's name. */
-export const OPERATIONS = {
-  'rebase-merge': 'rebase',
-  'rebase-apply': 'rebase',
-  MERGE_HEAD: 'merge',
-  CHERRY_PICK_HEAD: 'cherry-pick',
-  REVERT_HEAD: 'revert',
-}
-
-export function operationInProgress(gitDir: Tree): string | undefined {
-  if (gitDir.at('rebase-apply/applying')) return 'am'
-  return Object.entries(OPERATIONS).find(([name]) => gitDir.entries.has(name))?.[1]
+/** Returns `root` with its Git directory at `key` changed by `edit`. */
+export function editGitDir(root: Tree, key: Key, edit: (gitDir: Tree) => Tree): Tree {
+  const entry = root.at(key)
+  if (entry?.type !== 'dir') return root
+  const edited = edit(entry.tree)
+  return edited === entry.tree ? root : new Draft(root).set(key, directory(edited, entry)).finish()
 }
 
 /** The commits at which a shallow repository's history ends. Lines that Git would refuse are left out. */

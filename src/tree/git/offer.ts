@@ -3,9 +3,8 @@
 import { posix } from 'node:path'
 import { cli, type Hint, joinHints, prose } from '../../model/hints.ts'
 import { child, isWithin } from '../../model/paths.ts'
-import type { Blobs } from '../content.ts'
-import { compare, walk } from '../diff.ts'
-import { Draft, graft } from '../draft.ts'
+import { compare } from '../diff.ts'
+import { Draft } from '../draft.ts'
 import { PROJECT } from '../layout.ts'
 import { type Key, same, Tree } from '../tree.ts'
 import { markClosed } from './closed-entries.ts'
@@ -21,26 +20,17 @@ import {
   withSettings,
 } from './config.ts'
 import { isScratch, newFile, readText } from './directory.ts'
-import { isOperationRef, isOperationState } from './operations.ts'
-import { changedRefs, readReflog, readRefs, reflogIdentity, reflogTarget, STASH, writeRefs } from './refs.ts'
-import { usesReftable } from './reftable.ts'
+import { offerRefs, type RefOffer } from './offer-refs.ts'
+import { isOperationState } from './operations.ts'
+import { canReadRefs, REF_STORAGE } from './refs.ts'
+import { usesReftable, withEmptyStack } from './reftable/stack.ts'
 import { joinedIndex } from './split-index.ts'
-import { otherFiles, summarizeGitDir } from './summary.ts'
+import { otherFiles } from './summary.ts'
 
-export interface GitOffer {
-  blobs: Blobs
+export interface GitOffer extends RefOffer {
   key: Key
-  base: Tree
-  head: Tree
-  /** Whether the apply covers this file or ref of the Git directory, by itself or through a directory above it. */
-  wanted(name: Key): boolean
-  /** Whether the user named this file or ref explicitly, which lets through a change that is otherwise held back. */
-  named(name: Key): boolean
-  /** The refs, and `index`, that must not change, because the working files that go with them are not being applied. */
-  anchored: Set<string>
   /** The path of a file of the Git directory, as the user would type it. */
   shown(name: Key): string
-  holdBack(name: Key, reason: Hint, isFinal?: true): void
 }
 
 export const OBJECT_FILE = /^([0-9a-f]{2}\/[0-9a-f]{38,62}|pack\/pack-[0-9a-f]+\.(pack|idx|rev|promisor))$/
@@ -51,24 +41,26 @@ const INERT = /^(shallow|description|gitdir|info\/exclude|hooks\/[\w-]+\.sample|
  */
 export function offerGitDir(offer: GitOffer): Tree {
   const { base, head } = offer
-  if (usesReftable(base) || usesReftable(head)) {
-    if (summarizeGitDir(offer.blobs, base, head))
-      offer.holdBack(
-        '',
-        prose`its refs are in the reftable format, which apply cannot write; ${cli`commit`} delivers commits`,
-        true,
-      )
+  if (!canReadRefs(offer.blobs, base) || !canReadRefs(offer.blobs, head)) {
+    const whose = canReadRefs(offer.blobs, head) ? 'your' : "the workspace's"
+    offer.holdBack('', `${whose} reftable is damaged; look at it with \`git fsck\``, true)
     return base
   }
+  const isNew = !base.entries.has('HEAD')
+  const isMigrated = !isNew && usesReftable(base) !== usesReftable(head)
   const draft = new Draft(base, head)
   // An operation that the workspace ended, such as the user's stopped rebase, ends on the host when HEAD moves there.
-  const ended = [...base.entries.keys()].filter((name) => isOperationState(name) && !head.entries.has(name))
+  const ended = [...base.entries.keys()].filter(
+    (name) => isOperationState(name) && !REF_STORAGE.includes(name) && !head.entries.has(name),
+  )
   if (offer.wanted('HEAD') && !offer.anchored.has('HEAD')) for (const name of ended) draft.set(name, undefined)
   for (const name of otherFiles(base, head)) {
     if (!offer.wanted(name) || isScratch(name) || ended.some((each) => isWithin(name, each))) continue
     const entry = head.at(name)
     const inert = INERT.test(name) || (name === 'commondir' && readText(offer.blobs, entry).trim() === '../..')
-    if (offer.named(name) || (inert && (entry ? entry.type === 'file' : name === 'shallow'))) draft.set(name, entry)
+    if (name === 'config' && isMigrated) offer.holdBack(name, CHANGES_FORMAT, true)
+    else if (offer.named(name) || (inert && (entry ? entry.type === 'file' : name === 'shallow')))
+      draft.set(name, entry)
     else if (name === 'config' && entry?.type === 'file') offerConfig(offer, draft)
     else offer.holdBack(name, name.startsWith('hooks/') ? 'Git would run it' : 'it can change what Git does')
   }
@@ -81,7 +73,9 @@ export function offerGitDir(offer: GitOffer): Tree {
     )
   }
   offerObjects(offer, draft)
-  return offerRefs(offer, draft.finish())
+  // The host only ever gets tables that pawl wrote, so that Git finds in them just the refs that were checked.
+  const offered = draft.finish()
+  return offerRefs(offer, isNew && usesReftable(head) ? withEmptyStack(offer.blobs, offered, head) : offered)
 }
 
 function offerObjects({ base, head }: GitOffer, draft: Draft): void {
@@ -97,6 +91,7 @@ function offerObjects({ base, head }: GitOffer, draft: Draft): void {
   })
 }
 
+const CHANGES_FORMAT = 'it changes the format of the refs; run `git refs migrate` on the host yourself'
 const RUNS_PROGRAMS = 'it can make Git run programs'
 
 function offerConfig(offer: GitOffer, draft: Draft): void {
@@ -134,53 +129,4 @@ export function whyLoginStays(path: string): Hint {
 function isWorkTree({ key }: GitOffer, { section, name, value }: Setting): boolean {
   if (section !== '[core]' || name !== 'worktree' || !/^\.\.\/[\w./@+-]+$/.test(value)) return false
   return isWithin(posix.join(key, value), PROJECT)
-}
-
-function offerRefs(offer: GitOffer, onto: Tree): Tree {
-  const { blobs, base, head } = offer
-  const fresh = readRefs(blobs, head)
-  const updates = new Map<string, string | undefined>()
-  const logs: Key[] = []
-  for (const name of changedRefs(readRefs(blobs, base), fresh)) {
-    if (name === STASH || !offer.wanted(name) || offer.anchored.has(name)) continue
-    if (isOperationRef(name) && offer.anchored.has('HEAD')) continue
-    if (name.startsWith('refs/replace/') && !offer.named(name)) offer.holdBack(name, 'Git would read another object')
-    else if (fresh.has(name) || offer.named(name) || name.startsWith('refs/remotes/') || isOperationRef(name))
-      updates.set(name, fresh.get(name))
-    else offer.holdBack(name, 'it deletes a ref')
-    if (updates.has(name) && !fresh.has(name)) logs.push(child('logs', name))
-  }
-  const draft = new Draft(graft(onto, Tree.empty, logs), head)
-  const moved = [...walk(head.subtree('logs'))].filter(([name, entry]) => entry.type === 'file' && name !== STASH)
-  for (const [name] of moved) if (offer.wanted(name) && !offer.anchored.has(name)) appendReflog(offer, draft, name)
-  // An anchored stash does not change. Still report any stash that it would drop, in case the user names it next.
-  if (offer.anchored.has(STASH)) offerStashes(offer, new Draft(onto), new Map())
-  else if (offer.wanted(STASH)) offerStashes(offer, draft, updates)
-  return writeRefs(blobs, draft.finish(), updates)
-}
-
-/** Appends a reflog's new lines, and returns the result. Lines that the workspace expired stay on the host. */
-function appendReflog({ blobs, base, head }: GitOffer, draft: Draft, name: string): string[] {
-  const key = child('logs', name)
-  const [before, after] = [base.at(key), head.at(key)]
-  if (name !== STASH && before?.type === 'file' && after?.type === 'file' && before.content === after.content) return []
-  const old = readReflog(blobs, base, name)
-  const seen = new Set(old.map(reflogIdentity))
-  const lines = [...old, ...readReflog(blobs, head, name).filter((line) => !seen.has(reflogIdentity(line)))]
-  if (lines.length > old.length) draft.set(key, newFile(blobs, `${lines.join('\n')}\n`, after))
-  return lines
-}
-
-function offerStashes(offer: GitOffer, draft: Draft, updates: Map<string, string | undefined>): void {
-  const { blobs, base, head } = offer
-  let lines = readReflog(blobs, head, STASH)
-  if (offer.named(STASH)) {
-    draft.set(child('logs', STASH), head.at(child('logs', STASH)))
-  } else {
-    const kept = appendReflog(offer, draft, STASH)
-    if (kept.length > lines.length) offer.holdBack(STASH, 'it drops a stash')
-    lines = kept
-  }
-  const top = reflogTarget(lines.at(-1))
-  if (top !== readRefs(blobs, base).get(STASH) && (top || offer.named(STASH))) updates.set(STASH, top)
 }

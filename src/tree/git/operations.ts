@@ -3,17 +3,31 @@ import { type BytePath, child } from '../../model/paths.ts'
 import type { Blobs } from '../content.ts'
 import type { Layout } from '../layout.ts'
 import { type Key, same, type Tree } from '../tree.ts'
-import { operationInProgress } from './directory.ts'
 import { STAGE } from './index-file.ts'
-import { positionOf, samePosition } from './refs.ts'
+import { positionOf, readAllRefs, samePosition } from './refs.ts'
 import { readIndex } from './staging.ts'
 import { checkoutOf } from './work-trees.ts'
 
-/** The entries of a Git directory that say how far an operation has come. */
+/** The entries and refs of a Git directory that show an unfinished operation, each with the operation's name. */
+export const OPERATIONS = {
+  'rebase-merge': 'rebase',
+  'rebase-apply': 'rebase',
+  MERGE_HEAD: 'merge',
+  CHERRY_PICK_HEAD: 'cherry-pick',
+  REVERT_HEAD: 'revert',
+}
+
+/** The entries and refs of a Git directory that say how far an operation has come. */
 const PROGRESS = ['rebase-merge', 'rebase-apply', 'sequencer', 'MERGE_HEAD', 'CHERRY_PICK_HEAD', 'REVERT_HEAD']
 const COMPANIONS = /^(MERGE_(MODE|MSG|RR|AUTOSTASH)|SQUASH_MSG|REBASE_HEAD|AUTO_MERGE|BISECT_\w+)$/
 
-/** Whether Git removes this entry of a Git directory when an operation or a bisection ends. */
+export function operationInProgress(blobs: Blobs, gitDir: Tree): string | undefined {
+  if (gitDir.at('rebase-apply/applying')) return 'am'
+  const refs = readAllRefs(blobs, gitDir)
+  return Object.entries(OPERATIONS).find(([name]) => gitDir.entries.has(name) || refs.has(name))?.[1]
+}
+
+/** Whether Git removes this entry or ref of a Git directory when an operation or a bisection ends. */
 export function isOperationState(name: BytePath): boolean {
   return PROGRESS.includes(name) || COMPANIONS.test(name)
 }
@@ -24,8 +38,9 @@ export function isOperationRef(name: string): boolean {
 }
 
 /** Whether two Git directories have stopped at the same point of the same operation. */
-export function stoppedAlike(a: Tree, b: Tree): boolean {
-  return PROGRESS.every((name) => same(a.entries.get(name), b.entries.get(name)))
+export function stoppedAlike(blobs: Blobs, a: Tree, b: Tree): boolean {
+  const [ofA, ofB] = [readAllRefs(blobs, a), readAllRefs(blobs, b)]
+  return PROGRESS.every((name) => same(a.entries.get(name), b.entries.get(name)) && ofA.get(name) === ofB.get(name))
 }
 
 /**
@@ -33,8 +48,8 @@ export function stoppedAlike(a: Tree, b: Tree): boolean {
  * commits, or touches a file in conflict.
  */
 export function carriesOn(blobs: Blobs, layout: Layout, gitDir: Key, [from, to]: [Tree, Tree]): boolean {
-  if (!operationInProgress(from.subtree(gitDir))) return false
-  if (!stoppedAlike(from.subtree(gitDir), to.subtree(gitDir))) return true
+  if (!operationInProgress(blobs, from.subtree(gitDir))) return false
+  if (!stoppedAlike(blobs, from.subtree(gitDir), to.subtree(gitDir))) return true
   if (!samePosition(positionOf(blobs, from, gitDir), positionOf(blobs, to, gitDir))) return true
   const [before = [], after = []] = [from, to].map((tree) =>
     [...(readIndex(blobs, tree.at(child(gitDir, 'index')))?.paths ?? [])].flatMap(([path, entries]) =>

@@ -1,54 +1,101 @@
+// Reads and writes refs and reflogs, in whichever format a Git directory stores them. Nothing above this file needs to
+// know the format.
+import { PawlError } from '../../model/errors.ts'
+import { NOTHING_CHANGED, prose } from '../../model/hints.ts'
 import type { Blobs } from '../content.ts'
-import { walk } from '../diff.ts'
-import { Draft } from '../draft.ts'
-import type { Key, Tree } from '../tree.ts'
-import { commonDirOf, newFile, readText } from './directory.ts'
-import { readReftable, usesReftable } from './reftable.ts'
+import { compare } from '../diff.ts'
+import { type Key, same, type Tree } from '../tree.ts'
+import { commonDirOf } from './directory.ts'
+import { readRefFiles, readReflogFile, writeRefFiles } from './ref-files.ts'
+import { appendTable, logLines, REFTABLE, readStack, usesReftable } from './reftable/stack.ts'
 
-/** Maps each ref's name, including HEAD, to an object id or `ref: NAME`, in whatever format Git stores it. */
+/** Maps each ref's name to an object id or `ref: NAME`. */
 export type Refs = ReadonlyMap<string, string>
 
 export const STASH = 'refs/stash'
-export const REF_FILES = ['HEAD', 'refs', 'packed-refs', 'reftable']
+/** The refs beside HEAD in which Git notes what it is doing. MERGE_HEAD and FETCH_HEAD are files in every format. */
+export const ROOT_REFS = `ORIG_HEAD CHERRY_PICK_HEAD REVERT_HEAD REBASE_HEAD AUTO_MERGE MERGE_AUTOSTASH BISECT_HEAD
+  BISECT_EXPECTED_REV NOTES_MERGE_PARTIAL NOTES_MERGE_REF`.split(/\s+/)
+/** The entries of a Git directory that hold refs and reflogs. */
+export const REF_STORAGE = ['HEAD', ...ROOT_REFS, 'refs', 'packed-refs', 'logs', REFTABLE]
 
-const VALUE = /^([0-9a-f]{40}|[0-9a-f]{64}|ref: refs\/\S+)$/
-const PACKED = /^([0-9a-f]{40,64}) (refs\/.+)$/gm
+const VALUE = /^([0-9a-f]{40}|[0-9a-f]{64}|ref: refs\/.+)$/
 // A ref's name is used as a path, so names that Git itself would refuse are ignored.
-const BAD_NAME = /\.\.|\/\/|\/\.|\/$|\.lock$|[\0- ]/
+const BAD_NAME = /\.\.|\/\/|\/\.|[/.]$|\.lock(\/|$)|@\{|[\0- ~^:?*[\\\x7f]/
 
-const known = new WeakMap<Tree, Refs>()
+const known = new WeakMap<Tree, { all: Refs; refs: Refs }>()
 
+/** HEAD and the refs below `refs/`. */
 export function readRefs(blobs: Blobs, gitDir: Tree): Refs {
+  return refsIn(blobs, gitDir).refs
+}
+
+/** As `readRefs`, with the `ROOT_REFS` too. */
+export function readAllRefs(blobs: Blobs, gitDir: Tree): Refs {
+  return refsIn(blobs, gitDir).all
+}
+
+/** The refs of a repository outside the project, as far as they are in the files that a workspace has touched. */
+export function readTouchedRefs(blobs: Blobs, gitDir: Tree): Refs {
+  return validRefs(blobs, gitDir, true)
+}
+
+function refsIn(blobs: Blobs, gitDir: Tree): { all: Refs; refs: Refs } {
   const cached = known.get(gitDir)
   if (cached) return cached
+  const all = validRefs(blobs, gitDir, false)
+  const refs = new Map(all)
+  for (const name of ROOT_REFS) refs.delete(name)
+  known.set(gitDir, { all, refs })
+  return { all, refs }
+}
+
+function validRefs(blobs: Blobs, gitDir: Tree, isPartial: boolean): Refs {
+  const stored = usesReftable(gitDir)
+    ? [...(readStack(blobs, gitDir, isPartial)?.refs ?? [])].map(([name, { value = '' }]) => [name, value] as const)
+    : readRefFiles(blobs, gitDir, ['HEAD', ...ROOT_REFS])
   const refs = new Map<string, string>()
-  const add = (name: string, value: string): void => {
-    if (VALUE.test(value) && !BAD_NAME.test(name)) refs.set(name, value)
-  }
-  if (usesReftable(gitDir)) {
-    // Skip ORIG_HEAD and similar entries in the tables, which mean nothing to another copy of the repository.
-    for (const [name, value] of readReftable(blobs, gitDir) ?? []) if (/^(HEAD$|refs\/)/.test(name)) add(name, value)
-  } else {
-    for (const [, id = '', name = ''] of readText(blobs, gitDir.at('packed-refs')).matchAll(PACKED)) add(name, id)
-    for (const [name, entry] of walk(gitDir.subtree('refs'), 'refs')) add(name, readText(blobs, entry).trim())
-    add('HEAD', readText(blobs, gitDir.at('HEAD')).trim())
-  }
-  known.set(gitDir, refs)
+  for (const [name, value] of stored)
+    if (isRefName(name) && VALUE.test(value) && isRefName(targetOf(value) ?? name)) refs.set(name, value)
   return refs
 }
 
-/** Sets refs as loose files, and deletes them wherever they are stored. It cannot write a reftable. */
-export function writeRefs(blobs: Blobs, gitDir: Tree, updates: ReadonlyMap<string, string | undefined>): Tree {
-  const draft = new Draft(gitDir)
-  const deleted = new Set([...updates.keys()].filter((name) => updates.get(name) === undefined))
-  for (const name of deleted) draft.set(name, undefined)
-  for (const [name, value] of updates) if (value) draft.set(name, newFile(blobs, `${value}\n`, gitDir.at('HEAD')))
-  if (deleted.size > 0) {
-    const packed = readText(blobs, gitDir.at('packed-refs'))
-    const kept = packed.replace(/^[0-9a-f]+ (.+)\n(\^.*\n)?/gm, (line, name) => (deleted.has(name) ? '' : line))
-    if (kept !== packed) draft.set('packed-refs', newFile(blobs, kept, gitDir.at('packed-refs')))
-  }
-  return draft.finish()
+function isRefName(name: string): boolean {
+  return name.startsWith('refs/') ? !BAD_NAME.test(name) : name === 'HEAD' || ROOT_REFS.includes(name)
+}
+
+/** False for a reftable with a missing or damaged table. It would otherwise seem that all its refs were deleted. */
+export function canReadRefs(blobs: Blobs, gitDir: Tree): boolean {
+  return !usesReftable(gitDir) || readStack(blobs, gitDir) !== undefined
+}
+
+/** Whether two Git directories store their refs and reflogs in the very same files. */
+export function sameRefStorage(a: Tree, b: Tree): boolean {
+  return REF_STORAGE.every((name) => same(a.entries.get(name), b.entries.get(name)))
+}
+
+/** New values for refs, and new lines for whole reflogs. Undefined deletes one. */
+export interface RefUpdates {
+  refs?: ReadonlyMap<string, string | undefined>
+  logs?: ReadonlyMap<string, string[] | undefined>
+  /** The Git directory that the values come from. It must be given for an annotated tag. */
+  from?: Tree
+}
+
+export function writeRefs(blobs: Blobs, gitDir: Tree, updates: RefUpdates): Tree {
+  const { refs = new Map(), logs = new Map(), from = gitDir } = updates
+  if (refs.size + logs.size === 0) return gitDir
+  if (!usesReftable(gitDir)) return writeRefFiles(blobs, gitDir, refs, logs, from)
+  const stack = readStack(blobs, gitDir)
+  if (stack) return appendTable(blobs, gitDir, stack, { refs, logs, source: readStack(blobs, from) })
+  throw new PawlError('refused', prose`cannot write refs: the repository's reftable is damaged.${NOTHING_CHANGED}`, {
+    hint: 'look at it with `git fsck`',
+  })
+}
+
+/** Whether one ref's name continues the other's, as `refs/heads/a/b` does `refs/heads/a`. Git cannot have both. */
+export function areNested(a: string, b: string): boolean {
+  return a.startsWith(`${b}/`) || b.startsWith(`${a}/`)
 }
 
 export function changedRefs(before: Refs, after: Refs): string[] {
@@ -67,11 +114,9 @@ export interface Position {
 }
 
 export function positionIn(blobs: Blobs, gitDir: Tree, commonDir: Tree): Position {
-  const head = usesReftable(gitDir)
-    ? (readRefs(blobs, gitDir).get('HEAD') ?? '')
-    : readText(blobs, gitDir.at('HEAD')).trim()
+  const head = readRefs(blobs, gitDir).get('HEAD')
   const branch = targetOf(head)
-  return { branch, commit: branch ? readRefs(blobs, commonDir).get(branch) : VALUE.exec(head)?.[0] }
+  return { branch, commit: branch ? readRefs(blobs, commonDir).get(branch) : head }
 }
 
 export function positionOf(blobs: Blobs, root: Tree, gitDir: Key): Position {
@@ -84,9 +129,25 @@ export function samePosition(a: Position, b: Position): boolean {
 
 /** A reflog's lines, oldest first. The stash is the reflog of `refs/stash`. */
 export function readReflog(blobs: Blobs, gitDir: Tree, name: string): string[] {
-  return readText(blobs, gitDir.at(`logs/${name}`))
-    .split('\n')
-    .filter(Boolean)
+  return findReflog(blobs, gitDir, name) ?? []
+}
+
+/** As `readReflog`, but undefined if the ref has no reflog. */
+export function findReflog(blobs: Blobs, gitDir: Tree, name: string): string[] | undefined {
+  if (!usesReftable(gitDir)) return readReflogFile(blobs, gitDir, name)
+  const stack = readStack(blobs, gitDir)
+  return stack?.logs.has(name) ? logLines(stack, name) : undefined
+}
+
+/** The names of the refs whose reflogs differ between two Git directories. */
+export function changedReflogs(blobs: Blobs, before: Tree, after: Tree): string[] {
+  const names = new Set<string>()
+  compare(before.subtree('logs'), after.subtree('logs'), ({ key }) => Boolean(names.add(key)))
+  if (!same(before.at(REFTABLE), after.at(REFTABLE)))
+    for (const gitDir of [before, after])
+      for (const name of readStack(blobs, gitDir)?.logs.keys() ?? []) names.add(name)
+  const text = (gitDir: Tree, name: string): string | undefined => findReflog(blobs, gitDir, name)?.join('\n')
+  return [...names].filter((name) => isRefName(name) && text(before, name) !== text(after, name))
 }
 
 /** The object that a reflog line moved to. */

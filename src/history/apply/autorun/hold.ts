@@ -121,7 +121,7 @@ function isRunByGit({ workspace: { layout, state }, base, offered, files }: Revi
     if (run && nameOf(directory) === '.git') return true
     if (run?.index !== 0) continue
     const touched = [base, offered, state.head].flatMap((tree) => [...tree.subtree(directory).entries.keys()])
-    if (touched.includes('refs') || touched.includes('packed-refs')) return true
+    if (['refs', 'packed-refs', 'reftable'].some((name) => touched.includes(name))) return true
     if (isBare([...touched, ...files.list(pathOf(layout, directory))])) return true
   }
   return false

@@ -1,11 +1,8 @@
 // Keeps risky commits out of the host's reflogs, from where `git reset HEAD@{1}` or `git switch -` would write them out.
-import { child } from '../../../model/paths.ts'
-import { compare } from '../../../tree/diff.ts'
-import { Draft } from '../../../tree/draft.ts'
-import { newFile } from '../../../tree/git/directory.ts'
-import { readReflog, STASH } from '../../../tree/git/refs.ts'
+import { editGitDir } from '../../../tree/git/directory.ts'
+import { changedReflogs, readReflog, STASH, writeRefs } from '../../../tree/git/refs.ts'
 import type { Tree } from '../../../tree/tree.ts'
-import { lines, type Repository, riskyTips } from './committed.ts'
+import { type Repository, riskyTips } from './committed.ts'
 
 /**
  * Returns `offered` without the new reflog entries that lead from or to a risky commit. `accepted` has the targets of
@@ -16,27 +13,25 @@ export async function withoutRiskyEntries(repository: Repository, accepted: stri
   const { store, state } = workspace
   const [before, after] = [state.base.subtree(gitDir), offered.subtree(gitDir)]
   const added = new Map<string, string[]>()
-  compare(before.subtree('logs'), after.subtree('logs'), ({ key: name }) => {
+  for (const name of changedReflogs(store, before, after)) {
     const known = new Set(readReflog(store, before, name))
     if (name !== STASH)
       added.set(
         name,
         readReflog(store, after, name).filter((line) => !known.has(line)),
       )
-    return true
-  })
+  }
   const passed = new Set(accepted)
   const tips = [...new Set([...added.values()].flat().flatMap(idsIn))].filter((id) => !passed.has(id))
   const risky = await riskyTips(repository, tips, accepted)
-  const draft = new Draft(offered)
+  const logs = new Map<string, string[]>()
   for (const [name, entries] of added) {
     const dropped = new Set(entries.filter((line) => idsIn(line).some((id) => risky.has(id))))
     if (dropped.size === 0) continue
-    const key = child(gitDir, `logs/${name}`)
     const kept = readReflog(store, after, name).filter((line) => !dropped.has(line))
-    draft.set(key, newFile(store, lines(kept), offered.at(key)))
+    logs.set(name, kept)
   }
-  return draft.finish()
+  return editGitDir(offered, gitDir, (own) => writeRefs(store, own, { logs }))
 }
 
 /** The objects that a reflog entry moved from and to. Git reads their ids in either letter case. */

@@ -1,0 +1,123 @@
+// Merges the refs of a Git directory as a map, and its reflogs and stashes as lists.
+import { child } from '../../model/paths.ts'
+import { graft } from '../draft.ts'
+import { changedSide, each, type Merging, type Side, type Three } from '../merge-types.ts'
+import type { Key, Tree } from '../tree.ts'
+import { copyRefs, withRefStorage } from './copy-refs.ts'
+import { isScratch } from './directory.ts'
+import {
+  areNested,
+  canReadRefs,
+  changedReflogs,
+  changedRefs,
+  findReflog,
+  ROOT_REFS,
+  readAllRefs,
+  reflogIdentity,
+  reflogTarget,
+  STASH,
+  sameRefStorage,
+  writeRefs,
+} from './refs.ts'
+import { STACK_LOCK, usesReftable } from './reftable/stack.ts'
+
+/** Whether the refs can be merged. If a reftable is damaged, the only way is to keep ours, or take sound ones whole. */
+export function canMergeRefs({ blobs }: Merging, { base, ours, theirs }: Three<Tree>): boolean {
+  if (sameRefStorage(base, theirs)) return true
+  if (!canReadRefs(blobs, theirs)) return false
+  return sameRefStorage(base, ours) || (canReadRefs(blobs, base) && canReadRefs(blobs, ours))
+}
+
+/** Returns `given`, which has our refs, with the merged ones. */
+export function mergeRefs(merging: Merging, key: Key, trees: Three<Tree>, given: Tree): Tree {
+  const { blobs } = merging
+  const { base, ours, theirs } = trees
+  if (sameRefStorage(base, theirs)) return given
+  // A Git that was killed leaves its lock, which goes when that step is taken back.
+  const onto = base.at(STACK_LOCK) && !theirs.at(STACK_LOCK) ? graft(given, theirs, [STACK_LOCK]) : given
+  if (!canReadRefs(blobs, ours)) return withRefStorage(blobs, onto, theirs)
+  const merged = mergeByName(merging, key, trees, onto)
+  // Their format wins after a `git refs migrate`, as their config does. Their tables are also taken if ours have not
+  // changed, so that both sides go on sharing files.
+  const isMigrated = usesReftable(base) === usesReftable(ours) && usesReftable(base) !== usesReftable(theirs)
+  if (!isMigrated && !(usesReftable(theirs) && sameRefStorage(base, ours))) return merged
+  return copyRefs(blobs, withRefStorage(blobs, onto, theirs), merged)
+}
+
+function mergeByName(merging: Merging, key: Key, trees: Three<Tree>, onto: Tree): Tree {
+  const { blobs, host } = merging
+  const refs = each(trees, (tree) => readAllRefs(blobs, tree))
+  const pinned = merging.pinned?.(key, trees.ours)
+  const updates = new Map<string, string | undefined>()
+  const unmoved = new Set<string>()
+  for (const name of changedRefs(refs.base, refs.theirs)) {
+    const values = each(refs, (side) => side.get(name))
+    if (name === STASH || values.ours === values.theirs) continue
+    const blocked = pinned?.has(name) || (values.theirs && clashes(name, refs))
+    const side = (blocked ? undefined : changedSide(values)) ?? resolveRefConflict(merging, key, name, values, updates)
+    if (side === 'theirs' && (!blocked || host?.side !== 'ours')) updates.set(name, values.theirs)
+    else unmoved.add(name)
+  }
+  const logs = mergeReflogs(merging, trees, unmoved)
+  if (refs.base.get(STASH) !== refs.theirs.get(STASH)) {
+    const top = reflogTarget((logs.has(STASH) ? logs.get(STASH) : findReflog(blobs, onto, STASH))?.at(-1))
+    if (top !== refs.ours.get(STASH)) updates.set(STASH, top)
+  }
+  return writeRefs(blobs, onto, { refs: updates, logs, from: trees.theirs })
+}
+
+/** Whether a new ref collides with one of ours that stays. */
+function clashes(name: string, refs: Three<ReadonlyMap<string, string>>): boolean {
+  if (refs.ours.has(name)) return false
+  const survives = (other: string): boolean => refs.theirs.has(other) || !refs.base.has(other)
+  return [...refs.ours.keys()].some((other) => areNested(name, other) && survives(other))
+}
+
+/**
+ * Picks the side for a ref that conflicts or must not move. In a merge with the host, the host wins, and the other
+ * side's commit stays reachable through a ref under `host.parking`.
+ */
+function resolveRefConflict(
+  merging: Merging,
+  gitDir: Key,
+  name: string,
+  values: Three<string | undefined>,
+  updates: Map<string, string | undefined>,
+): Side {
+  const { host } = merging
+  if (name.startsWith('refs/remotes/')) return host?.side ?? 'ours'
+  if (isScratch(name) && ROOT_REFS.includes(name)) return merging.prefer ?? 'ours'
+  if (!host || ROOT_REFS.includes(name)) {
+    merging.conflicts.push({ key: child(gitDir, name) })
+    return merging.prefer ?? 'ours'
+  }
+  const displaced = values[host.side === 'ours' ? 'theirs' : 'ours']
+  if (displaced && !displaced.startsWith('ref: ')) {
+    const parking = child(host.parking, name.replace(/^refs\//, ''))
+    updates.set(parking, displaced)
+    merging.parked.push(parking)
+  }
+  return host.side
+}
+
+function mergeReflogs({ blobs }: Merging, trees: Three<Tree>, unmoved: Set<string>): Map<string, string[] | undefined> {
+  const logs = new Map<string, string[] | undefined>()
+  for (const name of changedReflogs(blobs, trees.base, trees.theirs)) {
+    if (unmoved.has(name)) continue
+    const found = each(trees, (tree) => findReflog(blobs, tree, name))
+    if (found.ours?.join('\n') === found.base?.join('\n')) {
+      logs.set(name, found.theirs)
+    } else {
+      const lines = mergeLists(each(found, (list) => list ?? []))
+      logs.set(name, lines.length > 0 ? lines : undefined)
+    }
+  }
+  return logs
+}
+
+function mergeLists(lists: Three<string[]>): string[] {
+  const has = each(lists, (lines) => new Set(lines.map(reflogIdentity)))
+  const dropped = (line: string): boolean => has.base.has(reflogIdentity(line)) && !has.theirs.has(reflogIdentity(line))
+  const added = (line: string): boolean => !has.base.has(reflogIdentity(line)) && !has.ours.has(reflogIdentity(line))
+  return [...lists.ours.filter((line) => !dropped(line)), ...lists.theirs.filter(added)]
+}
