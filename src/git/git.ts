@@ -78,7 +78,7 @@ export function gitIn(cwd: string, env: NodeJS.ProcessEnv, location: NodeJS.Proc
 /** Turns off a hook that is set in config, which `core.hooksPath` does not, or moves a filter to the real project. */
 function overrideFor({ name, value }: ConfigEntry, project: string | undefined): string[] {
   const [key, command] = [toText(name), toText(value)]
-  const isHook = /^hook\..*\.event$/.test(key)
+  const isHook = /^hook\..*\.event$/s.test(key)
   const isFilter = /^filter\..*\.(clean|smudge|process)$/.test(key) && project !== undefined
   if (!isHook && !isFilter) return []
   if (key.includes('=') || Buffer.from(key).toString('latin1') !== name) {

@@ -1,101 +1,149 @@
-// Repositories whose refs are in the reftable format, with a Git that can make them.
-import { readdirSync, readFileSync } from 'node:fs'
+// Repositories with the defaults of Git 3: a reftable, SHA-256, and no bare repository unless it is named.
+// `npm run test:git` also runs the other Git tests in such repositories.
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { pinnedGit } from '../../scripts/pinned-tools.js'
-import { newFile } from '../../src/tree/git/directory.ts'
-import { readReftable } from '../../src/tree/git/reftable.ts'
-import { directory, Tree } from '../../src/tree/tree.ts'
 import { Playground, REPOSITORY } from '../support/playground.ts'
 
-const FILES = 'git ls-tree -r --name-only'
+const COMMIT = (name) => `echo ${name} > ${name}; git add ${name}; git commit -qm ${name}`
+const SOUND = 'git refs verify --strict 2>&1; git fsck --no-dangling 2>&1'
+const STATE = `${SOUND}; git log --format=%s; git status -sb; git show-ref -d; git stash list --format=%s`
+const held = (box, ...args) => box.json('apply', ...args).heldBack.map(({ path }) => path)
 
-function reftable(more = ':', init = '') {
-  const setup = `${REPOSITORY.replace('git init', `git init --ref-format=reftable ${init}`)}; ${more}`
-  return new Playground(setup, (root) => ({ PATH: `${root}/bin:${pinnedGit()}:${process.env.PATH}` }))
+function git3(more = ':') {
+  const git = pinnedGit({ refs: 'reftable', hash: 'sha256' })
+  const setup = `git config --global safe.bareRepository explicit; ${REPOSITORY}; test -d .git/reftable; ${more}`
+  return new Playground(setup, (root) => ({ PATH: `${root}/bin:${git}:${process.env.PATH}` }))
 }
 
-test.each(['sha1', 'sha256'])('the refs that pawl reads from %s tables are those that Git lists', (hash) => {
-  const box = reftable(':', `--object-format=${hash}`)
-  const blobs = { read: ({ bytes }) => bytes, write: (bytes) => ({ bytes, content: '', size: bytes.length }) }
-  const moves = [
-    'seq -f "create refs/heads/many/branch-%g HEAD" 3000 | git update-ref --stdin',
-    'git tag -am note annotated; git symbolic-ref refs/remotes/origin/HEAD refs/heads/main',
-    'seq -f "delete refs/heads/many/branch-%g" 7 11 900 | git update-ref --stdin',
-    'git commit -q --allow-empty -m second; git switch -qc other',
-    'git pack-refs --all',
-  ]
-  for (const move of moves) {
-    box.host(move)
-    const place = join(box.project, '.git/reftable')
-    const tables = new Map(readdirSync(place).map((name) => [name, newFile(blobs, readFileSync(join(place, name)))]))
-    const refs = readReftable(blobs, new Tree(new Map([['reftable', directory(new Tree(tables))]])))
-    const format = '%(refname) %(if)%(symref)%(then)ref: %(symref)%(else)%(objectname)%(end)'
-    const listed = box.host(`git for-each-ref --include-root-refs --format='${format}'`)
-    expect([...refs].map((ref) => ref.join(' ')).sort(), move).toEqual(listed.trim().split('\n').sort())
-  }
-})
-
-test.each(['sha1', 'sha256'])('commit builds on the branch and on the commits made inside (%s)', (hash) => {
-  const box = reftable(':', `--object-format=${hash}`)
-  box.inside('echo 1 > lib/alpha')
-  box.ok('commit', '-m', 'work')
-  expect(box.host('git rev-parse pawl/default^; git diff --name-status main pawl/default')).toBe(
-    `${box.host('git rev-parse main')}M\tlib/alpha\n`,
+test('when both sides commit, stash and compact, apply rebases, undo takes it back, and sync catches up', () => {
+  const box = git3()
+  const work = (who) => `${COMMIT(who)}; git branch ${who}; git tag -am note v-${who}
+    echo ${who} > numbers; git stash -qm ${who}; git pack-refs --all`
+  box.inside(work('agent'))
+  box.host(work('user'))
+  const before = box.host(`${STATE}; git reflog`)
+  box.ok('apply')
+  expect(box.host(`${SOUND}; git log --format=%s; git stash list --format=%s; git describe agent; git status -s`)).toBe(
+    'agent\nuser\nfirst\nOn main: agent\nOn main: user\nv-agent\n',
   )
-  box.inside('git switch -qc topic; git commit -qam inside; git switch -q --detach; echo 2 > lib/beta')
-  expect(box.json('status').git[0].refs.map(({ name }) => name)).toEqual(['HEAD', 'refs/heads/topic'])
-  box.ok('commit', '-m', 'more')
-  expect(box.host('git log --format=%s pawl/default; git fsck --no-dangling')).toBe('more\ninside\nfirst\n')
-  expect(box.host(`${FILES} pawl/default`)).toBe(box.host(`${FILES} main`))
+  expect(box.host('git reflog --format=%gs main')).toMatch(/^pawl: rebase.*\ncommit: agent\ncommit: user\n/)
+  box.host('git pack-refs --all')
+  box.ok('undo')
+  expect(box.host(`${STATE}; git reflog`)).toBe(before)
+  box.ok('sync')
+  box.ok('apply')
+  // Each side lists its own stashes below those that arrived.
+  const unordered = `{ ${STATE}; } | grep -v refs/stash | sort`
+  expect(box.inside(unordered)).toBe(box.host(unordered))
+  expect(box.json('status')).toMatchObject({ changes: [], git: [] })
 })
 
-test('commit and export in a linked worktree go by its own HEAD', () => {
-  const box = reftable('git worktree add -qb side ../side; cd ../side; echo s > s; git add s; git commit -qm side')
+test('the refs of two forks merge, and undo and discard take single ones back', () => {
+  const box = git3()
+  box.ok('fork', 'other')
+  box.inside('git branch mine; echo 1 > numbers; git stash -qm mine')
+  box.inside(`${COMMIT('a')}; git branch theirs; echo 2 > numbers; git stash -qm theirs; git pack-refs`, '-w', 'other')
+  const state = `${SOUND}; git branch --format='%(refname:short) %(subject)'; git stash list --format=%s; git status -s`
+  box.ok('merge', 'other')
+  const merged = box.json('log').at(-1).step
+  expect(box.inside(state)).toBe('main a\nmine first\ntheirs a\nOn main: theirs\nOn main: mine\n')
+  box.ok('undo', String(merged))
+  box.ok('discard', '.git/refs/heads/mine')
+  expect(box.inside(state)).toBe('main first\nOn main: mine\n')
+})
+
+test('a new worktree, a new repository and a commit in a submodule arrive', () => {
+  const box = git3(`git init -q ../dep; git -C ../dep commit -q --allow-empty -m dep
+    git submodule -q add ../dep dep; git commit -qm submodule`)
+  box.inside(`cd dep; ${COMMIT('a')}; cd ..; git commit -qam pointer; git init -q new; (cd new; ${COMMIT('b')})
+    git worktree add -qb side side; cd side; ${COMMIT('c')}`)
+  box.host('git -C dep branch mine')
+  expect(held(box)).toEqual([])
+  const state = `for each in . dep new side; do (cd $each; ${SOUND}; git log -1 --format=%s; git reflog); done`
+  expect(box.host(state)).toBe(box.inside(state))
+  expect(box.host('git -C dep log -1 --format=%s mine; git -C side status -sb')).toBe('dep\n## side\n')
+})
+
+test('rebase, commit and export in a linked worktree go by its own HEAD', () => {
+  const box = git3('git worktree add -qb side ../side')
   box.project = join(box.home, 'side')
+  box.inside(COMMIT('agent'))
+  box.host(COMMIT('user'))
+  box.ok('apply')
   box.inside('echo 1 > lib/alpha')
   box.ok('commit', '-m', 'work')
-  expect(box.host('git log --format=%s pawl/default')).toBe('work\nside\nfirst\n')
+  expect(box.host(`${SOUND}; git log --format=%s pawl/default`)).toBe('work\nagent\nuser\nfirst\n')
   box.ok('export', '../work.pawl')
   box.ok('import', '--no-project', '../work.pawl', '--as', 'copy')
   expect(box.inside('git status -sb', '--no-project', '-w', 'copy')).toBe('## side\n M lib/alpha\n')
 })
 
-test('commit refuses tables that Git cannot read', () => {
-  const box = reftable()
-  box.inside('echo 1 > lib/alpha; truncate -s 30 .git/reftable/*.ref')
-  expect(box.fails(1, 'commit')).toContain('cannot read which commit is checked out')
-  expect(box.host('git branch')).toBe('* main\n')
-})
-
-test("apply delivers the files, and leaves the host's repository alone", () => {
-  const box = reftable()
-  box.inside('echo 1 > lib/alpha; git commit -qam inside')
-  expect(box.json('apply').heldBack).toMatchObject([{ path: '.git', reason: expect.stringContaining('reftable') }])
-  expect(box.host('git log --format=%s; git status -s')).toBe('first\n M lib/alpha\n')
-})
-
-test('work stays with its branch when the host switches', () => {
-  const box = reftable()
+test('a stopped cherry-pick, which has no file, stands in the way and can be finished inside', () => {
+  const box = git3(`git switch -qc side; echo side > numbers; git commit -qam side; git switch -q main
+    echo main > numbers; git commit -qam main; git cherry-pick side || :`)
   box.inside('echo 1 > lib/alpha')
-  box.host('echo 2 > lib/beta; git commit -qam host')
-  expect(box.inside('git log --format=%s; git status -s')).toBe('host\nfirst\n M lib/alpha\n')
-  box.host('git switch -qc other')
-  expect(box.fails(1, 'apply')).toContain('the host is on branch other')
+  expect(box.fails(1, 'apply')).toContain('in the middle of a cherry-pick')
+  box.inside('echo both > numbers; git add -u; GIT_EDITOR=: git cherry-pick --continue')
+  box.ok('apply')
+  expect(box.host(`${SOUND}; git log --format=%s; git status`)).toMatch(
+    /^side\nmain\nfirst\nOn branch main\nnothing to/,
+  )
 })
 
-test('when both sides move refs, sync refuses and the repository inside stays whole', () => {
-  const box = reftable()
-  box.inside('echo 1 > lib/alpha; git commit -qam inside')
-  box.host('git branch other; git pack-refs --all')
-  const whole = 'git fsck --no-dangling; git log --format=%s; git status -s'
-  expect(box.inside(whole)).toBe('inside\nfirst\n')
-  box.host('echo 2 > lib/beta; git commit -qam host')
-  expect(box.fails(1, 'sync')).toContain('.git was changed both')
-  box.ok('sync', '--markers')
-  expect(box.inside(whole)).toBe('inside\nfirst\n M lib/beta\n')
-  box.ok('commit')
+test("damaged tables, a change of format and a ref in a deleted one's place do not reach the host", () => {
+  const box = git3('git branch old')
+  const before = box.host(STATE)
+  box.inside('git branch -qD old; git branch old/new')
+  expect(held(box)).toEqual(['.git/refs/heads/old', '.git/refs/heads/old/new'])
+  box.inside('echo 1 > lib/alpha; git commit -qam inside; truncate -s 30 .git/reftable/*.ref')
+  expect(box.fails(1, 'commit')).toContain('its reftable is damaged')
+  expect(box.json('apply', '.git').heldBack).toMatchObject([{ reason: expect.stringContaining('is damaged') }])
+  expect(box.host(STATE)).toBe(before)
   box.ok('discard', '.git')
+  box.inside('git refs migrate --ref-format=files; git commit -qam migrated')
+  expect(held(box, '.', '.git/config')).toEqual(['.git/config'])
+  expect(box.host(`${SOUND}; git log --format=%s; git rev-parse --show-ref-format`)).toBe('migrated\nfirst\nreftable\n')
+})
+
+test("when the host migrates to a reftable, the workspace's refs migrate with it", () => {
+  const box = git3('git refs migrate --ref-format=files')
+  box.inside(`${COMMIT('agent')}; git branch topic`)
+  box.host(`git refs migrate --ref-format=reftable; ${COMMIT('user')}`)
   box.ok('sync')
-  expect(box.inside(whole)).toBe('host\nfirst\n M lib/alpha\n')
+  const state = `${SOUND}; git log --format=%s; git log -1 --format=%s topic; git rev-parse --show-ref-format`
+  expect(box.inside(state)).toBe('agent\nuser\nfirst\nagent\nreftable\n')
+  box.ok('apply')
+  expect(box.host(state)).toBe('agent\nuser\nfirst\nagent\nreftable\n')
+})
+
+test('a push to a local remote arrives whole, and never over refs that have moved there since', () => {
+  const box = git3(`git clone -q --bare . ../origin.git; git remote add origin ../origin.git
+    seq -f 'create refs/tags/%g HEAD' 200 | git --git-dir ../origin.git update-ref --stdin`).showing('~/origin.git')
+  const remote = `export GIT_DIR=../origin.git; ${SOUND}; git log --format=%s main`
+  box.inside(`${COMMIT('a')}; git push -q origin main`)
+  expect(held(box)).toEqual(['.git/refs/remotes/origin/main'])
+  expect(held(box, '.', '../origin.git')).toEqual([])
+  expect(box.host(remote)).toBe('a\nfirst\n')
+  box.inside(`${COMMIT('b')}; git push -q origin main`)
+  box.host('git push -q origin main:mine; git --git-dir ../origin.git pack-refs --all')
+  expect(box.fails(1, 'apply', '--force', '.', '../origin.git')).toContain('both you and the workspace have moved refs')
+  expect(box.host(`${remote} mine`)).toBe('a\nfirst\n')
+})
+
+test("pawl runs no hook from config, and holds back a new one and a change to one's script", () => {
+  const events = 'reference-transaction post-index-change post-checkout post-rewrite pre-rebase pre-commit post-commit'
+  const box = git3(
+    `printf '#!/bin/sh\\necho "$1" >> ~/ran\\n' > hook; chmod +x hook; git add hook; git commit -qm hook`,
+  )
+  box.inside(`${COMMIT('agent')}; git config hook.new.command 'touch ~/ran'; git config hook.new.event pre-commit`)
+  box.host(`${COMMIT('user')}; git config hook.own.command ./hook; git config --global hook.all.command "$PWD/hook"
+    for event in ${events}; do git config --add hook.own.event $event; git config --global --add hook.all.event $event; done`)
+  box.inside('echo : >> hook; echo 1 > lib/alpha')
+  box.ok('commit')
+  expect(held(box)).toEqual(['.git/config', 'hook'])
+  box.ok('undo')
+  expect(box.host('ls ~; git config --get-regexp ^hook.new || :')).toBe('app\n')
+  // This Git does run such hooks.
+  expect(box.host('git -c core.hooksPath=/dev/null branch other; ls ~')).toBe('app\nran\n')
 })

@@ -7,10 +7,11 @@ import { child } from '../../model/paths.ts'
 import { parseConfig } from '../../tree/git/config.ts'
 import { changedGitDirs, readText } from '../../tree/git/directory.ts'
 import { changedRefs, readReflog, readRefs, readTouchedRefs } from '../../tree/git/refs.ts'
+import { REFTABLE } from '../../tree/git/reftable/stack.ts'
 import { workTreeOf } from '../../tree/git/work-trees.ts'
 import { isOutside, keyOf, pathOf } from '../../tree/layout.ts'
 import type { BarredRef } from '../../tree/offer.ts'
-import type { Key, Tree } from '../../tree/tree.ts'
+import { type Key, same, type Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 
 /** Git takes a URL with a colon before any slash for one on another machine. */
@@ -23,6 +24,10 @@ export function halfPushedRefs(workspace: Workspace, offered: Tree): BarredRef[]
   const { store, layout, state, subject } = workspace
   const refsAt = (tree: Tree, key: Key): ReturnType<typeof readRefs> =>
     (isOutside(key) ? readTouchedRefs : readRefs)(store, tree.subtree(key))
+  // A ref that was deleted may be in a table that the workspace has not touched, so there any difference counts.
+  const isWaiting = (key: Key): boolean =>
+    changedRefs(refsAt(offered, key), refsAt(state.head, key)).length > 0 ||
+    (isOutside(key) && !same(offered.at(child(key, REFTABLE)), state.head.at(child(key, REFTABLE))))
   return changedGitDirs(state.base, offered).flatMap(({ key: gitDir }) => {
     const refs = refsAt(offered, gitDir)
     return changedRefs(refsAt(state.base, gitDir), refs).flatMap((name): BarredRef[] => {
@@ -30,7 +35,7 @@ export function halfPushedRefs(workspace: Workspace, offered: Tree): BarredRef[]
       const wasPushed = readReflog(store, offered.subtree(gitDir), name).at(-1)?.endsWith('\tupdate by push')
       if (!name.startsWith('refs/remotes/') || (target && !wasPushed)) return []
       for (const places of localRemotes(workspace, gitDir, name)) {
-        const waiting = places.find((key) => changedRefs(refsAt(offered, key), refsAt(state.head, key)).length > 0)
+        const waiting = places.find(isWaiting)
         const isThere = (tree: Tree) => (key: Key) => [...refsAt(tree, key).values()].includes(target ?? '')
         if (target ? places.some(isThere(offered)) : !waiting) continue
         const remote = shown(layout, waiting ?? places[0] ?? '')

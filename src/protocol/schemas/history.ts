@@ -41,7 +41,7 @@ export const applied = moved.extend({
     .array(z.object({ path: text, reason: text, closed: z.literal(true).optional() }))
     .describe(
       'Changes that were left pending. Naming a path applies it anyway, unless it is `closed`: a rule closes ' +
-        'it, or it is unaccepted memory, a file in use or a reftable.',
+        'it, or it is unaccepted memory, a file in use or a damaged reftable.',
     ),
 })
 export type Applied = z.infer<typeof applied>

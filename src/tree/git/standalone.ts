@@ -4,10 +4,11 @@ import { child } from '../../model/paths.ts'
 import type { Blobs } from '../content.ts'
 import { Draft } from '../draft.ts'
 import { GIT, type Layout, PROJECT } from '../layout.ts'
-import { directory, type Tree } from '../tree.ts'
+import { directory, Tree } from '../tree.ts'
 import { withoutLogins } from './config.ts'
-import { copyRefs } from './copy-refs.ts'
+import { copyRefs, withRefStorage } from './copy-refs.ts'
 import { commonDirOf, newFile, readText } from './directory.ts'
+import { usesReftable } from './reftable/stack.ts'
 
 const OWN_GIT = child(PROJECT, '.git')
 
@@ -21,10 +22,17 @@ export function withOwnRepository(blobs: Blobs, { gitDir }: Layout, tree: Tree):
   const shared = [...tree.subtree(gitDir).entries.keys()].filter((name) => name.startsWith('sharedindex.'))
   for (const name of ['index', ...shared]) own.set(name, tree.at(child(gitDir, name)))
   const config = common.tree.at('config')
-  const settings = readText(blobs, config).replace(/^\s*(worktree|bare)\s*=.*\n?/gim, '')
+  const settings = readText(blobs, config).replace(/^\s*(worktree|bare|refstorage)\s*=.*\n?/gim, '')
   if (config) own.set('config', { ...newFile(blobs, Buffer.from(settings, 'latin1'), config), mtime: config.mtime })
-  const repository = copyRefs(blobs, own.finish(), tree.subtree(gitDir), (name) => name === 'HEAD')
+  const repository = copyRefs(blobs, withRefFiles(blobs, own.finish()), tree.subtree(gitDir), (name) => name === 'HEAD')
   return root.set(OWN_GIT, directory(repository, common)).finish()
+}
+
+/** Turns a reftable into files, which the Git of any machine can read. */
+function withRefFiles(blobs: Blobs, gitDir: Tree): Tree {
+  if (!usesReftable(gitDir)) return gitDir
+  const empty = new Draft(Tree.empty).set('refs', directory(Tree.empty)).finish()
+  return copyRefs(blobs, withRefStorage(blobs, gitDir, empty), gitDir)
 }
 
 /** Removes the logins from the project's Git config. Returns `tree` itself if there are none. */

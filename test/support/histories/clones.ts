@@ -150,7 +150,7 @@ export class Clones {
       }
       const upstream = `$(git merge-base ${agent} ${user} ${known})`
       const rebase = `git rebase -q --onto ${user} ${upstream} ${agent} && git rev-parse HEAD || git rebase --abort`
-      const tip = /^[0-9a-f]{40}$/m.exec(this.sh(this.agent, `${rebase}; git switch -q ${own}`))?.[0]
+      const tip = /^[0-9a-f]{40,64}$/m.exec(this.sh(this.agent, `${rebase}; git switch -q ${own}`))?.[0]
       if (!tip) return undefined
       tips.set(branch, tip)
     }
