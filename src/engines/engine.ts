@@ -1,4 +1,5 @@
 // The interface between the daemon and the engines that run workspaces.
+import type { Hint } from '../model/hints.ts'
 import type { BytePath } from '../model/paths.ts'
 import type { EngineName, Preserved } from '../protocol/api.ts'
 import type { Channel, Handlers } from '../protocol/channel.ts'
@@ -57,6 +58,12 @@ export interface Memory {
   save(goOn: boolean): Promise<number>
 }
 
+/** Why resource limits are not enforced, and what would change that. */
+export interface Unenforced {
+  reason: string
+  hint?: Hint
+}
+
 /** A supervisor that the daemon is connected to. An optional member is absent if the engine has no such ability. */
 export interface Instance {
   readonly channel: SupervisorChannel
@@ -64,7 +71,7 @@ export interface Instance {
   pause(): Promise<void>
   resume(): Promise<void>
   /** Replaces the resource limits. If they cannot be enforced, returns the reason and does not throw. */
-  limit(resources: Resources): Promise<string | undefined>
+  limit(resources: Resources): Promise<Unenforced | undefined>
   /** Ends the supervisor, with every process and mount. The working files need to stay usable only with `keep`. */
   end(keep: boolean): Promise<void>
   /** Why the instance stopped by itself, if that is known. */

@@ -13,6 +13,7 @@ export {
   type Instance,
   type Memory,
   type SupervisorChannel,
+  type Unenforced,
   WHOLE_MACHINE,
 } from './engine.ts'
 export type { Root } from './mount-layout.ts'

@@ -1,6 +1,7 @@
 // The verbs that pause, resume, stop and resize a workspace. Each reports what it preserved.
 
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
+import type { Unenforced } from '../engines/index.ts'
 import { toPawlError } from '../model/errors.ts'
 import type { Notice, Preserved } from '../protocol/api.ts'
 import type { Resources, Transition } from '../protocol/live.ts'
@@ -92,7 +93,7 @@ export async function resize(
 }
 
 interface Resized {
-  obstacle?: string | undefined
+  obstacle?: Unenforced | undefined
   notices: Notice[]
 }
 

@@ -29,6 +29,7 @@ import {
   adoptLayout,
   applyLimits,
   captureChanges,
+  limitNotices,
   superviseRun,
   takeDamageWarnings,
   takeHeadStart,
@@ -126,7 +127,9 @@ export async function readyWorkingCopy(
     raiseGates(workspace, workingCopy),
     isForCommand && providePawl(workspace, workingCopy),
   ])
-  return { workingCopy, notices: [...notices, ...(await applyLimits(workspace, workingCopy))] }
+  await applyLimits(workspace, workingCopy)
+  // Each command is told of a limit that is not enforced, because another client may have had the first notice.
+  return { workingCopy, notices: [...notices, ...(isForCommand ? limitNotices(workspace, workingCopy) : [])] }
 }
 
 export function startRun(

@@ -1,26 +1,25 @@
-import { cli, cliIn, prose } from '../model/hints.ts'
+import { cliIn, prose } from '../model/hints.ts'
 import { worded } from '../model/wording.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { WorkingCopy, Workspace } from '../workspace/index.ts'
 
-/** Applies the resource limits if they have changed. Returns a notice, once, if they cannot be enforced. */
+/** Applies the resource limits if they have changed. `limitNotices` says whether they are enforced. */
 export async function applyLimits(
   workspace: Workspace,
   workingCopy: WorkingCopy,
   own = workspace.config.resources,
-): Promise<Notice[]> {
+): Promise<void> {
   const resources = { ...workspace.policy.resources, ...own }
   const asked = JSON.stringify(resources)
-  if (asked === workingCopy.inForce.limits?.asked) return []
+  if (asked === workingCopy.inForce.limits?.asked) return
   const obstacle = await workingCopy.instance.limit(resources)
   workingCopy.inForce.noteLimitsApplied({ asked, obstacle })
-  return limitNotices(workspace, workingCopy)
 }
 
 export function limitNotices({ subject, engine }: Workspace, { inForce: { limits } }: WorkingCopy): Notice[] {
   if (!limits?.obstacle) return []
   const hint = engine.fixedSize
     ? prose`start it again with ${cliIn(subject)`resize`}, which ends its processes`
-    : prose`run the daemon as a user service, with ${cli`daemon install`}, which has them delegated`
-  return [worded({ message: `\`resources\` are not enforced: ${limits.obstacle}`, hint })]
+    : limits.obstacle.hint
+  return [worded({ message: `\`resources\` are not enforced: ${limits.obstacle.reason}`, hint })]
 }

@@ -115,10 +115,14 @@ test('resources are enforced where the host has control groups to give, and othe
   box.inside('sleep 600 &')
   const { resources, notices } = box.json('resize', '--cpus', '0.5', '--memory', '1GiB')
   expect(resources).toMatchObject({ cpus: 0.5, memory: 2 ** 30 })
-  expect(hog().status).toBe(0)
+  const later = hog()
+  expect(later.status).toBe(0)
+  const { status } = box.json('doctor').find(({ check }) => check === 'limits')
+  expect(status).toBe(resources.enforced ? 'ok' : 'warning')
   box.fails(2, 'resize', '--memory', 'lots')
   if (!resources.enforced) {
-    for (const said of [first.stderr, notices[0].message]) expect(said).toContain('`resources` are not enforced')
+    for (const said of [first.stderr, later.stderr, notices[0].message])
+      expect(said).toContain('`resources` are not enforced')
     return
   }
   expect(first.status).toBe(137)

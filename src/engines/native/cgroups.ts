@@ -1,50 +1,56 @@
 // Limits on CPU and memory, in whichever version of control groups the host lets this user make one.
-import { accessSync, constants, existsSync, mkdirSync, readFileSync, rmdirSync, rmSync, writeFileSync } from 'node:fs'
-import { dirname, join } from 'node:path'
+import { existsSync, mkdirSync, rmdirSync, rmSync, writeFileSync } from 'node:fs'
+import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
+import { readText } from '../../linux/processes/processes.ts'
 import { errnoOf, PawlError, tolerate } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { type BytePath, toText } from '../../model/paths.ts'
 import type { Resources } from '../../protocol/live.ts'
 import { sha256 } from '../../tree/content.ts'
+import type { Unenforced } from '../engine.ts'
+import { CONTROLLERS, type Controller, hierarchyOf, parentIn, REFUSED, whyMissing } from './cgroup-parents.ts'
+import { delegatedScope } from './systemd-scope.ts'
 
 const PERIOD_US = 100_000
-const REFUSED = ['EACCES', 'EPERM', 'EROFS', 'ENOENT']
 const EMPTYING = { tries: 200, ms: 5 }
 
-type Controller = 'cpu' | 'memory'
-
-export interface Place {
+interface Place {
   parent: string
   version: 1 | 2
 }
 
+type Places = Partial<Record<Controller, Place>>
+
 /**
  * Applies limits to a workspace's control groups, creating them if need be. Returns their `cgroup.procs` files, and an
- * `obstacle` if some limit could get no group.
+ * `obstacle` if some limit cannot be enforced. `supervisor` is the process whose descendants will join the groups.
  */
-export function limitGroups(directory: BytePath, resources: Resources): { files: string[]; obstacle?: string } {
-  const groups = readGroups(directory)
+export async function limitGroups(
+  directory: BytePath,
+  { cpus, memory }: Resources,
+  supervisor: number,
+): Promise<{ files: string[]; obstacle: Unenforced | undefined }> {
+  const places = readPlaces(directory)
   const missing: Controller[] = []
-  for (const [controller, amount] of [
-    ['cpu', resources.cpus],
-    ['memory', resources.memory],
-  ] as const) {
-    const place = groups[controller] ?? (amount === undefined ? undefined : placeFor(controller))
+  for (const controller of CONTROLLERS) {
+    const amount = controller === 'cpu' ? cpus : memory
+    const place =
+      places[controller] ?? (amount === undefined ? undefined : await placeFor(controller, supervisor, places))
     const group = place && groupIn(place, directory)
-    if (place && group && tolerate(REFUSED, () => mkdirSync(group, { recursive: true }) ?? group)) {
-      groups[controller] = place
-      writeFileSync(recordIn(directory), JSON.stringify(groups))
-      setLimit(group, limitFiles(controller, place.version, amount))
-    } else if (amount !== undefined) missing.push(controller)
+    if (place && group && (existsSync(group) || tolerate(REFUSED, () => mkdirSync(group) ?? true))) {
+      places[controller] = place
+      writeFileSync(recordIn(directory), JSON.stringify(places))
+      if (setLimit(group, limitFiles(controller, place.version, amount))) continue
+    }
+    if (amount !== undefined) missing.push(controller)
   }
-  const files = [...new Set(Object.values(groups).map((place) => join(groupIn(place, directory), 'cgroup.procs')))]
-  const obstacle = `this host delegates no control group for ${missing.join(' or ')} to pawl`
-  return missing.length > 0 ? { files, obstacle } : { files }
+  const files = [...new Set(Object.values(places).map((place) => join(groupIn(place, directory), 'cgroup.procs')))]
+  return { files, obstacle: missing[0] && whyMissing(missing, hierarchyOf(missing[0], supervisor)) }
 }
 
 export async function removeGroups(directory: BytePath): Promise<void> {
-  for (const group of Object.values(readGroups(directory)).map((place) => groupIn(place, directory))) {
+  for (const group of Object.values(readPlaces(directory)).map((place) => groupIn(place, directory))) {
     // The last processes may still be on their way out.
     for (let tries = 0; tries < EMPTYING.tries && existsSync(group); tries++) {
       if (!tolerate(['EBUSY', ...REFUSED], () => rmdirSync(group) ?? true)) await setTimeout(EMPTYING.ms)
@@ -72,10 +78,13 @@ export function limitFiles(controller: Controller, version: 1 | 2, amount: numbe
   ]
 }
 
-function setLimit(group: string, files: [string, string][]): void {
+/** Returns false if the group lacks the controller. */
+function setLimit(group: string, files: [string, string][]): boolean {
+  const present = files.filter(([name]) => existsSync(join(group, name)))
+  if (present[0] !== files[0]) return false
   try {
-    for (const [at, [name, value]] of files.entries())
-      if (at === 0 || existsSync(join(group, name))) writeFileSync(join(group, name), value)
+    for (const [name, value] of present) writeFileSync(join(group, name), value)
+    return true
   } catch (cause) {
     const why = errnoOf(cause) === 'EBUSY' ? 'its processes use more than that already' : (cause as Error).message
     throw new PawlError('refused', `cannot limit the workspace: ${why}`, {
@@ -85,30 +94,16 @@ function setLimit(group: string, files: [string, string][]): void {
   }
 }
 
-/**
- * Finds the parent for a workspace's group. In version 1 it is the daemon's own group. In version 2 a group with
- * processes cannot pass controllers on, so it is the nearest ancestor that does and that this user may write.
- */
-export function placeFor(
-  controller: Controller,
-  mountinfo = readFileSync('/proc/self/mountinfo', 'utf8'),
-  membership = readFileSync('/proc/self/cgroup', 'utf8'),
-): Place | undefined {
-  const listed = `(?:\\S*,)?${controller}(?:,\\S*)?`
-  for (const [version, mounted, member] of [
-    [1, `cgroup \\S+ ${listed}`, `\\d+:${listed}`],
-    [2, 'cgroup2 .*', '0:'],
-  ] as const) {
-    const [, root = '', mount] = new RegExp(`^(?:\\S+ ){3}(\\S+) (\\S+) .* - ${mounted}$`, 'm').exec(mountinfo) ?? []
-    const [, own] = new RegExp(`^${member}:(/.*)$`, 'm').exec(membership) ?? []
-    if (!mount || !own?.startsWith(root)) continue
-    for (let parent = join(mount, own.slice(root.length)); parent.startsWith(mount); parent = dirname(parent)) {
-      if (!tolerate(REFUSED, () => accessSync(parent, constants.W_OK) ?? true)) return undefined
-      const passed = version === 2 && readFileSync(join(parent, 'cgroup.subtree_control'), 'utf8').split(/\s/)
-      if (!passed || passed.includes(controller)) return { parent, version }
-    }
-  }
-  return undefined
+async function placeFor(controller: Controller, supervisor: number, taken: Places): Promise<Place | undefined> {
+  const hierarchy = hierarchyOf(controller, supervisor)
+  if (!hierarchy) return undefined
+  const { version } = hierarchy
+  // In version 2, a process that joined a second group would leave the first.
+  const shared = version === 2 && Object.values(taken).find((place) => place.version === 2)
+  if (shared) return shared
+  const scope = version === 2 ? await delegatedScope(supervisor, controller) : undefined
+  const parent = scope ?? parentIn(hierarchy, controller)
+  return parent === undefined ? undefined : { parent, version }
 }
 
 function groupIn({ parent }: Place, directory: BytePath): string {
@@ -120,6 +115,8 @@ function recordIn(directory: BytePath): string {
   return join(toText(directory), 'cgroups.json')
 }
 
-function readGroups(directory: BytePath): Partial<Record<Controller, Place>> {
-  return JSON.parse((existsSync(recordIn(directory)) && readFileSync(recordIn(directory), 'utf8')) || '{}')
+/** The recorded places whose groups still exist. A reboot removes them, and so does the end of a systemd scope. */
+function readPlaces(directory: BytePath): Places {
+  const places: Places = JSON.parse(readText(recordIn(directory)) || '{}')
+  return Object.fromEntries(Object.entries(places).filter(([, place]) => existsSync(groupIn(place, directory))))
 }

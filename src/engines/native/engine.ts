@@ -1,6 +1,7 @@
-import type { Duplex } from 'node:stream'
+import type { Socket } from 'node:net'
 import { bootId } from '../../linux/boot-id.ts'
 import { untilEnded } from '../../linux/processes/processes.ts'
+import { peerOf } from '../../linux/sockets.ts'
 import { toBytes } from '../../model/paths.ts'
 import { Channel } from '../../protocol/channel.ts'
 import type { SupervisorCalls, SupervisorEvents } from '../../protocol/supervisor.ts'
@@ -48,7 +49,7 @@ export const nativeEngine: Engine = {
   release: ({ directory }) => removeGroups(directory),
 }
 
-function dial({ directory }: EngineContext, stream: Duplex): Dial {
+function dial({ directory }: EngineContext, stream: Socket): Dial {
   return (handlers) => {
     const channel = new Channel<SupervisorCalls, SupervisorEvents>(stream, "the workspace's supervisor", handlers)
     return {
@@ -57,7 +58,7 @@ function dial({ directory }: EngineContext, stream: Duplex): Dial {
       resume: () => channel.call('freeze', { frozen: false }),
       readUppers: (windowBytes) => new UpperReader(directory, windowBytes),
       async limit(resources) {
-        const { files, obstacle } = limitGroups(directory, resources)
+        const { files, obstacle } = await limitGroups(directory, resources, peerOf(stream))
         if (files.length > 0) await channel.call('enclose', { files })
         return obstacle
       },

@@ -3,7 +3,6 @@
 import type { Socket } from 'node:net'
 import { constants } from 'node:os'
 import { join } from 'node:path'
-import type { Duplex } from 'node:stream'
 import { commandOf, descendantsOf, signalIf, statusOf, untilEnded } from '../../linux/processes/processes.ts'
 import { peerOf } from '../../linux/sockets.ts'
 import { PawlError } from '../../model/errors.ts'
@@ -27,7 +26,7 @@ export async function startSupervisor(
   directory: BytePath,
   plan: MountPlan,
   { isTrial = false } = {},
-): Promise<Duplex> {
+): Promise<Socket> {
   const assignment = { directory: toText(directory), socket: socketIn(directory), plan }
   const startup = await (isTrial ? startAfresh(home, assignment) : supervisorPool.start(home, assignment))
   const stream = startup.ready ? await findSupervisor(directory) : undefined

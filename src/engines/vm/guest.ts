@@ -7,7 +7,7 @@ import type { ClockAndSeed } from '../../protocol/guest.ts'
 import type { Resources } from '../../protocol/live.ts'
 import type { SupervisorEvents, Tag } from '../../protocol/supervisor.ts'
 import { logError } from '../../store/index.ts'
-import type { Instance, Memory } from '../engine.ts'
+import type { Instance, Memory, Unenforced } from '../engine.ts'
 import { type CachedReplies, GuestChannel, replyKey } from './guest-channel.ts'
 import type { Tags } from './numbering.ts'
 import { sizeFor } from './qemu/hardware.ts'
@@ -101,12 +101,12 @@ export class Guest implements Instance {
     return Math.round(pausedMs)
   }
 
-  async limit(resources: Resources): Promise<string | undefined> {
+  async limit(resources: Resources): Promise<Unenforced | undefined> {
     const [wanted, { cpus, memory }] = [sizeFor(resources), this.vm.needs]
     const isSame = wanted.cpus === cpus && wanted.memory === memory
     return isSame
       ? undefined
-      : `the guest keeps its ${count(cpus, 'core')} and ${formatBytes(memory)} for as long as it runs`
+      : { reason: `the guest keeps its ${count(cpus, 'core')} and ${formatBytes(memory)} for as long as it runs` }
   }
 
   /**

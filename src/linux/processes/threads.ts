@@ -17,6 +17,11 @@ export function stateOf(thread: string): string {
   return statFields(thread)[0] ?? ''
 }
 
+/** Whether the thread is gone, or only waits for its parent to collect it. */
+export function hasEnded(thread: string): boolean {
+  return ['', 'Z', 'X'].includes(stateOf(thread))
+}
+
 export function isBusy(thread: string): boolean {
   const state = stateOf(thread)
   return state === 'R' || state === 'D'

@@ -1,5 +1,6 @@
 import { writeFileSync } from 'node:fs'
 import { descendantsOf } from '../../linux/processes/processes.ts'
+import { hasEnded } from '../../linux/processes/threads.ts'
 import { tolerate } from '../../model/errors.ts'
 
 /** The highest `oom_score_adj`. When memory runs out, the kernel ends the largest such process before any other. */
@@ -18,7 +19,9 @@ export class Cgroups {
     const done = new Set([spared])
     for (let size = 0; size < done.size; ) {
       size = done.size
-      for (const pid of descendantsOf(process.pid)) if (!done.has(pid) && done.add(pid)) this.admit(pid)
+      // A zombie may have stayed behind in a group that this user cannot take processes from.
+      for (const pid of descendantsOf(process.pid))
+        if (!done.has(pid) && done.add(pid) && !hasEnded(`/proc/${pid}`)) this.admit(pid)
     }
   }
 

@@ -1,13 +1,12 @@
 // Recognises a call that the kernel has restarted after a signal, so that it goes on where it was. See `WaitingCall`.
 import { readLink } from '../../linux/processes/processes.ts'
-import { stateOf } from '../../linux/processes/threads.ts'
+import { hasEnded, stateOf } from '../../linux/processes/threads.ts'
 import type { Listener } from '../../linux/seccomp/listener.ts'
 import { decode, type Intent, type Operand } from '../../linux/seccomp/traced-calls.ts'
 import { WaitingCall } from '../../linux/seccomp/waiting-call.ts'
 
 /** How long a thread that can run may stay away from its call before the call counts as abandoned. */
 const AWAY_MS = 2000
-const ENDED = ['', 'Z', 'X']
 const STOPPED = ['T', 't']
 
 interface Entry {
@@ -46,9 +45,9 @@ export class Restarts {
   /** Abandons the calls whose threads have ended or gone on to other things. */
   sweep(now = performance.now()): void {
     for (const entry of this.entries.filter(({ call }) => !call.isOver && !call.isWaiting)) {
-      const state = stateOf(`/proc/${entry.thread}`)
-      entry.awaySince = STOPPED.includes(state) ? undefined : (entry.awaySince ?? now)
-      if (ENDED.includes(state) || now - (entry.awaySince ?? now) > AWAY_MS) entry.call.abandon()
+      const proc = `/proc/${entry.thread}`
+      entry.awaySince = STOPPED.includes(stateOf(proc)) ? undefined : (entry.awaySince ?? now)
+      if (hasEnded(proc) || now - (entry.awaySince ?? now) > AWAY_MS) entry.call.abandon()
     }
   }
 }

@@ -1,9 +1,10 @@
+import type { Unenforced } from '../../engines/index.ts'
 import type { Gate } from '../../model/rules.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { HomePlan } from '../../protocol/home-directory.ts'
 
 /** The resource limits that were requested, as JSON, and the reason if they cannot be enforced. */
-type Limits = Readonly<{ asked: string; obstacle: string | undefined }>
+type Limits = Readonly<{ asked: string; obstacle: Unenforced | undefined }>
 
 /** The rules and limits that a supervisor was last given, so that only a change needs to be sent. */
 export class RulesInForce {
