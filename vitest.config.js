@@ -12,7 +12,8 @@ const tools = {
 
 export default defineConfig({
   test: {
-    maxWorkers: 2,
+    // Tests often wait for a timer, the disk or the network, so two workers leave two cores partly idle.
+    maxWorkers: 3,
     sequence: { sequencer: Spread },
     projects: [
       { test: { ...patient, name: 'quick', include: ['src/**/*.test.ts', 'test/*.test.ts'] } },

@@ -4,10 +4,13 @@ import { existsSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
 import { PRINT, printOf } from './site.js'
 
-/** It writes, deletes, renames and adds a large file, each time differently. */
+/**
+ * It writes, deletes, renames and adds a large file, each time differently. Its loop starts no process, because that is
+ * slow in an emulated guest.
+ */
 function work(directory, random) {
   const n = random(1e6)
-  return `cd ${directory}; rm -rf new* ${1 + random(60)}; mkdir new${n}; for i in $(seq ${1 + random(30)}); do echo ${n} $i | tee new${n}/$i >> $i; done
+  return `cd ${directory}; rm -rf new* ${1 + random(60)}; mkdir new${n}; for i in $(seq ${1 + random(30)}); do echo ${n} $i > new${n}/$i; echo ${n} $i >> $i; done
     seq ${n} ${n + random(60_000)} > large; chmod ${random(2) ? 755 : 644} large; mv 1 moved; cd ..`
 }
 
