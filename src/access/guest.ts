@@ -34,9 +34,7 @@ export function forGuest(onHost: Resolved, { zones }: Layout): Resolved {
   const known = memos.get(onHost)
   if (known) return known
   const isInside = (path: BytePath): boolean => zones.some((zone) => isWithin(path, zone.path))
-  const rules = onHost.rules.filter(
-    ({ source, tier, pattern }) => source !== DEFAULT || tier === 'written' || isInside(pattern.prefix),
-  )
+  const rules = onHost.rules.filter(({ source, pattern }) => source !== DEFAULT || isInside(pattern.prefix))
   const named = rules.flatMap(({ pattern: { prefix, rest } }) => (rest.length > 0 || isInside(prefix) ? [] : prefix))
   const found = [...onHost.found.filter(isInside), ...named]
   const resolved = {

@@ -15,6 +15,7 @@ export const mountLayoutSchema = z.object({
   /** Parents first. */
   roots: z.array(rootSchema),
   system: z.array(z.string()).optional(),
+  submounted: z.array(z.string()).optional(),
   rebound: z.array(z.string()),
   masked: z.array(z.string()),
   hidden: z.array(z.string()),

@@ -10,6 +10,8 @@ export interface HomeEntry {
   kind: 'shown' | 'bare' | 'closed'
   /** For a file of settings, the content that the daemon found free of secrets. */
   text?: BytePath | undefined
+  /** A `shown` file or directory is mounted read-only, in place of a copy or a writable overlay. */
+  isReadOnly?: boolean | undefined
 }
 
 export interface HomePlan {

@@ -40,6 +40,8 @@ export interface MountPlan {
   hidden: BytePath[]
   /** Limits the overlay of the home directory to these entries of the host's. */
   home?: HomePlan | undefined
+  /** The overlays whose directories have mounts below them. Each is built from its entries, as the home directory is. */
+  submounted?: BytePath[] | undefined
   recordReads: boolean
   /** Tells a guest's supervisor from an earlier release to leave /var/tmp on its overlay. */
   keepsVarTmp?: boolean | undefined

@@ -5,8 +5,9 @@ import { Editor } from '../linux/editor.ts'
 import { tagChildren } from '../linux/processes/processes.ts'
 import { Doorbell } from '../linux/seccomp/doorbell.ts'
 import { statsBeneath } from '../linux/stats-beneath.ts'
+import { tolerate } from '../model/errors.ts'
 import { Mutex } from '../model/locks.ts'
-import { type BytePath, below } from '../model/paths.ts'
+import { type BytePath, below, parentOf } from '../model/paths.ts'
 import { type Gate, isRestricted } from '../model/rules.ts'
 import { Channel, type Handlers } from '../protocol/channel.ts'
 import {
@@ -19,7 +20,6 @@ import {
 } from '../protocol/supervisor.ts'
 import { type FreezeMethod, Freezer } from './freezer.ts'
 import { freezeBySeizing } from './freezing/seizing.ts'
-import { seed } from './home/seed.ts'
 import { stampOfReplicas } from './host/replica-stamp.ts'
 import { IdleDetector } from './idle-detector.ts'
 import type { BuiltMounts } from './keeper/build-mounts.ts'
@@ -29,6 +29,7 @@ import { Observer } from './observer.ts'
 import { OutboundConnections } from './outbound-connections.ts'
 import { ProcessTable } from './process-table.ts'
 import { Runs, type Starter } from './runs.ts'
+import { seed } from './seed.ts'
 import { Thread } from './thread.ts'
 import type { TracerEvent } from './tracer/dispatcher.ts'
 import type { TracerCalls } from './tracer/tracer.ts'
@@ -55,11 +56,13 @@ export class Supervisor {
   private readonly outbound = new OutboundConnections(this.tracer)
   private readonly watched = new Set<Tag>()
   private readonly launching = new Mutex()
-  /** Whether obsolete gates remain because processes were inside them. Removal is tried again before each command. */
-  private hasLeftoverGates = false
+  /** Whether each command needs the gates updated: obsolete ones remain, or a built directory follows the host. */
+  private gatesNeedUpdates = false
   private hasUnmountedGates = false
-  /** The overlays in the home directory, as the tracer last named them. */
-  private homeOverlays: BytePath[] = []
+  /** The overlays in the built directories, as the tracer last named them. */
+  private builtOverlays: BytePath[] = []
+  /** The top directories of the plan's overlays. */
+  private tops: BytePath[] = []
   private preparedFor: Tag | undefined
   /** The stamp of the replicas at their last update. While it is unchanged, they need no update. */
   private caughtUpAt: string | undefined
@@ -69,6 +72,7 @@ export class Supervisor {
   async start(plan: MountPlan, exit: () => void, overrides = NATIVE): Promise<void> {
     const { listener, ...builtMounts } = await this.keeper.call('build', plan)
     const { init } = builtMounts
+    this.tops = plan.overlays.map(({ target }) => target)
     const open = descriptorPath(builtMounts.openRoot)
     const doorbell = new Doorbell()
     const root = `/proc/${init}/root`
@@ -195,8 +199,12 @@ export class Supervisor {
           for (const edit of edits) {
             const data = edit.op === 'write' ? bytes.subarray(at, at + edit.length) : undefined
             at += data?.length ?? 0
-            if (edit.op === 'rmdir' && this.homeOverlays.includes(edit.path)) await this.tracer.call('vacate', edit)
-            editor.apply({ ...edit, path: below(edit.path, '/') }, data)
+            if (edit.op === 'rmdir' && this.builtOverlays.includes(edit.path)) await this.tracer.call('vacate', edit)
+            const apply = (): boolean => editor.apply({ ...edit, path: below(edit.path, '/') }, data) ?? true
+            if (tolerate(['EOVERFLOW'], apply)) continue
+            view.forget()
+            await this.tracer.call('copyUp', { directory: edit.op === 'settle' ? edit.path : parentOf(edit.path) })
+            apply()
           }
         } finally {
           view.forget()
@@ -210,10 +218,10 @@ export class Supervisor {
   }
 
   private async gate(wanted: Parameters<TracerCalls['gate']>[0] = {}): Promise<Gate[]> {
-    const { fresh, hasLeftovers, hasUnmounted, overlays } = await this.tracer.call('gate', wanted)
-    this.homeOverlays = overlays
+    const { fresh, needsUpdates, hasUnmounted, overlays } = await this.tracer.call('gate', wanted)
+    this.builtOverlays = overlays
     this.caughtUpAt = undefined
-    this.hasLeftoverGates = hasLeftovers
+    this.gatesNeedUpdates = needsUpdates
     this.hasUnmountedGates = hasUnmounted
     return fresh
   }
@@ -232,6 +240,7 @@ export class Supervisor {
       if (stepwise && this.watched.add(tag)) await this.tracer.call('watch', { tag, on: true })
       if (this.preparedFor !== tag) await this.prepare(builtMounts, tag)
       this.preparedFor = undefined
+      if (!this.tops.includes(command.cwd)) await this.tracer.call('copyUp', { directory: command.cwd })
       const keeper = probed ? await this.proberFor(builtMounts, tag) : this.keeper
       tagChildren(tag)
       return keeper.call('start', command)
@@ -241,12 +250,12 @@ export class Supervisor {
   /** Lets the next command see the host as it is now. */
   private async prepare(builtMounts: BuiltMounts, tag: Tag): Promise<void> {
     const stamp = stampOfReplicas(builtMounts.replicas)
-    if (this.hasLeftoverGates) await this.gate()
+    if (this.gatesNeedUpdates) await this.gate()
     else if (stamp === undefined || stamp !== this.caughtUpAt) {
       const { hasOverlays } = await this.tracer.call('catchUp', {})
       this.caughtUpAt = hasOverlays ? undefined : stamp
     }
-    await this.keeper.call('refresh', { overlays: this.homeOverlays })
+    await this.keeper.call('refresh', { overlays: this.builtOverlays })
     // The refresh can reveal a file that the overlay's cached names hid when its gate was to be mounted.
     if (this.hasUnmountedGates) await this.gate()
     this.preparedFor = tag

@@ -1,11 +1,11 @@
 // Which of the host's directories a workspace sees through an overlay.
 
-import { accessSync, constants, lstatSync, readdirSync, readFileSync, realpathSync } from 'node:fs'
+import { lstatSync, readFileSync, realpathSync } from 'node:fs'
 import { homedir, tmpdir } from 'node:os'
 import { type Mount, readMounts } from '../../linux/mounts/table.ts'
 import { canAdministerSystem } from '../../linux/processes/capabilities.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
-import { type BytePath, child, isWithin, native, parentOf, toBytes } from '../../model/paths.ts'
+import { type BytePath, isWithin, native, parentOf, toBytes } from '../../model/paths.ts'
 import { keyOf, type Layout } from '../../tree/layout.ts'
 import type { MountLayout, MountOptions, Root } from '../mount-layout.ts'
 
@@ -76,21 +76,10 @@ export function describeMounts(layout: Layout, pawlHome: BytePath, mountOptions:
 
   const live = new Map<BytePath, boolean>()
   const rebound: BytePath[] = []
-  const cover = (directory: BytePath, optional: boolean): void => {
-    if (isInBuiltHome(directory)) return
-    if (!hasInner(directory) || privileged) {
-      live.set(directory, optional)
-      return
-    }
-    // In a user namespace, a directory with mounts below it cannot be a lower layer. The ones around them can.
-    if (skipped.includes(directory)) rebound.push(directory)
-    for (const name of tolerate(UNSEEN, () => readdirSync(native(directory), 'latin1')) ?? []) {
-      const path = child(directory, name)
-      const mount = mounts.find((each) => each.path === path)
-      if (!isHidden(path) && (!mount || canOverlay(mount)) && isWritableDirectory(path)) cover(path, true)
-    }
-  }
-  for (const top of tops) cover(top, allowed.includes(top))
+  const outside = tops.filter((top) => !isInBuiltHome(top))
+  // In a user namespace, a directory with mounts below it cannot be a lower layer.
+  const submounted = privileged ? [] : outside.filter(hasInner)
+  for (const top of outside) live.set(top, allowed.includes(top) && !submounted.includes(top))
   for (const mount of privileged ? mounts : []) {
     if (
       mount.path === '/' ||
@@ -111,6 +100,7 @@ export function describeMounts(layout: Layout, pawlHome: BytePath, mountOptions:
   )
   return {
     roots: [...roots, ...zones].sort((a, b) => a.target.length - b.target.length),
+    submounted,
     rebound,
     masked: [pawlHome],
     builtHome,
@@ -133,11 +123,4 @@ function canOverlay(mount: Mount): boolean {
 
 function isDirectory(path: BytePath): boolean {
   return tolerate(UNSEEN, () => lstatSync(native(path)).isDirectory()) ?? false
-}
-
-function isWritableDirectory(path: BytePath): boolean {
-  return (
-    isDirectory(path) &&
-    (tolerate([...UNSEEN, 'EROFS'], () => accessSync(native(path), constants.W_OK) ?? true) ?? false)
-  )
 }

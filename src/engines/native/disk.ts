@@ -117,6 +117,7 @@ export async function planMounts(store: Store, { directory: home, world, layer }
     stage: made('root'),
     overlays,
     system: world.system,
+    submounted: world.submounted,
     rebound: world.rebound,
     masked: world.masked,
     hidden: world.hidden,

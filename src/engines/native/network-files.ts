@@ -1,12 +1,8 @@
 // The files of /etc that are replaced in a workspace, so that every name lookup goes to its own name server.
-import { readdirSync } from 'node:fs'
 import { hostname } from 'node:os'
-import { tolerate, VANISHED } from '../../model/errors.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { Gate } from '../../model/rules.ts'
 import { NAME_SERVER } from '../../protocol/home.ts'
-
-const SSH_SETTINGS = '/etc/ssh/ssh_config.d'
 
 export function networkFiles(read: (file: BytePath) => BytePath | undefined): Gate[] {
   // One address for `localhost`, so that one connection is one question.
@@ -17,10 +13,6 @@ export function networkFiles(read: (file: BytePath) => BytePath | undefined): Ga
     ['/etc/hosts', ['127.0.0.1 localhost\n', ...loopback, `127.0.0.1 ${hostname()}\n`].join('')],
     ['/etc/nsswitch.conf', read('/etc/nsswitch.conf')?.replace(/^hosts:.*$/m, 'hosts: files dns')],
   ]
-  // In a user namespace root's files seem to be nobody's, and ssh refuses to include those. So it gets copies.
-  const included =
-    process.getuid?.() === 0 ? [] : (tolerate([...VANISHED, 'EACCES'], () => readdirSync(SSH_SETTINGS, 'latin1')) ?? [])
-  for (const name of included) files.push([`${SSH_SETTINGS}/${name}`, read(`${SSH_SETTINGS}/${name}`)])
   return files.flatMap(([path, standIn]): Gate[] =>
     standIn === undefined ? [] : [{ path, rule: 'read-only', standIn }],
   )

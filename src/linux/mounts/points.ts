@@ -1,8 +1,10 @@
 // Recognises the directories in an overlay's upper layer that exist only as mount points, so that they do not count as
 // changes. pawl marks them with a special modification time.
-import { constants, readdirSync } from 'node:fs'
-import { type BytePath, child, nameOf, parentOf } from '../../model/paths.ts'
-import type { Beneath } from '../beneath.ts'
+import { constants, readdirSync, rmSync } from 'node:fs'
+import { tolerate, VANISHED } from '../../model/errors.ts'
+import { type BytePath, child, nameOf, native, parentOf } from '../../model/paths.ts'
+import { Beneath } from '../beneath.ts'
+import { setMtime } from '../files.ts'
 import { statAt } from '../stat.ts'
 
 /**
@@ -15,4 +17,20 @@ export function isOnlyMountPoint(upper: Beneath, path: BytePath): boolean {
   const stats = statAt(upper.directory(parentOf(path)), nameOf(path))
   if (stats?.mtime !== MOUNT_POINT_TIME || (stats.mode & constants.S_IFMT) !== constants.S_IFDIR) return false
   return readdirSync(upper.inside(path), 'latin1').every((name) => isOnlyMountPoint(upper, child(path, name)))
+}
+
+/** Removes `path` from an upper directory if it is only a mount point. Nothing may be mounted on it, or be inside it. */
+export function removeMountPoint(upper: BytePath, path: BytePath): void {
+  const remove = (layer: Beneath): void => {
+    if (!isOnlyMountPoint(layer, path)) return
+    const parent = statAt(layer.directory(parentOf(path)))
+    rmSync(native(layer.at(path)), { recursive: true })
+    if (parent?.mtime === MOUNT_POINT_TIME) setMtime(layer.at(parentOf(path)), MOUNT_POINT_TIME)
+  }
+  tolerate([...VANISHED, 'EACCES'], () => Beneath.with(upper, remove))
+}
+
+/** Removes the mount points that an earlier supervisor left. The host may no longer have those directories. */
+export function removeMountPoints(upper: BytePath): void {
+  for (const name of readdirSync(native(upper), 'latin1')) removeMountPoint(upper, name)
 }

@@ -1,11 +1,17 @@
 // Reads the mount table from /proc.
 import { readFileSync } from 'node:fs'
-import { type BytePath, isWithin } from '../../model/paths.ts'
+import { type BytePath, below, child, innermost, isWithin } from '../../model/paths.ts'
 
 export interface Mount {
   path: BytePath
   type: string
   readOnly: boolean
+  /** The options that say when access times are updated, as `mount` takes them. */
+  accessTimes: string[]
+  /** The filesystem's device number, and the directory of it that is mounted. */
+  device: string
+  root: BytePath
+  source: BytePath
 }
 
 /** The visible mounts, without those that a later mount covers. */
@@ -18,9 +24,11 @@ function parseMounts(mountinfo: string): Mount[] {
     .split('\n')
     .filter(Boolean)
     .map((line) => {
-      const [id, parent, , , escaped = '', options = '', ...rest] = line.split(' ')
-      const path = escaped.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8)))
-      return { id, parent, path, type: rest[rest.indexOf('-') + 1] ?? '', readOnly: options.startsWith('ro') }
+      const [id, parent, device = '', root = '', path = '', options = '', ...rest] = line.split(' ').map(unescaped)
+      const [type = '', source = ''] = rest.slice(rest.indexOf('-') + 1)
+      const accessTimes = options.split(',').filter((option) => option.endsWith('atime'))
+      if (!/noatime|relatime/.test(options)) accessTimes.push('strictatime')
+      return { id, parent, path, type, readOnly: options.startsWith('ro'), accessTimes, device, root, source }
     })
   type Line = (typeof all)[number]
   const isShadowed = (mount: Line): boolean => {
@@ -31,9 +39,24 @@ function parseMounts(mountinfo: string): Mount[] {
   }
   const isTop = (mount: Line): boolean =>
     !all.some((other) => other !== mount && other.parent === mount.id && other.path === mount.path)
-  return all
-    .filter((mount) => isTop(mount) && !isShadowed(mount))
-    .map(({ path, type, readOnly }) => ({ path, type, readOnly }))
+  return all.filter((mount) => isTop(mount) && !isShadowed(mount))
+}
+
+function unescaped(field: string): string {
+  return field.replace(/\\([0-7]{3})/g, (_, octal) => String.fromCharCode(Number.parseInt(octal, 8)))
+}
+
+/** The other paths at which the same directory is mounted, by itself or as part of one above it. */
+export function aliasesOf(mounts: Mount[], path: BytePath): BytePath[] {
+  const mountOf = (each: BytePath): Mount | undefined => innermost(mounts, (mount) => mount.path, each)
+  const own = mountOf(path)
+  if (!own) return []
+  const inFilesystem = child(own.root, below(path, own.path))
+  return mounts.flatMap((mount) => {
+    if (mount === own || mount.device !== own.device || !isWithin(inFilesystem, mount.root)) return []
+    const alias = child(mount.path, below(inFilesystem, mount.root))
+    return mountOf(alias) === mount ? alias : []
+  })
 }
 
 /** Whether other machines can change the files, so that inotify does not hear of every change. */

@@ -24,7 +24,9 @@ import { classifyHome, type ShownLists } from './home/classes.ts'
 import { type Home, planHome } from './home/entries.ts'
 import type { Reference } from './home/references.ts'
 import { type HostListings, mountedAt, treeListing } from './listings.ts'
+import { rulesForOtherMounts } from './other-mounts.ts'
 import type { SecretSearch } from './secret-search.ts'
+import { sshIncludes } from './ssh-includes.ts'
 
 export interface Resolved {
   /** The rules as they were given, and those that follow from them through the host's symlinks. */
@@ -68,12 +70,12 @@ export function resolveRules(given: Placed[], context: ResolveContext): Resolved
     rules: [],
     found: [],
     links: new Set(),
-    standIns: networkFiles((file) => read(hostListings, file)),
+    standIns: [...networkFiles((file) => read(hostListings, file)), ...sshIncludes(hostListings, places.home)],
     redacted: [],
   }
   const { rules, found } = resolved
-  addRules(resolved, given, context)
   const zones = layout.zones.map(({ path }) => path)
+  addRules(resolved, [...rulesForOtherMounts({ home: places.home, zones, pawlHome }), ...given], context)
   const classes = classifyHome(rules, { ...context, zones })
   rules.push(...classes.rules)
   found.push(...classes.rules.map(({ pattern }) => pattern.prefix))
@@ -190,7 +192,7 @@ export function resolveWithoutHost(given: Placed[], { layout, hostListings }: Re
       rest.length > 0 || isWithin(prefix, layout.project) ? [] : prefix,
     ),
     links: new Set(),
-    standIns: networkFiles((file) => read(hostListings, file)),
+    standIns: [...networkFiles((file) => read(hostListings, file)), ...sshIncludes(hostListings, undefined)],
     redacted: [],
   }
 }

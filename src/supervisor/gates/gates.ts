@@ -4,15 +4,17 @@ import { constants, mkdirSync, writeFileSync } from 'node:fs'
 import { descriptorPath, openDirectory, openHandle, RESOLVE } from '../../linux/beneath.ts'
 import { AT_FDCWD, close } from '../../linux/libc.ts'
 import { cloneMount, Namespaces } from '../../linux/mounts/handles.ts'
+import { refreshOverlay } from '../../linux/mounts/mounts.ts'
 import { listPids, pathsHeld } from '../../linux/processes/processes.ts'
 import { mountIdOf, type Stat } from '../../linux/stat.ts'
 import { tolerate } from '../../model/errors.ts'
-import { type BytePath, below, child, isWithin, native } from '../../model/paths.ts'
+import { type BytePath, below, child, innermost, isWithin, native } from '../../model/paths.ts'
 import { type Gate, gateAbove, isClosed, isRestricted } from '../../model/rules.ts'
 import type { HomeEntry } from '../../protocol/home-directory.ts'
 import type { MountPlan } from '../../protocol/supervisor.ts'
-import { Home } from '../home/home.ts'
+import { BuiltDirectories } from '../built/directories.ts'
 import type { BuiltMounts } from '../keeper/build-mounts.ts'
+import { CopyUp } from './copy-up.ts'
 import { handleOn, statOf, typeOf } from './handles.ts'
 import { Masks } from './masks.ts'
 import { GateMounter, type MountedGate } from './mounter.ts'
@@ -23,8 +25,9 @@ export class Gates {
    * `hostReadOnly` cannot be written.
    */
   readonly views: { open: number; openReadOnly: number; hostReadOnly: number }
-  readonly home: Home | undefined
+  readonly built: BuiltDirectories
   readonly masks: Masks
+  readonly copyUp: CopyUp
   private readonly namespaces = new Namespaces()
   private readonly builtMounts: BuiltMounts
   private readonly roots: { host: number; gated: number }
@@ -34,7 +37,7 @@ export class Gates {
   private wanted: Gate[] = []
   private leftovers = false
 
-  constructor(builtMounts: BuiltMounts, { recordReads, home, hostRoot = '/' }: MountPlan) {
+  constructor(builtMounts: BuiltMounts, { overlays, recordReads, hostRoot = '/' }: MountPlan) {
     this.asksToRead = recordReads
     const { host, open, gated } = builtMounts.namespaces
     this.builtMounts = builtMounts
@@ -47,7 +50,8 @@ export class Gates {
       openReadOnly: this.within(open, () => cloneMount(builtMounts.openRoot, { readOnly: true })),
       hostReadOnly: cloneMount(this.roots.host, { readOnly: true }),
     }
-    this.home = builtMounts.home && home && new Home(builtMounts.home, home, builtMounts, this.namespaces)
+    this.built = new BuiltDirectories(builtMounts, this.namespaces)
+    this.copyUp = new CopyUp(overlays, this)
     const covered = { viewOf: (path: BytePath) => this.behind(path), statOf: (path: BytePath) => this.original(path) }
     this.masks = this.within(open, () => new Masks(covered))
     const { namespaces, roots, masks, standing, asksToRead } = this
@@ -89,7 +93,7 @@ export class Gates {
 
   /** The root directory, of the host or of the workspace, under which the real file behind a gate is found. */
   behind(path: BytePath): number {
-    return this.home?.isOnlyOnHost(path) ? this.views.hostReadOnly : this.views.open
+    return this.built.home?.isOnlyOnHost(path) ? this.views.hostReadOnly : this.views.open
   }
 
   /** The host's root with its own mounts, for asking what the user may do there. Never open a file through it. */
@@ -113,9 +117,15 @@ export class Gates {
     return true
   }
 
-  /** Removes the home directory's mount from an empty directory. Call it before the delete, which the mount blocks. */
+  /** Removes a built directory's mount from an empty directory. Call it before the delete, which the mount blocks. */
   vacate(directory: BytePath): void {
-    if (this.home?.vacate(directory)) this.update()
+    if (this.built.at(directory)?.vacate(directory)) this.update()
+  }
+
+  /** Drops the cached names of the overlay that shows `path`. `target` is the top of the plan's overlay around it. */
+  refreshOverlayAt(path: BytePath, target: BytePath): void {
+    const top = innermost([target, ...this.built.overlays], (each) => each, path) ?? target
+    this.within(this.builtMounts.namespaces.open, () => refreshOverlay(top))
   }
 
   anyBelow(directory: BytePath, orAt = true): boolean {
@@ -148,8 +158,8 @@ export class Gates {
    */
   update(given = this.wanted, home?: HomeEntry[]): Gate[] {
     this.wanted = given
-    this.home?.update(home, () => this.pathsHeld())
-    const wanted: (Gate & Pick<MountedGate, 'serial'>)[] = this.home?.withGates(given) ?? given
+    this.copyUp.forget()
+    const wanted: (Gate & Pick<MountedGate, 'serial'>)[] = this.built.update(given, home, () => this.pathsHeld())
     const lingering: typeof wanted = this.lingering(wanted)
     const unshared: Gate[] = []
     const fresh = new Map<BytePath, MountedGate>()
@@ -200,6 +210,7 @@ export class Gates {
     }
     for (const { path, formerMask } of fresh.values()) if (formerMask) this.showNames(path)
     for (const gate of obsolete.reverse()) this.mounter.uncover(gate)
+    this.built.removeUnusedMountPoints()
     // A gate that permits access is mounted only in the topmost layer, so it was unmounted along with an obsolete gate
     // around it. Another update puts it back.
     return [...fresh.values(), ...unshared, ...(obsolete.some(({ path }) => this.anyBelow(path)) ? this.update() : [])]

@@ -23,6 +23,8 @@ import {
   mountOverlay,
   switchRoot,
 } from '../../linux/mounts/mounts.ts'
+import { removeMountPoints } from '../../linux/mounts/points.ts'
+import { readMounts } from '../../linux/mounts/table.ts'
 import { readLink } from '../../linux/processes/processes.ts'
 import { findProgram } from '../../linux/processes/programs.ts'
 import { makePipe, reap, spawn } from '../../linux/processes/spawn.ts'
@@ -42,8 +44,8 @@ import {
 import { KiB, MiB } from '../../model/units.ts'
 import { INSIDE } from '../../protocol/home.ts'
 import type { MountPlan, Overlay } from '../../protocol/supervisor.ts'
-import { prepareHome } from '../home/home.ts'
-import type { BuiltHome } from '../home/overlays.ts'
+import { prepareDirectories } from '../built/directories.ts'
+import type { Prepared } from '../built/directory.ts'
 import { HostView, type Replica } from '../host/view.ts'
 
 const DEVICES = ['null', 'zero', 'full', 'random', 'urandom', 'tty']
@@ -79,7 +81,7 @@ export interface BuiltMounts {
   /** The overlays over live directories that could be mounted, the read-only ones included. */
   live: BytePath[]
   replicas: Replica[]
-  home: BuiltHome | undefined
+  prepared: Prepared[]
 }
 
 /** Makes the workspace's namespaces and mounts. Leaves the calling thread in the gated namespace. */
@@ -98,12 +100,12 @@ export function buildMounts(plan: MountPlan, namespaces: Namespaces): BuiltMount
     ...targets,
     ...plan.masked,
   ])
-  const ofHome = plan.overlays.find(({ target }) => target === plan.home?.path)
-  const home = plan.home && ofHome && prepareHome(plan.home, ofHome)
+  for (const { upper, live } of plan.overlays) if (live) removeMountPoints(upper)
+  const prepared = prepareDirectories(plan)
   const mountLayers = (overlay: Overlay, at: BytePath): void => {
     try {
-      // The home's skeleton changes only when pawl changes it.
-      const skeleton = overlay === ofHome ? home?.root : undefined
+      // A skeleton changes only when pawl changes it.
+      const skeleton = prepared.find(({ built }) => built.top === overlay.target)?.built.root
       const lower =
         skeleton === undefined ? [...hidingLayer(plan, overlay), ...overlay.lower] : [descriptorPath(skeleton)]
       mountOverlay({ ...overlay, target: at, lower })
@@ -152,7 +154,7 @@ export function buildMounts(plan: MountPlan, namespaces: Namespaces): BuiltMount
     openRoot,
     live: [...live, ...view.overlays],
     replicas: view.replicas,
-    home,
+    prepared,
   }
 }
 
@@ -257,7 +259,9 @@ function startInit(): Pick<BuiltMounts, 'init' | 'lifeline'> {
 
 /** Mounts /proc by running `mount`, because only a process inside the pid namespace can do so. */
 function mountProc(at: BytePath): void {
-  const argv = ['mount', '-n', '-t', 'proc', '-o', 'nosuid,nodev,noexec', 'proc', at]
+  // In a user namespace, the new /proc must treat access times as the host's does.
+  const { accessTimes = [] } = readMounts().find(({ path }) => path === '/proc') ?? {}
+  const argv = ['mount', '-n', '-t', 'proc', '-o', ['nosuid,nodev,noexec', ...accessTimes].join(), 'proc', at]
   const pid = spawn({ program: systemProgram('mount'), argv, env: [], fds: ['/dev/null', '/dev/null', 2] })
   if (reap(pid, true)?.code !== 0) throw Object.assign(new Error('mount /proc: refused'), { code: 'EPERM' })
   if (process.getuid?.() !== 0) return

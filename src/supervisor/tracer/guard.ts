@@ -123,7 +123,7 @@ export class Guard {
     const { open, openReadOnly, hostReadOnly } = gates.views
     const reading = op === 'read' || op === 'list'
     if (reading) gates.expect(path)
-    else for (const each of [path, to ?? path]) gates.home?.fill(each)
+    else for (const each of [path, to ?? path]) gates.built.home?.fill(each)
     // Reads go through a read-only mount. Otherwise the process could reopen the file for writing by /proc/self/fd.
     const root = !reading ? open : from === 'host' ? hostReadOnly : openReadOnly
     // The supervisor's capabilities must not do what the user could not.

@@ -73,6 +73,7 @@ export class Interpreter {
     this.rootFd = openDirectory(root)
     this.attempts = new Attempts(this.rootFd)
     this.reads = new ReadCache(this.rootFd)
+    gates.copyUp.closeDirectories = () => this.reads.clear()
     this.standIns = new StandIns(gates, this.rootFd)
   }
 
@@ -99,6 +100,7 @@ export class Interpreter {
       case 'connect':
         return this.connect(caller, intent)
       case 'chdir':
+        this.find(caller, intent.file, 0)
         return void this.reads.willChangeDirectory(caller)
       case 'remount':
         this.attempts.resolveAll()
@@ -115,7 +117,7 @@ export class Interpreter {
    * a path in it among its arguments. A program stats a file before it opens it, and a stat is not traced.
    */
   folderLookupOf(caller: Caller, intent: Intent, isNewProgram: boolean): FolderLookup | undefined {
-    if (!this.gates.home) return undefined
+    if (!this.gates.built.home) return undefined
     const words = isNewProgram ? commandOf(caller.proc).slice(1, MOST_ARGUMENTS) : []
     const operands = words.flatMap((word): Operand[] => {
       const path = PATH_ARGUMENT.exec(word)?.[1]
@@ -145,7 +147,7 @@ export class Interpreter {
     const cached = path ? this.reads.get(path) : undefined
     let found = cached
     if (writes || creates) found = this.findToWrite(caller, file, writes ? W_OK : R_OK)
-    else found ??= path ? this.reads.lookUp(path) : this.find(caller, file, R_OK)
+    else found ??= path ? this.prepared(() => this.reads.lookUp(path)) : this.find(caller, file, R_OK)
     const standIn = reads && !writes && !exclusive ? this.standIns.reachedBy(caller, file, found?.path) : undefined
     if (standIn) return this.guard.readBehind(caller, intent, standIn)
     if (!found) return undefined
@@ -166,6 +168,7 @@ export class Interpreter {
     if (exclusive || (creates && found.type === 'missing')) return void this.create(caller, found, mappable)
     const isWrongType = found.type === 'file' ? (intent.flags & O_DIRECTORY) !== 0 : found.type !== 'missing'
     const outcome = writes && isWrongType ? 'failed' : this.outcomeOf(found, writes ? W_OK : R_OK)
+    if (writes && found.type === 'file' && outcome === 'ok') this.gates.copyUp.entry(found.path)
     if (writes || creates) this.recorder.touch(caller.tag, found.path, { likely: writes && outcome === 'ok', mappable })
     if (reads && isRecorded) this.recorder.effect(caller, found.type === 'dir' ? 'list' : 'read', found.path, outcome)
     const isSameFile = (): boolean =>
@@ -244,6 +247,7 @@ export class Interpreter {
     if (original && caller.exe.endsWith('/git') && GIT_OBJECTS.test(original.path) && this.isInLower(original.path))
       return os.errno.EXDEV
     if (original && found && isStoreTrial(this.rootFd, original, found) && !this.hasOwnStore(original.path)) return 0
+    if (original) this.gates.copyUp.entry(original.path)
     if (original) this.recorder.touch(caller.tag, original.path, { likely: false })
     // The file may be memory-mapped under its other name.
     return void this.create(caller, found, true)
@@ -276,6 +280,7 @@ export class Interpreter {
     if (action === 'touch' && found.type === 'file' && GIT_PACK.test(found.path) && caller.exe.endsWith('/git'))
       return 0
     const { path } = found
+    if (action !== 'delete') this.gates.copyUp.entry(path)
     const expected =
       found.type === 'missing' ? 'missing' : action === 'delete' ? this.entryOutcome(path) : this.attributeOutcome(path)
     this.recorder.touch(caller.tag, path, { likely: expected === 'ok' })
@@ -317,7 +322,7 @@ export class Interpreter {
       )
       return os.errno.EBUSY
     }
-    if (from.type !== 'missing' && this.gates.home?.crosses(from.path, to.path)) {
+    if (from.type !== 'missing' && this.gates.built.at(from.path)?.crosses(from.path, to.path)) {
       this.recorder.effect(caller, 'rename', from.path, 'failed', to.path)
       return os.errno.EXDEV
     }
@@ -328,9 +333,13 @@ export class Interpreter {
     const overlay = this.overlayOf(from.path)
     const mayMove = outcome === 'ok' && overlay && overlay === this.overlayOf(to.path) && !isWithin(to.path, from.path)
     try {
+      for (const { path } of mayMove ? (intent.exchange ? [from, to] : [from]) : []) this.gates.copyUp.entry(path)
       for (const { path } of mayMove ? moving.filter((found) => !this.gates.at(found.path)) : [])
         if (overlay)
-          migrate(this.root, overlay, path, (moved) => overlay.live && this.recorder.touch(caller.tag, moved))
+          migrate(this.root, overlay, path, {
+            willMove: (each) => this.gates.copyUp.entry(each),
+            onMoved: (moved) => overlay.live && this.recorder.touch(caller.tag, moved),
+          })
     } finally {
       // Only now, because a directory that was migrated has another inode.
       const postcondition = intent.exchange ? exchanged(this.rootFd, from.path) : renamed(from.path, to.path)
@@ -389,13 +398,25 @@ export class Interpreter {
 
   private find(caller: Caller, operand: Operand, access: number): Found | undefined {
     const path = absolutePath(caller, operand)
-    return path ? lookUp(this.rootFd, path, operand.follow, access) : undefined
+    return path ? this.prepared(() => lookUp(this.rootFd, path, operand.follow, access)) : undefined
+  }
+
+  /** Looks up a path that a call is about to use, and does for it what its overlay cannot do by itself. */
+  private prepared(look: () => Found): Found {
+    let found = look()
+    if (this.gates.built.at(found.path)?.catchUpWith(found.path)) {
+      this.reads.clear()
+      this.gates.update()
+      found = look()
+    }
+    this.gates.copyUp.directoriesTo(found)
+    return found
   }
 
   private findToWrite(caller: Caller, operand: Operand, access = 0): Found | undefined {
     const path = absolutePath(caller, operand)
     if (path === undefined || THROUGH_PROC.test(path)) this.recorder.loseTrack(caller.tag)
-    const found = path ? lookUp(this.rootFd, path, operand.follow, access) : undefined
+    const found = path ? this.prepared(() => lookUp(this.rootFd, path, operand.follow, access)) : undefined
     if (found) this.reads.forget(found.path)
     if (found) this.attempts.beforeWrite(caller.proc, found.path)
     return found

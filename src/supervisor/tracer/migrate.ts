@@ -8,9 +8,9 @@ import type { Overlay } from '../../protocol/supervisor.ts'
 
 /**
  * Moves a directory aside, entry by entry, and then back, so that it ends up at the same path in the upper layer.
- * `onMoved` is called for each entry. After a failure, everything is as it was.
+ * After a failure, everything is as it was.
  */
-export function migrate(root: BytePath, overlay: Overlay, path: BytePath, onMoved: (path: BytePath) => void): void {
+export function migrate(root: BytePath, overlay: Overlay, path: BytePath, hooks: Hooks): void {
   const inLower = (lower: BytePath): boolean =>
     tolerate([...VANISHED, 'EACCES'], () =>
       lstatSync(native(child(lower, below(path, overlay.target)))).isDirectory(),
@@ -19,7 +19,7 @@ export function migrate(root: BytePath, overlay: Overlay, path: BytePath, onMove
   const aside = child(parentOf(path), `.pawl-${process.pid}.move`)
   Beneath.with(root, (source) =>
     Beneath.with(root, (target) => {
-      const mover = { source, target, onMoved }
+      const mover = { source, target, ...hooks }
       const [here, there] = [below(path, '/'), below(aside, '/')]
       try {
         move(mover, here, there)
@@ -33,14 +33,20 @@ export function migrate(root: BytePath, overlay: Overlay, path: BytePath, onMove
   )
 }
 
-interface Mover {
+/** Called for each entry. */
+interface Hooks {
+  willMove(path: BytePath): void
+  onMoved(path: BytePath): void
+}
+
+interface Mover extends Hooks {
   source: Beneath
   target: Beneath
-  onMoved(path: BytePath): void
 }
 
 function move(mover: Mover, from: BytePath, to: BytePath): void {
   const { source, target } = mover
+  mover.willMove(`/${from}`)
   try {
     renameSync(native(source.at(from)), native(target.at(to)))
   } catch (error) {

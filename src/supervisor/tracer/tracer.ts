@@ -54,21 +54,27 @@ function callsOf(dispatcher: Dispatcher) {
     synced: ({ step, paths }: { step: number; paths: BytePath[] }): void => recorder.synced(step, paths),
     gate(wanted: { gates?: Gate[]; home?: HomeEntry[] | undefined }): {
       fresh: Gate[]
-      hasLeftovers: boolean
+      needsUpdates: boolean
       hasUnmounted: boolean
       overlays: BytePath[]
     } {
       dispatcher.resolveAttempts()
+      gates.built.followHost()
       const fresh = gates.update(wanted.gates, wanted.home).map(({ path, rule }) => ({ path, rule }))
-      const { home, hasUnmounted } = gates
+      const { built, hasUnmounted } = gates
       return {
         fresh,
         hasUnmounted,
-        hasLeftovers: gates.hasLeftovers || home?.hasLeftovers === true,
-        overlays: home?.overlays ?? [],
+        needsUpdates: gates.hasLeftovers || built.needUpdates,
+        overlays: built.overlays,
       }
     },
     catchUp: (_: object): { hasOverlays: boolean } => gates.catchUp(),
+    /** Lets the supervisor's other threads enter or write a directory. Their own calls are not interpreted. */
+    copyUp({ directory }: { directory: BytePath }): void {
+      gates.copyUp.forget()
+      gates.copyUp.directoriesTo({ path: directory, type: 'dir' })
+    },
     vacate: ({ path }: { path: BytePath }): void => gates.vacate(path),
     enclose: ({ files, spared }: { files: string[]; spared: number }): void => dispatcher.cgroups.use(files, spared),
     resume: (resolution: Resolution): void => dispatcher.resume(resolution),

@@ -1,31 +1,41 @@
-// The home directory of a workspace, in the namespace without gates. It is built from the entries that the daemon
-// lists, so whatever else the host has there, or adds later, is absent. Commands get each mount in it through a gate.
+// A directory that is built from a list of entries, in the namespace without gates. Commands get each mount in it through
+// a gate. For the home directory the daemon makes the list, so whatever else the host has there, or adds later, is absent.
 import { constants, mkdirSync, readdirSync } from 'node:fs'
 import { Beneath, descriptorPath, openDirectory, openHandle, RESOLVE } from '../../linux/beneath.ts'
 import { close } from '../../linux/libc.ts'
 import { attachMount, type Namespaces } from '../../linux/mounts/handles.ts'
 import { mountFilesystem, refreshOverlay } from '../../linux/mounts/mounts.ts'
+import { removeMountPoint } from '../../linux/mounts/points.ts'
 import type { Stat } from '../../linux/stat.ts'
 import { tolerate } from '../../model/errors.ts'
 import { type BytePath, below, innermost, isWithin, native, parentOf } from '../../model/paths.ts'
 import { type Gate, gateAbove, isClosed } from '../../model/rules.ts'
-import type { HomeEntry, HomePlan } from '../../protocol/home-directory.ts'
+import type { HomeEntry } from '../../protocol/home-directory.ts'
 import type { Overlay } from '../../protocol/supervisor.ts'
 import type { BuiltMounts } from '../keeper/build-mounts.ts'
-import { type BuiltHome, makeMount, makeMountPoint, stateInUpper } from './overlays.ts'
+import { listEntries, type Obstacles } from './listing.ts'
+import { makeMount, makeMountPoint, type SkeletonMounts, stateInUpper } from './overlays.ts'
 import { LARGEST_COPY, place, prune, statOnHost, typeOf, UNSEEN } from './skeleton.ts'
 
+/** A built directory as the keeper thread hands it to the tracer thread. */
+export interface Prepared {
+  built: SkeletonMounts
+  entries: HomeEntry[]
+  /** Present if the supervisor lists the entries itself. */
+  obstacles?: Obstacles
+}
+
 /**
- * Builds the home directory's skeleton and the mounts of its shown directories. The result's `root` becomes the lower
- * layer of the home's own overlay. Call it before that is mounted, because Linux logs a warning for each overlay that
- * is made inside the upper directory of a mounted one.
+ * Builds a directory's skeleton and the mounts of the directories that it shows. The skeleton's `root` becomes the lower
+ * layer of `overlay`. Call it before that is mounted, because Linux logs a warning for each overlay that is made inside
+ * the upper directory of a mounted one.
  */
-export function prepareHome({ path, entries }: HomePlan, { upper, work }: Overlay): BuiltHome {
+export function prepareDirectory({ target: path, upper, work }: Overlay, entries: HomeEntry[]): Prepared {
   const layer = `${work}-skeleton`
   mkdirSync(native(layer))
   mountFilesystem('tmpfs', layer, 'mode=700')
-  const built: BuiltHome = {
-    home: path,
+  const built: SkeletonMounts = {
+    top: path,
     root: openDirectory(layer),
     host: openDirectory(path),
     made: new Map(),
@@ -38,30 +48,45 @@ export function prepareHome({ path, entries }: HomePlan, { upper, work }: Overla
     const stats = placeEntry(built, entry)
     if (!stats || !needsMount(built, entry, stats)) continue
     if (typeOf(stats) === constants.S_IFDIR) makeMountPoint(built, entry.path)
-    const mount = makeMount(built, entry.path, stats)
+    const mount = makeMount(built, entry, stats)
     if (mount) built.mounts.set(entry.path, mount)
   }
-  return built
+  return { built, entries }
 }
 
-export class Home {
-  private readonly built: BuiltHome
+export class BuiltDirectory {
+  private readonly built: SkeletonMounts
   private readonly builtMounts: BuiltMounts
   private readonly namespaces: Namespaces
+  private readonly obstacles: Obstacles | undefined
   private entries: Map<BytePath, HomeEntry>
   /** The closed entries that have the host's content behind their gates, because a write to one was approved. */
   private readonly filled = new Set<BytePath>()
   /** The mounts that are no longer wanted, and stay because a process is in them. */
   private leftovers: BytePath[] = []
+  /** Whether the next `update` must list the host's directory again. Not every one may, or it would undo a `vacate`. */
+  isOutdated = false
+  /** The paths whose mounts were removed since the last `removeUnusedMountPoints`. */
+  private readonly unmounted: BytePath[] = []
 
-  constructor(built: BuiltHome, { entries }: HomePlan, builtMounts: BuiltMounts, namespaces: Namespaces) {
+  constructor({ built, entries, obstacles }: Prepared, builtMounts: BuiltMounts, namespaces: Namespaces) {
     // The keeper's descriptor refers to a mount that it has since detached, and no overlay can be made on that.
     close(built.host)
-    this.built = { ...built, host: openDirectory(built.home) }
+    this.built = { ...built, host: openDirectory(built.top) }
     this.builtMounts = builtMounts
     this.namespaces = namespaces
+    this.obstacles = obstacles
     this.entries = new Map(entries.map((entry) => [entry.path, entry]))
     for (const path of [...built.mounts.keys()]) this.attach(path)
+  }
+
+  get top(): BytePath {
+    return this.built.top
+  }
+
+  /** Whether this shows all that the host has, and so must be listed again to follow the host. */
+  get isListed(): boolean {
+    return this.obstacles !== undefined
   }
 
   get hasLeftovers(): boolean {
@@ -73,10 +98,12 @@ export class Home {
     return [...this.built.mounts.values()].flatMap(({ overlays }) => overlays)
   }
 
-  /** Makes the skeleton and the mounts match `given`. `held` returns the paths that processes are in or have open. */
-  update(given: HomeEntry[] | undefined, held: () => BytePath[]): void {
+  /** Makes the skeleton and the mounts match the entries. `held` returns the paths that processes are in or have open. */
+  update(chosen: HomeEntry[] | undefined, held: () => BytePath[]): void {
+    const { built, obstacles } = this
+    const given = obstacles && this.isOutdated ? listEntries(built.top, obstacles) : chosen
+    this.isOutdated = false
     if (!given && !this.hasLeftovers) return
-    const { built } = this
     if (given) this.entries = new Map(given.map((entry) => [entry.path, entry]))
     const unwanted = [...built.mounts].flatMap(([path, { inode }]) => {
       const kind = this.entries.get(path)?.kind
@@ -85,6 +112,7 @@ export class Home {
     const busy = unwanted.length > 0 ? held() : []
     this.leftovers = unwanted.filter((path) => busy.some((each) => isWithin(each, path)))
     for (const path of unwanted) if (!this.leftovers.includes(path)) this.detach(path)
+    this.unmounted.push(...unwanted.filter((path) => !this.leftovers.includes(path)))
 
     const isStuck = (path: BytePath): boolean =>
       this.leftovers.some((leftover) => isWithin(path, leftover) || isWithin(leftover, path))
@@ -96,7 +124,39 @@ export class Home {
       return stats && !built.mounts.has(entry.path) && !isStuck(entry.path) ? { entry: wanted, stats } : []
     })
     this.refresh()
-    for (const { entry, stats } of placed) if (needsMount(built, entry, stats)) this.mount(entry.path, stats)
+    for (const { entry, stats } of placed) if (needsMount(built, entry, stats)) this.mount(entry, stats)
+  }
+
+  /** Removes the mount points of the directories that the host no longer has. They would show as empty directories. */
+  removeUnusedMountPoints(): void {
+    const unused = this.unmounted.splice(0).filter((path) => !this.built.mounts.has(path))
+    if (unused.length === 0) return
+    for (const path of unused) removeMountPoint(this.built.upper, below(path, this.top))
+    this.refresh()
+  }
+
+  /**
+   * Call before a process uses `path`, so that it does not get an old copy of a file that the host has since changed.
+   * Returns true if that takes an `update`, because the host has added, replaced or removed an entry.
+   */
+  catchUpWith(path: BytePath): boolean {
+    this.isOutdated ||= this.hasChangedAt(path)
+    return this.isOutdated
+  }
+
+  private hasChangedAt(path: BytePath): boolean {
+    if (!this.obstacles || path === this.top) return false
+    let at = path
+    while (parentOf(at) !== this.top && this.entries.get(parentOf(at))?.kind !== 'bare') at = parentOf(at)
+    const { covered, hidden } = this.obstacles
+    if (hidden.includes(at) || covered.some((each) => each.length > this.top.length && isWithin(at, each))) return false
+    const [entry, stats, mount] = [this.entries.get(at), statOnHost(this.built, at), this.built.mounts.get(at)]
+    if (!entry || !stats) return entry !== stats
+    if (mount) return mount.inode !== stats.inode && !this.leftovers.includes(at)
+    if (typeOf(stats) !== constants.S_IFREG) return false
+    if (needsMount(this.built, entry, stats)) return true
+    placeEntry(this.built, entry)
+    return false
   }
 
   /**
@@ -129,13 +189,11 @@ export class Home {
     this.update([...this.entries.values()], () => this.leftovers)
   }
 
-  /** Whether a rename would cross from one mount to another, or move one. */
+  /** Whether a rename from this directory would cross from one mount to another, or move one. */
   crosses(from: BytePath, to: BytePath): boolean {
     const paths = [...this.built.mounts.keys()]
     const mountOf = (path: BytePath): BytePath | undefined => innermost(paths, (each) => each, parentOf(path))
-    return (
-      isWithin(from, this.built.home) && (mountOf(from) !== mountOf(to) || paths.some((path) => isWithin(path, from)))
-    )
+    return mountOf(from) !== mountOf(to) || paths.some((path) => isWithin(path, from))
   }
 
   /** Unmounts an overlay from an empty directory, so that the directory can be deleted. Returns whether it did. */
@@ -150,7 +208,7 @@ export class Home {
 
   private closedAbove(path: BytePath): HomeEntry | undefined {
     let at = path
-    while (isWithin(at, this.built.home) && !this.entries.has(at)) at = parentOf(at)
+    while (isWithin(at, this.built.top) && !this.entries.has(at)) at = parentOf(at)
     const entry = this.entries.get(at)
     return entry?.kind === 'closed' ? entry : undefined
   }
@@ -159,7 +217,8 @@ export class Home {
     return [...this.entries.values()].some(({ path, kind }) => kind === 'shown' && isWithin(path, directory))
   }
 
-  private mount(path: BytePath, stats: Stat): void {
+  private mount(entry: HomeEntry, stats: Stat): void {
+    const { path } = entry
     const { built, builtMounts } = this
     const makePoint = (view: Beneath): boolean => makeMountPoint(built, path, view) ?? true
     // This fails if the workspace has made its own parent directory. The host's entry must then wait for the next
@@ -167,7 +226,7 @@ export class Home {
     const hasPoint =
       typeOf(stats) !== constants.S_IFDIR ||
       tolerate(UNSEEN, () => Beneath.with(descriptorPath(builtMounts.openRoot), makePoint))
-    const mount = hasPoint ? makeMount(built, path, stats) : undefined
+    const mount = hasPoint ? makeMount(built, entry, stats) : undefined
     if (!mount) return
     built.mounts.set(path, mount)
     this.attach(path)
@@ -176,9 +235,13 @@ export class Home {
   private attach(path: BytePath): void {
     const { fd = -1 } = this.built.mounts.get(path) ?? {}
     const point = openHandle(this.builtMounts.openRoot, below(path, '/'), RESOLVE.beneath, constants.O_NOFOLLOW)
-    if (point >= 0) this.inOpen(() => attachMount(fd, point))
-    else this.built.mounts.delete(path)
-    close(point >= 0 ? point : fd)
+    // The host may have changed the entry's type. The next update tries again.
+    const attach = (): boolean => this.inOpen(() => attachMount(fd, point)) ?? true
+    const isAttached = point >= 0 && tolerate(['ENOTDIR', 'EINVAL', 'ENOENT'], attach)
+    if (point >= 0) close(point)
+    if (isAttached) return
+    this.built.mounts.delete(path)
+    close(fd)
   }
 
   private detach(path: BytePath): void {
@@ -189,7 +252,7 @@ export class Home {
   }
 
   private refresh(): void {
-    this.inOpen(() => refreshOverlay(this.built.home))
+    this.inOpen(() => refreshOverlay(this.built.top))
   }
 
   private inOpen(action: () => unknown): void {
@@ -199,15 +262,15 @@ export class Home {
 }
 
 /** Adds an entry to the skeleton. Returns the host's metadata, or undefined if the host has since removed the path. */
-function placeEntry(built: BuiltHome, entry: HomeEntry): Stat | undefined {
+function placeEntry(built: SkeletonMounts, entry: HomeEntry): Stat | undefined {
   const stats = statOnHost(built, entry.path)
   return stats && tolerate(UNSEEN, () => place(built, entry, stats) ?? stats)
 }
 
 /** Whether an entry needs a mount of its own. A closed directory gets one only once the workspace has written in it. */
-function needsMount(built: BuiltHome, { path, kind }: HomeEntry, stats: Stat): boolean {
-  const isLargeFile = typeOf(stats) === constants.S_IFREG && stats.size > LARGEST_COPY
-  if (kind === 'bare' || !(isLargeFile || typeOf(stats) === constants.S_IFDIR)) return false
+function needsMount(built: SkeletonMounts, { path, kind, isReadOnly }: HomeEntry, stats: Stat): boolean {
+  const isBoundFile = typeOf(stats) === constants.S_IFREG && (isReadOnly || stats.size > LARGEST_COPY)
+  if (kind === 'bare' || !(isBoundFile || typeOf(stats) === constants.S_IFDIR)) return false
   const state = stateInUpper(built, path)
   return state === 'written' || (state === 'untouched' && kind === 'shown')
 }

@@ -1,5 +1,5 @@
-// Each directory of the home that is shown has an overlay of its own over the host's. Its upper directory is the one at
-// the same path in the home's upper directory, so the daemon finds all that was written to the home in one place.
+// Each directory that is shown in a built directory has an overlay of its own over the host's. Its upper directory is at
+// the same path in the built directory's upper directory, so the daemon finds all that was written there in one place.
 import { constants, mkdirSync } from 'node:fs'
 import { Beneath, descriptorPath, openHandle, RESOLVE } from '../../linux/beneath.ts'
 import { setMetadataAt } from '../../linux/editor.ts'
@@ -11,6 +11,7 @@ import { isOnlyMountPoint, MOUNT_POINT_TIME } from '../../linux/mounts/points.ts
 import { type Stat, statAt } from '../../linux/stat.ts'
 import { errnoOf } from '../../model/errors.ts'
 import { type BytePath, below, child, nameOf, native, parentOf, segments } from '../../model/paths.ts'
+import type { HomeEntry } from '../../protocol/home-directory.ts'
 import { HostView, withStaged } from '../host/view.ts'
 import { type Skeleton, statOnHost, typeOf } from './skeleton.ts'
 
@@ -28,8 +29,8 @@ export interface ShownMount {
 }
 
 /** The skeleton with its mounts. It is plain data, so that the keeper thread can hand it to the tracer thread. */
-export interface BuiltHome extends Skeleton {
-  /** The upper and the work directory of the home's own overlay. */
+export interface SkeletonMounts extends Skeleton {
+  /** The upper and the work directory of the skeleton's overlay. */
   upper: BytePath
   work: BytePath
   mounts: Map<BytePath, ShownMount>
@@ -37,63 +38,69 @@ export interface BuiltHome extends Skeleton {
 }
 
 /** What the workspace has done at a path: nothing, written inside it, or deleted or replaced it or a parent. */
-export function stateInUpper({ home, upper }: BuiltHome, path: BytePath): 'untouched' | 'written' | 'replaced' {
+export function stateInUpper({ top, upper }: SkeletonMounts, path: BytePath): 'untouched' | 'written' | 'replaced' {
   return Beneath.with(upper, (layer) => {
-    for (const at of stepsTo(below(path, home))) {
+    for (const at of stepsTo(below(path, top))) {
       const stats = statAt(layer.directory(parentOf(at)), nameOf(at))
       if (!stats) return 'untouched'
       if (typeOf(stats) !== constants.S_IFDIR || isOpaque(layer.at(at))) return 'replaced'
     }
-    return isOnlyMountPoint(layer, below(path, home)) ? 'untouched' : 'written'
+    return isOnlyMountPoint(layer, below(path, top)) ? 'untouched' : 'written'
   })
 }
 
 /**
- * Creates the directories down to `path` in the home's upper directory. Once the home's overlay is mounted, they must
+ * Creates the directories down to `path` in the upper directory. Once the skeleton's overlay is mounted, they must
  * be created through that overlay, `view`, where setting a directory's time copies it up.
  */
-export function makeMountPoint(built: BuiltHome, path: BytePath, view?: Beneath): void {
+export function makeMountPoint(built: SkeletonMounts, path: BytePath, view?: Beneath): void {
   Beneath.with(built.upper, (layer) => {
     const marked: BytePath[] = []
-    for (const at of stepsTo(below(path, built.home))) {
+    for (const at of stepsTo(below(path, built.top))) {
       const present = statAt(layer.directory(parentOf(at)), nameOf(at))
       if (!present || present.mtime === MOUNT_POINT_TIME) marked.push(at)
       if (present) continue
-      if (view) setMtime(view.at(below(child(built.home, at), '/')), MOUNT_POINT_TIME)
-      else mkdirLike(layer.at(at), statOnHost(built, child(built.home, at)))
+      if (view) setMtime(view.at(below(child(built.top, at), '/')), MOUNT_POINT_TIME)
+      else mkdirLike(layer.at(at), statOnHost(built, child(built.top, at)))
     }
     for (const at of view ? [] : marked) setMtime(layer.at(at), MOUNT_POINT_TIME)
   })
 }
 
 /** Makes a detached mount of a host path, or returns undefined if the path is gone. Call it in the host's namespace. */
-export function makeMount(built: BuiltHome, path: BytePath, stats: Stat): ShownMount | undefined {
-  const relative = below(path, built.home)
+export function makeMount(built: SkeletonMounts, { path, isReadOnly }: HomeEntry, stats: Stat): ShownMount | undefined {
+  const relative = below(path, built.top)
   const lower = openHandle(built.host, relative, RESOLVE.beneath, constants.O_NOFOLLOW)
   if (lower < 0) return undefined
   const serial = ++built.serial
   try {
     const made = { inode: stats.inode, serial, isOverlay: false }
+    // The host may have swapped in a socket since `stats` were taken.
+    if (statAt(lower)?.mode !== stats.mode) return undefined
     if (typeOf(stats) !== constants.S_IFDIR) return { ...made, fd: cloneMount(lower, { readOnly: true }), overlays: [] }
-    const overlay = overlayOn(built, lower, relative, serial)
+    const work = `${built.work}-${serial}`
+    mkdirSync(native(work))
+    const overlay = isReadOnly ? undefined : overlayOn(built.upper, work, lower, relative)
     if (overlay !== undefined) return { ...made, fd: overlay, isOverlay: true, overlays: [path] }
     // The host's sockets would answer through a bind mount.
     const view = new HostView()
-    const fd = withStaged(`${built.work}-${serial}`, stats, (at) => view.show(path, at), cloneMount)
+    const fd = withStaged(work, stats, (at) => view.show(path, at), cloneMount)
     for (const { writable } of view.replicas) close(writable)
     return { ...made, fd, overlays: view.overlays }
+  } catch (error) {
+    // The host has removed it meanwhile.
+    if (errnoOf(error) === 'ENOENT' && statOnHost(built, path)?.inode !== stats.inode) return undefined
+    throw error
   } finally {
     close(lower)
   }
 }
 
 /** Makes an overlay over a host directory. Undefined if the kernel refuses, as it does for some filesystems. */
-function overlayOn({ upper, work }: BuiltHome, lower: number, relative: BytePath, serial: number): number | undefined {
-  const own = `${work}-${serial}`
-  mkdirSync(native(own))
+function overlayOn(upper: BytePath, work: BytePath, lower: number, relative: BytePath): number | undefined {
   try {
     return Beneath.with(upper, (layer) =>
-      makeOverlay({ lower: [descriptorPath(lower)], upper: layer.inside(relative), work: own }),
+      makeOverlay({ lower: [descriptorPath(lower)], upper: layer.inside(relative), work }),
     )
   } catch (error) {
     if (errnoOf(error) === 'EINVAL' || errnoOf(error) === 'EACCES') return undefined
@@ -103,7 +110,7 @@ function overlayOn({ upper, work }: BuiltHome, lower: number, relative: BytePath
 
 function mkdirLike(path: BytePath, stats: Stat | undefined): void {
   mkdirSync(native(path))
-  if (stats) setMetadataAt(path, { mode: stats.mode & 0o777, owner: `${stats.uid}:${stats.gid}` })
+  if (stats) setMetadataAt(path, { mode: stats.mode & 0o7777, owner: `${stats.uid}:${stats.gid}` })
 }
 
 /** `a/b` gives `a` and `a/b`. */

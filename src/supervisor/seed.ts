@@ -1,8 +1,8 @@
 // Puts files into the workspace's /run, which commands can write, and which no checkpoint holds.
 import { mkdirSync, writeFileSync } from 'node:fs'
-import { Beneath } from '../../linux/beneath.ts'
-import { tolerate } from '../../model/errors.ts'
-import type { BytePath } from '../../model/paths.ts'
+import { Beneath } from '../linux/beneath.ts'
+import { tolerate } from '../model/errors.ts'
+import type { BytePath } from '../model/paths.ts'
 
 /** Creates a file and its directories, unless it exists. No symlink is followed, because a command may have made one. */
 export function seed(root: BytePath, path: string, bytes: Buffer): void {

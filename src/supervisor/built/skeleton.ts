@@ -1,4 +1,4 @@
-// The lower layer of the home directory's overlay. It is in memory, and has the directories on the way to what is
+// The lower layer of a built directory's overlay. It is in memory, and has the directories on the way to what is
 // shown, copies of the files that are shown, and empty places for gates and mounts. Nothing else of the host is in it.
 import { closeSync, constants, ftruncateSync, mkdirSync, readlinkSync, rmSync, symlinkSync } from 'node:fs'
 import { Beneath, descriptorPath } from '../../linux/beneath.ts'
@@ -16,18 +16,19 @@ export const LARGEST_COPY = 8 * MiB
 
 /** Plain data, because the keeper thread makes it and the tracer thread keeps it up to date. */
 export interface Skeleton {
-  home: BytePath
-  /** Descriptors of the layer, and of the host's home directory. */
+  /** The directory that is built. */
+  top: BytePath
+  /** Descriptors of the layer, and of the host's directory. */
   root: number
   host: number
   /** For each path, its type and what it was made from. */
   made: Map<BytePath, { type: number; version: string }>
 }
 
-/** Stats a path in the host's home directory, without following any symlink. */
-export function statOnHost({ home, host }: Skeleton, path: BytePath): Stat | undefined {
-  const relative = below(path, home)
-  return tolerate(UNSEEN, () =>
+/** Stats a path in the host's directory, without following any symlink. */
+export function statOnHost({ top, host }: Skeleton, path: BytePath): Stat | undefined {
+  const relative = below(path, top)
+  return tolerate([...UNSEEN, 'ENAMETOOLONG'], () =>
     Beneath.with(descriptorPath(host), (beneath) => statAt(beneath.directory(parentOf(relative)), nameOf(relative))),
   )
 }
@@ -42,15 +43,20 @@ export function prune(skeleton: Skeleton, isKept: (path: BytePath) => boolean): 
 }
 
 /** Makes an entry, or brings it up to date. `stats` are the host's. */
-export function place(skeleton: Skeleton, { path, kind, text }: HomeEntry, stats: Stat): void {
-  const { home, root, made } = skeleton
+export function place(skeleton: Skeleton, { path, kind, text, isReadOnly }: HomeEntry, stats: Stat): void {
+  const { top, root, made } = skeleton
   const type = [S_IFDIR, S_IFLNK].includes(typeOf(stats)) ? typeOf(stats) : S_IFREG
-  const version = type === S_IFDIR ? String(stats.mode) : [kind, stats.inode, stats.ctime, stats.size, text].join()
+  const version =
+    type === S_IFDIR ? String(stats.mode) : [kind, isReadOnly, stats.inode, stats.ctime, stats.size, text].join()
   const old = made.get(path)
   if (old?.type === type && old.version === version) return
   if (old && (old.type !== type || type === S_IFLNK)) remove(skeleton, path)
-  const relative = below(path, home)
-  const metadata = { mode: stats.mode & 0o777, mtime: stats.mtime, owner: `${stats.uid}:${stats.gid}` }
+  const relative = below(path, top)
+  const metadata = {
+    mode: stats.mode & (type === S_IFDIR ? 0o7777 : 0o777),
+    mtime: stats.mtime,
+    owner: `${stats.uid}:${stats.gid}`,
+  }
   Beneath.with(descriptorPath(root), (layer) => {
     if (type === S_IFDIR) {
       tolerate(['EEXIST'], () => mkdirSync(native(layer.at(relative))))
@@ -62,7 +68,7 @@ export function place(skeleton: Skeleton, { path, kind, text }: HomeEntry, stats
       symlinkSync(target, native(layer.at(relative)))
     } else {
       const content =
-        kind !== 'shown'
+        kind !== 'shown' || isReadOnly
           ? undefined
           : text === undefined
             ? read(skeleton, relative, stats)
@@ -81,8 +87,10 @@ export function place(skeleton: Skeleton, { path, kind, text }: HomeEntry, stats
   made.set(path, { type, version })
 }
 
-function read({ host }: Skeleton, relative: BytePath, { size }: Stat): Buffer | undefined {
-  if (size > LARGEST_COPY) return undefined
+function read({ host }: Skeleton, relative: BytePath, stats: Stat): Buffer | undefined {
+  const { size } = stats
+  // Even opening a FIFO would wake a process on the host that waits to write it.
+  if (size > LARGEST_COPY || typeOf(stats) !== S_IFREG) return undefined
   const fd = tolerate(UNSEEN, () => Beneath.with(descriptorPath(host), (beneath) => openFile(beneath, relative)))
   if (fd === undefined) return undefined
   try {
@@ -92,8 +100,8 @@ function read({ host }: Skeleton, relative: BytePath, { size }: Stat): Buffer | 
   }
 }
 
-function remove({ home, root, made }: Skeleton, path: BytePath): void {
+function remove({ top, root, made }: Skeleton, path: BytePath): void {
   if (!made.has(path)) return
-  Beneath.with(descriptorPath(root), (layer) => rmSync(native(layer.at(below(path, home))), { recursive: true }))
+  Beneath.with(descriptorPath(root), (layer) => rmSync(native(layer.at(below(path, top))), { recursive: true }))
   for (const each of [...made.keys()]) if (isWithin(each, path)) made.delete(each)
 }

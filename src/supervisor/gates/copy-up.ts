@@ -1,0 +1,176 @@
+// Copies up the entries that overlayfs will not. A user namespace maps one user and one group, and the kernel's own
+// copy-up fails with EOVERFLOW for a file or directory that has another. The copy gets the mapped user and group, and an
+// apply restores the host's group.
+import * as fs from 'node:fs'
+import { Beneath, descriptorPath } from '../../linux/beneath.ts'
+import { Editor, openFile, setMetadata, setMetadataAt } from '../../linux/editor.ts'
+import { setMtime } from '../../linux/files.ts'
+import { type Found, lookUp } from '../../linux/lookup.ts'
+import { MOUNT_POINT_TIME } from '../../linux/mounts/points.ts'
+import { readLink } from '../../linux/processes/processes.ts'
+import { type Stat, statAt } from '../../linux/stat.ts'
+import { tolerate, VANISHED } from '../../model/errors.ts'
+import { type BytePath, below, child, innermost, nameOf, native, parentOf } from '../../model/paths.ts'
+import type { Overlay } from '../../protocol/supervisor.ts'
+import type { Gates } from './gates.ts'
+
+const { S_IFMT, S_IFDIR, S_IFLNK, S_IFREG, O_WRONLY, O_CREAT, O_EXCL, W_OK } = fs.constants
+/** After these errors the call goes ahead, and the kernel gives the process its own answer. */
+const LEFT_TO_KERNEL = [
+  ...VANISHED,
+  'EACCES',
+  'EPERM',
+  'EROFS',
+  'EEXIST',
+  'EOVERFLOW',
+  'ENAMETOOLONG',
+  'ENOSPC',
+  'EDQUOT',
+  'EIO',
+]
+
+/** How long a directory's state is remembered. The host can change a live directory unseen. */
+const REMEMBER_MS = 1000
+
+export class CopyUp {
+  /** Called before an overlay looks again. It must close the tracer's own descriptors of the workspace's directories. */
+  closeDirectories = (): void => undefined
+  /** The overlays that may need this. There are none if every id is mapped. */
+  private readonly overlays: Overlay[]
+  private readonly gates: Gates
+  /** For each directory that was looked at lately, whether entries can be written in it. */
+  private readonly ready = new Map<BytePath, boolean>()
+  private since = 0
+  private readonly uid = process.getuid?.()
+  private readonly gid = process.getegid?.()
+
+  constructor(overlays: Overlay[], gates: Gates) {
+    this.overlays = fs.readFileSync('/proc/self/gid_map', 'latin1').includes('4294967295') ? [] : overlays
+    this.gates = gates
+  }
+
+  /**
+   * Copies up the directories on the way to a path. Call it before any use of the path, even a read, because a directory
+   * can no longer be copied up while a process is in it or has something in it open.
+   */
+  directoriesTo({ path, type }: Pick<Found, 'path' | 'type'>): void {
+    if (this.overlays.length === 0) return
+    if (performance.now() - this.since > REMEMBER_MS) this.forget()
+    const directory = type === 'dir' ? path : parentOf(path)
+    const overlay = this.ready.has(directory) ? undefined : this.overlayOf(directory)
+    if (overlay) this.prepare(overlay, directory)
+  }
+
+  /** Copies up a file or symlink that is about to be changed, renamed or linked. Call it once the gates allow that. */
+  entry(path: BytePath): void {
+    const overlay = this.overlayOf(path)
+    const stats = overlay && this.statOf(path)
+    if (!overlay || !stats) return
+    if ((stats.mode & S_IFMT) === S_IFDIR) {
+      // With the marker time, a scan would miss the change.
+      if (this.prepare(overlay, path) && this.statOf(path)?.mtime === MOUNT_POINT_TIME)
+        this.inView((view) => setMtime(view.at(below(path, '/')), `${Date.now()}000000`))
+      return
+    }
+    if (this.isMapped(stats) || !this.mayChange(path, stats) || statInUpper(overlay, path)) return
+    // Renaming the copy over a gate would unmount the gate.
+    if (this.gates.at(path) || this.gates.anyBelow(path) || !this.prepare(overlay, parentOf(path))) return
+    this.inView((view) => replaceWithCopy(view, below(path, '/'), stats))
+  }
+
+  forget(): void {
+    this.ready.clear()
+    this.since = performance.now()
+  }
+
+  /** Returns whether entries can now be written in `directory`. */
+  private prepare(overlay: Overlay, directory: BytePath): boolean {
+    if (directory === overlay.target) return true
+    const isReady =
+      this.ready.get(directory) ??
+      (this.prepare(overlay, parentOf(directory)) && this.copyDirectory(overlay, directory))
+    this.ready.set(directory, isReady)
+    return isReady
+  }
+
+  /** An overlay has no call for this. So make the directory in the upper layer, and have the overlay look again. */
+  private copyDirectory(overlay: Overlay, directory: BytePath): boolean {
+    const stats = this.statOf(directory)
+    if (!stats || (stats.mode & S_IFMT) !== S_IFDIR) return false
+    if (this.isMapped(stats)) return true
+    const copy = statInUpper(overlay, directory)
+    if (copy && !this.isMapped(copy)) return true
+    if (!copy && !(this.mayChange(directory, stats) && this.makeInUpper(overlay, directory, stats))) return false
+    this.closeDirectories()
+    this.gates.refreshOverlayAt(directory, overlay.target)
+    const now = this.statOf(directory)
+    return now !== undefined && this.isMapped(now)
+  }
+
+  private makeInUpper(overlay: Overlay, directory: BytePath, { mode, mtime }: Stat): boolean {
+    // The host may remove a live directory, and the copy would then look like the workspace's work. So it is marked.
+    const timeFor = (real: string): string => (overlay.live ? MOUNT_POINT_TIME : real)
+    const make = (view: Beneath, upper: Beneath): boolean => {
+      const missing: BytePath[] = []
+      for (let at = parentOf(directory); !statInUpper(overlay, at); at = parentOf(at)) missing.unshift(at)
+      // The kernel can copy these up itself, and does when their time is set.
+      for (const at of missing) setMtime(view.at(below(at, '/')), timeFor(this.statOf(at)?.mtime ?? mtime))
+      const relative = below(directory, overlay.target)
+      const parent = statAt(upper.directory(parentOf(relative)))
+      fs.mkdirSync(native(upper.at(relative)))
+      setMetadataAt(upper.at(relative), { mode: mode & 0o7777, mtime: timeFor(mtime) })
+      if (parent) setMtime(upper.at(parentOf(relative)), parent.mtime)
+      return true
+    }
+    return this.inView((view) => Beneath.with(overlay.upper, (upper) => make(view, upper))) ?? false
+  }
+
+  private isMapped({ uid, gid }: Stat): boolean {
+    return uid === this.uid && gid === this.gid
+  }
+
+  /** The copy will be this user's, which must not give them a right that they lack on the host. */
+  private mayChange(path: BytePath, { uid }: Stat): boolean {
+    return uid === this.uid || lookUp(this.gates.views.open, path, false, W_OK).allowed
+  }
+
+  private overlayOf(path: BytePath): Overlay | undefined {
+    return innermost(this.overlays, ({ target }) => target, path)
+  }
+
+  private statOf(path: BytePath): Stat | undefined {
+    return tolerate([...LEFT_TO_KERNEL, 'ENOTCONN', 'ESTALE'], () => statAt(this.gates.views.open, below(path, '/')))
+  }
+
+  private inView<T>(action: (view: Beneath) => T): T | undefined {
+    return tolerate(LEFT_TO_KERNEL, () => Beneath.with(descriptorPath(this.gates.views.open), action))
+  }
+}
+
+function statInUpper({ upper, target }: Overlay, path: BytePath): Stat | undefined {
+  const relative = below(path, target)
+  return tolerate(LEFT_TO_KERNEL, () =>
+    Beneath.with(upper, (layer) => statAt(layer.directory(parentOf(relative)), nameOf(relative))),
+  )
+}
+
+/** Renames a copy over a file or symlink. That only covers the lower entry, so it needs no copy-up. */
+function replaceWithCopy(view: Beneath, path: BytePath, { mode, mtime }: Stat): void {
+  const metadata = { mode: mode & 0o7777, mtime }
+  const target = (mode & S_IFMT) === S_IFLNK ? readLink(view.at(path)) : undefined
+  if (target)
+    new Editor(view, { live: true }).apply({ op: 'place', path, metadata: { type: 'link', target, ...metadata } })
+  const source = (mode & S_IFMT) === S_IFREG ? openFile(view, path) : undefined
+  if (source === undefined) return
+  const draft = child(parentOf(path), `.pawl-${process.pid}.copy`)
+  let copy: number | undefined
+  try {
+    copy = view.openFile(draft, O_WRONLY | O_CREAT | O_EXCL, 0o600)
+    fs.copyFileSync(descriptorPath(source), descriptorPath(copy))
+    setMetadata(copy, { type: 'dir', ...metadata })
+    fs.renameSync(native(view.at(draft)), native(view.at(path)))
+  } finally {
+    for (const fd of [source, copy]) if (fd !== undefined) fs.closeSync(fd)
+    if (copy !== undefined) fs.rmSync(native(view.at(draft)), { force: true })
+  }
+}

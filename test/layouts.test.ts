@@ -1,0 +1,170 @@
+// The mounts and owners that other machines have, each rebuilt in a mount namespace of the test's own.
+import { join } from 'node:path'
+import { describe, expect, onTestFinished, test } from 'vitest'
+import { BIN, DENIED, isRoot, Playground, READ_ONLY, REPOSITORY } from './support/playground.ts'
+
+/** The user that root drops to, and another group that it belongs to. */
+const [USER, SHARED] = [4242, 4343]
+const AS_USER = `setpriv --reuid ${USER} --regid ${USER} --groups ${USER},${SHARED}`.split(' ')
+
+/** `setup` runs before the files become the user's, and `mounts` afterwards, with the right to mount. */
+async function machine(user, { setup = ':', mounts = ':', env = (_root) => ({}) }) {
+  const box = new Playground(`${REPOSITORY}; ${setup}`, (root) => ({ ROOT: root, ...env(root) }))
+  const drops = isRoot && user !== 'root'
+  const account = `cp /etc/passwd "$ROOT"; echo "someone:x:${USER}:${USER}::$HOME:/bin/sh" >> "$ROOT/passwd"
+    mount -n --bind "$ROOT/passwd" /etc/passwd; chown -hR ${USER}:${USER} "$ROOT"`
+  const script = `${drops ? account : ':'}; ${mounts}; echo up; exec cat`
+  const holder = box.start('unshare', [...(isRoot ? ['-m'] : ['-cm', '--keep-caps']), 'sh', '-ec', script])
+  await Promise.race([holder.until('up'), holder.ended.then(({ stderr }) => expect.fail(stderr))])
+  const enter = ['nsenter', '-t', String(holder.child.pid), '-m', ...(isRoot ? [] : ['-U', '--preserve-credentials'])]
+  box.prefix = [...enter, ...(drops ? AS_USER : []), 'env', '-C', box.project]
+  onTestFinished(() => void box.exec(BIN, ['daemon', 'stop']))
+  return box
+}
+
+describe.each(isRoot ? ['root', 'unprivileged'] : ['unprivileged'])('%s', (user) => {
+  test('a directory with a mount below it is held back, undone and applied like any other', async () => {
+    const box = await machine(user, {
+      env: (root) => ({ T: join(root, 't'), TMPDIR: join(root, 't') }),
+      setup: `mkdir -p $T/way/disk $T/x11 $T/old $T/gone $T/doomed; echo 1 | tee $T/file $T/old/file $T/doomed/file
+        head -c 9000000 /dev/zero > $T/large; mkfifo $T/pipe; mkdir lib/disk cache/disk; echo 'skip: [cache]' > pawl.yaml`,
+      mounts: `for at in $T/way/disk lib/disk cache/disk; do mount -n -t tmpfs -o mode=777 none $at; done
+        mount -n -t tmpfs none $T/x11; echo 1 > $T/x11/lock; mount -n -o remount,bind,ro $T/x11
+        ${isRoot ? 'mount -n -o remount,bind,noatime /proc' : ':'}`,
+    })
+    const look = 'for at in $T lib cache; do (cd $at; grep -r --exclude=large -D skip . . | sort; ls); done'
+    const before = box.host(look)
+    expect(box.inside(look)).toBe(before)
+    const work = `for at in lib lib/disk cache cache/disk $T $T/old $T/way $T/way/disk; do echo new > $at/new; done
+      cd $T; mkdir made; echo 2 | tee -a file old/file > made/file; rm -r doomed; cd - > /dev/null; ${look}`
+    const after = box.inside(work)
+    expect(box.host(look)).toBe(before)
+    box.ok('undo')
+    expect(box.inside(look)).toBe(before)
+    box.inside(work)
+    box.ok('fork', 'copy')
+    expect(box.inside(look, '-w', 'copy')).toBe(after)
+    box.refuses('touch $T/x11/file', READ_ONLY)
+    box.ok('apply', '.', box.env.T)
+    expect(box.host(look)).toBe(after)
+
+    // A command that is already running finds what the host adds and changes.
+    const step = await box.pausedStep(
+      ':',
+      'cat $T/later $T/fresh/file; echo 4 | tee -a $T/note > $T/fresh/new; cat $T/note',
+    )
+    box.host('cd $T; mkdir fresh; echo 3 | tee later note fresh/file; rmdir gone')
+    expect(await step.finish()).toBe('3\n3\n3\n4\n')
+    expect(box.inside('ls $T')).toBe(box.host('ls $T'))
+  })
+
+  test("under WSL, the Windows drive and the system's second mount give no secret away", async () => {
+    const windows = '/mnt/c/Users/me'
+    const box = await machine(user, {
+      setup: 'mkdir ~/.ssh; echo secret | tee .env ~/.ssh/id ~/.unknown',
+      mounts: `mount -n -t tmpfs none /mnt; mkdir -p /mnt/c /mnt/wslg/distro; mount -n --bind "$ROOT" /mnt/wslg/distro
+        mount -n -t tmpfs 'C:\\' /mnt/c; mkdir -p ${windows}/.aws ${windows}/app; chmod 777 ${windows}/app
+        echo secret > ${windows}/.aws/credentials; echo notes > ${windows}/notes`,
+    })
+    const again = ['home/.ssh/id', 'home/.unknown', 'home/app/.env'].map((path) => `/mnt/wslg/distro/${path}`)
+    const reads = [`${windows}/.aws/credentials`, ...again].map((path) => `cat ${path}`)
+    expect(box.host(reads.join(';'))).toBe('secret\n'.repeat(4))
+    box.refuses([...reads, 'ls /mnt/wslg/distro/data'], DENIED)
+    box.ok('rule', 'allow', `${windows}/notes`)
+    expect(box.inside(`cat ${windows}/notes`)).toBe('notes\n')
+
+    box.prefix[box.prefix.length - 1] = `${windows}/app`
+    box.inside('echo work > file')
+    box.refuses('cat ../.aws/credentials', DENIED)
+    box.ok('apply')
+    expect(box.host('cat file')).toBe('work\n')
+  })
+
+  test('a home directory behind a symlink is guarded and written as any other, as on Silverblue', async () => {
+    const box = await machine(user, { setup: 'ln -s home ../../link; mkdir ~/.ssh; echo secret > ~/.ssh/id' })
+    box.env.HOME = join(box.root, 'link')
+    box.refuses('cat ~/.ssh/id', DENIED)
+    box.inside('cd ~/app; echo work | tee file ~/note')
+    box.ok('apply', '.', `${box.env.HOME}/note`)
+    expect(box.host('cat file ~/note')).toBe('work\nwork\n')
+  })
+})
+
+// Only root can make files for other users and groups.
+describe.runIf(isRoot)('unprivileged', () => {
+  test("ssh includes root's files from wherever they are, and refuses those that it refuses on the host", async () => {
+    const box = await machine('unprivileged', {
+      setup: 'mkdir ~/.ssh; ln -s /mnt/store/config ~/.ssh/config',
+      mounts: `mount -n -t tmpfs -o mode=755 none /mnt; mount -n -t tmpfs -o mode=755 none /etc/ssh; cd /mnt; mkdir store /etc/ssh/d
+        echo 'Include d/*.conf' > /etc/ssh/ssh_config; printf 'Match all\\n  include "/mnt/policy"\\n' > /etc/ssh/d/50.conf
+        ln -s store/policy policy; echo 'Port 2022' > store/policy; echo 'User from-store' > store/config
+        echo 'Include /mnt/loose' > strict; install -m 666 store/config loose`,
+    })
+    const settings = 'ssh -G -T box.example.invalid | grep -E "^(port|user) "'
+    expect(box.inside(settings)).toBe('user from-store\nport 2022\n')
+    box.host('rm ~/.ssh/config; echo "Include /mnt/strict" > ~/.ssh/config')
+    box.refuses('ssh -G -T box.example.invalid', 'Bad owner or permissions on /mnt/loose')
+  })
+
+  const TREE = `mkdir -p a/b/c/d/e/f/g move/in doomed/1/2/3/4/5/6 here; ln -s file a/link
+    echo 1 | tee file a/file a/mode a/name a/first a/b/c/file move/in/file doomed/1/2/3/4/5/6/file`
+  const WORK = `echo 2 >> file; (cd a/b/c; echo 2 >> file; echo new > d/new); chmod 600 a/mode; chmod 700 a/b; rm -r doomed
+    ln a/first a/second; perl -e 'rename $_, "$_.moved" or die "$_: $!" for qw(a/name a/link move)'`
+  const PLACES = ['lib', 'node_modules', 'cache', '~/.cache/pip']
+  const inEach = (script) => PLACES.map((place) => `(cd ${place}; ${script})`).join('\n')
+  const LOOK = inEach(`find . -printf '%p %m\\n' | sort; grep -r . . | sort`)
+  const setup = `echo 'skip: [cache]' > pawl.yaml; echo node_modules >> .gitignore; mkdir -p ${PLACES.join(' ')}; ${inEach(TREE)}`
+
+  test('files of another group can be edited, and an apply keeps their group', async () => {
+    const box = await machine('unprivileged', {
+      setup,
+      mounts: `chgrp -hR ${SHARED} . ~/.cache/pip; chmod -R g+w .; find . ~/.cache/pip -type d -exec chmod g+s {} +
+        chown 4444 lib/file node_modules/file cache/file cache/a/b/c; install -o 4444 -g ${SHARED} -m 644 /dev/null cache/theirs`,
+    })
+    const before = box.host(LOOK)
+    expect(box.inside(LOOK)).toBe(before)
+    expect(box.pendingWithScratch()).toEqual([])
+    box.host('cd cache/here; pawl run touch new')
+    box.refuses('echo 2 >> cache/theirs', DENIED)
+    box.ok('fork', 'other')
+    const after = box.inside(`${inEach(WORK)}; ${LOOK}`, '-w', 'other')
+    box.ok('stop')
+    box.inside('true')
+    box.ok('merge', 'other')
+    expect(box.inside(LOOK)).toBe(after)
+    box.ok('apply', '.', 'cache', 'node_modules', `${box.home}/.cache/pip`)
+    expect(box.host(LOOK)).toBe(after)
+    expect(box.host(`find . ~/.cache/pip ! -gid ${SHARED}`)).toBe('')
+  })
+
+  test('after `newgrp`, everything that was made before can still be edited', async () => {
+    const box = await machine('unprivileged', { setup })
+    box.inside('echo early > lib/early')
+    box.ok('daemon', 'stop')
+    box.prefix[box.prefix.indexOf('--regid') + 1] = String(SHARED)
+    const after = box.inside(`${inEach(WORK)}; echo 2 >> lib/early; git add lib; git commit -qm work; ${LOOK}`)
+    box.ok('apply', '.', 'cache', 'node_modules', `${box.home}/.cache/pip`)
+    expect(box.host(LOOK)).toBe(after)
+    expect(box.host('stat -c %g lib/file cache/a/b/c/file ~/.cache/pip/file')).toBe(`${USER}\n`.repeat(3))
+  })
+})
+
+// /dev/fuse may be root's alone.
+test.runIf(isRoot)('a project on FUSE is run in, synced, applied and undone', async () => {
+  const box = await machine('root', { setup: 'mkdir ~/shared' })
+  const bindfs = box.start('bindfs', ['-f', box.project, `${box.home}/shared`])
+  await expect.poll(() => box.host('ls ~/shared')).toContain('numbers')
+  box.prefix[box.prefix.length - 1] = `${box.home}/shared`
+  box.inside('echo inside >> lib/alpha; mv lib/beta lib/gamma')
+  box.host('echo host > ~/app/numbers')
+  box.ok('sync')
+  expect(box.inside('cat numbers')).toBe('host\n')
+  box.ok('apply')
+  expect(box.host('cat lib/*')).toBe('alpha\ninside\nbeta\n')
+  box.ok('undo')
+  expect(box.host('cat lib/alpha lib/beta')).toBe('alpha\nbeta\n')
+  box.ok('daemon', 'stop')
+  box.prefix[box.prefix.length - 1] = box.project
+  bindfs.child.kill()
+  await bindfs.ended
+})
