@@ -93,3 +93,73 @@ test("steps are spans below their parents and the caller's span, without secrets
   box.ok('daemon', 'stop')
   expect(spans().map(({ name }) => name)).toEqual(['check unit', 'run sh', 'run pwd', 'apply'])
 })
+
+test("a collector's pauses and partial successes are heeded, and only the statuses that OTLP lists are retried", async () => {
+  const box = new Playground()
+  // The header `script` picks the replies. The last of them repeats.
+  const replies = `
+    const field = (number, bytes) => Buffer.concat([Buffer.from([number * 8 + 2, Buffer.byteLength(bytes)]), Buffer.from(bytes)])
+    const partial = field(1, Buffer.concat([Buffer.from([8, 1]), field(2, 'too old')]))
+    const retryInfo = field(3, Buffer.concat([field(1, 'type.googleapis.com/google.rpc.RetryInfo'), field(2, field(1, Buffer.from([8, 1])))]))
+    const grpc = (status, more, body) => [200, { 'grpc-status': status, ...more }, body]
+    const framed = (bytes) => Buffer.concat([Buffer.from([1, 0, 0, 0, bytes.length]), bytes])
+    const scripts = {
+      seconds: () => [[429, { 'retry-after': '1' }], [200]],
+      date: () => [[503, { 'retry-after': new Date(Date.now() + 2000).toUTCString() }], [200, {}, 'OK']],
+      hour: () => [[429, { 'retry-after': '3600' }]],
+      broken: () => [[500, { 'retry-after': '1' }]],
+      partial: () => [[200, {}, partial]],
+      warning: () => [[200, {}, '{"partialSuccess":{"rejectedSpans":"0","errorMessage":"use a newer schema"}}']],
+      throttled: () => [grpc(8, { 'grpc-status-details-bin': retryInfo.toString('base64') }), grpc(10), grpc(0)],
+      exhausted: () => [grpc(8, { 'grpc-message': 'too%20large' })],
+      dropped: () => [grpc(0, {}, framed(zlib.gzipSync(partial)))],
+    }
+    const counts = {}
+    const handle = async (request, reply) => {
+      await request.toArray()
+      const name = request.headers.script, script = scripts[name]()
+      const [status, headers = {}, body] = script[counts[name] = (counts[name] ?? -1) + 1] ?? script.at(-1)
+      note(name + ' ' + Date.now())
+      if ('grpc-status' in headers) reply.addTrailers(headers)
+      reply.writeHead(status, 'grpc-status' in headers ? {} : headers).end(body)
+    }`
+  const http = await serve(box, `${replies}; server = http.createServer(handle)`)
+  const grpc = await serve(box, `${replies}; server = require('http2').createServer(handle)`)
+  box.host(`: > '${box.root}/seen'`)
+  const timesOf = (script) =>
+    [...readFileSync(join(box.root, 'seen'), 'utf8').matchAll(new RegExp(`^${script} (\\d+)`, 'gm'))].map(
+      ([, at]) => +at,
+    )
+  const scripts = [
+    ['hour', 'http/protobuf', 1, 'traces were not sent: it has asked for a long pause'],
+    ['seconds', 'http/protobuf', 2],
+    ['date', 'http/json', 2],
+    ['throttled', 'grpc', 3],
+    ['broken', 'http/protobuf', 1, 'traces were not sent: it answered 500'],
+    ['partial', 'http/protobuf', 1, 'the collector rejected 1 of the spans: too old'],
+    ['warning', 'http/json', 1, 'the collector of traces warns: use a newer schema'],
+    ['exhausted', 'grpc', 1, 'traces were not sent: it answered with gRPC status 8 (too large)'],
+    ['dropped', 'grpc', 1, 'the collector rejected 1 of the spans: too old'],
+  ]
+  for (const [script, protocol, requests, notice] of [...scripts, scripts[0]]) {
+    Object.assign(box.env, {
+      OTEL_EXPORTER_OTLP_ENDPOINT: `http://127.0.0.1:${protocol === 'grpc' ? grpc : http}`,
+      OTEL_EXPORTER_OTLP_PROTOCOL: protocol,
+      OTEL_EXPORTER_OTLP_HEADERS: `script=${script}`,
+    })
+    let told = box.pawl('run', 'true').stderr
+    const hear = () => {
+      told += box.pawl('status').stderr
+      return told
+    }
+    if (notice) await expect.poll(hear).toContain(notice)
+    else await expect.poll(() => timesOf(script)).toHaveLength(requests)
+    if (!notice) expect(hear()).not.toMatch(/traces|spans/)
+  }
+  box.ok('daemon', 'stop')
+  for (const [script, , requests, notice] of scripts) {
+    const times = timesOf(script)
+    expect(times, script).toHaveLength(requests)
+    if (!notice) expect(times[1] - times[0], script).toBeGreaterThan(950)
+  }
+})

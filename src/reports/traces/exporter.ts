@@ -2,9 +2,10 @@
 
 import { sendRequest } from '../../egress/index.ts'
 import type { Env } from '../../model/programs.ts'
+import type { Send } from '../../protocol/http.ts'
 import type { Registry, Workspace } from '../../workspace/index.ts'
-import { sendSpans } from './otlp.ts'
-import { type Destination, destinationOf } from './settings.ts'
+import { Collector } from './otlp.ts'
+import { destinationOf } from './settings.ts'
 import { spanOf } from './spans.ts'
 
 const GATHER_MS = 500
@@ -16,13 +17,18 @@ interface Waiting {
   env: Env
 }
 
+/** Each destination has a queue of its own, so that a slow collector does not hold up another. */
+interface Queue {
+  collector: Collector
+  steps: Waiting[]
+  sending?: Promise<void> | undefined
+}
+
 export class Traces {
-  private readonly batches = new Map<string, { destination: Destination; steps: Waiting[] }>()
+  private readonly queues = new Map<string, Queue>()
   /** The last failure that each workspace got a notice of, so that it is not repeated. */
-  private readonly told = new WeakMap<Workspace, string>()
+  private readonly told = new WeakMap<Workspace, string | undefined>()
   private timer: NodeJS.Timeout | undefined
-  private sending: Promise<void> = Promise.resolve()
-  private isSending = false
 
   constructor(registry: Registry) {
     registry.eventBus.listen((event, { id }) => {
@@ -31,11 +37,15 @@ export class Traces {
   }
 
   /** Sends the waiting spans now. With `isLast`, a failed request is not retried. */
-  flush(isLast = false): Promise<void> {
+  async flush(isLast = false): Promise<void> {
     clearTimeout(this.timer)
     this.timer = undefined
-    if (!this.isSending) this.sending = this.drain(isLast ? 1 : 4)
-    return this.sending
+    for (const [key, queue] of this.queues) {
+      if (queue.sending) continue
+      if (queue.steps.length > 0) queue.sending = this.drain(queue, isLast ? 1 : 4)
+      else if (queue.collector.pausedUntil <= Date.now()) this.queues.delete(key)
+    }
+    await Promise.all(Array.from(this.queues.values(), ({ sending }) => sending))
   }
 
   private add(workspace: Workspace, step: number): void {
@@ -44,41 +54,42 @@ export class Traces {
     try {
       const destination = destinationOf(env)
       if (!destination) return
-      const batch = this.batches.get(JSON.stringify(destination)) ?? { destination, steps: [] }
-      this.batches.set(JSON.stringify(destination), batch)
-      if (batch.steps.length >= MOST.waiting) throw new Error('the collector does not keep up')
+      const key = JSON.stringify(destination)
+      const queue = this.queues.get(key) ?? { collector: new Collector(destination), steps: [] }
+      this.queues.set(key, queue)
+      if (queue.steps.length >= MOST.waiting) throw new Error('the collector does not keep up')
       // If the variables are an earlier caller's, their TRACEPARENT does not name this step's parent.
       const isRelated = own ?? workspace.log.started(step)?.parent
-      batch.steps.push({ workspace, step, env: isRelated ? env : { ...env, TRACEPARENT: undefined } })
+      queue.steps.push({ workspace, step, env: isRelated ? env : { ...env, TRACEPARENT: undefined } })
       this.timer ??= setTimeout(() => this.flush(), GATHER_MS)
     } catch (error) {
-      this.tell(workspace, error)
+      this.tell(workspace, notSent(error))
     }
   }
 
-  private async drain(tries: number): Promise<void> {
-    this.isSending = true
-    for (const [key, { destination, steps }] of this.batches) {
-      this.batches.delete(key)
-      while (steps.length > 0) {
-        const some = steps.splice(0, MOST.inRequest)
-        try {
-          const spans = some.flatMap(({ workspace, step, env }) => spanOf(workspace, step, env) ?? [])
-          if (spans.length > 0)
-            await sendSpans(destination, spans, (url, request) => sendRequest(some[0]?.env ?? {}, url, request), tries)
-          for (const { workspace } of some) this.told.delete(workspace)
-        } catch (error) {
-          for (const { workspace } of some) this.tell(workspace, error)
-        }
-      }
+  private async drain(queue: Queue, tries: number): Promise<void> {
+    while (queue.steps.length > 0) {
+      const some = queue.steps.splice(0, MOST.inRequest)
+      const complaint = await sendSteps(queue.collector, some, tries).catch(notSent)
+      for (const { workspace } of some) this.tell(workspace, complaint)
     }
-    this.isSending = false
+    queue.sending = undefined
   }
 
-  private tell(workspace: Workspace, error: unknown): void {
-    const { message, code } = error as NodeJS.ErrnoException
-    const notice = { message: `traces were not sent: ${message || code}`, hint: 'check the OTEL_* variables' }
-    if (this.told.get(workspace) !== notice.message) workspace.pendingNotices.push(notice)
-    this.told.set(workspace, notice.message)
+  private tell(workspace: Workspace, message: string | undefined): void {
+    if (message && this.told.get(workspace) !== message)
+      workspace.pendingNotices.push({ message, hint: 'check the OTEL_* variables' })
+    this.told.set(workspace, message)
   }
+}
+
+async function sendSteps(collector: Collector, steps: Waiting[], tries: number): Promise<string | undefined> {
+  const spans = steps.flatMap(({ workspace, step, env }) => spanOf(workspace, step, env) ?? [])
+  const send: Send = (url, request) => sendRequest(steps[0]?.env ?? {}, url, request)
+  return spans.length > 0 ? collector.send(spans, send, tries) : undefined
+}
+
+function notSent(error: unknown): string {
+  const { message, code } = error as NodeJS.ErrnoException
+  return `traces were not sent: ${message || code}`
 }
