@@ -6,6 +6,7 @@ import type { Env } from '../model/programs.ts'
 import { isAmong, screenEnvironment, secretsAmong } from '../policy/environment.ts'
 import type { Policy } from '../policy/policy.ts'
 import type { Notice } from '../protocol/api.ts'
+import { bedrockHosts, vertexHosts } from './profiles/clouds.ts'
 
 /** Where each provider's key goes, besides the base URLs that the user has set. */
 const HOSTS: [RegExp, string[]][] = [
@@ -107,12 +108,10 @@ export class Keys {
   }
 
   private hostsOf(name: string): string[] {
-    const { AWS_REGION, GOOGLE_CLOUD_LOCATION } = this.env
+    const { AWS_REGION, ANTHROPIC_SMALL_FAST_MODEL_AWS_REGION, GOOGLE_CLOUD_LOCATION } = this.env
     const regional = [
-      name.includes('BEDROCK') && AWS_REGION
-        ? ['bedrock', 'bedrock-runtime'].map((service) => `${service}.${AWS_REGION}.amazonaws.com`)
-        : [],
-      name.startsWith('GOOGLE_') && GOOGLE_CLOUD_LOCATION ? `${GOOGLE_CLOUD_LOCATION}-aiplatform.googleapis.com` : [],
+      name.includes('BEDROCK') && AWS_REGION ? bedrockHosts([AWS_REGION, ANTHROPIC_SMALL_FAST_MODEL_AWS_REGION]) : [],
+      name.startsWith('GOOGLE_') ? vertexHosts([GOOGLE_CLOUD_LOCATION]) : [],
     ].flat()
     // Without its region, the host of such a key is not known.
     if (name.includes('AWS') && regional.length === 0) return []

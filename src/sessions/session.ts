@@ -78,7 +78,7 @@ export async function startSession(
   const shareable = mayReadHost ? places : undefined
   // Claude Code's settings outrank its environment. A `.env` file only adds to it.
   const known = { ...shareable?.variables, ...env, ...(agentLaunch.profile === 'claude' && shareable?.variables) }
-  const provider = providerOf(profile, known, shareable?.settings ?? [], agentLaunch.command)
+  const provider = providerOf(profile, known, isOwners ? (shareable?.settings ?? []) : undefined, agentLaunch.command)
   // The project's settings open no host. Their URLs may get the key, since the agent would send it there outside pawl
   // too.
   const addresses = addressesIn({}, (shareable?.projectSettings ?? []).map(readSettings).join('\n'))

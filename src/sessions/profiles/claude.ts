@@ -2,8 +2,18 @@ import { basename } from 'node:path'
 import { AGENT_DIRECTORY, AGENT_FILES } from '../../model/agent-files.ts'
 import { PawlError } from '../../model/errors.ts'
 import { isWithin } from '../../model/paths.ts'
+import type { Env } from '../../model/programs.ts'
 import { INSIDE } from '../../protocol/home.ts'
 import { MCP_SECRETS_SCRIPT, stateForSession } from './claude-state.ts'
+import {
+  awsHosts,
+  awsLoginHosts,
+  awsRegionOf,
+  azureHosts,
+  bedrockHosts,
+  googleLoginHosts,
+  vertexHosts,
+} from './clouds.ts'
 import {
   type AgentSetup,
   flagAmong,
@@ -38,9 +48,12 @@ type Settings = { hooks?: Record<string, object[]>; env?: Record<string, string>
 export const claude: Profile = {
   keys: (env) => [
     ...['ANTHROPIC_*', 'CLAUDE_CODE_*', 'AWS_BEARER_TOKEN_BEDROCK'],
-    ...(env.CLAUDE_CODE_USE_BEDROCK ? ['AWS_ACCESS_KEY_ID', 'AWS_SECRET_ACCESS_KEY', 'AWS_SESSION_TOKEN'] : []),
+    ...(uses(env, 'BEDROCK', 'MANTLE', 'ANTHROPIC_AWS')
+      ? ['AWS_ACCESS_KEY_ID', 'AWS_SECRET_ACCESS_KEY', 'AWS_SESSION_TOKEN']
+      : []),
   ],
   hosts: ['api.anthropic.com', 'platform.claude.com', 'console.anthropic.com', 'claude.ai', 'claude.com'],
+  chosenHosts: ({ env }) => cloudHosts(env),
   loginPage:
     /^https:\/\/(claude\.ai|claude\.com(\/cai)?|platform\.claude\.com|console\.anthropic\.com)\/oauth\/authorize\?/,
 
@@ -152,6 +165,33 @@ export const claude: Profile = {
       : []
     return [program, ...limits, '--settings', await provide('settings.json', settings), ...args]
   },
+}
+
+/** Whether Claude Code is switched to one of these clouds. */
+function uses(env: Env, ...clouds: string[]): boolean {
+  return (
+    variableAmong(
+      env,
+      clouds.map((cloud) => `CLAUDE_CODE_USE_${cloud}`),
+    ) !== undefined
+  )
+}
+
+function cloudHosts(env: Env): string[] {
+  const hosts: string[] = []
+  const regions = [awsRegionOf(env), env.ANTHROPIC_SMALL_FAST_MODEL_AWS_REGION]
+  const ofModels = Object.keys(env).flatMap((name) => (name.startsWith('VERTEX_REGION_') ? env[name] : []))
+  if (uses(env, 'BEDROCK', 'MANTLE')) hosts.push(...bedrockHosts(regions), ...awsLoginHosts(env))
+  if (uses(env, 'ANTHROPIC_AWS'))
+    hosts.push(...awsHosts('aws-external-anthropic.REGION.api.aws', regions), ...awsLoginHosts(env))
+  if (uses(env, 'VERTEX'))
+    hosts.push(...vertexHosts([env.CLOUD_ML_REGION || 'us-east5', ...ofModels]), ...googleLoginHosts(env))
+  if (uses(env, 'ANTHROPIC_GOOGLE_CLOUD')) hosts.push('claude.googleapis.com', ...googleLoginHosts(env))
+  if (uses(env, 'FOUNDRY')) {
+    hosts.push(...azureHosts('services.ai.azure.com', [env.ANTHROPIC_FOUNDRY_RESOURCE]))
+    if (!env.ANTHROPIC_FOUNDRY_API_KEY) hosts.push('login.microsoftonline.com')
+  }
+  return hosts
 }
 
 function hooksOffBy({ command, env, settings, read, list }: Invocation): string | undefined {

@@ -1,6 +1,7 @@
 import { posix } from 'node:path'
 import type { Env } from '../../model/programs.ts'
 import { INSIDE } from '../../protocol/home.ts'
+import { googleLoginHosts, vertexHosts } from './clouds.ts'
 import {
   flagAmong,
   HOOK_PROGRAM,
@@ -24,6 +25,10 @@ const directoryOf = (env: Env, home = env.HOME): string => `${env.GEMINI_CLI_HOM
 export const gemini: Profile = {
   keys: () => ['GEMINI_*', 'GOOGLE_API_KEY', 'GOOGLE_CLOUD_ACCESS_TOKEN'],
   hosts: ['generativelanguage', 'cloudcode-pa', 'aiplatform', 'oauth2'].map((name) => `${name}.googleapis.com`),
+  chosenHosts: ({ env, settings }) =>
+    env.GOOGLE_GENAI_USE_VERTEXAI === 'true' || settings.some((text) => text.includes('"vertex-ai"'))
+      ? [...vertexHosts([env.GOOGLE_CLOUD_LOCATION]), ...googleLoginHosts(env)]
+      : [],
   loginPage: /^https:\/\/accounts\.google\.com\/o\/oauth2\//,
 
   places({ home, cwd, env, seesHost }) {

@@ -1,7 +1,9 @@
 import { mkdirSync } from 'node:fs'
 import { PawlError } from '../../model/errors.ts'
+import type { Env } from '../../model/programs.ts'
 import { PLACEHOLDER } from '../../model/tokens.ts'
 import { chatsOf, holdsLogin } from './opencode-database.ts'
+import { opencodeHosts } from './opencode-providers.ts'
 import { flagAmong, mapServers, namesIn, type Places, type Profile, variableAmong, within } from './profile.ts'
 
 const PROVIDERS = 'ANTHROPIC OPENAI GEMINI GOOGLE_GENERATIVE_AI OPENROUTER OPENCODE GROQ MISTRAL DEEPSEEK XAI AZURE'
@@ -10,18 +12,22 @@ export const opencode: Profile = {
   keys: () => [...PROVIDERS.split(' ').map((name) => `${name}_API_KEY`), 'OPENCODE_*'],
   hosts: [
     'opencode.ai',
+    'models.opencode.ai',
     'models.dev',
     'api.anthropic.com',
     'api.openai.com',
+    'auth.openai.com',
     'generativelanguage.googleapis.com',
     'openrouter.ai',
   ],
+  chosenHosts(configuration) {
+    const { data, cache } = directoriesOf(configuration.env)
+    return opencodeHosts(configuration, { auth: `${data}/auth.json`, catalog: `${cache}/models.json` })
+  },
   loginPage: /^https:\/\/(opencode\.ai\/auth|auth\.openai\.com\/oauth\/authorize\?|github\.com\/login\/device)/,
 
   places({ home, project, env, seesHost }) {
-    const moved = (variable: string, usual: string): string => `${env[variable] || `${home}/${usual}`}/opencode`
-    const [data, config] = [moved('XDG_DATA_HOME', '.local/share'), moved('XDG_CONFIG_HOME', '.config')]
-    const [cache, state] = [moved('XDG_CACHE_HOME', '.cache'), moved('XDG_STATE_HOME', '.local/state')]
+    const { data, config, cache, state } = directoriesOf(env, home)
     const settings = [
       ...within(config, 'opencode.json opencode.jsonc config.json'),
       ...(env.OPENCODE_CONFIG ? [env.OPENCODE_CONFIG] : []),
@@ -81,6 +87,16 @@ export const opencode: Profile = {
       )
     return command
   },
+}
+
+function directoriesOf(env: Env, home = env.HOME): Record<'data' | 'config' | 'cache' | 'state', string> {
+  const moved = (variable: string, usual: string): string => `${env[variable] || `${home}/${usual}`}/opencode`
+  return {
+    data: moved('XDG_DATA_HOME', '.local/share'),
+    config: moved('XDG_CONFIG_HOME', '.config'),
+    cache: moved('XDG_CACHE_HOME', '.cache'),
+    state: moved('XDG_STATE_HOME', '.local/state'),
+  }
 }
 
 function parseConfig(text: string): { plugin?: unknown[] } {

@@ -103,11 +103,21 @@ export interface Invocation extends Pick<AgentSetup, 'command' | 'read'> {
   list(directory: string): string[]
 }
 
+/** What the user has set up for an agent. A project's settings are not part of it, since they must open no host. */
+export interface Configuration {
+  env: Env
+  /** The text of each of the user's settings files. */
+  settings: string[]
+  command: string[]
+}
+
 export interface Profile {
   /** The names of the provider's variables. A name may end in `*`. */
   keys(env: Env): string[]
   /** The provider's hosts, for the model and for logging in. */
   hosts: string[]
+  /** The hosts of the other providers that the user has chosen, such as a cloud in one region. */
+  chosenHosts?(configuration: Configuration): string[]
   loginPage: RegExp
   /** The arguments that resume a conversation. Needed if the agent's own hint would include pawl's arguments. */
   resuming?(conversation: string): string[]
