@@ -119,6 +119,8 @@ await Promise.all([
     minify: true,
   }),
   bundle({ ...program, entryPoints: { mcp: 'src/adapters/mcp.ts' }, plugins: [apart], minify: true }),
+  // The AWS SDK's ES modules, of which only the used parts are kept.
+  bundle({ ...program, entryPoints: { aws: 'src/egress/aws/main.ts' }, mainFields: ['module', 'main'], minify: true }),
   // What the page imports with `import()` goes into files of its own, which load when they are needed.
   bundle({ ...web, entryPoints: ['src/web/page.tsx'], format: 'esm', splitting: true, chunkNames: 'shared-[hash]' }),
   bundle({

@@ -1,6 +1,8 @@
 // A workspace's way out to the network: dialling, proxies, forwarded ports, and swapping placeholders for secrets.
+export { awsSettings } from './aws/settings.ts'
 export { Authority, BUNDLE_VARIABLES, makeAuthority, type SavedAuthority, trustedCertificates } from './certificates.ts'
 export { connectTunnel, resolveHost } from './dial.ts'
+export { fakeAmong, isCertified } from './fake-addresses.ts'
 export { Forwards } from './forwards.ts'
 export { reachGpgAgent, relayGpgAgent } from './gpg-agent.ts'
 export { runOnHost } from './host-command.ts'

@@ -1,12 +1,17 @@
 // Opens S3 locations with the credentials and settings in a caller's environment.
 
-import { S3BlobStore, S3Client, s3Settings } from '../blob/index.ts'
-import { sendRequest } from '../egress/index.ts'
+import { S3BlobStore, S3Client } from '../blob/index.ts'
+import { awsSettings, sendRequest } from '../egress/index.ts'
 import type { Env } from '../model/programs.ts'
 import { parseS3 } from '../model/s3.ts'
 
 export function s3Shelf(bucket: string, prefix: string, env: Env, signal: AbortSignal): S3BlobStore {
-  const client = new S3Client(bucket, s3Settings(env), (url, request) => sendRequest(env, url, request), signal)
+  const client = new S3Client(
+    bucket,
+    () => awsSettings(env, signal),
+    (url, request) => sendRequest(env, url, request),
+    signal,
+  )
   return new S3BlobStore(client, prefix)
 }
 

@@ -3,7 +3,18 @@ import { fileURLToPath } from 'node:url'
 
 /** Programs and threads that are started by path. The build puts them all in one directory. */
 export type Program =
-  'cli' | 'daemon' | 'server' | 'supervisor' | 'guest' | 'keeper' | 'tracer' | 'copier' | 'walker' | 'reader' | 'sql'
+  | 'cli'
+  | 'daemon'
+  | 'server'
+  | 'supervisor'
+  | 'guest'
+  | 'keeper'
+  | 'tracer'
+  | 'copier'
+  | 'walker'
+  | 'reader'
+  | 'sql'
+  | 'aws'
 
 export function programPath(program: Program): string {
   return packagePath(`dist/${program}.cjs`)

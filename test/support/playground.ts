@@ -6,6 +6,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 import { expect, onTestFinished } from 'vitest'
+import { NO_AWS } from './no-aws.js'
 
 export const CHECKOUT = fileURLToPath(new URL('../..', import.meta.url))
 export const BIN = join(CHECKOUT, 'bin/pawl.cjs')
@@ -42,6 +43,7 @@ export class Playground {
       LANG: 'C.UTF-8',
       HOME: this.home,
       PAWL_HOME: join(this.root, 'data'),
+      ...NO_AWS,
       ...env(this.root),
     }
     mkdirSync(this.project, { recursive: true })

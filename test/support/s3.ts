@@ -7,7 +7,7 @@ import { AwsClient } from 'aws4fetch'
 import { expect, onTestFinished } from 'vitest'
 import { condaTool } from '../../scripts/pinned-tools.js'
 
-const KEYS = { accessKeyId: 'tester', secretAccessKey: 'a-dummy-secret' }
+export const KEYS = { accessKeyId: 'tester', secretAccessKey: 'a-dummy-secret' }
 /** It calls nobody. */
 const QUIET = { MINIO_UPDATE: 'off', MINIO_CALLHOME_ENABLE: 'off', MINIO_BROWSER: 'off' }
 

@@ -21,7 +21,7 @@ export class S3BlobStore implements BlobStore {
   }
 
   async add(key: string, body: Buffer): Promise<boolean> {
-    const expected = ['PreconditionFailed', 'ConditionalRequestConflict', 'NotImplemented']
+    const expected = ['PreconditionFailed', 'NotImplemented']
     const { code } = await this.client.request('PUT', this.prefix + key, {
       body,
       headers: { 'if-none-match': '*' },

@@ -3,9 +3,10 @@ import { hash } from 'node:crypto'
 import { type ErrorCode, PawlError } from '../../model/errors.ts'
 import { oneLine } from '../../model/text.ts'
 import { MiB } from '../../model/units.ts'
+import { type AwsSettings, isRegion } from '../../protocol/aws.ts'
 import type { Answer, Send } from '../../protocol/http.ts'
 import { retrying } from '../../protocol/retry.ts'
-import { isRegion, type S3Settings } from './settings.ts'
+import { RefreshingSettings } from './refreshing.ts'
 
 const LIMITS = { tries: 6, idleMs: 60_000, mostBytes: 256 * MiB }
 const PASSING = [
@@ -15,12 +16,15 @@ const PASSING = [
   'BadDigest',
   'IncompleteBody',
   'XAmzContentSHA256Mismatch',
+  // A conditional write met another write to its key, and does not know yet which of them wins.
+  'ConditionalRequestConflict',
 ]
 const CODES: Record<number, ErrorCode> = { 401: 'refused', 403: 'refused', 404: 'not-found', 412: 'conflict' }
 const CHECK_KEYS = 'check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or AWS_PROFILE'
 const HINTS: Record<string, string> = {
   NoSuchBucket: 'make the bucket first, or check AWS_ENDPOINT_URL',
   InvalidAccessKeyId: CHECK_KEYS,
+  ExpiredToken: CHECK_KEYS,
   SignatureDoesNotMatch: CHECK_KEYS,
 }
 
@@ -47,44 +51,63 @@ export class S3Client {
   /** The bytes sent in request bodies, retries included. */
   sent = 0
   readonly bucket: string
-  private readonly settings: S3Settings
+  private readonly settings: RefreshingSettings
   private readonly send: Send
   private readonly signal: AbortSignal | undefined
   private readonly keys = new Map<string, ArrayBuffer>()
+  /** The bucket's region, once S3 has said that it is not the configured one. */
+  private region: string | undefined
 
-  constructor(bucket: string, settings: S3Settings, send: Send, signal?: AbortSignal) {
+  constructor(bucket: string, loadSettings: () => Promise<AwsSettings>, send: Send, signal?: AbortSignal) {
     this.bucket = bucket
-    this.settings = { ...settings }
+    this.settings = new RefreshingSettings(loadSettings)
     this.send = send
     this.signal = signal
   }
 
   async request(method: string, key: string, request: S3Request = {}): Promise<S3Answer> {
-    const { signal, settings } = this
+    const { signal } = this
+    const leftOr = (error: unknown): unknown => (signal?.aborted ? new PawlError('aborted', 'the client left') : error)
+    const load = (): Promise<AwsSettings> => this.settings.get().catch((error) => Promise.reject(leftOr(error)))
+    // Loaded before the first try, so that wrong settings are not retried.
+    let settings = await load()
+    let signedFor: string
+    const attempt = async (): Promise<S3Answer> => {
+      settings = await load()
+      signedFor = this.region ?? settings.region
+      return this.attempt(settings, method, key, request)
+    }
     const isPassing = ({ status, code = '', headers }: S3Answer): boolean => {
       const region = String(headers['x-amz-bucket-region'] ?? '')
-      const isElsewhere = status >= 300 && isRegion(region) && region !== settings.region
-      if (isElsewhere) settings.region = region
-      return isElsewhere || status === 429 || (status >= 500 && status !== 501) || PASSING.includes(code)
+      const isElsewhere = status >= 300 && isRegion(region) && region !== signedFor
+      if (isElsewhere) this.region = region
+      const hasExpired = code === 'ExpiredToken' && settings.expiresAt !== undefined
+      if (hasExpired) this.settings.discard(settings)
+      return isElsewhere || hasExpired || status === 429 || (status >= 500 && status !== 501) || PASSING.includes(code)
     }
-    const answer = await retrying({ ...LIMITS, signal }, () => this.attempt(method, key, request), isPassing).catch(
-      (cause: NodeJS.ErrnoException) => {
-        if (signal?.aborted) throw new PawlError('aborted', 'the client left')
-        throw new PawlError('io', `cannot reach S3 at ${this.urlOf('').origin}: ${cause.message || cause.code}`, {
-          hint: 'try again: what has arrived is not sent again',
-          cause,
-        })
-      },
-    )
+    const answer = await retrying({ ...LIMITS, signal }, attempt, isPassing).catch((cause: NodeJS.ErrnoException) => {
+      if (signal?.aborted || cause instanceof PawlError) throw leftOr(cause)
+      const { origin } = this.urlOf(settings, '')
+      throw new PawlError('io', `cannot reach S3 at ${origin}: ${cause.message || cause.code}`, {
+        hint: 'try again: what has arrived is not sent again',
+        cause,
+      })
+    })
     if (!answer.code || request.expected?.includes(answer.code)) return answer
     const said = oneLine(answer.xml().Message?.[0] ?? '', 300)
     const message = `S3 refused ${method} s3://${this.bucket}/${key}: ${answer.code}${said && ` (${said})`}`
     throw new PawlError(CODES[answer.status] ?? 'io', message, { hint: HINTS[answer.code] })
   }
 
-  private async attempt(method: string, key: string, { query = {}, headers, body }: S3Request): Promise<S3Answer> {
+  private async attempt(
+    settings: AwsSettings,
+    method: string,
+    key: string,
+    { query = {}, headers, body }: S3Request,
+  ): Promise<S3Answer> {
     const [{ AwsV4Signer }, { XMLParser }] = await Promise.all([import('aws4fetch'), import('fast-xml-parser')])
-    const url = this.urlOf(key)
+    const region = this.region ?? settings.region
+    const url = this.urlOf(settings, key)
     url.search = Object.entries(query)
       .map((pair) => pair.map(encode).join('='))
       .join('&')
@@ -93,7 +116,7 @@ export class S3Client {
       'x-amz-content-sha256': hash('sha256', body ?? '', 'hex'),
       ...(body && { 'content-md5': hash('md5', body, 'base64') }),
     }
-    const signing = { ...this.settings, service: 's3', method, url: url.href, cache: this.keys }
+    const signing = { ...settings, region, service: 's3', method, url: url.href, cache: this.keys }
     const signed = await new AwsV4Signer({ ...signing, headers: { ...headers, ...checksums } }).sign()
     this.sent += body?.length ?? 0
     const outgoing = { ...LIMITS, method, headers: Object.fromEntries(signed.headers), body, signal: this.signal }
@@ -122,10 +145,10 @@ export class S3Client {
     }
   }
 
-  private urlOf(key: string): URL {
-    const { bucket, settings } = this
+  private urlOf(settings: AwsSettings, key: string): URL {
+    const { bucket, region = settings.region } = this
     const path = key.split('/').map(encode).join('/')
-    const aws = `s3.${settings.region}.amazonaws.com${settings.region.startsWith('cn-') ? '.cn' : ''}`
+    const aws = `s3.${region}.amazonaws.com${region.startsWith('cn-') ? '.cn' : ''}`
     // A bucket name with a dot fits none of AWS's certificates as a host name, so it goes in the path.
     const isHost = !settings.endpoint && /^[a-z0-9-]+$/.test(bucket)
     return new URL(

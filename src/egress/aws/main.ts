@@ -1,0 +1,37 @@
+// A program that prints the S3 endpoint, region and keys of the environment that it is started in, as JSON. The AWS SDK
+// reads `process.env`, and the daemon serves callers with different environments, so this cannot run in the daemon.
+import { writeSync } from 'node:fs'
+import { type ErrorJson, PawlError } from '../../model/errors.ts'
+import { oneLine } from '../../model/text.ts'
+import type { AwsSettings } from '../../protocol/aws.ts'
+import { credentialsOf } from './credentials.ts'
+import { readProfile, regionOf, s3Endpoint } from './profile.ts'
+
+export type Report = { settings: AwsSettings } | { error: ErrorJson }
+
+async function readSettings(): Promise<AwsSettings> {
+  const profile = await readProfile()
+  const [region, endpoint] = [regionOf(profile), await s3Endpoint()]
+  const { accessKeyId, secretAccessKey, sessionToken, expiration } = await credentialsOf(profile, region)
+  return { accessKeyId, secretAccessKey, sessionToken, expiresAt: expiration?.getTime(), region, endpoint }
+}
+
+function describe(error: NodeJS.ErrnoException): ErrorJson {
+  if (error instanceof PawlError) return error.toJSON()
+  // The command line of a `credential_process` may hold a secret.
+  const reason = (error.message || String(error.code)).replace(/^Command failed: .*/, 'credential_process failed:')
+  const name = process.env.AWS_PROFILE || 'default'
+  return { code: 'refused', message: `cannot get AWS credentials with the profile ${name}: ${oneLine(reason, 500)}` }
+}
+
+function report(result: Report): void {
+  writeSync(1, JSON.stringify(result))
+  process.exit()
+}
+
+// The daemon leaves these out, so that they do not apply to this process. A `credential_process` needs them.
+Object.assign(process.env, JSON.parse(process.env.PAWL_NODE_SETTINGS ?? '{}'))
+readSettings().then(
+  (settings) => report({ settings }),
+  (error) => report({ error: describe(error) }),
+)
