@@ -1,6 +1,6 @@
 // Decides whether a workspace may open a connection.
 
-import { connectTunnel, resolveHost } from '../egress/index.ts'
+import { connectTunnel } from '../egress/index.ts'
 import { hasTcpListener } from '../linux/socket-table.ts'
 import { readable } from '../model/paths.ts'
 import {
@@ -16,7 +16,7 @@ import type { Asker, Destination, Refusal, SupervisorEvents } from '../protocol/
 import type { Origin, Questions, WorkingCopy, Workspace } from '../workspace/index.ts'
 import { renewalOf } from './agents/private-files.ts'
 import { reopen } from './agents/sealed.ts'
-import { isHiddenName, judgeOf } from './host-judge.ts'
+import { isHiddenName, judgeOf, type Resolved } from './host-judge.ts'
 
 export const SSH_AGENT = 'ssh-agent'
 
@@ -30,7 +30,7 @@ export function originOf({ log, agentState }: Workspace, workingCopy: WorkingCop
   return { env: { ...process.env, SSH_AUTH_SOCK: undefined }, provider: session?.isOwners && session.provider }
 }
 
-type Admission = { endpoint: Endpoint; judged: Endpoint; addresses: string[] } | { endpoint: string; refusal: Refusal }
+type Admission = ({ endpoint: Endpoint; judged: Endpoint } & Resolved) | { endpoint: string; refusal: Refusal }
 
 /** Judges a connection to `request.host`, and asks if the rules say so. */
 async function admit(
@@ -42,7 +42,7 @@ async function admit(
 ): Promise<Admission> {
   const { tag, exe, port } = request
   const endpoint = { host: canonicalHost(request.host), port }
-  const { beforeLookup, decide } = judgeOf(workspace.project, workspace.id, endpoint, origin)
+  const { beforeLookup, resolve, decide } = judgeOf(workspace.project, workspace.id, endpoint, origin)
   const ask = (about: Endpoint, address: string | undefined): Promise<boolean> => {
     const [host, name] = [formatEndpoint(about), about.host === endpoint.host ? undefined : endpoint.host]
     const accessRequest = { step: tag, op: 'connect' as const, paths: [], host, name, exe: readable(exe) }
@@ -51,10 +51,10 @@ async function admit(
   // A DNS lookup can carry data to whoever serves the name, so a name that is denied is not looked up.
   if (beforeLookup === 'ask' && !(await ask(endpoint, undefined)))
     return { endpoint: formatEndpoint(endpoint), refusal: 'denied' }
-  const found = beforeLookup === 'deny' ? [] : await resolveHost(request.host, request.address)
-  const isHidden = isHiddenName(workspace, origin, endpoint.host, found[0])
-  const addresses = isHidden ? [] : found
-  const { verdict, judged } = decide(addresses[0])
+  const found: Resolved = beforeLookup === 'deny' ? { addresses: [] } : await resolve(request.host, request.address)
+  const isHidden = isHiddenName(workspace, origin, endpoint.host, found.address)
+  const address = isHidden ? undefined : found.address
+  const { verdict, judged } = decide(address)
   // A command that polls for its own server on localhost is not trying to reach the host, so nothing is asked or
   // denied.
   const isOwnForward = workspace.forwards.list().some(({ hostPort }) => hostPort === port)
@@ -63,10 +63,10 @@ async function admit(
 
   // An answer about the name does not cover a private address that the name turns out to have.
   const isAnswered = beforeLookup === 'ask' && judged.host === endpoint.host
-  if (verdict === 'deny' || (verdict === 'ask' && !isAnswered && !(await ask(judged, addresses[0]))))
+  if (verdict === 'deny' || (verdict === 'ask' && !isAnswered && !(await ask(judged, address))))
     return { endpoint: formatEndpoint(judged), refusal: 'denied' }
   // A name with no addresses would go to the host's proxy, which may well reach the private one.
-  return isHidden ? { endpoint: formatEndpoint(endpoint), refusal: 'unreachable' } : { endpoint, judged, addresses }
+  return isHidden ? { endpoint: formatEndpoint(endpoint), refusal: 'unreachable' } : { endpoint, judged, ...found }
 }
 
 /** The hosts that a program may mean, with the likeliest first. */
@@ -88,11 +88,11 @@ export async function dial(
   const [likeliest = request.host, ...others] = hostsMeant(workspace, request)
   const admitted = await admit(workspace, origin, questions, { ...request, host: likeliest }, signal)
   if ('refusal' in admitted) return admitted
-  const { endpoint, judged, addresses } = admitted
+  const { endpoint, judged, addresses, address } = admitted
   // Names on one address must not lend each other their rules. A private address is judged as itself, whatever its name.
   for (const host of others) {
     const { decide } = judgeOf(workspace.project, workspace.id, { ...endpoint, host }, origin)
-    const own = decide(addresses[0])
+    const own = decide(address)
     if (own.verdict === 'allow' || (own.verdict === 'ask' && own.judged.host === judged.host)) continue
     const other = await admit(workspace, origin, questions, { ...request, host }, signal)
     if ('refusal' in other) return other

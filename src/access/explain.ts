@@ -1,7 +1,6 @@
 // Lists the rules that are in force, and explains which of them applies to a path or a host.
 
 import { realpathSync } from 'node:fs'
-import { resolveHost } from '../egress/index.ts'
 import { tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, isWithin, native, toBytes } from '../model/paths.ts'
 import type { Env } from '../model/programs.ts'
@@ -72,8 +71,8 @@ export function explainPath(
 
 export async function explainHost(scope: Scope, given: string, env: Env): Promise<RuleInfo & { target: string }> {
   const { host, port = 443 } = hostOf(given)
-  const { beforeLookup, decide } = judgeOf(scope.project, scope.workspace?.id, { host, port }, { env })
-  const [address] = beforeLookup === 'deny' || beforeLookup === 'ask' ? [] : await resolveHost(host)
+  const { beforeLookup, resolve, decide } = judgeOf(scope.project, scope.workspace?.id, { host, port }, { env })
+  const address = beforeLookup ? undefined : (await resolve(host)).address
   const { verdict, judged, source } = decide(address)
   return {
     kind: 'host',

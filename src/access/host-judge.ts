@@ -1,7 +1,7 @@
 // Applies a workspace's network rules to a name and to the addresses that it has.
 
 import { isIP } from 'node:net'
-import { ownEndpoints } from '../egress/index.ts'
+import { isCertified, ownEndpoints, resolveHost } from '../egress/index.ts'
 import { child, toText } from '../model/paths.ts'
 import {
   classOf,
@@ -11,6 +11,7 @@ import {
   hostRuleAt,
   LOCALHOST,
   parseHost,
+  UNKNOWN_ADDRESS,
   WEB_PORTS,
 } from '../policy/hosts.ts'
 import type { Policy } from '../policy/policy.ts'
@@ -32,9 +33,18 @@ function ownEndpointsOf({ layout, rulebook }: Project, origin: Origin): Endpoint
   return origin.own
 }
 
+export interface Resolved {
+  /** The addresses to connect to. */
+  addresses: string[]
+  /** The address to judge by. It is absent if the name alone decides. */
+  address?: string | undefined
+}
+
 interface HostJudge {
   /** Whether the name is denied, or must be asked about, before it is looked up. */
   beforeLookup: 'deny' | 'ask' | undefined
+  /** Looks the name up, as the program spelled it. `chosen` is the address that the program connected to. */
+  resolve(name: string, chosen?: string): Promise<Resolved>
   /** Judges the connection by the latest rules. */
   decide(address: string | undefined): HostDecision
 }
@@ -71,9 +81,19 @@ export function judgeOf(
   const isDenied = verdict === 'deny' && (!opensAddress || hostRuleAt(policy.hosts, endpoint)?.rule === 'deny')
   // While the web is open, any name may be looked up, so nothing is gained by asking first.
   const asksFirst = policy.networkDefault?.rule === 'ask' && !isIP(endpoint.host) && endpoint.host !== LOCALHOST
+  const decide = (address: string | undefined): HostDecision => decideHost(inForce(), endpoint, address, own)
   return {
     beforeLookup: isDenied ? 'deny' : verdict === 'ask' && asksFirst ? 'ask' : undefined,
-    decide: (address) => decideHost(inForce(), endpoint, address, own),
+    decide,
+    async resolve(name, chosen) {
+      const { addresses, isFake } = await resolveHost(name, chosen)
+      const [address] = addresses
+      if (!isFake || !address) return { addresses, address }
+      // The server is contacted only if its certificate is all that an allowed connection lacks.
+      const needsProof = decide(undefined).verdict === 'allow' && decide(UNKNOWN_ADDRESS).verdict !== 'allow'
+      const isPublic = needsProof && (await isCertified(endpoint.host, address, origin.env))
+      return { addresses, address: isPublic ? undefined : UNKNOWN_ADDRESS }
+    },
   }
 }
 
@@ -89,7 +109,8 @@ export function isAllowedOnAnyPort(workspace: Workspace, origin: Origin, host: s
  * network, so this holds for each name with a private address that no rule opens.
  */
 export function isHiddenName(workspace: Workspace, origin: Origin, host: string, address: string | undefined): boolean {
-  if (workspace.project.source.hostAccess || isIP(host) || host === LOCALHOST || address === undefined) return false
+  if (workspace.project.source.hostAccess || isIP(host) || host === LOCALHOST || !address || !isIP(address))
+    return false
   return classOf(address) !== 'public' && !isAllowedOnAnyPort(workspace, origin, host, address)
 }
 

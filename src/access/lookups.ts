@@ -2,7 +2,7 @@
 // the rules allow is looked up.
 import { isIP } from 'node:net'
 import { setTimeout } from 'node:timers/promises'
-import { lookUpOnHost, proxyFor } from '../egress/index.ts'
+import { fakeAmong, lookUpOnHost, proxyFor } from '../egress/index.ts'
 import { canonicalHost, classOf, hostRuleAt, WEB_PORTS } from '../policy/hosts.ts'
 import { PIPED } from '../protocol/effects.ts'
 import type { Lookup, SupervisorEvents } from '../protocol/supervisor.ts'
@@ -32,13 +32,18 @@ export async function lookUpName(
   const mayBeProxied = wantsAddress && hasProxy(origin, host)
   const lookup = lookUpOnHost(host, type)
   const onHost = await (mayBeProxied ? Promise.race([lookup, setTimeout(PROXY_PATIENCE_MS, WITHHELD)]) : lookup)
+  const { captures } = workingCopy
+  // A proxy's fake address may equal one of the workspace's stand-ins, so the name gets a stand-in of its own.
+  if (onHost.outcome === 'addresses' && (await fakeAmong(onHost.addresses))) {
+    captures.noteEffect(asker, 'resolve', host, 'ok')
+    return WITHHELD
+  }
   // An empty answer, unlike "no such name", tells that the name has records of another type.
   const isHidden =
     onHost.outcome === 'addresses'
       ? isHiddenName(workspace, origin, host, onHost.addresses[0])
       : onHost.outcome === 'records' && !mayReadRecords(workspace, origin, host)
   const found: Lookup = isHidden ? { outcome: 'missing' } : onHost
-  const { captures } = workingCopy
   const hasRecords = found.outcome === 'records' && found.records.length > 0
   captures.noteEffect(asker, 'resolve', host, hasRecords || found.outcome === 'addresses' ? 'ok' : 'missing')
   if (hasRecords) {

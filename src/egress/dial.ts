@@ -9,6 +9,7 @@ import type { Env } from '../model/programs.ts'
 import { canonicalHost, classOf, type Endpoint, formatEndpoint, LOCALHOST } from '../policy/hosts.ts'
 import type { Refusal } from '../protocol/supervisor.ts'
 import { join } from '../protocol/tunnels.ts'
+import { fakeAmong } from './fake-addresses.ts'
 import { intercept } from './intercept.ts'
 import { endpointsIn } from './mirrors.ts'
 import { proxyFor, reachProxy, tunnelThrough } from './proxy.ts'
@@ -25,20 +26,22 @@ const LOOPBACKS = ['127.0.0.1', '::1']
 /**
  * Resolves a host to the addresses that the rules treat like the first one, so that one decision holds for them all.
  * `chosen` is the address that the program connected to. If the name still has it, it comes first, and only the other
- * family is left to fall back on.
+ * family is left to fall back on. `isFake` says that the one address was made up by the host's proxy.
  */
-export async function resolveHost(host: string, chosen?: string): Promise<string[]> {
-  if (host === LOCALHOST) return LOOPBACKS
+export async function resolveHost(host: string, chosen?: string): Promise<{ addresses: string[]; isFake?: boolean }> {
+  if (host === LOCALHOST) return { addresses: LOOPBACKS }
   if (isIP(host))
     return canonicalHost(host) === LOCALHOST
-      ? [...new Set([host.startsWith('127.') ? host : '127.0.0.1', ...LOOPBACKS])]
-      : [host]
+      ? { addresses: [...new Set([host.startsWith('127.') ? host : '127.0.0.1', ...LOOPBACKS])] }
+      : { addresses: [host] }
   // A name that does not resolve has no addresses, and the connection to it fails.
   const all = (await lookup(host, { all: true }).catch(() => [])).map(({ address }) => address)
+  const fake = await fakeAmong(all)
+  if (fake) return { addresses: [fake], isFake: true }
   const first = chosen && all.find((address) => canonicalHost(address) === canonicalHost(chosen))
   const found = first ? [first, ...all.filter((address) => isIP(address) !== isIP(first))] : all
   const kind = (address: string): string => (classOf(address) === 'public' ? 'public' : canonicalHost(address))
-  return found.filter((address) => kind(address) === kind(found[0] ?? ''))
+  return { addresses: found.filter((address) => kind(address) === kind(found[0] ?? '')) }
 }
 
 export interface Route {

@@ -13,6 +13,8 @@ export interface Endpoint {
 export type AddressClass = 'loopback' | 'private' | 'link-local' | 'public'
 
 export const LOCALHOST = 'localhost'
+/** Stands for an address that a proxy keeps to itself, and that may be private. */
+export const UNKNOWN_ADDRESS = 'unknown'
 export const WEB_PORTS = [80, 443]
 const STRICTNESS: Verdict[] = ['allow', 'ask', 'deny']
 const RANGES: [AddressClass, string][] = [
@@ -103,7 +105,8 @@ type Network = Pick<Policy, 'hosts' | 'networkDefault'>
 
 /**
  * Decides whether a connection is allowed. `address` is what the name resolves to, if it does. `own` lists the user's
- * mirrors, proxies and Git remotes.
+ * mirrors, proxies and Git remotes. A name with `UNKNOWN_ADDRESS` is opened by a rule for it, but not by `*` or the
+ * default `web`.
  */
 export function decideHost(
   policy: Network,
@@ -111,7 +114,8 @@ export function decideHost(
   address: string | undefined,
   own: Endpoint[],
 ): HostDecision {
-  const resolved = { host: canonicalHost(address ?? endpoint.host), port: endpoint.port }
+  const isUnknown = address === UNKNOWN_ADDRESS
+  const resolved = isUnknown ? endpoint : { host: canonicalHost(address ?? endpoint.host), port: endpoint.port }
   const [byName, byAddress] = [endpoint, resolved].map((each) => hostRuleAt(policy.hosts, each))
   const local = isLocal(resolved.host)
   const ruled = (rule: Setting<Verdict>, judged: Endpoint): HostDecision => ({
@@ -122,7 +126,8 @@ export function decideHost(
   if (byName?.rule === 'deny') return ruled(byName, endpoint)
   if (byAddress && (local || (byAddress.rule === 'deny' && !byAddress.subject.startsWith('*'))))
     return ruled(byAddress, resolved)
-  if (byName && !local) return ruled(byName, endpoint)
+  const isTooBroad = isUnknown && byName?.rule === 'allow' && parseHost(byName.subject)?.host === '*'
+  if (byName && !local && !isTooBroad) return ruled(byName, endpoint)
 
   const { rule: fallback = 'web', source = 'default' } = policy.networkDefault ?? {}
   const isOwn = own.some(({ host, port }) => host === endpoint.host && port === endpoint.port)
@@ -131,7 +136,8 @@ export function decideHost(
   const judged = local ? resolved : endpoint
   if (fallback === 'ask' || fallback === 'deny') return { verdict: fallback, judged, source }
   // Even with the default `allow`, only a rule that names the host's loopback opens it.
-  const open = fallback === 'allow' ? resolved.host !== LOCALHOST : !local && WEB_PORTS.includes(endpoint.port)
+  const open =
+    fallback === 'allow' ? resolved.host !== LOCALHOST : !local && !isUnknown && WEB_PORTS.includes(endpoint.port)
   return { verdict: open ? 'allow' : 'ask', judged, source }
 }
 

@@ -299,3 +299,54 @@ test('`once` is unsettled if its command ends while what it wrote still waits to
   await expect.poll(() => box.host(`cat '${box.root}/seen' 2> /dev/null || true`)).toContain('sent')
   expect(statuses.at(-1)).toBe(125)
 })
+
+test("behind a proxy's fake addresses, allowed names work, and a name that may lead to a private server needs a rule", async () => {
+  const box = new Playground()
+  // The first of them is also the first stand-in that a workspace hands out.
+  const fakes = { 'site.example': '198.18.1.0', 'router.example': '198.18.1.1', 'db.example': '198.19.0.9' }
+  await ownNetwork(box, Object.fromEntries(Object.values(fakes).map((address, at) => [`tun${at}`, address])))
+  const zone = Object.fromEntries(Object.entries(fakes).map(([name, A]) => [name, { A: [A], AAAA: ['fc00::5'] }]))
+  const dns = await ownNameServer(box, {
+    ...zone,
+    'example.com': { A: ['198.18.0.4'] },
+    'lan.example': { A: ['10.9.8.7'] },
+  })
+  certify(box, 'site.example')
+  for (const port of [80, 5432]) await serve(box, GREETER, { host: '0.0.0.0', port })
+  await serve(box, GREETER.replace('http.createServer(', 'https.createServer(tls(), '), { host: '0.0.0.0', port: 443 })
+
+  box.ok('rule', 'deny', '--host', 'denied.example')
+  box.refuses(
+    [
+      'denied.example',
+      'router.example',
+      '-k https://router.example',
+      'site.example:5432',
+      '198.19.0.9',
+      'lan.example',
+    ].map((url) => `curl -sS ${url}`),
+    'connect',
+  )
+  expect(connections(box)).toEqual(
+    [
+      'denied.example:80',
+      'router.example:80',
+      'router.example:443',
+      'site.example:5432',
+      '198.19.0.9:80',
+      '10.9.8.7:80',
+    ].map((host) => `${host} denied`),
+  )
+  expect(box.inside('curl -sS site.example https://site.example')).toBe('site.example at 198.18.1.0\n'.repeat(2))
+  box.ok('rule', 'allow', '--host', '*')
+  box.refuses('curl -sS router.example', 'connect')
+
+  box.host("echo 'network: { default: deny }' > pawl.yaml")
+  box.ok('rule', 'allow', '--host', 'db.example:5432')
+  expect(box.inside('curl -sS db.example:5432')).toBe('db.example:5432 at 198.19.0.9\n')
+
+  // Without such a proxy, the range is a private network like any other.
+  dns.set({ ...zone, 'db.example': { A: [fakes['db.example']] }, 'example.com': { A: [OTHER] } })
+  box.refuses('curl -sS db.example:5432', 'connect')
+  expect(connections(box)).toEqual(['198.19.0.9:5432 denied'])
+})
