@@ -24,7 +24,7 @@ export async function installService(
   )
   mkdirSync(dirname(file), { recursive: true })
   mkdirSync(home, { recursive: true, mode: 0o700 })
-  writeFileSync(file, unit(home))
+  writeFileSync(file, unit(home), { flush: true })
 
   const succeeds = (...command: [string, ...string[]]): boolean =>
     spawnSync(command[0], command.slice(1), { stdio: 'ignore' }).status === 0

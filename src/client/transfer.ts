@@ -1,6 +1,7 @@
 // Exports and imports workspaces. A file path refers to the caller's machine, but it is the daemon that talks to S3.
 import { randomUUID } from 'node:crypto'
 import { type FileHandle, open, realpath, rename, rm, stat } from 'node:fs/promises'
+import { dirname } from 'node:path'
 import type { Readable } from 'node:stream'
 import { errnoOf, PawlError, toPawlError } from '../model/errors.ts'
 import { isS3 } from '../model/s3.ts'
@@ -40,7 +41,10 @@ export async function exportTo(
       await connection.stream(`POST ${link.base}/export`, { filesOnly, prompts }),
       handle,
     )
-    if (!isSpecial) await handle.sync().then(() => rename(draft, file))
+    if (isSpecial) return exported
+    await handle.sync()
+    await rename(draft, file)
+    await flushDirectory(dirname(file))
     return exported
   } catch (error) {
     throw errnoOf(error) ? unusable('write', to, error as Error) : toPawlError(error)
@@ -109,4 +113,14 @@ function unusable(verb: 'read' | 'write', file: string, cause: Error): PawlError
     ? `there is no such ${verb === 'read' ? 'file' : 'directory'}`
     : cause.message.replace(/,.*/, '')
   return new PawlError(isMissing ? 'not-found' : 'io', `cannot ${verb} ${file}: ${why}`, { cause })
+}
+
+/** Makes a new name survive a power cut. Windows cannot flush a directory, and nor can some network filesystems. */
+async function flushDirectory(path: string): Promise<void> {
+  try {
+    const handle = await open(path, 'r')
+    await handle.sync().finally(() => handle.close())
+  } catch (error) {
+    if (!['EACCES', 'EPERM', 'EISDIR', 'EINVAL', 'ENOTSUP'].includes(errnoOf(error) ?? '')) throw error
+  }
 }

@@ -10,11 +10,12 @@ import { pipeline } from 'node:stream/promises'
 import type { Scope } from '../access/index.ts'
 import { type Artifacts, type BlobStore, checkArtifactName, DirectoryBlobStore } from '../blob/index.ts'
 import type { Changed, Logged } from '../evidence/index.ts'
+import { flush } from '../linux/directories.ts'
 import { writeFully } from '../linux/editor.ts'
 import { PawlError } from '../model/errors.ts'
 import { cliIn, prose } from '../model/hints.ts'
 import { beyondLimit, FILE_BYTES } from '../model/limits.ts'
-import { type BytePath, isWithin, native, readable, toBytes } from '../model/paths.ts'
+import { type BytePath, isWithin, native, parentOf, readable, toBytes } from '../model/paths.ts'
 import type { Env } from '../model/programs.ts'
 import { isS3, parseS3 } from '../model/s3.ts'
 import { formatBytes } from '../model/units.ts'
@@ -46,7 +47,9 @@ export function artifactStore({ project, workspace }: Scope, env: Env, signal: A
 
 export function moveArtifacts({ home }: Store, from: BytePath, to: BytePath): void {
   const [old, fresh] = [usualPlace(home, from), usualPlace(home, to)]
-  if (existsSync(old) && !existsSync(fresh)) renameSync(old, fresh)
+  if (!existsSync(old) || existsSync(fresh)) return
+  renameSync(old, fresh)
+  flush(parentOf(toBytes(fresh)))
 }
 
 /**

@@ -17,8 +17,8 @@ import { daemonSocket, socketAddress } from '../protocol/home.ts'
 import { Traces } from '../reports/index.ts'
 import { type AgentServer, captureChanges, endSupervisor, services, shutDown } from '../runtime/index.ts'
 import { adoptSessions, createSessionContext, launcher, reviewSummaryOf } from '../sessions/index.ts'
-import { recoverJournals } from '../sources/index.ts'
-import { keepReserve, logged, Store, syncLayers, unshareLargeFiles } from '../store/index.ts'
+import { ProjectTable, recoverJournals } from '../sources/index.ts'
+import { flushLayers, keepReserve, logged, recoverLayers, Store, unshareLargeFiles } from '../store/index.ts'
 import { type Locked, migrateLinks, Registry } from '../workspace/index.ts'
 import { entrances } from './identity.ts'
 import { Previews } from './previews/previews.ts'
@@ -51,6 +51,8 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
   })
   keepReserve(home)
   await recoverJournals(store)
+  const projects = new ProjectTable(store.catalog)
+  await recoverLayers(store, (id) => projects.layoutOf(id)).catch(logged('could not recover the unflushed layers'))
   migrateLinks(store)
   for (const name of readdirSync(native(store.path('tmp')))) await removeTree(store.path('tmp', name))
   await unshareLargeFiles(store).catch(logged('could not copy the large files of snapshots'))
@@ -179,7 +181,7 @@ class Daemon {
     const { registry } = this
     this.scheduled = undefined
     const work = async (): Promise<void> => {
-      syncLayers(registry.store, () => !this.isStopping)
+      flushLayers(registry.store).catch(logged('could not flush the layers'))
       await this.collections.collectIfDue()
     }
     if (!this.isStopping) work().catch(logged('maintenance failed'))

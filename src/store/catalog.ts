@@ -127,8 +127,9 @@ export class Catalog {
     return this.prepare(sql).all(...values) as Row[]
   }
 
-  /** Gives the id of the last row inserted. */
+  /** Gives the id of the last row inserted. Outside a transaction, the change is durable when this returns. */
   run(sql: string, ...values: Value[]): number {
+    if (!this.database.isTransaction) this.setDurable(true)
     return Number(this.prepare(sql).run(...values).lastInsertRowid)
   }
 
@@ -138,9 +139,8 @@ export class Catalog {
    */
   transaction<T>(action: () => T, durable = true): T {
     if (this.database.isTransaction) return action()
-    if (durable !== this.durable) this.exec(`PRAGMA synchronous = ${durable ? 'FULL' : 'NORMAL'}`)
-    this.durable = durable
-    this.run('BEGIN')
+    this.setDurable(durable)
+    this.prepare('BEGIN').run()
     try {
       const result = action()
       const next = durable && this.generation && { store: this.generation.store, count: this.generation.count + 1 }
@@ -213,7 +213,7 @@ export class Catalog {
   /** Runs `action` on the catalog as it is at one moment, whatever the main thread writes meanwhile. */
   snapshot<T>(action: () => T): T {
     if (this.database.isTransaction) return action()
-    this.run('BEGIN')
+    this.prepare('BEGIN').run()
     try {
       return action()
     } finally {
@@ -233,7 +233,7 @@ export class Catalog {
 
   /** What SQLite finds wrong with the catalog as it is on disk. This reads all of it. */
   problems(): string[] {
-    this.run('PRAGMA shrink_memory')
+    this.exec('PRAGMA shrink_memory')
     const verdicts = this.all<{ quick_check: string }>('PRAGMA quick_check').map((row) => row.quick_check)
     return verdicts.filter((verdict) => verdict !== 'ok').map((verdict) => `catalog: ${verdict}`)
   }
@@ -273,6 +273,11 @@ export class Catalog {
     for (const ending of ['-wal', '-shm']) rmSync(file + ending, { force: true })
     renameSync(draft, file)
     flush(toBytes(dirname(file)))
+  }
+
+  private setDurable(durable: boolean): void {
+    if (durable !== this.durable) this.exec(`PRAGMA synchronous = ${durable ? 'FULL' : 'NORMAL'}`)
+    this.durable = durable
   }
 
   private exec(sql: string): void {

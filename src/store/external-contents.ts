@@ -64,6 +64,10 @@ export class ExternalContents {
     this.catalog.run('INSERT OR IGNORE INTO loans VALUES (?, ?, ?, ?)', content, layer, path, mtime)
   }
 
+  delete(content: ContentId, layer: number): void {
+    this.catalog.run('DELETE FROM loans WHERE content = ? AND layer = ?', content, layer)
+  }
+
   /**
    * Adds the files of a layer that is not complete yet, and so hides them from `copiesOf`. A snapshot has a row for each
    * file, so for speed they go in by the thousand and in key order.

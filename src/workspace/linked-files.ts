@@ -8,11 +8,11 @@ import { PawlError, tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, below, nameOf, parentOf, readable } from '../model/paths.ts'
 import { abridge } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
-import { hashChunks, isExposedToEdits, openLayer, readChunks } from '../store/index.ts'
+import { HOST, hashChunks, isExposedToEdits, openLayer, readChunks } from '../store/index.ts'
 import type { Content } from '../tree/content.ts'
 import { compare } from '../tree/diff.ts'
 import { Draft } from '../tree/draft.ts'
-import { pathOf, shownKey } from '../tree/layout.ts'
+import { isOutside, pathOf, shownKey } from '../tree/layout.ts'
 import type { FileEntry, Key, Tree } from '../tree/tree.ts'
 import type { Workspace } from './workspace.ts'
 
@@ -70,14 +70,17 @@ export interface Substitution {
 
 /**
  * Finds the files that differ from `from` to `to` and whose content an in-place edit has destroyed, and stores their
- * present versions as substitutes. Returns undefined if no content is lost.
+ * present versions as substitutes. A file whose snapshot a power cut tore is as exposed as a linked one, since the host
+ * has its only copy. Returns undefined if no content is lost.
  */
 export function substituteLost(workspace: Workspace, from: Tree, to: Tree): Substitution | undefined {
   const { store, layout } = workspace
   const lost = new Map<Key, { content: string; present: FileEntry | undefined }>()
+  const isTorn = (key: Key, { content }: FileEntry): boolean =>
+    !isOutside(key) && store.externalContents.copiesOf(content)[0]?.layer === HOST
   for (const key of changedFiles(from, to)) {
     const entry = to.at(key)
-    if (entry?.type !== 'file' || !isExposed(key, to) || store.chunkIds(entry)) continue
+    if (entry?.type !== 'file' || !(isExposed(key, to) || isTorn(key, entry)) || store.chunkIds(entry)) continue
     const externalContents = store.externalContents.of(entry.content)
     if (externalContents.length === 0 || store.externalContents.intactCopy(entry, externalContents)) continue
     // Try the snapshot's file first, because other workspaces see that one. Once the snapshot has been

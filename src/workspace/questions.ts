@@ -198,22 +198,25 @@ export class Questions {
    */
   private store(workspace: Workspace, accessRequest: AccessRequest): number {
     const body = JSON.stringify({ ...accessRequest, askedAt: new Date().toISOString() })
-    const id = this.catalog.run(
-      "INSERT INTO questions (workspace, topic, state, body) VALUES (?, ?, 'missed', ?)",
-      workspace.id,
-      topicOf(accessRequest),
-      body,
-    )
-    const kept = 'SELECT id FROM questions WHERE workspace = ? ORDER BY id DESC LIMIT ?'
-    const waiting = JSON.stringify([...this.waiting].map((question) => question.id))
-    this.catalog.run(
-      `DELETE FROM questions WHERE workspace = ? AND id NOT IN (${kept}) AND id NOT IN (SELECT value FROM json_each(?))`,
-      workspace.id,
-      workspace.id,
-      MISSED_KEPT,
-      waiting,
-    )
-    return id
+    // A command may miss many questions, and one that a power cut loses is simply asked again.
+    return this.catalog.transaction(() => {
+      const id = this.catalog.run(
+        "INSERT INTO questions (workspace, topic, state, body) VALUES (?, ?, 'missed', ?)",
+        workspace.id,
+        topicOf(accessRequest),
+        body,
+      )
+      const kept = 'SELECT id FROM questions WHERE workspace = ? ORDER BY id DESC LIMIT ?'
+      const waiting = JSON.stringify([...this.waiting].map((question) => question.id))
+      this.catalog.run(
+        `DELETE FROM questions WHERE workspace = ? AND id NOT IN (${kept}) AND id NOT IN (SELECT value FROM json_each(?))`,
+        workspace.id,
+        workspace.id,
+        MISSED_KEPT,
+        waiting,
+      )
+      return id
+    }, false)
   }
 
   private forget(id: number): void {

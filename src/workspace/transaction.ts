@@ -221,10 +221,18 @@ export function parentFor({ id }: Workspace, { inside }: Caller): number | undef
   return inside?.workspace === id ? inside.step : undefined
 }
 
-export function updateSettings(workspace: Workspace, changes: SettingsChanges): void {
+/**
+ * Changes settings without a step. What a person chooses, in `config` and `ownership`, is durable by default. The other
+ * parts describe working files and sessions, which a power cut ends anyway.
+ */
+export function updateSettings(
+  workspace: Workspace,
+  changes: SettingsChanges,
+  { durable = Boolean(changes.config ?? changes.ownership) } = {},
+): void {
   const transaction = new Transaction(workspace)
   Object.assign(transaction, copySettings(workspace, changes))
-  transaction.commit({ durable: false })
+  transaction.commit({ durable })
 }
 
 /** Adds one event that changes no state. */

@@ -77,7 +77,8 @@ export function withCallerEnv(caller: Caller, ambient: Env | undefined): Caller 
 
 export function rememberEnvironment(workspace: Locked, env: Env): void {
   workspace.callerEnv = env
-  if (env.PATH && env.PATH !== workspace.config.path) updateSettings(workspace, { config: { path: env.PATH } })
+  if (env.PATH && env.PATH !== workspace.config.path)
+    updateSettings(workspace, { config: { path: env.PATH } }, { durable: false })
 }
 
 /** Copies a file from pawl's npm package into pawl's own directory in the workspace. */
@@ -182,7 +183,7 @@ function tellOfWithheld(workspace: Workspace, variables: string[]): void {
   const { withheld = [] } = workspace.config
   const fresh = variables.filter((variable) => !withheld.includes(variable))
   if (fresh.length === 0) return
-  updateSettings(workspace, { config: { withheld: [...withheld, ...fresh] } })
+  updateSettings(workspace, { config: { withheld: [...withheld, ...fresh] } }, { durable: false })
   workspace.pendingNotices.push({
     message: `commands get these variables without their secrets: ${fresh.join(', ')}`,
     hint: 'to pass one as it is, add `env: { pass: [NAME] }` to pawl.yaml',

@@ -13,6 +13,7 @@ import {
   type Layer,
   openLayer,
   type Store,
+  secureReplaced,
   snapshotLimits,
   takeLayer,
 } from '../../store/index.ts'
@@ -195,6 +196,7 @@ export class LocalSnapshot implements Snapshot {
       host = await this.databases.mend(host, { key: zone.key, path: zone.path, unread: files, isClosed })
     host = this.noteLoginFiles(host, scans)
     if (host.id === this.tree.id && layer === this.layer) return
+    await secureReplaced(store, this.tree, host)
     const id = store.saveTree(host)
     store.commit(() => new ProjectTable(store.catalog).setSnapshot(this.id, id, layer?.id), { durable: false })
     store.pins.addRoots(rootsOfSnapshot(this))

@@ -12,7 +12,7 @@ import { walk } from '../../tree/diff.ts'
 import { isText, MAX_TEXT_BYTES } from '../../tree/lines.ts'
 import { type Entry, treeOf } from '../../tree/tree.ts'
 import { HostFiles, limboOf } from './host-files.ts'
-import { draftOf, type Journal, type Swap } from './journal-plan.ts'
+import { draftOf, type Journal, parentsOf, type Swap } from './journal-plan.ts'
 import { type Leftover, rememberLeftovers } from './leftovers.ts'
 
 /** How long to wait in all for programs to close their files. One that reopens a file for each line needs far less. */
@@ -71,6 +71,8 @@ class JournalFinisher {
     this.releaseLocks()
     for (const { path, before: old, after: fresh } of journal.directories.toReversed())
       tolerate([...VANISHED, 'EPERM', 'EROFS'], () => setMetadataAt(host.at(path), journal.committed ? fresh : old))
+    // Without its journal, nothing would finish a rollback or release a lock that a power cut brought back.
+    host.flush([...parentsOf(journal.swaps), ...journal.directories.map(({ path }) => path)])
     return leftovers
   }
 

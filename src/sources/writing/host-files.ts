@@ -1,7 +1,8 @@
 import { lstatSync, renameSync } from 'node:fs'
 import { Beneath } from '../../linux/beneath.ts'
+import { flush } from '../../linux/directories.ts'
 import { openFile } from '../../linux/editor.ts'
-import { renameAtomically } from '../../linux/files.ts'
+import { renameAtomically, syncFilesystem } from '../../linux/files.ts'
 import { scanNow } from '../../linux/scan.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type FileMetadata, isUntouched } from '../../model/metadata.ts'
@@ -9,6 +10,9 @@ import { type BytePath, below, child, native, readable } from '../../model/paths
 import { Focus, type ScanResult } from '../../model/scan-result.ts'
 import { hashChunks, isUnread, readChunks } from '../../store/index.ts'
 import type { Entry, FileEntry } from '../../tree/tree.ts'
+
+/** More files than this are flushed with one call for the whole filesystem. */
+export const FLUSH_SINGLY = 16
 
 /** How closely the real files must agree with a stored entry. */
 export interface Comparison {
@@ -65,6 +69,18 @@ export class HostFiles {
     this.move(path, limboOf(aside))
     this.move(aside, path)
     this.move(limboOf(aside), aside)
+  }
+
+  /** Flushes directories, or with `whole` the filesystems that they are on. It skips those that cannot be opened. */
+  flush(directories: BytePath[], whole = directories.length > FLUSH_SINGLY): void {
+    const flushed = new Set<number>()
+    for (const path of directories) {
+      tolerate([...VANISHED, 'EACCES'], () => {
+        const { dev } = lstatSync(native(this.at(path)))
+        if (!flushed.has(dev)) flush(this.at(path), whole ? syncFilesystem : undefined)
+        if (whole) flushed.add(dev)
+      })
+    }
   }
 
   /** Whether the real file, symlink or directory at `path` matches `entry`. */

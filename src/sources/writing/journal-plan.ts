@@ -84,6 +84,11 @@ export function draftOf(lock: BytePath, journal: Journal): BytePath {
   return `${lock}.${journal.id}.lock`
 }
 
+/** The directories in which these swaps rename files. */
+export function parentsOf(swaps: Swap[]): BytePath[] {
+  return [...new Set(swaps.map((swap) => parentOf(swap.path)))]
+}
+
 function secure(store: Store, pathOf: (key: Key) => BytePath, key: Key, entry: Entry | undefined): void {
   if (entry?.type !== 'file') return
   if (isUnread(entry.content)) store.secure(entry)

@@ -1,26 +1,22 @@
 // Replaces the user's files, all or nothing. New versions are staged beside the old ones and then exchanged.
 import { randomBytes } from 'node:crypto'
-import { lstatSync, writeFileSync } from 'node:fs'
+import { writeFileSync } from 'node:fs'
 import { flush } from '../../linux/directories.ts'
 import { setMetadataAt } from '../../linux/editor.ts'
-import { syncFilesystem } from '../../linux/files.ts'
 import { type WriteState, withLease } from '../../linux/leases.ts'
 import { errnoOf, PawlError, tolerate, toPawlError, VANISHED } from '../../model/errors.ts'
 import { NOTHING_CHANGED, prose, withoutAsides } from '../../model/hints.ts'
-import { type BytePath, native, parentOf, readable } from '../../model/paths.ts'
+import { type BytePath, native, readable } from '../../model/paths.ts'
 import { abridge } from '../../model/units.ts'
 import { sourceOf } from '../../model/wording.ts'
-import { logged, materialize, type Store } from '../../store/index.ts'
+import { logged, materialize, type Store, secureReplaced } from '../../store/index.ts'
 import type { ContentId } from '../../tree/content.ts'
 import type { Entry, Key, Tree } from '../../tree/tree.ts'
 import { stagingEdits, takeAttributes } from './attributes.ts'
 import { finishJournal } from './finish-journal.ts'
-import { HostFiles } from './host-files.ts'
-import { draftOf, type Journal, planJournal, type Swap } from './journal-plan.ts'
+import { FLUSH_SINGLY, HostFiles } from './host-files.ts'
+import { draftOf, type Journal, parentsOf, planJournal, type Swap } from './journal-plan.ts'
 import { takeLeftovers } from './leftovers.ts'
-
-/** More files than this are flushed with one call for the whole filesystem. */
-const FLUSH_SINGLY = 16
 
 export interface Replacement {
   project: number
@@ -39,6 +35,7 @@ export interface Replacement {
 
 export async function replaceHostFiles(store: Store, replacement: Replacement): Promise<void> {
   const { project, before, after, pathOf } = replacement
+  await secureReplaced(store, before, after)
   const journal = { ...planJournal(store, randomBytes(6).toString('hex'), before, after, pathOf), project }
   try {
     await carryOut(store, journal, replacement)
@@ -106,7 +103,7 @@ async function carryOut(store: Store, journal: Journal, replacement: Replacement
     const changed = swaps.find(({ key, path }) => !host.holds(path, before.at(key), { thorough: true }))
     if (changed) throw changedMeanwhile(changed)
     for (const swap of swaps) exchange(host, swap, before.at(swap.key))
-    flushParents(host, swaps)
+    host.flush(parentsOf(swaps))
     replacement.commit(() => {
       attributes.remember()
       store.catalog.run("UPDATE journals SET body = json_set(body, '$.committed', 1) WHERE id = ?", journal.id)
@@ -157,9 +154,9 @@ function changedMeanwhile({ path }: Swap): PawlError {
 }
 
 function takeLock(host: HostFiles, journal: Journal, lock: BytePath): void {
-  // Write the lock under another name and then rename it, so that any lock left by a crash contains the journal's id.
+  // Flush the lock under another name and then rename it, so that any lock left by a crash contains the journal's id.
   const draft = draftOf(lock, journal)
-  writeFileSync(native(host.at(draft)), journal.id)
+  writeFileSync(native(host.at(draft)), journal.id, { flush: true })
   if (tolerate(['EEXIST'], () => host.move(draft, lock) ?? true)) return
   throw new PawlError('refused', prose`Git is busy: ${readable(lock)} exists.${NOTHING_CHANGED}`, {
     hint: 'try again when it has finished; if no Git is running, delete that file',
@@ -170,11 +167,5 @@ function flushStaged(host: HostFiles, swaps: Swap[], after: Tree): void {
   const staged = swaps.filter((swap) => after.at(swap.key))
   const few = staged.length <= FLUSH_SINGLY && staged.every((swap) => after.at(swap.key)?.type === 'file')
   if (!few || !tolerate(['EACCES'], () => staged.map((swap) => flush(host.at(swap.aside)))))
-    flushParents(host, staged, true)
-}
-
-function flushParents(host: HostFiles, swaps: Swap[], whole = swaps.length > FLUSH_SINGLY): void {
-  const parents = [...new Set(swaps.map((swap) => parentOf(swap.path)))]
-  const byDevice = new Map(parents.map((path) => [lstatSync(native(host.at(path))).dev, path]))
-  for (const path of whole ? byDevice.values() : parents) flush(host.at(path), whole ? syncFilesystem : undefined)
+    host.flush(parentsOf(staged), true)
 }

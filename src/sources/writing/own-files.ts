@@ -1,13 +1,14 @@
 // Writes the files that pawl itself puts into a project at the user's request, such as pawl.yaml.
 import { randomUUID } from 'node:crypto'
 import { chmodSync, existsSync, mkdirSync, realpathSync, renameSync, rmSync, writeFileSync } from 'node:fs'
+import { flush } from '../../linux/directories.ts'
 import { BLANK_GOAL } from '../../model/agent-files.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, child, native, parentOf } from '../../model/paths.ts'
 import { POLICY_FILE } from '../../policy/policy.ts'
 import { copyAttributes } from './attributes.ts'
 
-/** Replaces a file's content atomically. It keeps the file's mode, ACL, attributes and group, and any symlink to it. */
+/** Replaces a file's content atomically and durably. It keeps its mode, ACL, attributes, group and symlinks. */
 export function replaceFile(given: BytePath, text: string | Buffer, modeIfNew = 0o644): void {
   const path = tolerate(VANISHED, () => realpathSync.native(native(given), 'latin1')) ?? given
   const draft = child(parentOf(path), `.pawl-${randomUUID()}`)
@@ -16,6 +17,7 @@ export function replaceFile(given: BytePath, text: string | Buffer, modeIfNew = 
     if (existsSync(native(path))) copyAttributes(path, draft)
     else chmodSync(native(draft), modeIfNew)
     renameSync(native(draft), native(path))
+    flush(parentOf(path))
   } finally {
     rmSync(native(draft), { force: true })
   }
@@ -61,6 +63,11 @@ Read this first, and then AGENTS.md if there is one.
 export function writeStartingFiles(project: BytePath): string[] {
   return Object.entries(STARTING_FILES).flatMap(([name, text]) => {
     mkdirSync(native(parentOf(child(project, name))), { recursive: true })
-    return tolerate(['EEXIST'], () => writeFileSync(native(child(project, name)), text, { flag: 'wx' }) ?? name) ?? []
+    return (
+      tolerate(
+        ['EEXIST'],
+        () => writeFileSync(native(child(project, name)), text, { flag: 'wx', flush: true }) ?? name,
+      ) ?? []
+    )
   })
 }

@@ -7,6 +7,7 @@ import type { Content } from '../../tree/content.ts'
 import { HOST } from '../external-contents.ts'
 import { isDamage } from '../packs.ts'
 import type { Advance } from '../progress.ts'
+import { flushLayers } from '../snapshot/flushing.ts'
 import type { Store } from '../store.ts'
 import type { Garbage } from './garbage.ts'
 
@@ -33,13 +34,15 @@ export async function sweep(
 
   for (let garbage = await next(); garbage; garbage = await next()) {
     const { layer = HOST } = garbage as { layer?: number }
+    // A spare copy may go only once the layer that has the other is on disk.
+    if (garbage.kind === 'copies' && garbage.isSpare) await flushLayers(store)
     if (layer !== HOST && (spared.has(layer) || pins.hasLayer(layer))) spared.add(layer)
     else if (garbage.kind === 'rescue') {
       if (!(await rescue(store, garbage.files, advance))) spared.add(layer)
     } else if (garbage.kind === 'copies') {
       const going = garbage.isSpare ? garbage.ids : unpinned(garbage.ids)
       if (going.length < garbage.ids.length) spared.add(layer)
-      deleteAll(going, (id) => catalog.run('DELETE FROM loans WHERE content = ? AND layer = ?', id, layer))
+      deleteAll(going, (id) => store.externalContents.delete(id, layer))
     } else if (garbage.kind === 'layer') catalog.run('DELETE FROM layers WHERE id = ?', layer)
     else if (garbage.kind === 'suspects') {
       for (const id of unpinned(garbage.ids)) store.suspects.delete(id)

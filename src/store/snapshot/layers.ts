@@ -1,7 +1,6 @@
 // A layer is a complete, immutable copy of a project's zones. Workspaces mount it, and the store reads external
 // contents from it.
 
-import { execFile } from 'node:child_process'
 import { linkSync, lstatSync, mkdirSync, readFileSync, renameSync } from 'node:fs'
 import { Beneath } from '../../linux/beneath.ts'
 import { bootId } from '../../linux/boot-id.ts'
@@ -9,7 +8,7 @@ import { removeTree } from '../../linux/directories.ts'
 import { Editor } from '../../linux/editor.ts'
 import { statAt } from '../../linux/stat.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
-import { type BytePath, below, child, nameOf, native, parentOf, toText } from '../../model/paths.ts'
+import { type BytePath, below, child, nameOf, native, parentOf } from '../../model/paths.ts'
 import { eachOf, inSlices } from '../../model/slices.ts'
 import { walk } from '../../tree/diff.ts'
 import { Draft } from '../../tree/draft.ts'
@@ -18,7 +17,6 @@ import { type Copy, mergeIndex, restampingIndex } from '../../tree/git/staging.t
 import { type Layout, PROJECT } from '../../tree/layout.ts'
 import { each } from '../../tree/merge-types.ts'
 import { type DirEntry, type FileEntry, type Key, same, type Tree } from '../../tree/tree.ts'
-import { logError } from '../daemon-log.ts'
 import type { LayerFile } from '../external-contents.ts'
 import { creation, materialize } from '../materialize.ts'
 import type { Store } from '../store.ts'
@@ -91,22 +89,6 @@ export function withLayerIndex(store: Store, layout: Layout, layer: Layer, host:
     )
   const index = same(layer.source.at(key), host.at(key)) ? layer.tree.at(key) : host.at(key) && merged()
   return index && index !== 'conflict' ? new Draft(host).set(key, index).finish() : host
-}
-
-/** Flushes layers in the background, since that takes seconds. `openLayer` refuses any that a crash left unflushed. */
-export function syncLayers(store: Store, stillOpen: () => boolean): void {
-  const waiting = store.catalog.all<{ id: number }>('SELECT id FROM layers WHERE unsynced_boot = ?', bootId())
-  if (waiting.length === 0) return
-  execFile('sync', ['-f', toText(store.path('layers'))], (error) => {
-    if (error) return logError('could not flush the layers', error)
-    if (!stillOpen()) return
-    try {
-      for (const { id } of waiting) store.catalog.run('UPDATE layers SET unsynced_boot = NULL WHERE id = ?', id)
-    } catch (failure) {
-      // The disk may be full. That must not end the daemon, and the next call tries again.
-      logError('could not mark layers as flushed', failure)
-    }
-  })
 }
 
 async function fill(

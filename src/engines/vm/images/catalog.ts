@@ -1,6 +1,6 @@
 // The guest images in the cache. Each is stored under its id, and a name refers to the latest image with that name.
 import { existsSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
+import { dirname, join } from 'node:path'
 import { PawlError, tolerate } from '../../../model/errors.ts'
 import { cli, prose } from '../../../model/hints.ts'
 import { abridge } from '../../../model/units.ts'
@@ -47,6 +47,7 @@ export async function keepImage(draft: string, image: Image): Promise<ImageInfo>
   await flushAll(join(draft, 'root'), about)
   rmSync(home, { recursive: true, force: true })
   renameSync(draft, home)
+  await flushAll(home, dirname(home))
   const kept = findImage(image.id)
   if (!kept) throw noSuchImage(image.name)
   return kept
