@@ -2,9 +2,9 @@
 // It cuts each verb off in turn, at a random moment, until that many processes were killed, and prints a tally.
 // The seed fixes each round's draws, but not the kernel's timing.
 import assert from 'node:assert/strict'
-import { createHash } from 'node:crypto'
 import { setTimeout } from 'node:timers/promises'
-import { PRINT, Site } from './site.js'
+import { LocalSite } from './local-site.js'
+import { PRINT, seeded } from './site.js'
 import { VERBS } from './verbs.js'
 
 const ROUNDS_AT_ONE_SITE = 40
@@ -13,9 +13,7 @@ const inner = engine === 'vm' ? 'qemu' : 'supervisor'
 const FAULTS = [inner, inner, 'daemon', 'daemon', 'disk', 'cli']
 
 const tally = { kills: 0, rounds: 0, failedVerbs: 0, checkpointsRestored: 0, faults: {}, verbs: {} }
-let draws = 0
-const random = (below) =>
-  createHash('sha256').update(`${seed} ${tally.rounds} ${draws++}`).digest().readUInt32BE() % below
+let random = seeded(`${seed} 0`)
 const pick = (all) => all[random(all.length)]
 /** How long each takes undisturbed, and how long the CLI takes to reach the daemon. */
 const usualMs = {}
@@ -41,7 +39,7 @@ async function strike(site, fault, { child }, delayMs) {
   }
 }
 
-async function round(site, acknowledged, verb, fault) {
+async function round(site, verb, fault) {
   const plan = await VERBS[verb](site, random)
   const users = site.host(PRINT)
   const running = site.cli(...plan.args)
@@ -55,20 +53,11 @@ async function round(site, acknowledged, verb, fault) {
   assert.doesNotMatch(result.stderr, /^\s+at /m)
   // A checkpoint that names a file which it had no room for does not claim to be whole.
   if (fault === 'disk' && result.stderr.includes('cannot store')) result.status ||= 1
-  await site.recover()
-  await site.checkWhole()
-  if (!plan.movesHost) assert.equal(site.host(PRINT), users, "the user's files changed")
-  await plan.check?.(result)
-  if (result.status === 0 && plan.acknowledged) {
-    const checkpoint = plan.acknowledged(result)
-    acknowledged.push(checkpoint)
-    await site.inside(site.main, 'rm -r main')
-    await site.main.restore(checkpoint.at)
-    assert.equal(await site.print(), checkpoint.print, 'an acknowledged checkpoint does not restore')
-  }
+  await site.checkAfter(plan, users, result)
+  const { acknowledged } = site
   if (acknowledged.length > 0 && random(4) === 0) await site.checkCheckpoint(pick(acknowledged))
   tally.rounds++
-  draws = 0
+  random = seeded(`${seed} ${tally.rounds}`)
   if (!hasStruck) return
   tally.kills += Number(fault !== 'disk')
   tally.failedVerbs += Number(result.status !== 0)
@@ -77,7 +66,7 @@ async function round(site, acknowledged, verb, fault) {
 }
 
 while (tally.kills < Number(kills)) {
-  const [site, acknowledged] = [new Site(root, engine === 'vm'), []]
+  const site = new LocalSite(root, engine === 'vm')
   let [verb, fault] = []
   try {
     await site.open()
@@ -87,10 +76,10 @@ while (tally.kills < Number(kills)) {
       verb = Object.keys(VERBS)[strikes % Object.keys(VERBS).length]
       // Also a short run has every fault.
       fault = usualMs[verb] && (FAULTS.find((each) => !tally.faults[each]) ?? pick(FAULTS))
-      await round(site, acknowledged, verb, fault)
+      await round(site, verb, fault)
     }
-    for (const checkpoint of acknowledged) await site.checkCheckpoint(checkpoint)
-    tally.checkpointsRestored += acknowledged.length
+    for (const checkpoint of site.acknowledged) await site.checkCheckpoint(checkpoint)
+    tally.checkpointsRestored += site.acknowledged.length
     await site.close()
   } catch (error) {
     console.error(`seed ${seed}, round ${tally.rounds}: ${verb} with the fault ${fault}\n`, error)

@@ -1,21 +1,9 @@
-// A project and a PAWL_HOME on a small disk of their own, and what must hold there whatever was killed.
+// A project and a PAWL_HOME, and what must hold there whatever was killed.
 import assert from 'node:assert/strict'
-import { execFileSync, spawn } from 'node:child_process'
-import { once } from 'node:events'
-import { mkdirSync, readdirSync, readFileSync, rmSync, statfsSync } from 'node:fs'
-import { join } from 'node:path'
+import { createHash } from 'node:crypto'
 import { setTimeout } from 'node:timers/promises'
-import { fileURLToPath } from 'node:url'
-import { connect } from '../../../dist/index.js'
-import { CACHE, VM_POLICY } from '../guest-image.js'
 
-const BIN = fileURLToPath(new URL('../../../bin/pawl.cjs', import.meta.url))
-const PATIENCE_MS = 120_000
-const PROGRAMS = {
-  daemon: /daemon\.cjs/,
-  supervisor: /^pawl supervisor|^[^\0]*node\0.*supervisor\.cjs/,
-  qemu: /^[^\0]*qemu-system/,
-}
+export const PATIENCE_MS = 120_000
 
 /** Every name, mode and content below a directory, as one line. */
 export const printOf = (directory) =>
@@ -32,29 +20,26 @@ export async function eventually(check) {
   }
 }
 
+/** Gives a function that draws numbers below a bound. They depend only on `seed` and on how many were drawn. */
+export function seeded(seed) {
+  let draws = 0
+  return (below) => createHash('sha256').update(`${seed} ${draws++}`).digest().readUInt32BE() % below
+}
+
+/** A subclass gives `project`, the client `pawl`, and `host`, which runs a script in the project as its user. */
 export class Site {
-  constructor(root, isVm) {
-    Object.assign(this, { root, isVm, project: join(root, 'home/app'), data: join(root, 'data') })
-    this.env = { PATH: process.env.PATH, HOME: join(root, 'home'), PAWL_HOME: this.data, XDG_CACHE_HOME: CACHE }
-    execFileSync('mount', ['-n', '-t', 'tmpfs', '-o', `size=${isVm ? '4g' : '96m'}`, 'none', root])
-    this.mounts = readFileSync('/proc/self/mountinfo', 'utf8')
-    mkdirSync(this.project, { recursive: true })
+  /** The checkpoints that verbs have acknowledged, each with the files that it must have. */
+  acknowledged = []
+
+  writeProject(policy = '') {
     this.host(`git config --global user.name Test; git config --global user.email test@example.invalid; git config --global gc.auto 0
-      printf '${isVm ? VM_POLICY : ''}' > pawl.yaml; mkdir main side host
+      printf '${policy}' > pawl.yaml; mkdir main side host
       for n in $(seq 60); do seq $n 400 | tee main/$n side/$n > host/$n; done; git init -qb main; git add -A; git commit -qm first`)
-    // The SDK hands this process's environment on.
-    process.env = this.env
   }
 
-  async open() {
-    await this.cli('trust').ended
-    this.pawl = await connect()
+  async createWorkspaces() {
     this.main = await this.pawl.workspaces.create({ project: this.project, name: 'main' })
     ;[this.side] = await this.main.fork({ name: 'side', filesOnly: true })
-  }
-
-  host(script) {
-    return execFileSync('sh', ['-ec', script], { cwd: this.project, env: this.env, encoding: 'utf8' })
   }
 
   async inside(workspace, script) {
@@ -67,43 +52,8 @@ export class Site {
     return (await this.inside(workspace, PRINT)).stdout
   }
 
-  cli(...args) {
-    const child = spawn(BIN, args, { cwd: this.project, env: this.env, stdio: ['ignore', 'pipe', 'pipe'] })
-    const hung = setTimeout(PATIENCE_MS, undefined, { ref: false }).then(() => assert.fail(`pawl ${args[0]} hangs`))
-    const ended = Promise.all([once(child, 'close'), child.stdout.toArray(), child.stderr.toArray()]).then(
-      ([[status], stdout, stderr]) => ({ status, stdout: stdout.join(''), stderr: stderr.join('') }),
-    )
-    return { child, ended: Promise.race([ended, hung]) }
-  }
-
-  /** All in the namespace but its first process and this one, as `[pid, command line]`. */
-  processes() {
-    const pids = readdirSync('/proc')
-      .map(Number)
-      .filter((pid) => pid > 1 && pid !== process.pid)
-    return pids.flatMap((pid) => {
-      try {
-        return [[pid, readFileSync(`/proc/${pid}/cmdline`, 'utf8')]]
-      } catch {
-        return []
-      }
-    })
-  }
-
-  victims(kind) {
-    return this.processes().flatMap(([pid, line]) => (PROGRAMS[kind].test(line) ? pid : []))
-  }
-
-  fillDisk(sparing) {
-    const { bavail, bsize } = statfsSync(this.root)
-    this.host(
-      `fallocate -l ${Math.max(1, bavail * bsize - sparing)} ../../filler 2> /dev/null || cat /dev/zero > ../../filler 2> /dev/null || :`,
-    )
-  }
-
-  /** Makes room again, and waits until the daemon is back and no step is open. */
+  /** Waits until the daemon is back and no step is open. */
   async recover() {
-    rmSync(join(this.root, 'filler'), { force: true })
     await eventually(async () => {
       for (const workspace of [this.main, this.side]) {
         await workspace.status()
@@ -121,19 +71,24 @@ export class Site {
     await eventually(() => assert.equal(this.host(temporary), ''))
   }
 
+  /** Checks the site after the verb of `plan` has ended or was cut off. `users` is the user's files before it. */
+  async checkAfter(plan, users, result) {
+    await this.recover()
+    await this.checkWhole()
+    if (!plan.movesHost) assert.equal(this.host(PRINT), users, "the user's files changed")
+    await plan.check?.(result)
+    if (result.status !== 0 || !plan.acknowledged) return
+    const checkpoint = plan.acknowledged(result)
+    this.acknowledged.push(checkpoint)
+    await this.inside(this.main, 'rm -r main')
+    await this.main.restore(checkpoint.at)
+    assert.equal(await this.print(), checkpoint.print, 'an acknowledged checkpoint does not restore')
+  }
+
   /** In a fork, which is exact also where the host has changed since. */
   async checkCheckpoint({ at, print }) {
     const [fork] = await this.main.fork({ at })
     assert.equal(await this.print(fork), print, `checkpoint ${at} is not as it was acknowledged`)
     await fork.remove({ force: true, forget: true, collect: false })
-  }
-
-  async close() {
-    for (const workspace of [this.main, this.side]) await workspace.remove({ force: true })
-    await this.cli('daemon', 'stop').ended
-    await eventually(() => assert.deepEqual(this.processes(), []))
-    assert.equal(readFileSync('/proc/self/mountinfo', 'utf8'), this.mounts)
-    assert.equal(this.host('cd "$PAWL_HOME"; find tmp workspaces deltas -mindepth 1'), '')
-    execFileSync('umount', ['-n', '-l', this.root])
   }
 }
