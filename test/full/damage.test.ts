@@ -415,6 +415,8 @@ describe('a damaged file of the snapshot', () => {
   test('does not reach it through the undo of an apply, and is mended from Git', () => {
     const box = new Playground()
     box.inside('rm lib/alpha')
+    // Only a flushed snapshot is left as the one copy of a file.
+    editCatalog(box, 'UPDATE layers SET unsynced_boot = NULL')
     box.ok('apply')
     spoil(box, 'lib/alpha')
     expect(box.fails(1, 'undo')).toContain('pawl fsck --repair')

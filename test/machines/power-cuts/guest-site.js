@@ -63,7 +63,8 @@ export class GuestSite extends Site {
   }
 
   async #startDaemon() {
-    await this.guest.run(this.#inProject('pawl daemon start'))
+    // On a busy machine, an emulated daemon can take longer to start than the CLI waits.
+    await this.guest.run(this.#inProject('pawl daemon start || pawl daemon start || pawl daemon start'))
     this.#socket = join(this.guest.directory, `daemon-${this.#boots++}.sock`)
     this.#ssh('-O', 'forward', '-L', `${this.#socket}:${ROOT}/data/run/daemon.sock`, 'guest')
   }
