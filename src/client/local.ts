@@ -54,10 +54,10 @@ export async function dialDaemon(home: string, start: boolean, repair = false): 
     if (socket || !start) return socket
     const refusal = obstacle(process.platform, process.arch, () => readFileSync('/proc/self/mountinfo', 'latin1'))
     if (refusal) throw refusal
-    const startup = await usingHome(home, () => spawnDaemon(home, repair))
-    if (startup.state === 'failed') throw errorFromJson(startup.error)
     if (Date.now() > deadline)
       throw new PawlError('unavailable', `a daemon holds ${home} and does not answer`, { hint: `see ${logOf(home)}` })
+    const startup = await usingHome(home, () => spawnDaemon(home, repair))
+    if (startup.state === 'failed') throw errorFromJson(startup.error)
     // Another daemon holds this home: it won the race and is still starting, or it is old and still stopping.
     if (startup.state === 'taken') await new Promise((resolve) => setTimeout(resolve, RETRY_MS))
   }

@@ -17,7 +17,7 @@ import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
 export const CACHE = fileURLToPath(new URL('../../../.cache/machines', import.meta.url))
-const [BUILD, SET_UP] = ['build-image.sh', 'set-up-image.sh'].map((name) =>
+const [BUILD, ...INSIDE] = ['build-image.sh', 'configure-unpacked.sh', 'set-up-image.sh'].map((name) =>
   fileURLToPath(new URL(name, import.meta.url)),
 )
 const PACKAGES =
@@ -35,7 +35,7 @@ export function image({ suite = 'trixie', arch = 'amd64', packages = [] }) {
     NODE: hasNode ? '' : process.execPath,
     NPM: join(realpathSync(execFileSync('sh', ['-c', 'command -v npm'], { encoding: 'utf8' }).trim()), '../..'),
   }
-  const inputs = [JSON.stringify(settings), readFileSync(BUILD), readFileSync(SET_UP)]
+  const inputs = [JSON.stringify(settings), ...[BUILD, ...INSIDE].map((script) => readFileSync(script))]
   return cached(`${suite}-${arch}`, inputs, (directory) => {
     console.log(`building the ${suite} ${arch} image, which takes some minutes`)
     return runAsRootOfNamespace(BUILD, directory, settings)
