@@ -13,7 +13,9 @@ const PACKAGES = {
 /** Returns the path of a program, or throws with a hint on how to install it. */
 export function needTool(name: keyof typeof PACKAGES): string {
   if (process.arch !== 'x64')
-    throw new PawlError('unsupported', `the VM engine needs an x86-64 host, and this one is ${process.arch}`)
+    throw new PawlError('unsupported', `the VM engine needs an x86-64 host, and this one is ${process.arch}`, {
+      hint: 'use the native engine, which is the default',
+    })
   const found = findProgram(name, (process.env.PATH ?? '').split(delimiter).filter(isAbsolute))
   if (found) return found
   throw new PawlError('unsupported', `the VM engine needs ${name}, which is not on the daemon's PATH`, {
