@@ -6,9 +6,8 @@ import { pinnedGit } from './pinned-tools.js'
 const RUNS = {
   system: undefined,
   files: { refs: 'files', hash: 'sha1' },
-  reftable: { refs: 'reftable', hash: 'sha1' },
   // The defaults of Git 3.
-  'reftable-sha256': { refs: 'reftable', hash: 'sha256' },
+  reftable: { refs: 'reftable', hash: 'sha256' },
 }
 const FULL =
   'apply-repositories autorun both-commit git-index git-whole histories-of-commits host-git sparse taken-back'
