@@ -106,6 +106,16 @@ test("damaged tables, a change of format and a ref in a deleted one's place do n
   expect(box.host(`${SOUND}; git log --format=%s; git rev-parse --show-ref-format`)).toBe('migrated\nfirst\nreftable\n')
 })
 
+test.each(['files', 'reftable'])("a branch in the way of the host's new one is kept below refs/pawl (%s)", (format) => {
+  const box = git3(format === 'files' ? 'git refs migrate --ref-format=files' : ':')
+  box.inside('git branch fix')
+  box.host('git branch fix/typo')
+  box.ok('sync')
+  expect(box.inside(`${SOUND}; git for-each-ref --format='%(refname)'`)).toBe(
+    'refs/heads/fix/typo\nrefs/heads/main\nrefs/pawl/default/heads/fix\n',
+  )
+})
+
 test("when the host migrates to a reftable, the workspace's refs migrate with it", () => {
   const box = git3('git refs migrate --ref-format=files')
   box.inside(`${COMMIT('agent')}; git branch topic`)

@@ -36,7 +36,7 @@ export async function lookAtHost(workspace: Workspace, from: Tree, to: Tree): Pr
   const suspect = differences.filter((difference) => !isOutside(difference.key) && !bothDirectories(difference))
   const zones = await hostZones(
     workspace,
-    suspect.map(({ key }) => key),
+    suspect.map(({ key }) => stackAround(key, [from, to]) ?? key),
   )
   const focus = new Focus()
   for (const difference of differences.filter(({ key }) => isWithin(key, OUTSIDE))) {

@@ -50,15 +50,26 @@ function mergeByName(merging: Merging, key: Key, trees: Three<Tree>, onto: Tree)
   const pinned = merging.pinned?.(key, trees.ours)
   const updates = new Map<string, string | undefined>()
   const unmoved = new Set<string>()
+  const displaced: string[] = []
   for (const name of changedRefs(refs.base, refs.theirs)) {
     const values = each(refs, (side) => side.get(name))
     if (name === STASH || values.ours === values.theirs) continue
-    const blocked = pinned?.has(name) || (values.theirs && clashes(name, refs))
+    const clashing = values.theirs ? clashingWith(name, refs) : []
+    const blocked = pinned?.has(name) || clashing.length > 0
     const side = (blocked ? undefined : changedSide(values)) ?? resolveRefConflict(merging, key, name, values, updates)
-    if (side === 'theirs' && (!blocked || host?.side !== 'ours')) updates.set(name, values.theirs)
-    else unmoved.add(name)
+    if (side === 'ours' || (blocked && host?.side === 'ours')) {
+      unmoved.add(name)
+      continue
+    }
+    updates.set(name, values.theirs)
+    for (const other of clashing) {
+      displaced.push(other)
+      updates.set(other, undefined)
+      if (!other.startsWith('refs/remotes/')) park(merging, other, refs.ours.get(other), updates)
+    }
   }
   const logs = mergeReflogs(merging, trees, unmoved)
+  for (const name of displaced) logs.set(name, undefined)
   if (refs.base.get(STASH) !== refs.theirs.get(STASH)) {
     const top = reflogTarget((logs.has(STASH) ? logs.get(STASH) : findReflog(blobs, onto, STASH))?.at(-1))
     if (top !== refs.ours.get(STASH)) updates.set(STASH, top)
@@ -66,11 +77,11 @@ function mergeByName(merging: Merging, key: Key, trees: Three<Tree>, onto: Tree)
   return writeRefs(blobs, onto, { refs: updates, logs, from: trees.theirs })
 }
 
-/** Whether a new ref collides with one of ours that stays. */
-function clashes(name: string, refs: Three<ReadonlyMap<string, string>>): boolean {
-  if (refs.ours.has(name)) return false
+/** Those of our refs that would stay, and that Git cannot have beside a new one. */
+function clashingWith(name: string, refs: Three<ReadonlyMap<string, string>>): string[] {
+  if (refs.ours.has(name)) return []
   const survives = (other: string): boolean => refs.theirs.has(other) || !refs.base.has(other)
-  return [...refs.ours.keys()].some((other) => areNested(name, other) && survives(other))
+  return [...refs.ours.keys()].filter((other) => areNested(name, other) && survives(other))
 }
 
 /**
@@ -91,13 +102,20 @@ function resolveRefConflict(
     merging.conflicts.push({ key: child(gitDir, name) })
     return merging.prefer ?? 'ours'
   }
-  const displaced = values[host.side === 'ours' ? 'theirs' : 'ours']
-  if (displaced && !displaced.startsWith('ref: ')) {
-    const parking = child(host.parking, name.replace(/^refs\//, ''))
-    updates.set(parking, displaced)
-    merging.parked.push(parking)
-  }
+  park(merging, name, values[host.side === 'ours' ? 'theirs' : 'ours'], updates)
   return host.side
+}
+
+function park(
+  { host, parked }: Merging,
+  name: string,
+  value: string | undefined,
+  updates: Map<string, string | undefined>,
+): void {
+  if (!host || !value || value.startsWith('ref: ')) return
+  const parking = child(host.parking, name.replace(/^refs\//, ''))
+  updates.set(parking, value)
+  if (!parked.includes(parking)) parked.push(parking)
 }
 
 function mergeReflogs({ blobs }: Merging, trees: Three<Tree>, unmoved: Set<string>): Map<string, string[] | undefined> {

@@ -13,7 +13,7 @@ export function* readRefFiles(blobs: Blobs, gitDir: Tree, others: string[]): Gen
   for (const [, id = '', name = ''] of readText(blobs, gitDir.at('packed-refs')).matchAll(PACKED)) yield [name, id]
   const loose = [...walk(gitDir.subtree('refs'), 'refs'), ...others.map((name) => [name, gitDir.at(name)] as const)]
   // `trim` would also take the last byte of a name such as `voilà`.
-  for (const [name, entry] of loose) yield [name, /^[\t-\r ]*(.*[^\t-\r ])/s.exec(readText(blobs, entry))?.[1] ?? '']
+  for (const [name, entry] of loose) yield [name, /(ref: )?[^\t-\r ]+/.exec(readText(blobs, entry))?.[0] ?? '']
 }
 
 export function readReflogFile(blobs: Blobs, gitDir: Tree, name: string): string[] | undefined {
