@@ -207,7 +207,9 @@ test('a commit that was amended away does not reach the host through a reflog', 
     git rm -q .mcp.json; git commit -q --amend -m two; git commit -q --amend -m three`)
   expect(held(box)).toEqual([])
   expect(box.host(`${COPIES}; git fsck --no-dangling 2>&1; git log -g --format=%s`)).toBe('three\nfirst\n')
-  expect(box.host('cat .git/logs/HEAD .git/logs/refs/heads/main')).not.toContain(commit.trim())
+  const reflogs = `cp -r .git ../copy; [ ! -d .git/reftable ] || git --git-dir ../copy refs migrate --ref-format=files
+    cat ../copy/logs/HEAD ../copy/logs/refs/heads/main`
+  expect(box.host(reflogs)).not.toContain(commit.trim())
 })
 
 test('a worktree whose branch waits gets its `.git` file together with the branch', () => {

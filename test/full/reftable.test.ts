@@ -33,9 +33,7 @@ test('when both sides commit, stash and compact, apply rebases, undo takes it ba
   expect(box.host(`${STATE}; git reflog`)).toBe(before)
   box.ok('sync')
   box.ok('apply')
-  // Each side lists its own stashes below those that arrived.
-  const unordered = `{ ${STATE}; } | grep -v refs/stash | sort`
-  expect(box.inside(unordered)).toBe(box.host(unordered))
+  expect(box.inside(STATE)).toBe(box.host(STATE))
   expect(box.json('status')).toMatchObject({ changes: [], git: [] })
 })
 

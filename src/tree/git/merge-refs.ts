@@ -118,7 +118,11 @@ function park(
   if (!parked.includes(parking)) parked.push(parking)
 }
 
-function mergeReflogs({ blobs }: Merging, trees: Three<Tree>, unmoved: Set<string>): Map<string, string[] | undefined> {
+function mergeReflogs(
+  { blobs, host }: Merging,
+  trees: Three<Tree>,
+  unmoved: Set<string>,
+): Map<string, string[] | undefined> {
   const logs = new Map<string, string[] | undefined>()
   for (const name of changedReflogs(blobs, trees.base, trees.theirs)) {
     if (unmoved.has(name)) continue
@@ -126,7 +130,10 @@ function mergeReflogs({ blobs }: Merging, trees: Three<Tree>, unmoved: Set<strin
     if (found.ours?.join('\n') === found.base?.join('\n')) {
       logs.set(name, found.theirs)
     } else {
-      const lines = mergeLists(each(found, (list) => list ?? []))
+      const { base, ours, theirs } = each(found, (list) => list ?? [])
+      // The workspace's stashes go on top of the host's in a sync as in an apply, or the two lists would never agree.
+      const isSwapped = name === STASH && host?.side === 'theirs'
+      const lines = mergeLists(isSwapped ? { base, ours: theirs, theirs: ours } : { base, ours, theirs })
       logs.set(name, lines.length > 0 ? lines : undefined)
     }
   }
