@@ -1,9 +1,10 @@
 // Builds a Debian root as a tar with mmdebstrap, which needs no root. The tar also holds what boots a guest.
-import { spawn } from 'node:child_process'
+import { spawn, spawnSync } from 'node:child_process'
 import { readFileSync } from 'node:fs'
 import { userInfo } from 'node:os'
 import { createInterface } from 'node:readline'
 import { PawlError, tolerate } from '../../../model/errors.ts'
+import { shellWord } from '../../../model/units.ts'
 import { needTool } from '../tools.ts'
 
 /** The first Debian release whose Node can run the supervisor. */
@@ -78,7 +79,12 @@ function checkSubordinateIds(): void {
   const { username, uid } = userInfo()
   const ranges = tolerate(['ENOENT'], () => readFileSync('/etc/subuid', 'utf8')) ?? ''
   if (ranges.split('\n').some((line) => line.startsWith(`${username}:`) || line.startsWith(`${uid}:`))) return
+  // mmdebstrap reads only the files, so a range that SSSD hands out must be copied there. `usermod` cannot write them
+  // for a user who is not in /etc/passwd.
+  const { stdout } = spawnSync('getsubids', [username], { encoding: 'utf8', timeout: 5000 })
+  const [, first = '1000000', count = '65536'] = / (\d+) (\d+)$/m.exec(stdout ?? '') ?? []
+  const line = shellWord(`${username}:${first}:${count}`)
   throw new PawlError('unsupported', `cannot build an image: /etc/subuid has no ids for ${username}`, {
-    hint: `add some with \`sudo usermod --add-subuids 1000000-1065535 --add-subgids 1000000-1065535 ${username}\``,
+    hint: `add some with \`echo ${line} | sudo tee -a /etc/subuid /etc/subgid\``,
   })
 }
