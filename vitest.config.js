@@ -1,7 +1,13 @@
 import { defineConfig } from 'vitest/config'
+import { NO_AWS } from './test/support/no-aws.js'
 import { Spread } from './test/support/sequencer.js'
 
-const patient = { testTimeout: 360_000, hookTimeout: 60_000, expect: { poll: { timeout: 30_000, interval: 50 } } }
+const patient = {
+  env: NO_AWS,
+  testTimeout: 360_000,
+  hookTimeout: 60_000,
+  expect: { poll: { timeout: 30_000, interval: 50 } },
+}
 /** Its files share one home directory, so they run one at a time. */
 const tools = {
   name: 'tools',
