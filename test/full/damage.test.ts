@@ -1,6 +1,6 @@
 // Damage to the catalog, the packs and the snapshot, and the way forward from each.
 import { describe, expect, test } from 'vitest'
-import { editCatalog } from '../support/catalog.ts'
+import { ageSnapshots, editCatalog } from '../support/catalog.ts'
 import { FINGERPRINT, isAlive, Playground, REPOSITORY } from '../support/playground.ts'
 import { connected } from '../support/sdk.ts'
 
@@ -415,8 +415,7 @@ describe('a damaged file of the snapshot', () => {
   test('does not reach it through the undo of an apply, and is mended from Git', () => {
     const box = new Playground()
     box.inside('rm lib/alpha')
-    // Only a flushed snapshot is left as the one copy of a file.
-    editCatalog(box, 'UPDATE layers SET unsynced_boot = NULL')
+    ageSnapshots(box)
     box.ok('apply')
     spoil(box, 'lib/alpha')
     expect(box.fails(1, 'undo')).toContain('pawl fsck --repair')

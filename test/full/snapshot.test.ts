@@ -1,6 +1,6 @@
 // What the host writes in place must not reach a checkpoint, and where it does, it must not break anything.
 import { expect, test } from 'vitest'
-import { editCatalog } from '../support/catalog.ts'
+import { ageSnapshots, editCatalog } from '../support/catalog.ts'
 import { Playground, REPOSITORY } from '../support/playground.ts'
 
 const LARGE = `${REPOSITORY}; echo first > cache/db; truncate -s 64M cache/db`
@@ -73,6 +73,7 @@ test('a fork and a restart say that they show an edit in place', () => {
 test('a workspace starts although a dependency that it must write out was edited in place', () => {
   const box = frozen(INSTALLED)
   box.inside(`rm ${DEPENDENCY}`, '-w', 'w')
+  ageSnapshots(box)
   // The dependency comes from the first layer, and the workspace moves on to a second one that lacks it.
   box.host(`ln ${DEPENDENCY} ../store; rm ${DEPENDENCY}; truncate -s 200M cache/large`)
   box.ok('sync', '-w', 'w')

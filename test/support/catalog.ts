@@ -8,3 +8,8 @@ export function editCatalog(box, sql) {
   catalog.exec(sql)
   catalog.close()
 }
+
+/** Makes the snapshots count as flushed, as they do some seconds later. Only then is one ever a file's only copy. */
+export function ageSnapshots(box) {
+  editCatalog(box, 'UPDATE layers SET unsynced_boot = NULL')
+}
