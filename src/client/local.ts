@@ -54,6 +54,7 @@ export async function dialDaemon(home: string, start: boolean, repair = false): 
     if (socket || !start) return socket
     const refusal = obstacle(process.platform, process.arch, () => readFileSync('/proc/self/mountinfo', 'latin1'))
     if (refusal) throw refusal
+    // This comes after a try to connect, because a daemon that recovers from a power cut may be slow to start.
     if (Date.now() > deadline)
       throw new PawlError('unavailable', `a daemon holds ${home} and does not answer`, { hint: `see ${logOf(home)}` })
     const startup = await usingHome(home, () => spawnDaemon(home, repair))

@@ -63,8 +63,7 @@ export class GuestSite extends Site {
   }
 
   async #startDaemon() {
-    // On a busy machine, an emulated daemon can take longer to start than the CLI waits.
-    await this.guest.run(this.#inProject('pawl daemon start || pawl daemon start || pawl daemon start'))
+    await this.guest.run(this.#inProject('pawl daemon start'))
     this.#socket = join(this.guest.directory, `daemon-${this.#boots++}.sock`)
     this.#ssh('-O', 'forward', '-L', `${this.#socket}:${ROOT}/data/run/daemon.sock`, 'guest')
   }
