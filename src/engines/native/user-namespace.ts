@@ -4,6 +4,7 @@ import { realpathSync } from 'node:fs'
 import { readText } from '../../linux/processes/processes.ts'
 import { tolerate } from '../../model/errors.ts'
 import { packagePath, programPath } from '../../model/programs.ts'
+import { shellWord } from '../../model/units.ts'
 import { isPrivileged } from './describe-mounts.ts'
 
 type Command = [program: string, ...words: string[]]
@@ -25,8 +26,7 @@ export function duCommand(directory: string): Command {
 
 /** The shell command that installs the launcher for this user, this Node and this copy of pawl. */
 export function launcherInstallation(): string {
-  const quoted = (path: string): string => `'${path.replaceAll("'", "'\\''")}'`
-  return `sudo sh ${quoted(packagePath('apparmor/install'))} ${process.getuid?.()} ${quoted(process.execPath)}`
+  return `sudo sh ${shellWord(packagePath('apparmor/install'))} ${process.getuid?.()} ${shellWord(process.execPath)}`
 }
 
 /** The launcher's path, unless there is none or it would start another Node or another copy of pawl. */

@@ -6,7 +6,7 @@ import { PawlError } from '../../model/errors.ts'
 
 const PACKAGES = {
   'qemu-system-x86_64': 'qemu-system-x86',
-  mmdebstrap: 'mmdebstrap debian-archive-keyring uidmap',
+  mmdebstrap: 'mmdebstrap uidmap',
   newuidmap: 'uidmap',
 }
 
