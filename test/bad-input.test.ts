@@ -66,9 +66,9 @@ test('a mount below the home directory is still seen and protected', () => {
     'mount -t tmpfs none ~/drive',
     `echo host > ~/drive/file; pawl rule allow ~/drive; pawl rule allow ~/docs
     pawl run -q sh -ec 'cat ~/drive/file; echo agent | tee ~/new ~/docs/new > ~/drive/file'
-    cat ~/drive/file; ls ~/docs; pawl run -q cat ~/drive/file; pawl doctor | grep -c 'warning.*submounts' || :`,
+    cat ~/drive/file; ls ~/docs; pawl run -q cat ~/drive/file`,
   )
-  expect(stdout).toBe(`host\nhost\nagent\n${isRoot ? 0 : 1}\n`)
+  expect(stdout).toBe('host\nhost\nagent\n')
 })
 
 test.skipIf(isRoot)('unprivileged, what cannot be read is named, empty inside, and never replaced', () => {

@@ -58,18 +58,28 @@ describe.each(isRoot ? ['root', 'unprivileged'] : ['unprivileged'])('%s', (user)
     expect(box.inside('ls $T')).toBe(box.host('ls $T'))
   })
 
-  test("under WSL, the Windows drive and the system's second mount give no secret away", async () => {
+  test("under WSL, the Windows drive and the system's second mount give no secret away, and no socket answers", async () => {
     const windows = '/mnt/c/Users/me'
     const box = await machine(user, {
       setup: 'mkdir ~/.ssh; echo secret | tee .env ~/.ssh/id ~/.unknown',
       mounts: `mount -n -t tmpfs none /mnt; mkdir -p /mnt/c /mnt/wslg/distro; mount -n --bind "$ROOT" /mnt/wslg/distro
         mount -n -t tmpfs 'C:\\' /mnt/c; mkdir -p ${windows}/.aws ${windows}/app; chmod 777 ${windows}/app
-        echo secret > ${windows}/.aws/credentials; echo notes > ${windows}/notes`,
+        echo secret > ${windows}/.aws/credentials; echo notes > ${windows}/notes
+        mount -n -t tmpfs none /run; mkdir /run/WSL "$ROOT/.X11-unix"; mount -n -t tmpfs none "$ROOT/.X11-unix"
+        chmod 777 /run/WSL /mnt/wslg`,
     })
     const again = ['home/.ssh/id', 'home/.unknown', 'home/app/.env'].map((path) => `/mnt/wslg/distro/${path}`)
     const reads = [`${windows}/.aws/credentials`, ...again].map((path) => `cat ${path}`)
     expect(box.host(reads.join(';'))).toBe('secret\n'.repeat(4))
     box.refuses([...reads, 'ls /mnt/wslg/distro/data'], DENIED)
+    const sockets = `'/mnt/wslg/PulseServer', '/run/WSL/1_interop', '${box.root}/.X11-unix/X0', '${box.root}/socket'`
+    const forEach = (action) => `for (const path of [${sockets}]) ${action}`
+    await box
+      .start('node', ['-e', forEach(`net.createServer((peer) => peer.end()).listen(path, () => console.log(path))`)])
+      .until('/socket')
+    const reach = `node -e "${forEach(`net.connect(path, () => console.log('reached')).on('error', () => {})`)}"`
+    expect(box.host(reach)).toBe('reached\n'.repeat(4))
+    expect(box.inside(`${reach}; mktemp > /dev/null`)).toBe('')
     box.ok('rule', 'allow', `${windows}/notes`)
     expect(box.inside(`cat ${windows}/notes`)).toBe('notes\n')
 
@@ -80,14 +90,33 @@ describe.each(isRoot ? ['root', 'unprivileged'] : ['unprivileged'])('%s', (user)
     expect(box.host('cat file')).toBe('work\n')
   })
 
-  test('a home directory behind a symlink is guarded and written as any other, as on Silverblue', async () => {
-    const box = await machine(user, { setup: 'ln -s home ../../link; mkdir ~/.ssh; echo secret > ~/.ssh/id' })
+  test("Silverblue's symlink to the home directory, and NixOS's empty /usr/bin, change nothing", async () => {
+    const box = await machine(user, {
+      setup: 'ln -s home ../../link; mkdir ~/.ssh; echo secret > ~/.ssh/id',
+      env: (root) => ({ PATH: `${root}/bin:/run/current-system/sw/bin:${process.env.PATH}` }),
+      mounts: `mount -n -t tmpfs none /mnt; mkdir -p /mnt/sw/bin /mnt/bare; mount -n --bind /usr/bin /mnt/sw/bin
+        mount -n -t tmpfs none /run; ln -s /mnt /run/current-system; ln -s /mnt/sw/bin/env /mnt/sw/bin/sh /mnt/bare
+        mount -n --bind /mnt/bare /usr/bin; hash -r`,
+    })
     box.env.HOME = join(box.root, 'link')
     box.refuses('cat ~/.ssh/id', DENIED)
     box.inside('cd ~/app; echo work | tee file ~/note')
     box.ok('apply', '.', `${box.env.HOME}/note`)
     expect(box.host('cat file ~/note')).toBe('work\nwork\n')
   })
+})
+
+test('a PAWL_HOME without extended attributes is refused, with a remedy that works', async () => {
+  const box = await machine('unprivileged', {
+    setup: 'mkdir "$PAWL_HOME"',
+    mounts: 'mount -n -t ramfs -o mode=777 none "$PAWL_HOME"',
+  })
+  const cause = /on ramfs and has no `user.\*` extended attributes[\s\S]*PAWL_HOME=/
+  expect(box.fails(125, 'run', 'true')).toMatch(cause)
+  expect(box.pawl('doctor').stdout).toMatch(cause)
+  box.ok('daemon', 'stop')
+  box.env.PAWL_HOME = join(box.root, 'on-disk')
+  expect(box.inside('rm -r lib; mkdir lib; ls lib')).toBe('')
 })
 
 // Only root can make files for other users and groups.
@@ -118,7 +147,7 @@ describe.runIf(isRoot)('unprivileged', () => {
   test('files of another group can be edited, and an apply keeps their group', async () => {
     const box = await machine('unprivileged', {
       setup,
-      mounts: `chgrp -hR ${SHARED} . ~/.cache/pip; chmod -R g+w .; find . ~/.cache/pip -type d -exec chmod g+s {} +
+      mounts: `chgrp -hR ${SHARED} . ~/.cache/pip; chgrp ${SHARED} "$ROOT"; chmod g+s "$ROOT"; chmod -R g+w .; find . ~/.cache/pip -type d -exec chmod g+s {} +
         chown 4444 lib/file node_modules/file cache/file cache/a/b/c; install -o 4444 -g ${SHARED} -m 644 /dev/null cache/theirs`,
     })
     const before = box.host(LOOK)

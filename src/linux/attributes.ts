@@ -1,7 +1,8 @@
 // Extended attributes, and the POSIX ACLs that are stored in them. No function here follows a symlink.
+import { constants as os } from 'node:os'
 import { tolerate } from '../model/errors.ts'
 import type { BytePath } from '../model/paths.ts'
-import { check, cString, declare } from './libc.ts'
+import { check, cString, declare, errno } from './libc.ts'
 
 const llistxattr = declare('long llistxattr(const void *path, void *names, size_t size)')
 const lgetxattr = declare('long lgetxattr(const void *path, const void *name, void *value, size_t size)')
@@ -28,6 +29,12 @@ export function getAttribute(path: BytePath, name: string): Buffer | undefined {
   const get = (): number => check(lgetxattr(cString(path), cString(name), scratch, scratch.length), `read ${name}`)
   const length = tolerate([...NO_ATTRIBUTES, 'ENODATA'], get)
   return length === undefined ? undefined : Buffer.from(scratch.subarray(0, length))
+}
+
+/** Whether the filesystem of `directory` can hold `user.*` attributes. tmpfs cannot before Linux 6.6. */
+export function hasUserAttributes(directory: BytePath): boolean {
+  const size = lgetxattr(cString(`${directory}/.`), cString('user.pawl'), scratch, scratch.length)
+  return size >= 0 || errno() !== os.errno.EOPNOTSUPP
 }
 
 export function setAttribute(path: BytePath, name: string, value: Buffer): void {

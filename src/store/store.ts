@@ -1,5 +1,5 @@
 import type { KeyObject } from 'node:crypto'
-import { mkdirSync } from 'node:fs'
+import { chmodSync, mkdirSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { errnoOf, PawlError } from '../model/errors.ts'
 import { type BytePath, child, readable, toBytes } from '../model/paths.ts'
@@ -17,6 +17,7 @@ import { damaged, isDamage, Packs, unlessDamaged } from './packs.ts'
 import { Hasher, hashChunks } from './reading.ts'
 import { isExposedToEdits } from './snapshot/linking.ts'
 
+const SETGID = 0o2000
 const DIRECTORIES = ['packs', 'layers', 'deltas', 'workspaces', 'tmp'] as const
 
 /** Stores a content's list of chunks. It writes nothing if the list is there already, unless that copy is damaged. */
@@ -50,7 +51,11 @@ export class Store implements Blobs {
   constructor(home: string, readerKey?: KeyObject) {
     this.home = home
     this.catalog = new Catalog(join(home, 'catalog.db'), readerKey !== undefined)
-    for (const name of readerKey ? [] : DIRECTORIES) mkdirSync(join(home, name), { recursive: true, mode: 0o700 })
+    for (const name of readerKey ? [] : DIRECTORIES) {
+      mkdirSync(join(home, name), { recursive: true, mode: 0o700 })
+      // Clear an inherited setgid bit. It would give every file a group that a workspace's namespace does not map.
+      if (statSync(join(home, name)).mode & SETGID) chmodSync(join(home, name), 0o700)
+    }
     this.suspects = new Suspects(this.catalog)
     this.key = readerKey ? new SigningKey(readerKey) : SigningKey.open(home)
     this.packs = new Packs(this.catalog, join(home, 'packs'), this.pins)

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest'
-import { render, sourceOf } from '../../model/wording.ts'
+import { render } from '../../model/wording.ts'
 import { explainFailure, inspect } from './diagnose.ts'
 
 const healthy = {
@@ -16,7 +16,7 @@ const healthy = {
   maskedInProc: [],
   home: '/data',
   homeFilesystem: 'ext4',
-  submounts: [],
+  homeHasAttributes: true,
   watches: 200_000,
 }
 
@@ -53,10 +53,9 @@ test.each([
   expect(explainFailure({ ...healthy, ...facts }, failure).remedy).toContain(remedy)
 })
 
-test('submounts and too few watches are warnings', () => {
-  expect(inspect(healthy).map(({ status }) => status)).toEqual(['ok', 'ok', 'ok', 'ok'])
-  expect(inspect({ ...healthy, submounts: ['/home/u/drive'], watches: 8192 }).slice(2)).toMatchObject([
-    { status: 'warning', remedy: expect.stringContaining('umount /home/u/drive') },
+test('too few watches are a warning', () => {
+  expect(inspect(healthy).map(({ status }) => status)).toEqual(['ok', 'ok', 'ok'])
+  expect(inspect({ ...healthy, watches: 8192 }).slice(2)).toMatchObject([
     { status: 'warning', remedy: expect.stringContaining('fs.inotify.max_user_watches=524288') },
   ])
 })
@@ -65,7 +64,4 @@ test('a remedy names a command for a terminal, and a call for a program', () => 
   const { remedy } = explainFailure(healthy, 'something new')
   expect(render(remedy, 'terminal')).toBe('check the machine with `pawl doctor`; `sudo dmesg | tail` may say more')
   expect(render(remedy, 'sdk')).toBe('check the machine with `pawl.doctor()`; `sudo dmesg | tail` may say more')
-  const submounts = inspect({ ...healthy, submounts: ['/mnt'] })[2]
-  expect(submounts.remedy).toMatch(/`umount \/mnt`.* then `workspace.stop\(\)`$/)
-  expect(render(sourceOf(submounts, 'remedy'), 'terminal')).toMatch(/then `pawl stop`$/)
 })

@@ -1,6 +1,6 @@
 // Turns facts about the machine into a diagnosis and a remedy.
 import { cli, prose } from '../../model/hints.ts'
-import { abridge, count } from '../../model/units.ts'
+import { count } from '../../model/units.ts'
 import { worded } from '../../model/wording.ts'
 import type { Finding } from '../../protocol/api.ts'
 import { type Blocker, type Confinement, confinementBlocker, persistently } from './confinement.ts'
@@ -8,8 +8,7 @@ import { type Blocker, type Confinement, confinementBlocker, persistently } from
 export interface Facts extends Confinement {
   home: string
   homeFilesystem: string
-  /** Mounts below the directories that get an overlay. */
-  submounts: string[]
+  homeHasAttributes: boolean
   watches: number
 }
 
@@ -29,12 +28,13 @@ function kernelBlocker({ kernel }: Facts): Blocker | undefined {
 }
 
 function homeBlocker(
-  { home, homeFilesystem, container }: Facts,
+  { home, homeFilesystem, homeHasAttributes, container }: Facts,
   refused = UNFIT_FOR_UPPER.test(homeFilesystem),
 ): Blocker | undefined {
-  if (!refused) return undefined
+  if (!refused && homeHasAttributes) return undefined
+  const cause = homeHasAttributes ? '' : ' and has no `user.*` extended attributes'
   return {
-    detail: `overlayfs cannot keep its files in ${home}, which is on ${homeFilesystem}`,
+    detail: `overlayfs cannot keep its files in ${home}, which is on ${homeFilesystem}${cause}`,
     remedy: container
       ? 'give the container a volume for it: `docker run -v pawl:/pawl -e PAWL_HOME=/pawl …`'
       : 'put the data on a local ext4, XFS or Btrfs disk: `export PAWL_HOME=/var/tmp/pawl-$USER`',
@@ -77,14 +77,9 @@ export function inspect(facts: Facts, directories = 0): Finding[] {
     detail: `only ${count(facts.watches, 'inotify watch', 'inotify watches')}; a project with more directories is rescanned for every verb`,
     remedy: persistently('fs.inotify.max_user_watches', Math.max(524_288, needed)),
   }
-  const submounts = {
-    detail: `${abridge(facts.submounts)}: files directly in the directories above these mounts are read-only in a workspace`,
-    remedy: prose`to lift that, unmount them (\`umount ${facts.submounts[0]}\`) or mount them elsewhere, then ${cli`stop`}`,
-  }
   return [
     finding('kernel', `Linux ${facts.kernel}`, kernelBlocker(facts), 'failed'),
     finding('data directory', `${facts.home} (${facts.homeFilesystem})`, homeBlocker(facts), 'failed'),
-    finding('submounts', 'none in the way', facts.submounts.length > 0 ? submounts : undefined, 'warning'),
     finding(
       'inotify',
       count(facts.watches, 'watch', 'watches'),

@@ -1,13 +1,14 @@
 // Reads the facts about the machine that a diagnosis needs, without trying to start anything.
 import { spawnSync } from 'node:child_process'
 import { existsSync, readFileSync } from 'node:fs'
-import { homedir, release } from 'node:os'
+import { release } from 'node:os'
+import { hasUserAttributes } from '../../linux/attributes.ts'
 import { readMounts } from '../../linux/mounts/table.ts'
 import { readText } from '../../linux/processes/processes.ts'
 import { tolerate } from '../../model/errors.ts'
-import { innermost, isWithin, readable, toBytes } from '../../model/paths.ts'
+import { innermost, readable, toBytes } from '../../model/paths.ts'
 import { NAMESPACES } from './confinement.ts'
-import { isPrivileged, realDirectory, writableDirectories } from './describe-mounts.ts'
+import { isPrivileged } from './describe-mounts.ts'
 import type { Facts } from './diagnose.ts'
 import { launcherInstallation } from './user-namespace.ts'
 
@@ -22,8 +23,6 @@ function setting(name: string): number | undefined {
 export function gatherFacts(home: string): Facts {
   const mounts = readMounts()
   const privileged = isPrivileged()
-  // The home directory is built from its parts, so a mount below it is harmless.
-  const roots = privileged ? [] : writableDirectories().filter((path) => path !== realDirectory(toBytes(homedir())))
   return {
     kernel: release(),
     privileged,
@@ -42,9 +41,7 @@ export function gatherFacts(home: string): Facts {
     apparmorRemedy: launcherInstallation(),
     home,
     homeFilesystem: innermost(mounts, (mount) => mount.path, toBytes(home))?.type ?? 'unknown',
-    submounts: mounts
-      .filter(({ path }) => roots.some((root) => path !== root && isWithin(path, root)))
-      .map(({ path }) => readable(path)),
+    homeHasAttributes: hasUserAttributes(toBytes(home)),
     watches: setting('fs/inotify/max_user_watches') ?? 0,
   }
 }

@@ -3,6 +3,7 @@
 import type { Socket } from 'node:net'
 import { constants } from 'node:os'
 import { join } from 'node:path'
+import { hasUserAttributes } from '../../linux/attributes.ts'
 import { commandOf, descendantsOf, signalIf, statusOf, untilEnded } from '../../linux/processes/processes.ts'
 import { peerOf } from '../../linux/sockets.ts'
 import { PawlError } from '../../model/errors.ts'
@@ -10,7 +11,7 @@ import { type BytePath, toText } from '../../model/paths.ts'
 import { connectTo } from '../../protocol/home.ts'
 import type { MountPlan } from '../../protocol/supervisor.ts'
 import { exhaustedNamespace } from './confinement.ts'
-import { explainFailure } from './diagnose.ts'
+import { explainFailure, type Facts } from './diagnose.ts'
 import { gatherFacts } from './facts.ts'
 import { SupervisorPool, startAfresh } from './supervisor-pool.ts'
 
@@ -27,6 +28,8 @@ export async function startSupervisor(
   plan: MountPlan,
   { isTrial = false } = {},
 ): Promise<Socket> {
+  // An overlay would mount all the same, and then fail to delete directories.
+  if (!hasUserAttributes(directory)) throw cannotProtect(gatherFacts(home), 'no extended attributes')
   const assignment = { directory: toText(directory), socket: socketIn(directory), plan }
   const startup = await (isTrial ? startAfresh(home, assignment) : supervisorPool.start(home, assignment))
   const stream = startup.ready ? await findSupervisor(directory) : undefined
@@ -39,8 +42,12 @@ export async function startSupervisor(
   ) {
     throw Object.assign(new Error(startup.message), { code: startup.errno })
   }
-  const { detail, remedy } = explainFailure(facts, startup.ready ? 'the supervisor ended' : startup.message)
-  throw new PawlError('unsupported', `cannot protect a workspace here: ${detail}`, { hint: remedy })
+  throw cannotProtect(facts, startup.ready ? 'the supervisor ended' : startup.message)
+}
+
+function cannotProtect(facts: Facts, failure: string): PawlError {
+  const { detail, remedy } = explainFailure(facts, failure)
+  return new PawlError('unsupported', `cannot protect a workspace here: ${detail}`, { hint: remedy })
 }
 
 /**
