@@ -1,6 +1,16 @@
 // The real programs that tests and the benchmark drive. They are large, so each is installed when it is first wanted.
 import { execFileSync, spawnSync } from 'node:child_process'
-import { existsSync, mkdirSync, mkdtempSync, renameSync, rmSync, symlinkSync, writeFileSync } from 'node:fs'
+import {
+  closeSync,
+  existsSync,
+  mkdirSync,
+  mkdtempSync,
+  openSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs'
 import { join } from 'node:path'
 import { fileURLToPath } from 'node:url'
 
@@ -95,14 +105,23 @@ export function pinnedGit(defaults) {
 /** Installs a program that needs its libraries beside it, and gives a directory that holds only the program. */
 function condaEnvironment(program, name, version) {
   const place = join(CACHE, `${program}-${version}`)
-  if (!existsSync(join(place, 'bin'))) {
+  const bin = join(place, 'bin')
+  if (existsSync(join(bin, program))) return bin
+  // An environment cannot be moved, so it is made in place, and a test file that wants it meanwhile waits for the lock.
+  mkdirSync(CACHE, { recursive: true })
+  const lock = openSync(`${place}.lock`, 'w')
+  try {
+    execFileSync('flock', ['0'], { stdio: [lock, 'ignore', 2] })
+    if (existsSync(join(bin, program))) return bin
     rmSync(place, { recursive: true, force: true })
     installFromConda(`${name}=${version}`, place)
     rmSync(join(place, 'pkgs'), { recursive: true, force: true })
-    mkdirSync(join(place, 'bin'))
-    symlinkSync(`../env/bin/${program}`, join(place, 'bin', program))
+    mkdirSync(bin)
+    symlinkSync(`../env/bin/${program}`, join(bin, program))
+    return bin
+  } finally {
+    closeSync(lock)
   }
-  return join(place, 'bin')
 }
 
 function installFromConda(spec, root) {

@@ -14,6 +14,7 @@ import { type Entry, treeOf } from '../../tree/tree.ts'
 import { HostFiles, limboOf } from './host-files.ts'
 import { draftOf, type Journal, parentsOf, type Swap } from './journal-plan.ts'
 import { type Leftover, rememberLeftovers } from './leftovers.ts'
+import { isListedTable } from './reftables.ts'
 
 /** How long to wait in all for programs to close their files. One that reopens a file for each line needs far less. */
 const PATIENCE_MS = 500
@@ -85,7 +86,7 @@ class JournalFinisher {
       return true
     }
     if (!inode || host.inode(path) !== inode) return true
-    if (!(await this.isClosed(path, staged))) return false
+    if (isListedTable(host, path) || !(await this.isClosed(path, staged))) return false
     const isReplacement = host.inode(aside) !== undefined
     const canGo = host.holds(path, staged, { written: true }) || (isReplacement && this.appendedTo(path, staged))
     if (!canGo) return false

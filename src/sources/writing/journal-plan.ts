@@ -7,6 +7,7 @@ import { isUnread, type Store } from '../../store/index.ts'
 import { bothDirectories, topDifferences, walk } from '../../tree/diff.ts'
 import { isInGit } from '../../tree/git/directory.ts'
 import { type Entry, type Key, type Tree, treeOf } from '../../tree/tree.ts'
+import { isInReftable, rankInReftable } from './reftables.ts'
 
 /** One file, symlink or whole directory that is added, replaced or deleted. */
 export interface Swap {
@@ -64,14 +65,15 @@ export function planJournal(
     const path = pathOf(key)
     journal.swaps.push({ key, path, aside: child(parentOf(path), `.pawl-${id}-${journal.swaps.length}`) })
     if (((before.at(parentOf(key))?.mode ?? 0o700) & 0o700) !== 0o700) directories.add(parentOf(key))
-    const isLocked =
-      isInGit(key) && !/\/(logs|objects|hooks)\//.test(key) && (difference.before ?? difference.after)?.type === 'file'
+    const isGits = isInReftable(key) || (isInGit(key) && !/\/(logs|objects|hooks)\//.test(key))
+    const isLocked = isGits && (difference.before ?? difference.after)?.type === 'file'
     if (isLocked) journal.locks.push(`${path}.lock`)
     secure(store, pathOf, key, difference.before)
     for (const [inner, entry] of walk(treeOf(difference.before), key)) secure(store, pathOf, inner, entry)
   }
   // Swap the working files first and Git's own files last, which is the order that Git uses to switch branches.
-  journal.swaps.sort((a, b) => Number(isInGit(a.key)) - Number(isInGit(b.key)))
+  const rank = ({ key }: Swap): number => Number(isInGit(key)) + 2 * rankInReftable(key, after)
+  journal.swaps.sort((a, b) => rank(a) - rank(b))
   const access = (entry: Entry | undefined): Access => ({ mode: entry?.mode ?? 0o755, owner: entry?.owner })
   for (const key of [...directories].sort()) {
     journal.directories.push({ path: pathOf(key), before: access(before.at(key)), after: access(after.at(key)) })
