@@ -39,7 +39,7 @@ function accessTests(current) {
   test('keys, .env and the store are closed, and a file that asks opens once it is allowed', async () => {
     const { project } = current
     await project.host('mkdir -p ~/.ssh; echo secret > ~/.ssh/id_ed25519; echo TOKEN=secret > .env; echo dear > letter')
-    const files = `.env ~/.ssh/id_ed25519 ${project.pawlHome}/run/daemon.log`
+    const files = `.env /home/user/.ssh/id_ed25519 ${project.pawlHome}/run/daemon.log`
     const closed = await project.attempt(`for file in ${files}; do cat $file || echo no; done`)
     expect(closed.stdout).toBe('no\nno\nno\n')
     expect(closed.stderr).toContain(`.env: ${DENIED}`)

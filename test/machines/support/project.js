@@ -25,13 +25,14 @@ export class Project {
 
   /** A script that must succeed in a workspace. Gives what it printed. */
   async inside(script, workspace = this.workspace) {
-    const { exitCode, stdout, stderr } = await this.attempt(script, workspace)
+    const { exitCode, stdout, stderr } = await this.attempt(script, { workspace })
     expect(exitCode, `${script}\n${stderr}`).toBe(0)
     return stdout
   }
 
-  attempt(script, workspace = this.workspace) {
-    return workspace.exec(['sh', '-ec', script])
+  /** Runs a script in a workspace, with the variables of the user's login and the options of the SDK's `exec`. */
+  attempt(script, { workspace = this.workspace, ...options } = {}) {
+    return workspace.exec(['sh', '-ec', script], { env: this.env, ...options })
   }
 
   async pending(workspace = this.workspace) {
@@ -45,6 +46,8 @@ export class Project {
 
   /** Connects to the daemon, which must be running. */
   async open() {
+    const variables = (await this.host('env -0')).split('\0').filter(Boolean)
+    this.env = Object.fromEntries(variables.map((variable) => variable.split(/=(.*)/s, 2)))
     this.pawl = await connect({ url: await this.guest.forward(`${this.pawlHome}/run/daemon.sock`) })
     this.workspace = await this.pawl.workspaces.open({ project: this.path })
   }

@@ -19,7 +19,7 @@ export function resourceTests(current) {
     expect(await count('memory.events', 'oom_kill')).toBeGreaterThan(0)
 
     const throttled = await count('cpu.stat', 'nr_throttled')
-    const busy = await workspace.exec(['sh', '-c', 'while :; do :; done'], { background: true })
+    const busy = await project.attempt('while :; do :; done', { background: true })
     await expect.poll(() => count('cpu.stat', 'nr_throttled')).toBeGreaterThan(throttled + 20)
     await busy.kill()
 

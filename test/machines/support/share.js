@@ -31,7 +31,7 @@ export function shareTests(machine) {
       const { project } = current
       const script = 'for word in one two; do echo waiting; until grep -q $word new/file; do sleep 1; done; done'
       const saves = ['echo one > new/file', 'echo two > new/draft; mv new/draft new/file']
-      const step = await project.workspace.exec(['sh', '-c', script], { onStdout: () => outside(saves.shift()) })
+      const step = await project.attempt(script, { onStdout: () => outside(saves.shift()) })
       expect([step.exitCode, saves]).toEqual([0, []])
     })
 
