@@ -7,14 +7,16 @@ import { mendGlobalInstall } from './mend-global-install.js'
 import { spellOutWireTypes } from './wire-types.js'
 
 const root = fileURLToPath(new URL('..', import.meta.url))
-const run = (program, args, env) => execFileSync(program, args, { cwd: root, env, stdio: ['ignore', 2, 2] })
+const run = (program, args, env, shell) =>
+  execFileSync(program, args, { cwd: root, env, shell, stdio: ['ignore', 2, 2] })
 
 mendGlobalInstall(root)
 if (!['esbuild', 'vitest', 'koffi', 'preact'].every((name) => existsSync(join(root, 'node_modules', name)))) {
   // `npm install --global` hands its settings down to this script.
   const inherited = /^npm_config_(global|prefix|location|local_prefix|omit|dry_run)$/i
   const env = Object.fromEntries(Object.entries(process.env).filter(([name]) => !inherited.test(name)))
-  run('npm', ['ci', '--include=dev', '--ignore-scripts', '--no-audit', '--no-fund', '--loglevel=error'], env)
+  // Through the shell, because on Windows npm is a batch file.
+  run('npm ci --include=dev --ignore-scripts --no-audit --no-fund --loglevel=error', [], env, true)
 }
 
 const { build } = await import('esbuild')
@@ -170,7 +172,7 @@ await Promise.all([
 run(process.execPath, ['dist/daemon.cjs', '--compile'], { ...process.env, NODE_OPTIONS: '' })
 
 if (process.argv.includes('--types')) {
-  run(join(root, 'node_modules/.bin/tsc'), ['-p', 'tsconfig.types.json'])
+  run(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.types.json'])
   await spellOutWireTypes(root, build)
   // Only members that are marked `@internal` use these, and their declarations need zod's.
   for (const path of ['endpoints', 'requests.d.ts'])

@@ -6,7 +6,7 @@ import { Connection } from '../client/connection.ts'
 import type { Evidence } from '../client/evidence.ts'
 import { Handoff } from '../client/handoff.ts'
 import { Pawl } from '../client/pawl.ts'
-import { linuxPathOf, withSlashes } from '../client/remote-paths.ts'
+import { withSlashes } from '../client/remote-paths.ts'
 import type { Workspace } from '../client/workspace.ts'
 import { PawlError } from '../model/errors.ts'
 import type { Subject } from '../model/hints.ts'
@@ -70,20 +70,15 @@ export function absolute(path: string): string {
   return connection().pathOnDaemon(isAbsolute(path) ? path : resolve(ownDirectory(), path))
 }
 
-/**
- * Returns a directory in the project, or null for `--no-project`. Undefined leaves the choice to the server, as the
- * current directory cannot be one of its own if it is on a Windows drive.
- */
-export function projectOf({ project }: Common): string | null | undefined {
-  if (project === false) return null
-  return project === undefined && connection().url ? linuxPathOf(ownDirectory()) : absolute(project ?? '.')
+export function projectOf({ project }: Common): string | null {
+  return project === false ? null : absolute(project ?? '.')
 }
 
 /** Returns the project's directory, and refuses `--no-project`. For verbs that act on the host's own files. */
 export function hostProjectOf(options: Common): string {
   const project = projectOf(options)
   if (project === null) throw new PawlError('invalid', 'this verb needs a project')
-  return project ?? absolute('.')
+  return project
 }
 
 /**
@@ -116,7 +111,7 @@ export function usualWorkspace(): string | undefined {
 }
 
 /** Returns the scope of a verb that applies to the whole project unless `-w` is given. */
-export function scopeOf(options: Common): { project: string | null | undefined; workspace: string | undefined } {
+export function scopeOf(options: Common): { project: string | null; workspace: string | undefined } {
   return { project: projectOf(options), workspace: options.workspace }
 }
 

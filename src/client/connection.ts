@@ -30,7 +30,7 @@ import {
 import { RUN_PROTOCOL } from '../protocol/run.ts'
 import { SSH_PROTOCOL } from '../protocol/ssh.ts'
 import { dialDaemon, ownWorkspace } from './local.ts'
-import { insistOnLinuxPath } from './remote-paths.ts'
+import { linuxPathOf } from './remote-paths.ts'
 
 export interface ConnectOptions {
   /**
@@ -114,7 +114,7 @@ export class Connection {
 
   /** @internal Returns the absolute path by which the daemon knows a file. */
   pathOnDaemon(path: string): string {
-    return this.url ? insistOnLinuxPath(path) : resolve(path)
+    return this.url ? linuxPathOf(path) : resolve(path)
   }
 
   /** @internal Like each member that names an endpoint, its type would publish zod's. */

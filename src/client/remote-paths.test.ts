@@ -1,5 +1,5 @@
 import { afterEach, expect, test, vi } from 'vitest'
-import { insistOnLinuxPath, linuxPathOf } from './remote-paths.ts'
+import { linuxPathOf } from './remote-paths.ts'
 
 vi.mock('node:path', async (real) => ({ ...(await real()).win32 }))
 afterEach(() => vi.restoreAllMocks())
@@ -9,11 +9,12 @@ function onWindows(directory) {
   vi.spyOn(process, 'cwd').mockReturnValue(directory)
 }
 
-test('on Windows, a Linux path gets no drive, and a path on a drive is refused', () => {
+test("on Windows, a Linux path gets no drive, and a path on a drive becomes WSL's", () => {
   onWindows('C:\\Users\\me')
   expect(linuxPathOf('/home/me/app/')).toBe('/home/me/app')
-  for (const path of ['.', 'D:\\app', '\\\\server\\share\\app']) expect(linuxPathOf(path), path).toBeUndefined()
-  expect(() => insistOnLinuxPath('app')).toThrow('C:\\Users\\me\\app is a Windows path')
+  expect(linuxPathOf('src\\app')).toBe('/mnt/c/Users/me/src/app')
+  expect(linuxPathOf('D:/')).toBe('/mnt/d')
+  expect(() => linuxPathOf('\\\\server\\share\\app')).toThrow('is on a network share')
 })
 
 test("a WSL machine's files have the path that they have there", () => {

@@ -2,22 +2,20 @@
 import { posix, resolve } from 'node:path'
 import { PawlError } from '../model/errors.ts'
 
-/** Windows shows a WSL machine's files below `\\wsl.localhost\NAME`, or `\\wsl$\NAME`. */
-const IN_WSL = /^\\\\wsl(?:\.localhost|\$)\\[^\\]+(.*)/i
 const LINUX_PATH = /^\/(?!\/)/
+/** Windows shows a WSL machine's files below `\\wsl.localhost\NAME`, or `\\wsl$\NAME`. */
+const IN_WSL = /^\/\/wsl(?:\.localhost|\$)\/[^/]+/i
+const DRIVE = /^([a-z]):/i
 
-/** Returns the absolute Linux path for a path given here. Undefined for one on a Windows drive, which has none. */
-export function linuxPathOf(path: string): string | undefined {
+/** Returns the absolute Linux path for a path given here. A Windows path becomes the one that WSL has for it. */
+export function linuxPathOf(path: string): string {
   if (process.platform !== 'win32') return resolve(path)
-  const linux = [path, resolve(path)].find((each) => LINUX_PATH.test(each)) ?? IN_WSL.exec(resolve(path))?.[1]
-  return linux === undefined ? undefined : posix.resolve('/', withSlashes(linux))
-}
-
-export function insistOnLinuxPath(path: string): string {
-  const linux = linuxPathOf(path)
-  if (linux !== undefined) return linux
-  throw new PawlError('invalid', `${resolve(path)} is a Windows path, and the server runs on Linux`, {
-    hint: 'give the path that it has there, such as /home/me/app; in Git Bash, also set MSYS_NO_PATHCONV=1',
+  const linux = withSlashes(LINUX_PATH.test(path) ? path : resolve(path))
+    .replace(IN_WSL, '')
+    .replace(DRIVE, (_, letter: string) => `/mnt/${letter.toLowerCase()}`)
+  if (!linux.startsWith('//')) return posix.resolve('/', linux)
+  throw new PawlError('invalid', `${resolve(path)} is on a network share, which has no path on the server`, {
+    hint: 'work from a local directory, and name the project by its path on the server, such as /home/me/app',
   })
 }
 

@@ -89,7 +89,7 @@ function subjectOf(
   if (path === undefined)
     return host !== undefined ? { host } : push ? { push } : gpgAgent ? { gpgAgent } : { sshAgent }
   const here = connection().url ? null : projectOf(options)
-  return { path: !here || isAbsolute(path) || path.startsWith('~') ? path : `${quote(here)}/${path}` }
+  return { path: here === null || isAbsolute(path) || path.startsWith('~') ? path : `${quote(here)}/${path}` }
 }
 
 function label({ kind, subject }: RuleInfo): string {

@@ -1,10 +1,9 @@
-import { linuxPathOf } from '../../client/remote-paths.ts'
 import type { Workspace } from '../../client/workspace.ts'
 import { isWithin } from '../../model/paths.ts'
 import { definedOnly } from '../../model/programs.ts'
 import type { RunRequest } from '../../protocol/run.ts'
-import { connection } from '../context.ts'
-import { ownDirectory, ownEnvironment } from '../invocation.ts'
+import { absolute, connection } from '../context.ts'
+import { ownEnvironment } from '../invocation.ts'
 
 /**
  * Returns the directory, environment and umask that make a command start as if it were typed here. A remote daemon gets
@@ -13,7 +12,7 @@ import { ownDirectory, ownEnvironment } from '../invocation.ts'
  */
 export function surroundings({ project, directory }: Workspace): Pick<RunRequest, 'cwd' | 'env' | 'umask'> {
   const { url, inside } = connection()
-  const here = url ? (linuxPathOf(ownDirectory()) ?? directory) : ownDirectory()
+  const here = absolute('.')
   const cwd = inside || (project !== null && (!url || isWithin(here, directory))) ? here : directory
   if (!url) return { cwd, env: ownEnvironment(), umask: process.umask() }
   const { TERM, COLORTERM, NO_COLOR } = process.env
