@@ -4,10 +4,11 @@ import { hash } from 'node:crypto'
 import { once } from 'node:events'
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { createServer } from 'node:http'
-import { dirname, join } from 'node:path'
+import { dirname, join, relative as relativePath } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { Playground, REPOSITORY } from '../support/playground.ts'
 import { KEYS, startS3 } from '../support/s3.ts'
+import { ownNetwork } from '../support/servers.ts'
 
 const { accessKeyId, secretAccessKey } = KEYS
 const FIXED = `aws_access_key_id = ${accessKeyId}\naws_secret_access_key = ${secretAccessKey}`
@@ -140,7 +141,7 @@ test('keys are renewed before they expire and when S3 calls them expired, and a 
   const { box, mock, own, write, using } = await setUp()
   write(
     'keys',
-    `#!/bin/sh\necho >> ~/runs; printf '{"Version":1,"AccessKeyId":"key%s","SecretAccessKey":"s","Expiration":"%s"}' \\
+    `#!/bin/sh\npwd -P >> ~/runs; printf '{"Version":1,"AccessKeyId":"key%s","SecretAccessKey":"s","Expiration":"%s"}' \\
       $(wc -l < ~/runs) $(date -ud "$LASTS" +%FT%T.%3NZ)`,
   )
   const config = `[profile work]\nendpoint_url = ${own}\ncredential_process = ${box.home}/keys`
@@ -158,8 +159,20 @@ test('keys are renewed before they expire and when S3 calls them expired, and a 
   expect((await using(config, { LASTS: '1 hour' }, ['artifact', 'put', 'numbers'])).stderr).toBe('')
   expect(writes).toEqual(['key1', 'key1', 'key2'].map((id) => `/bucket/numbers/1.json ${id}`))
 
+  const relative = { PWD: box.project, AWS_CONFIG_FILE: relativePath(box.project, join(box.home, '.aws/config')) }
   // The pauses between six tries add up to more than half of these keys' life.
   mock.s3 = (request) => (idOf(request) === 'key3' ? [503, 'SlowDown'] : undefined)
-  expect((await using(config, { LASTS: '4 seconds' })).stderr).toBe('')
-  expect(readFileSync(join(box.home, 'runs'), 'utf8')).toHaveLength(4)
+  expect((await using(config, { LASTS: '4 seconds', ...relative })).stderr).toBe('')
+  // The program never runs in the project, whose code it might load.
+  expect(readFileSync(join(box.home, 'runs'), 'utf8')).toBe('/\n'.repeat(4))
+})
+
+test('a command that outlives its daemon does not fall back to other keys', async () => {
+  const box = new Playground(`${REPOSITORY}; echo 'artifacts: s3://bucket' > pawl.yaml`)
+  // Such a fallback would ignore the variables that keep tests away from AWS.
+  await ownNetwork(box, {})
+  box.ok('trust')
+  box.inside('mkfifo /tmp/go /tmp/out; (read _ < /tmp/go; pawl artifact ls > /tmp/out 2>&1) > /dev/null 2>&1 &')
+  await box.crash(box.json('daemon', 'status').pid)
+  expect(box.inside('echo > /tmp/go; cat /tmp/out')).toContain('lost with the daemon that started it')
 })

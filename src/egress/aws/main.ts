@@ -1,6 +1,7 @@
 // A program that prints the S3 endpoint, region and keys of the environment that it is started in, as JSON. The AWS SDK
 // reads `process.env`, and the daemon serves callers with different environments, so this cannot run in the daemon.
 import { writeSync } from 'node:fs'
+import { resolve } from 'node:path'
 import { type ErrorJson, PawlError } from '../../model/errors.ts'
 import { oneLine } from '../../model/text.ts'
 import type { AwsSettings } from '../../protocol/aws.ts'
@@ -9,7 +10,20 @@ import { readProfile, regionOf, s3Endpoint } from './profile.ts'
 
 export type Report = { settings: AwsSettings } | { error: ErrorJson }
 
+/**
+ * Leaves the caller's directory, which is usually the project. A `credential_process` such as `python -m` or `npx` would
+ * run the project's code there, outside any workspace.
+ */
+function leaveProject(): void {
+  const { env } = process
+  for (const [name, path] of Object.entries(env))
+    if (path && /^AWS_\w+_(FILE|BUNDLE)$/.test(name) && !path.startsWith('~/')) env[name] = resolve(path)
+  process.chdir('/')
+  env.PWD = '/'
+}
+
 async function readSettings(): Promise<AwsSettings> {
+  leaveProject()
   const profile = await readProfile()
   const [region, endpoint] = [regionOf(profile), await s3Endpoint()]
   const { accessKeyId, secretAccessKey, sessionToken, expiration } = await credentialsOf(profile, region)

@@ -13,6 +13,11 @@ const PATIENCE_MINUTES = 5
 /** Finds the S3 endpoint, region and keys that the AWS CLI would use in a caller's environment. */
 export async function awsSettings(env: Env, signal: AbortSignal): Promise<AwsSettings> {
   signal.throwIfAborted()
+  // Without the caller's variables, the SDK would take the default profile or the machine's role, and another server.
+  if (Object.keys(env).length === 0)
+    throw new PawlError('refused', 'the AWS settings of this command were lost with the daemon that started it', {
+      hint: 'start the command again',
+    })
   const { NODE_OPTIONS, NODE_EXTRA_CA_CERTS } = env
   const child = spawn(process.execPath, [programPath('aws')], {
     env: { ...withoutNodeSettings(env), PAWL_NODE_SETTINGS: JSON.stringify({ NODE_OPTIONS, NODE_EXTRA_CA_CERTS }) },
