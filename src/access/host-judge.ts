@@ -1,7 +1,7 @@
 // Applies a workspace's network rules to a name and to the addresses that it has.
 
 import { isIP } from 'node:net'
-import { isCertified, ownEndpoints, resolveHost } from '../egress/index.ts'
+import { isCertified, isCommonRegistry, ownEndpoints, resolveHost } from '../egress/index.ts'
 import { child, toText } from '../model/paths.ts'
 import {
   classOf,
@@ -89,9 +89,12 @@ export function judgeOf(
       const { addresses, isFake } = await resolveHost(name, chosen)
       const [address] = addresses
       if (!isFake || !address) return { addresses, address }
-      // The server is contacted only if its certificate is all that an allowed connection lacks.
+      // The server is contacted only if its certificate is all that an allowed connection lacks. That proves nothing
+      // about another port, for which the proxy may pick another of the name's addresses.
       const needsProof = decide(undefined).verdict === 'allow' && decide(UNKNOWN_ADDRESS).verdict !== 'allow'
-      const isPublic = needsProof && (await isCertified(endpoint.host, address, origin.env))
+      const { host, port } = endpoint
+      const isPublic =
+        needsProof && (isCommonRegistry(host) || (port === 443 && (await isCertified(host, address, origin.env))))
       return { addresses, address: isPublic ? undefined : UNKNOWN_ADDRESS }
     },
   }

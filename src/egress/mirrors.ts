@@ -35,6 +35,10 @@ export function ownEndpoints(env: Env, home: string, gitConfig: string): Endpoin
   return [...USUAL.map((host) => ({ host, port: 443 })), ...settings.flatMap(endpointsIn)]
 }
 
+export function isCommonRegistry(host: string): boolean {
+  return REGISTRIES.includes(host)
+}
+
 /** The package registries that everybody uses, and those that the settings of the user and of their project name. */
 export function registryEndpoints(env: Env, home: string, project: string): Endpoint[] {
   const files = [...settingsFiles(env, home), ...PROJECT_SETTINGS.map((name) => join(project, name))]

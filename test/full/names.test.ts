@@ -310,6 +310,7 @@ test("behind a proxy's fake addresses, allowed names work, and a name that may l
     ...zone,
     'example.com': { A: ['198.18.0.4'] },
     'lan.example': { A: ['10.9.8.7'] },
+    'deb.debian.org': { A: [fakes['db.example']] },
   })
   certify(box, 'site.example')
   for (const port of [80, 5432]) await serve(box, GREETER, { host: '0.0.0.0', port })
@@ -321,6 +322,7 @@ test("behind a proxy's fake addresses, allowed names work, and a name that may l
       'denied.example',
       'router.example',
       '-k https://router.example',
+      'site.example',
       'site.example:5432',
       '198.19.0.9',
       'lan.example',
@@ -332,14 +334,17 @@ test("behind a proxy's fake addresses, allowed names work, and a name that may l
       'denied.example:80',
       'router.example:80',
       'router.example:443',
+      'site.example:80',
       'site.example:5432',
       '198.19.0.9:80',
       '10.9.8.7:80',
     ].map((host) => `${host} denied`),
   )
-  expect(box.inside('curl -sS site.example https://site.example')).toBe('site.example at 198.18.1.0\n'.repeat(2))
+  expect(box.inside('curl -sS https://site.example deb.debian.org')).toBe(
+    'site.example at 198.18.1.0\ndeb.debian.org at 198.19.0.9\n',
+  )
   box.ok('rule', 'allow', '--host', '*')
-  box.refuses('curl -sS router.example', 'connect')
+  box.refuses(['curl -sS router.example', 'curl -sS site.example:5432'], 'connect')
 
   box.host("echo 'network: { default: deny }' > pawl.yaml")
   box.ok('rule', 'allow', '--host', 'db.example:5432')
