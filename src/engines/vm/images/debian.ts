@@ -6,9 +6,8 @@ import { createInterface } from 'node:readline'
 import { PawlError, tolerate } from '../../../model/errors.ts'
 import { shellWord } from '../../../model/units.ts'
 import { needTool } from '../tools.ts'
+import { debianArchive, SCRATCH, SUITE } from './debian-archive.ts'
 
-/** The first Debian release whose Node can run the supervisor. */
-const SUITE = 'trixie'
 const FOR_BOOTING = ['nodejs', 'busybox-static', 'e2fsprogs', 'mount']
 const FOR_WORK =
   'npm python3 python3-pip python3-venv git build-essential ca-certificates curl openssh-client procps less passwd sudo netbase unzip'
@@ -39,17 +38,17 @@ apt-cache gencaches`
 export async function* debianRoot(packages: string[], say: (phase: string) => void): AsyncGenerator<Buffer> {
   const program = needTool('mmdebstrap')
   if (process.getuid?.() !== 0) checkSubordinateIds()
+  const archive = debianArchive(process.env.PAWL_DEBIAN_MIRROR)
   const args = [
     ...['--verbose', '--mode=unshare', '--variant=apt', '--format=tar', '--skip=cleanup/apt'],
     ...['doc', 'man', 'info', 'locale'].map((name) => `--dpkgopt=path-exclude=/usr/share/${name}/*/*`),
     '--dpkgopt=path-include=/usr/share/doc/*/copyright',
     `--include=${[...FOR_BOOTING, ...FOR_WORK.split(' '), ...packages].join(',')}`,
     '--customize-hook=chroot "$1" sh -c "$FINISH"',
-    ...[SUITE, '-', ...(process.env.PAWL_DEBIAN_MIRROR ? [process.env.PAWL_DEBIAN_MIRROR] : [])],
+    ...archive.args,
   ]
   const { PATH, http_proxy, https_proxy, no_proxy } = process.env
-  // mmdebstrap's subordinate users must reach its scratch directory, which a private TMPDIR would not allow.
-  const env = { PATH: `${PATH}:/usr/sbin:/sbin`, TMPDIR: '/var/tmp', http_proxy, https_proxy, no_proxy, FINISH }
+  const env = { PATH: `${PATH}:/usr/sbin:/sbin`, TMPDIR: SCRATCH, http_proxy, https_proxy, no_proxy, FINISH }
   const child = spawn(program, args, { cwd: '/', env, stdio: ['ignore', 'pipe', 'pipe'] })
   const status = new Promise((resolve) => child.once('close', resolve).once('error', resolve))
   const problems: string[] = []
@@ -63,6 +62,7 @@ export async function* debianRoot(packages: string[], say: (phase: string) => vo
     if ((await status) === 0) return
   } finally {
     child.kill()
+    archive.remove()
   }
   throw new PawlError(
     'refused',
