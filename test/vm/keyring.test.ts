@@ -1,11 +1,8 @@
 import { readdirSync, rmSync } from 'node:fs'
 import { join } from 'node:path'
-import { expect, onTestFinished, test, vi } from 'vitest'
+import { expect, onTestFinished, test } from 'vitest'
 import { debianArchive } from '../../src/engines/vm/images/debian-archive.ts'
-import { CHECKOUT, Playground } from '../support/playground.ts'
-
-// In the source tree, a module does not lie one level below the package, as it does in the build.
-vi.mock('../../src/model/programs.ts', () => ({ packagePath: (relative) => join(CHECKOUT, relative) }))
+import { Playground } from '../support/playground.ts'
 
 test("Debian's archive is verified with pawl's keys, on a host that has none for it", () => {
   const box = new Playground(':')

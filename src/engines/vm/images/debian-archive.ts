@@ -1,8 +1,9 @@
 // Tells mmdebstrap where Debian's packages are, and which keys sign them. pawl brings the keys, because the host's may be
 // older than the release: those of Ubuntu 22.04 end with Debian 11.
-import { chmodSync, copyFileSync, mkdtempSync, readdirSync, rmSync } from 'node:fs'
+import { chmodSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { packagePath } from '../../../model/programs.ts'
+// The lines of the release's three key files, as Debian's package debian-archive-keyring has them.
+import KEYS from './debian-keys.json' with { type: 'json' }
 
 /** The first Debian release whose Node can run the supervisor. */
 export const SUITE = 'trixie'
@@ -13,8 +14,8 @@ export const SCRATCH = '/var/tmp'
 export function debianArchive(mirror: string | undefined): { args: string[]; remove(): void } {
   const keys = mkdtempSync(join(SCRATCH, 'pawl-keys-'))
   chmodSync(keys, 0o755)
-  for (const name of readdirSync(packagePath('keyrings'))) {
-    copyFileSync(packagePath(`keyrings/${name}`), join(keys, name))
+  for (const [name, lines] of Object.entries(KEYS)) {
+    writeFileSync(join(keys, name), lines.join('\n'))
     chmodSync(join(keys, name), 0o644)
   }
   // These are whole lines, because mmdebstrap would tie a bare address to the host's keyring with `signed-by`.
