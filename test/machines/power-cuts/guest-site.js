@@ -13,6 +13,8 @@ const ENVIRONMENT = `export HOME=${ROOT}/home PAWL_HOME=${ROOT}/data`
 
 export class GuestSite extends Site {
   project = `${ROOT}/home/app`
+  /** A client with a URL sends no variables unless they are named. */
+  commandVariables = { HOME: `${ROOT}/home`, PATH: '/usr/bin' }
   #boots = 0
   /** This machine's end of the forwarded socket of the guest's daemon. */
   #socket

@@ -43,7 +43,7 @@ export class Site {
   }
 
   async inside(workspace, script) {
-    const step = await workspace.exec(['sh', '-ec', script])
+    const step = await workspace.exec(['sh', '-ec', script], { env: this.commandVariables })
     assert.equal(step.exitCode, 0, step.stderr)
     return step
   }
