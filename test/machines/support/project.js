@@ -59,6 +59,7 @@ export class Project {
  */
 export function withProject(machine, { prepare, populate = ':', ...places } = {}) {
   const current = { project: undefined }
+  const usual = machine.filesystem
   beforeAll(async () => {
     await prepare?.(machine.guest)
     const project = new Project(machine.guest, places)
@@ -71,6 +72,7 @@ export function withProject(machine, { prepare, populate = ':', ...places } = {}
     machine.filesystem = own === store ? own : `${own}, PAWL_HOME on ${store}`
   })
   afterAll(async () => {
+    machine.filesystem = usual
     await current.project?.pawl?.close()
     await current.project?.host('pawl daemon stop')
   })
