@@ -60,3 +60,20 @@ test('a question outlasts a stop and a checkpoint, and is withdrawn if the progr
   await impatient.ended
   expect(box.inside('ls lib')).toBe('beta\nmoved\n')
 })
+
+test('an answer that a program did not wait for is not kept for the same call in its later work', async () => {
+  const { box } = onOldKernel()
+  const watcher = await watchQuestions(box)
+  const script = `$| = 1; $SIG{USR1} = sub {}; unlink "lib/beta"; print "gave up\\n"; <STDIN>;
+    mkdir "later"; unlink "lib/beta"`
+  const step = box.start(box.bin, ['run', 'perl', '-e', script])
+  const { id } = await watcher.next()
+  box.inside('pkill -USR1 -x perl')
+  await step.until('gave up')
+  watcher.reply(id, 'once')
+  await expect.poll(() => box.json('question', 'ls').filter(({ state }) => state !== 'missed')).toEqual([])
+  step.child.stdin.end('\n')
+  watcher.reply((await watcher.next()).id, 'deny')
+  await step.ended
+  expect(box.inside('ls lib')).toBe('alpha\nbeta\n')
+})

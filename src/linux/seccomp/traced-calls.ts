@@ -57,6 +57,13 @@ export type Intent =
   | { action: 'remount' }
   | { action: 'none' }
 
+const WRITING_ACTIONS: Intent['action'][] = ['create', 'link', 'rename', 'delete', 'attr', 'touch']
+
+/** Whether a call changes a file, or opens one for writing. */
+export function isWrite(intent: Intent): boolean {
+  return intent.action === 'open' ? intent.writes || intent.creates : WRITING_ACTIONS.includes(intent.action)
+}
+
 const path = (call: RawCall, index: number, follow = false): Operand => ({
   start: undefined,
   path: call.string(index),

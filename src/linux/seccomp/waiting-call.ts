@@ -39,6 +39,11 @@ export class WaitingCall {
     return this.request(NOTIF_ID_VALID) === 0
   }
 
+  /** Whether an answer is being kept until the caller is back. */
+  get hasAnswer(): boolean {
+    return this.postponed !== undefined
+  }
+
   /** Runs `action` once the caller has restarted the call, or has abandoned it. */
   whenBack(action: () => void): void {
     this.postponed = action

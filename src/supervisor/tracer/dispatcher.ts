@@ -6,7 +6,7 @@ import { signalIf } from '../../linux/processes/processes.ts'
 import { isBusy } from '../../linux/processes/threads.ts'
 import type { Doorbell } from '../../linux/seccomp/doorbell.ts'
 import { Listener, ListenerPair } from '../../linux/seccomp/listener.ts'
-import { decode, type Intent } from '../../linux/seccomp/traced-calls.ts'
+import { decode, type Intent, isWrite } from '../../linux/seccomp/traced-calls.ts'
 import type { WaitingCall } from '../../linux/seccomp/waiting-call.ts'
 import type { BytePath } from '../../model/paths.ts'
 import type { Outcome } from '../../protocol/api.ts'
@@ -35,7 +35,6 @@ const WRITES_TOLD_MS = 100
 const TRUSTS_SIZES = /\/(git|git-lfs|(bsd|g)?tar|cpio|pax)$/
 /** The result for a call that was set aside, to be answered later. */
 const ASIDE = Symbol('aside')
-const WRITING_ACTIONS: Intent['action'][] = ['create', 'link', 'rename', 'delete', 'attr', 'touch']
 
 export interface Attachment {
   plan: MountPlan
@@ -314,11 +313,6 @@ export class Dispatcher {
     })
     return this.lastCall
   }
-}
-
-/** Whether a call changes a file, or opens one for writing. */
-function isWrite(intent: Intent): boolean {
-  return intent.action === 'open' ? intent.writes || intent.creates : WRITING_ACTIONS.includes(intent.action)
 }
 
 function isSameAccess(now: FileAccess, asked: FileAccess | undefined): boolean {

@@ -2,7 +2,7 @@
 import { readLink } from '../../linux/processes/processes.ts'
 import { hasEnded, stateOf } from '../../linux/processes/threads.ts'
 import type { Listener } from '../../linux/seccomp/listener.ts'
-import { decode, type Intent, type Operand } from '../../linux/seccomp/traced-calls.ts'
+import { decode, type Intent, isWrite, type Operand } from '../../linux/seccomp/traced-calls.ts'
 import { WaitingCall } from '../../linux/seccomp/waiting-call.ts'
 
 /** How long a thread that can run may stay away from its call before the call counts as abandoned. */
@@ -13,6 +13,7 @@ interface Entry {
   call: WaitingCall
   thread: number
   identity: string
+  writes: boolean
   /** When a sweep first found the thread neither waiting nor stopped. */
   awaySince?: number | undefined
 }
@@ -24,7 +25,7 @@ export class Restarts {
   setAside(listener: Listener, intent: Intent): WaitingCall {
     const { thread } = listener
     const call = new WaitingCall(listener.notification())
-    this.entries.push({ call, thread, identity: identityOf(thread, intent) })
+    this.entries.push({ call, thread, identity: identityOf(thread, intent), writes: isWrite(intent) })
     return call
   }
 
@@ -34,9 +35,14 @@ export class Restarts {
     this.entries = this.entries.filter(({ call }) => !call.isOver)
     const own = this.entries.filter(({ thread }) => thread === listener.thread)
     if (own.length === 0) return false
-    const identity = identityOf(listener.thread, decode(listener))
+    const intent = decode(listener)
+    const identity = identityOf(listener.thread, intent)
     const entry = own.find((each) => each.identity === identity)
-    if (!entry) return false
+    if (!entry) {
+      // After another write, the same change is new work. A kept answer would report it done without doing it.
+      if (isWrite(intent)) for (const { call, writes } of own) if (writes && call.hasAnswer) call.abandon()
+      return false
+    }
     entry.awaySince = undefined
     entry.call.restartedAs(listener.notification())
     return true
