@@ -4,9 +4,14 @@ import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { CachedScript } from './code-cache.ts'
 
-test('a cache is used only if it is whole and was made for the same source, and the source runs either way', () => {
+function scratch() {
   const directory = mkdtempSync(join(tmpdir(), 'pawl-test-'))
   onTestFinished(() => rmSync(directory, { recursive: true }))
+  return directory
+}
+
+test('a cache is used only if it is whole and was made for the same source, and the source runs either way', () => {
+  const directory = scratch()
   const [file, cacheFile] = [join(directory, 'program.cjs'), join(directory, 'cache')]
   const load = () => {
     const script = new CachedScript(file, cacheFile)
@@ -25,4 +30,15 @@ test('a cache is used only if it is whole and was made for the same source, and 
   expect(load()).toEqual([true, 'one'])
   writeFileSync(file, 'require("two")')
   expect(load()).toEqual([false, 'two'])
+})
+
+test('a stack trace names the file and line, and not the directory in which the cache was made', () => {
+  const [built, installed] = [scratch(), scratch()]
+  for (const directory of [built, installed]) writeFileSync(join(directory, 'program.cjs'), '\nrequire(new Error())')
+  writeFileSync(join(installed, 'cache'), new CachedScript(join(built, 'program.cjs')).toCache())
+  const script = new CachedScript(join(installed, 'program.cjs'), join(installed, 'cache'))
+  const errors = []
+  script.run((error) => errors.push(error))
+  expect(script.usedCache).toBe(true)
+  expect(errors[0].stack.split('\n')[1]).toBe('    at pawl/dist/program.cjs:2:9')
 })

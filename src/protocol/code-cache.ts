@@ -1,5 +1,6 @@
 // Loads one of pawl's programs with V8's code cache, which is its compiled form, so that it starts sooner.
 import { readFileSync } from 'node:fs'
+import { basename } from 'node:path'
 import { Script } from 'node:vm'
 import { crc32 } from 'node:zlib'
 
@@ -19,7 +20,9 @@ export class CachedScript {
     // V8 itself checks only the source's length.
     this.origin = crc32(source, crc32(`${process.version} ${process.arch}`))
     const cachedData = cacheFile ? ifPossible(() => this.read(cacheFile)) : undefined
-    this.script = new Script(`(function (require, __filename) {${source}\n})`, { filename: file, cachedData })
+    // The cache keeps this name for stack traces, so it must hold wherever pawl is installed.
+    const filename = `pawl/dist/${basename(file)}`
+    this.script = new Script(`(function (require, __filename) {${source}\n})`, { filename, cachedData })
     this.usedCache = cachedData !== undefined && !this.script.cachedDataRejected
   }
 
