@@ -1,5 +1,6 @@
 // Where pawl cannot work, `run` and `doctor` name the cause. Each case is rebuilt in namespaces of the test's own.
 import { expect, test } from 'vitest'
+import { persistently } from '../../src/engines/native/confinement.ts'
 import { compile } from '../support/compile.ts'
 import { Playground } from '../support/playground.ts'
 
@@ -66,4 +67,13 @@ test('an outer seccomp listener or filter, and pawl works once it is run outside
   expectCause(box.exec(filter, ['listener', 'sh', '-c', BOTH]), /already traces this process with seccomp/)
   expectCause(box.exec(filter, ['container', 'sh', '-c', BOTH]), /the seccomp filter of .* forbids namespaces/)
   expect(box.inside('echo works')).toBe('works\n')
+})
+
+test("the remedy for a sysctl takes effect, and is read after a hardened machine's own settings", () => {
+  const name = 'user.max_user_namespaces'
+  // Only the one setting is applied, which belongs to the test's own user namespace.
+  const script = `mount -t tmpfs none /etc/sysctl.d; echo ${name}=0 > /etc/sysctl.d/99-hardening.conf
+    sysctl() { /usr/sbin/sysctl --pattern max_user_namespaces "$@"; }; sudo() { "$@"; }
+    { ${persistently(name, 15000)}; } > /dev/null; sysctl -n ${name}; tail -qn 1 /etc/sysctl.d/* | tail -n 1`
+  expect(new Playground().exec('unshare', ['-Urm', 'sh', '-ec', script]).stdout).toBe(`15000\n${name}=15000\n`)
 })

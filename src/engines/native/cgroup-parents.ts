@@ -60,19 +60,20 @@ export function controllersIn(group: string, list: 'controllers' | 'subtree_cont
 /** Why the `missing` controllers cannot be had. `hierarchy` is that of the first of them. */
 export function whyMissing(missing: Controller[], hierarchy: Hierarchy | undefined): Unenforced {
   const names = missing.join(' or ')
-  const orVm = 'or put `engine: vm` in pawl.yaml'
-  if (!hierarchy) return { reason: `this host has mounted no control groups for ${names}`, hint: `mount them, ${orVm}` }
+  const orVm = prose`or use a virtual machine, with ${cli`create NAME --engine vm`}`
+  if (!hierarchy)
+    return { reason: `this host has mounted no control groups for ${names}`, hint: prose`mount them, ${orVm}` }
   if (hierarchy.version === 1)
     return {
       reason: `this host has control groups of version 1, and this user may make none for ${names}`,
-      hint: `boot it with \`systemd.unified_cgroup_hierarchy=1\`, ${orVm}`,
+      hint: prose`boot it with \`systemd.unified_cgroup_hierarchy=1\`, ${orVm}`,
     }
   if (/\/user@\d+\.service\//.test(hierarchy.own)) {
     const absent = missing.filter((controller) => !controllersIn(hierarchy.mount, 'controllers').includes(controller))
     if (absent.length > 0)
       return {
         reason: `this kernel has no controller for ${absent.join(' or ')} switched on`,
-        hint: `boot it with \`cgroup_enable=${absent.join()}\`, ${orVm}`,
+        hint: prose`boot it with \`cgroup_enable=${absent.join()}\`, ${orVm}`,
       }
     return {
       reason: `systemd delegates no control group for ${names} to users`,

@@ -2,6 +2,7 @@ import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
+import { render } from '../../model/wording.ts'
 import { hierarchyOf, parentIn, whyMissing } from './cgroup-parents.ts'
 import { limitFiles } from './cgroups.ts'
 
@@ -39,5 +40,7 @@ test("in version 1 it goes below the daemon's own, also where a container sees o
 test('a controller that the kernel lacks is told apart from one that systemd withholds', () => {
   const inService = unified(hierarchy({ '': 'cpu' }), '/user@1000.service/app.slice/pawl-7.scope')
   expect(whyMissing(['cpu'], inService).hint).toContain('Delegate=cpu memory')
-  expect(whyMissing(['memory'], inService).hint).toContain('cgroup_enable=memory')
+  expect(render(whyMissing(['memory'], inService).hint, 'terminal')).toBe(
+    'boot it with `cgroup_enable=memory`, or use a virtual machine, with `pawl create NAME --engine vm`',
+  )
 })

@@ -23,6 +23,8 @@ export interface Confinement {
   apparmorRestricts: boolean
   /** The command that lifts that restriction for pawl. */
   apparmorRemedy: string
+  /** Whether that command has been run and has had its effect. */
+  launcherWorks: boolean
 }
 
 export interface Blocker {
@@ -57,8 +59,9 @@ export function exhaustedNamespace(facts: Confinement, failure: string): Namespa
   )
 }
 
+/** The command that sets a sysctl now and at each boot. The last file by name wins, and hardening guides use `99-`. */
 export function persistently(name: string, value: number): string {
-  return `echo ${name}=${value} | sudo tee -a /etc/sysctl.d/60-pawl.conf && sudo sysctl --system`
+  return `echo ${name}=${value} | sudo tee -a /etc/sysctl.d/zz-pawl.conf && sudo sysctl -w ${name}=${value}`
 }
 
 function listenerBlocker({ kernel }: Confinement): Blocker {
@@ -111,13 +114,13 @@ function refusalBlocker(facts: Confinement, failure: string): Blocker | undefine
     }
   // AppArmor lets the namespace be made, and withholds the capabilities in it. A filter refuses the call itself.
   const isFiltered = facts.hasSeccompFilter && !makesUserNamespace
-  if (facts.apparmorRestricts && !privileged && !container && !isFiltered)
+  if (facts.apparmorRestricts && !facts.launcherWorks && !privileged && !container && !isFiltered)
     return {
       detail: 'AppArmor restricts user namespaces, as it does on Ubuntu 24.04 and later',
       remedy: `allow them for your pawl alone, and do so again if Node or pawl moves:\n  ${facts.apparmorRemedy}`,
     }
   if (isFiltered) return { detail: `the seccomp filter of ${outer} forbids namespaces (${failure})`, remedy }
   if (container) return { detail: `the container forbids namespaces or mounts (${failure})`, remedy }
-  if (privileged || makesUserNamespace) return undefined
+  if (privileged || makesUserNamespace || facts.launcherWorks) return undefined
   return { detail: `a chroot, a sandbox or a security module forbids user namespaces (${failure})`, remedy }
 }

@@ -8,6 +8,7 @@ const healthy = {
   container: false,
   apparmorRestricts: false,
   apparmorRemedy: 'sudo sh /opt/pawl/apparmor/install',
+  launcherWorks: false,
   nested: false,
   hasSeccompFilter: false,
   makesUserNamespace: true,
@@ -26,6 +27,12 @@ test.each([
     { apparmorRestricts: true },
     'unshare: write failed /proc/self/uid_map: Operation not permitted',
     '/opt/pawl/apparmor/install',
+  ],
+  [
+    'Ubuntu 24.04 after the AppArmor step',
+    { apparmorRestricts: true, launcherWorks: true, homeFilesystem: 'nfs4' },
+    'mount overlay: permission denied (EACCES)',
+    'PAWL_HOME=',
   ],
   ['default Docker', { container: true }, 'unshare: unshare failed: Operation not permitted', 'seccomp=unconfined'],
   [

@@ -10,7 +10,7 @@ import { innermost, readable, toBytes } from '../../model/paths.ts'
 import { NAMESPACES } from './confinement.ts'
 import { isPrivileged } from './describe-mounts.ts'
 import type { Facts } from './diagnose.ts'
-import { launcherInstallation } from './user-namespace.ts'
+import { launcherInstallation, launcherWorks } from './user-namespace.ts'
 
 /** Directories that are always empty, so that a mount on them masks nothing. */
 const EMPTY_IN_PROC = ['/proc/sys/fs/binfmt_misc', '/proc/fs/nfsd']
@@ -39,6 +39,7 @@ export function gatherFacts(home: string): Facts {
       .map(({ path }) => readable(path)),
     apparmorRestricts: setting('kernel/apparmor_restrict_unprivileged_userns') === 1,
     apparmorRemedy: launcherInstallation(),
+    launcherWorks: launcherWorks(),
     home,
     homeFilesystem: innermost(mounts, (mount) => mount.path, toBytes(home))?.type ?? 'unknown',
     homeHasAttributes: hasUserAttributes(toBytes(home)),

@@ -1,5 +1,6 @@
 // The commands that start a program in a user namespace. Where AppArmor restricts those, they go through the launcher
 // that `apparmor/install` sets up for one user.
+import { spawnSync } from 'node:child_process'
 import { realpathSync } from 'node:fs'
 import { readText } from '../../linux/processes/processes.ts'
 import { tolerate } from '../../model/errors.ts'
@@ -27,6 +28,12 @@ export function duCommand(directory: string): Command {
 /** The shell command that installs the launcher for this user, this Node and this copy of pawl. */
 export function launcherInstallation(): string {
   return `sudo sh ${shellWord(packagePath('apparmor/install'))} ${process.getuid?.()} ${shellWord(process.execPath)}`
+}
+
+/** Whether the launcher is installed and gets capabilities, which its `du` needs to map itself to root. */
+export function launcherWorks(): boolean {
+  const launcher = installedLauncher()
+  return launcher !== undefined && spawnSync(launcher, ['du', '/dev/null'], { stdio: 'ignore' }).status === 0
 }
 
 /** The launcher's path, unless there is none or it would start another Node or another copy of pawl. */
