@@ -35,6 +35,7 @@ describe.each(isRoot ? ['root', 'unprivileged'] : ['unprivileged'])('%s', (user)
     const look = 'for at in $T lib cache; do (cd $at; grep -r --exclude=large -D skip . . | sort; ls); done'
     const before = box.host(look)
     expect(box.inside(look)).toBe(before)
+    expect(box.inside('stat -c %F $T/pipe')).toBe('fifo\n')
     const work = `for at in lib lib/disk cache cache/disk $T $T/old $T/way $T/way/disk; do echo new > $at/new; done
       cd $T; mkdir made; echo 2 | tee -a file old/file > made/file; rm -r doomed; cd - > /dev/null; ${look}`
     const after = box.inside(work)
@@ -58,6 +59,15 @@ describe.each(isRoot ? ['root', 'unprivileged'] : ['unprivileged'])('%s', (user)
     expect(box.inside('ls $T')).toBe(box.host('ls $T'))
   })
 
+  test("an apply keeps the mode that the host gave a mount point, and carries the workspace's", async () => {
+    const box = await machine(user, { setup: 'mkdir -p -m 755 ~/.cache/pip ~/.npm' })
+    box.inside('ls ~/.cache/pip')
+    box.host('chmod 700 ~/.cache ~/.cache/pip')
+    box.inside('echo new > ~/.cache/pip/new; chmod 750 ~/.npm')
+    box.ok('apply', `${box.home}/.cache`, `${box.home}/.npm`)
+    expect(box.host('cd; cat .cache/pip/new; stat -c %a .cache .cache/pip .npm')).toBe('new\n700\n700\n750\n')
+  })
+
   test("under WSL, the Windows drive and the system's second mount give no secret away, and no socket answers", async () => {
     const windows = '/mnt/c/Users/me'
     const box = await machine(user, {
@@ -79,7 +89,7 @@ describe.each(isRoot ? ['root', 'unprivileged'] : ['unprivileged'])('%s', (user)
       .until('/socket')
     const reach = `node -e "${forEach(`net.connect(path, () => console.log('reached')).on('error', () => {})`)}"`
     expect(box.host(reach)).toBe('reached\n'.repeat(4))
-    expect(box.inside(`${reach}; mktemp > /dev/null`)).toBe('')
+    expect(box.inside(`${reach}; test -S ${box.root}/socket; mktemp > /dev/null`)).toBe('')
     box.ok('rule', 'allow', `${windows}/notes`)
     expect(box.inside(`cat ${windows}/notes`)).toBe('notes\n')
 
@@ -164,6 +174,20 @@ describe.runIf(isRoot)('unprivileged', () => {
     box.ok('apply', '.', 'cache', 'node_modules', `${box.home}/.cache/pip`)
     expect(box.host(LOOK)).toBe(after)
     expect(box.host(`find . ~/.cache/pip ! -gid ${SHARED}`)).toBe('')
+  })
+
+  test("a directory of another group that was only read follows the host's changes", async () => {
+    const box = await machine('unprivileged', {
+      setup: `echo 'skip: [cache]' > pawl.yaml; mkdir -p -m 755 cache/gone/inner cache/private ~/.cache/pip/gone`,
+      mounts: `chgrp -R ${SHARED} cache ~/.cache/pip`,
+    })
+    const look = `find cache ~/.cache/pip -mindepth 1 -printf '%p %m\\n' | sort`
+    box.inside(look)
+    box.host('rm -r cache/gone ~/.cache/pip/gone; chmod 700 cache/private')
+    const after = box.inside(`echo new > cache/private/new; ${look}`)
+    box.ok('apply', 'cache')
+    expect(box.host(look)).toBe(after)
+    expect(box.host('stat -c %a cache/private')).toBe('700\n')
   })
 
   test('after `newgrp`, everything that was made before can still be edited', async () => {

@@ -71,6 +71,11 @@ export function makeWhiteout(path: BytePath): void {
   check(mknodat(SYSCALL.mknodat, AT_FDCWD, cString(path), S_IFCHR, 0), 'make whiteout')
 }
 
+/** Creates a FIFO, or a socket's file on which nothing listens. `mode` includes the type. */
+export function makeNode(path: BytePath, mode: number): void {
+  check(mknodat(SYSCALL.mknodat, AT_FDCWD, cString(path), mode, 0), 'make a FIFO or socket')
+}
+
 const attribute = Buffer.alloc(1)
 
 /** Whether a directory of an overlay layer hides the ones beneath it. */

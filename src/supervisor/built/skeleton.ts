@@ -3,13 +3,14 @@
 import { closeSync, constants, ftruncateSync, mkdirSync, readlinkSync, rmSync, symlinkSync } from 'node:fs'
 import { Beneath, descriptorPath } from '../../linux/beneath.ts'
 import { openFile, readFully, setMetadata, setMetadataAt, writeFully } from '../../linux/editor.ts'
+import { makeNode } from '../../linux/files.ts'
 import { type Stat, statAt } from '../../linux/stat.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, below, isWithin, nameOf, native, parentOf } from '../../model/paths.ts'
 import { MiB } from '../../model/units.ts'
 import type { HomeEntry } from '../../protocol/home-directory.ts'
 
-const { S_IFMT, S_IFDIR, S_IFLNK, S_IFREG, O_WRONLY, O_CREAT } = constants
+const { S_IFMT, S_IFDIR, S_IFLNK, S_IFREG, S_IFIFO, S_IFSOCK, O_WRONLY, O_CREAT } = constants
 export const UNSEEN = [...VANISHED, 'EACCES', 'EPERM', 'ENOTCONN', 'ESTALE', 'EIO']
 /** The largest file that is copied into the skeleton. A larger one is bind-mounted read-only instead. */
 export const LARGEST_COPY = 8 * MiB
@@ -45,7 +46,9 @@ export function prune(skeleton: Skeleton, isKept: (path: BytePath) => boolean): 
 /** Makes an entry, or brings it up to date. `stats` are the host's. */
 export function place(skeleton: Skeleton, { path, kind, text, isReadOnly }: HomeEntry, stats: Stat): void {
   const { top, root, made } = skeleton
-  const type = [S_IFDIR, S_IFLNK].includes(typeOf(stats)) ? typeOf(stats) : S_IFREG
+  // A FIFO or socket keeps its type and leads nowhere, as in any overlay. A plain file would store what is written to it.
+  const isNode = kind === 'shown' && [S_IFIFO, S_IFSOCK].includes(typeOf(stats))
+  const type = isNode || [S_IFDIR, S_IFLNK].includes(typeOf(stats)) ? typeOf(stats) : S_IFREG
   const version =
     type === S_IFDIR ? String(stats.mode) : [kind, isReadOnly, stats.inode, stats.ctime, stats.size, text].join()
   const old = made.get(path)
@@ -58,8 +61,8 @@ export function place(skeleton: Skeleton, { path, kind, text, isReadOnly }: Home
     owner: `${stats.uid}:${stats.gid}`,
   }
   Beneath.with(descriptorPath(root), (layer) => {
-    if (type === S_IFDIR) {
-      tolerate(['EEXIST'], () => mkdirSync(native(layer.at(relative))))
+    if (type === S_IFDIR || isNode) {
+      tolerate(['EEXIST'], () => (isNode ? makeNode(layer.at(relative), type) : mkdirSync(native(layer.at(relative)))))
       setMetadataAt(layer.at(relative), metadata)
     } else if (type === S_IFLNK) {
       const target = Beneath.with(descriptorPath(skeleton.host), (host) =>

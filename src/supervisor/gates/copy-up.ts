@@ -11,8 +11,9 @@ import { readLink } from '../../linux/processes/processes.ts'
 import { type Stat, statAt } from '../../linux/stat.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, below, child, innermost, nameOf, native, parentOf } from '../../model/paths.ts'
-import type { Overlay } from '../../protocol/supervisor.ts'
+import type { MountPlan, Overlay, Tag } from '../../protocol/supervisor.ts'
 import type { Gates } from './gates.ts'
+import { MarkedDirectories } from './marked-directories.ts'
 
 const { S_IFMT, S_IFDIR, S_IFLNK, S_IFREG, O_WRONLY, O_CREAT, O_EXCL, W_OK } = fs.constants
 /** After these errors the call goes ahead, and the kernel gives the process its own answer. */
@@ -35,8 +36,11 @@ const REMEMBER_MS = 1000
 export class CopyUp {
   /** Called before an overlay looks again. It must close the tracer's own descriptors of the workspace's directories. */
   closeDirectories = (): void => undefined
-  /** The overlays that may need this. There are none if every id is mapped. */
+  private readonly mapsEveryId = fs.readFileSync('/proc/self/gid_map', 'latin1').includes('4294967295')
+  /** If every id is mapped, only the home directory's overlay needs this, for its mount points. */
   private readonly overlays: Overlay[]
+  private readonly marked: MarkedDirectories
+  private latestStep: Tag = 0
   private readonly gates: Gates
   /** For each directory that was looked at lately, whether entries can be written in it. */
   private readonly ready = new Map<BytePath, boolean>()
@@ -44,9 +48,20 @@ export class CopyUp {
   private readonly uid = process.getuid?.()
   private readonly gid = process.getegid?.()
 
-  constructor(overlays: Overlay[], gates: Gates) {
-    this.overlays = fs.readFileSync('/proc/self/gid_map', 'latin1').includes('4294967295') ? [] : overlays
+  constructor({ overlays, home }: Pick<MountPlan, 'overlays' | 'home'>, gates: Gates) {
+    this.overlays = this.mapsEveryId && !home ? [] : overlays
     this.gates = gates
+    this.marked = new MarkedDirectories(gates.views.open)
+  }
+
+  /** Call for each traced call. At a step's first one, the copies catch up with the host. */
+  heardFrom(step: Tag): void {
+    if (step <= this.latestStep) return
+    this.latestStep = step
+    this.forget()
+    const vanished = this.marked.removeVanished()
+    if (vanished.length > 0) this.closeDirectories()
+    for (const [directory, { target }] of vanished) this.gates.refreshOverlayAt(directory, target)
   }
 
   /**
@@ -97,6 +112,7 @@ export class CopyUp {
   private copyDirectory(overlay: Overlay, directory: BytePath): boolean {
     const stats = this.statOf(directory)
     if (!stats || (stats.mode & S_IFMT) !== S_IFDIR) return false
+    this.marked.follow(overlay, directory, stats)
     if (this.isMapped(stats)) return true
     const copy = statInUpper(overlay, directory)
     if (copy && !this.isMapped(copy)) return true
@@ -120,13 +136,14 @@ export class CopyUp {
       fs.mkdirSync(native(upper.at(relative)))
       setMetadataAt(upper.at(relative), { mode: mode & 0o7777, mtime: timeFor(mtime) })
       if (parent) setMtime(upper.at(parentOf(relative)), parent.mtime)
+      for (const at of overlay.live ? [...missing, directory] : []) this.marked.addCopy(overlay, at)
       return true
     }
     return this.inView((view) => Beneath.with(overlay.upper, (upper) => make(view, upper))) ?? false
   }
 
   private isMapped({ uid, gid }: Stat): boolean {
-    return uid === this.uid && gid === this.gid
+    return this.mapsEveryId || (uid === this.uid && gid === this.gid)
   }
 
   /** The copy will be this user's, which must not give them a right that they lack on the host. */
@@ -135,7 +152,8 @@ export class CopyUp {
   }
 
   private overlayOf(path: BytePath): Overlay | undefined {
-    return innermost(this.overlays, ({ target }) => target, path)
+    const overlay = innermost(this.overlays, ({ target }) => target, path)
+    return this.mapsEveryId && overlay?.target !== this.gates.built.home?.top ? undefined : overlay
   }
 
   private statOf(path: BytePath): Stat | undefined {

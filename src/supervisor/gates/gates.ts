@@ -37,7 +37,7 @@ export class Gates {
   private wanted: Gate[] = []
   private leftovers = false
 
-  constructor(builtMounts: BuiltMounts, { overlays, recordReads, hostRoot = '/' }: MountPlan) {
+  constructor(builtMounts: BuiltMounts, { overlays, home, recordReads, hostRoot = '/' }: MountPlan) {
     this.asksToRead = recordReads
     const { host, open, gated } = builtMounts.namespaces
     this.builtMounts = builtMounts
@@ -51,7 +51,7 @@ export class Gates {
       hostReadOnly: cloneMount(this.roots.host, { readOnly: true }),
     }
     this.built = new BuiltDirectories(builtMounts, this.namespaces)
-    this.copyUp = new CopyUp(overlays, this)
+    this.copyUp = new CopyUp({ overlays, home }, this)
     const covered = { viewOf: (path: BytePath) => this.behind(path), statOf: (path: BytePath) => this.original(path) }
     this.masks = this.within(open, () => new Masks(covered))
     const { namespaces, roots, masks, standing, asksToRead } = this

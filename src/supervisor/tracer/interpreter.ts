@@ -80,6 +80,7 @@ export class Interpreter {
   /** Records a call and rules on it. If the ruling is to ask, the call is recorded once the answer has come. */
   interpret(caller: Caller, intent: Intent): CallDecision {
     this.reads.heardFrom(caller)
+    this.gates.copyUp.heardFrom(caller.tag)
     if (this.probed.has(caller.tag) && 'file' in intent && INPUT_ACTIONS.includes(intent.action))
       this.recordLookup(caller, intent.file)
     switch (intent.action) {
