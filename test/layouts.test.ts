@@ -57,6 +57,11 @@ describe.each(isRoot ? ['root', 'unprivileged'] : ['unprivileged'])('%s', (user)
     box.host('cd $T; mkdir fresh; echo 3 | tee later note fresh/file; rmdir gone')
     expect(await step.finish()).toBe('3\n3\n3\n4\n')
     expect(box.inside('ls $T')).toBe(box.host('ls $T'))
+
+    // A file that was a mount gives way to a directory.
+    box.host('cd $T; rm large; mkdir large; echo 5 > large/file')
+    expect(box.inside('cat $T/large/file')).toBe('5\n')
+    expect(box.ok('diff', '--', box.env.T)).not.toContain('large')
   })
 
   test("an apply keeps the mode that the host gave a mount point, and carries the workspace's", async () => {

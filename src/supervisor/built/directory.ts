@@ -133,6 +133,8 @@ export class BuiltDirectory {
     if (unused.length === 0) return
     for (const path of unused) removeMountPoint(this.built.upper, below(path, this.top))
     this.refresh()
+    // What the host put in the place of a mount can be mounted only now that the old gate is gone.
+    this.isOutdated ||= this.isListed && unused.some((path) => this.entries.has(path))
   }
 
   /**

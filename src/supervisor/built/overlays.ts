@@ -60,7 +60,8 @@ export function makeMountPoint(built: SkeletonMounts, path: BytePath, view?: Ben
       const present = statAt(layer.directory(parentOf(at)), nameOf(at))
       if (!present || present.mtime === MOUNT_POINT_TIME) marked.push(at)
       if (present) continue
-      if (view) setMtime(view.at(below(child(built.top, at), '/')), MOUNT_POINT_TIME)
+      // `inside` refuses a file. The overlay still shows one that the host has replaced, while a gate is mounted on it.
+      if (view) setMtime(`${view.inside(below(child(built.top, at), '/'))}/.`, MOUNT_POINT_TIME)
       else mkdirLike(layer.at(at), statOnHost(built, child(built.top, at)))
     }
     for (const at of view ? [] : marked) setMtime(layer.at(at), MOUNT_POINT_TIME)
