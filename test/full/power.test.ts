@@ -1,10 +1,10 @@
 // What a power cut needs of pawl, without a guest. test/machines/power-cuts.test.ts cuts real power.
-import { readFileSync } from 'node:fs'
+import { statSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { connect } from '../../dist/index.js'
-import { editCatalog } from '../support/catalog.ts'
-import { Playground } from '../support/playground.ts'
+import { ageSnapshots, editCatalog } from '../support/catalog.ts'
+import { CHECKOUT, Playground } from '../support/playground.ts'
 
 /** Leaves the store as a cut does just after a snapshot: the files that were copied into the layer are empty. */
 function tearLayers(box) {
@@ -16,18 +16,33 @@ function tearLayers(box) {
   box.host('find "$PAWL_HOME/layers" -type f -links 1 -exec truncate -s 0 {} +')
 }
 
-test('a change of expiry is flushed before it is acknowledged, and a step is flushed only once', async () => {
+/** Starts the daemon anew, and gives a function that counts the flushes which it really makes during an action. */
+function countFlushes(box) {
+  const [library, log] = ['log-flushes.so', 'flushes'].map((name) => join(box.root, name))
+  // Otherwise the snapshot's own flush could fall into an action.
+  ageSnapshots(box)
+  box.host(`cc -shared -fPIC -DFLUSH_LOG='"${log}"' -o '${library}' '${CHECKOUT}/test/support/log-flushes.c'
+    : > '${log}'; LD_PRELOAD='${library}' pawl daemon start`)
+  return async (action) => {
+    const before = statSync(log).size
+    await action()
+    return statSync(log).size - before
+  }
+}
+
+test('a change of expiry or of access is flushed before it is acknowledged, and a step is flushed only once', async () => {
   const box = new Playground()
   box.inside('true')
-  const workspace = await (await connect({ home: box.env.PAWL_HOME })).workspaces.open({ project: box.project })
-  const count = () => Number(readFileSync(join(box.env.PAWL_HOME, 'generation'), 'utf8').split(' ')[1])
-  const flushesOf = async (action) => {
-    const before = count()
-    await action()
-    return count() - before
-  }
+  const flushesOf = countFlushes(box)
+  box.inside('true')
+  const pawl = await connect({ home: box.env.PAWL_HOME })
+  const workspace = await pawl.workspaces.open({ project: box.project })
   for (const ttlSeconds of [600, 6000, null]) expect(await flushesOf(() => workspace.update({ ttlSeconds }))).toBe(1)
-  expect(await flushesOf(() => box.inside('touch file'))).toBe(1)
+  const { id } = await pawl.tokens.create()
+  expect(await flushesOf(() => pawl.tokens.revoke(id))).toBeGreaterThan(0)
+  expect(await flushesOf(() => box.ok('rule', 'deny', 'numbers'))).toBeGreaterThan(0)
+  for (const script of ['touch file', 'cat numbers || :'])
+    expect(await flushesOf(() => box.inside(script)), script).toBe(1)
 })
 
 test('checkpoints outlast a torn snapshot, with the files that an apply or a sync has replaced since', () => {
