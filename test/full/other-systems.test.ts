@@ -62,6 +62,7 @@ test('a Mac works through a server, with its signals, its job control and a shar
   expectRefusals(client, 'brew install lima')
   const box = await connected(client)
   expectSdk(client)
+  expect(client.pawl('doctor').stdout).toMatch(/^failed +token: .*\nremedy: .*on the server's own machine/)
 
   const waiting = client.start(client.bin, ['run', 'sh', '-c', 'trap "exit 7" USR2; echo up; sleep 300 & wait'])
   await waiting.until('up')

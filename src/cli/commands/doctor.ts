@@ -2,15 +2,21 @@ import type { Command } from 'commander'
 import { toPawlError } from '../../model/errors.ts'
 import { inTerminal } from '../../model/wording.ts'
 import type { Finding } from '../../protocol/api.ts'
-import { type Common, dataVerb, pawl } from '../context.ts'
+import { type Common, connection, dataVerb, pawl } from '../context.ts'
 import { colorsFor, paragraph, print, printJson } from '../output.ts'
+
+const ON_THE_SERVER = "run `pawl doctor` on the server's own machine, without PAWL_URL"
 
 export function doctor(program: Command): void {
   dataVerb(program, 'doctor', 'check that this machine can protect a workspace').action(async (options: Common) => {
     const findings = await pawl()
       .doctor()
       .catch((failure): Finding[] => {
-        const { message, hint } = inTerminal(toPawlError(failure))
+        const error = toPawlError(failure)
+        const { message, hint } = inTerminal(error)
+        // The server answered, so it is not the daemon that has failed.
+        if (error.code === 'forbidden' && connection().url)
+          return [{ check: 'token', status: 'failed', detail: message, remedy: ON_THE_SERVER }]
         return [{ check: 'daemon', status: 'failed', detail: message, remedy: hint }]
       })
     if (findings.some(({ status }) => status === 'failed')) process.exitCode = 1
