@@ -1,7 +1,7 @@
 // The mounts and owners that other machines have, each rebuilt in a mount namespace of the test's own.
 import { join } from 'node:path'
 import { describe, expect, onTestFinished, test } from 'vitest'
-import { BIN, DENIED, isRoot, Playground, READ_ONLY, REPOSITORY } from './support/playground.ts'
+import { BIN, DENIED, isRoot, Playground, READ_ONLY, REPOSITORY } from '../support/playground.ts'
 
 /** The user that root drops to, and another group that it belongs to. */
 const [USER, SHARED] = [4242, 4343]
