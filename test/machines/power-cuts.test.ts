@@ -64,6 +64,7 @@ describe(`${cuts} power cuts`, () => {
   test('the cuts lost unflushed data, and every acknowledged checkpoint is still whole', async () => {
     console.log(JSON.stringify({ ...tally, checkpoints: site.acknowledged.length }))
     expect(tally.lostUnflushedData).toBeGreaterThan(0)
+    if (ROUNDS.length >= PLANS.length) expect(tally.cutShort).toBeGreaterThan(0)
     for (const checkpoint of site.acknowledged) await site.checkCheckpoint(checkpoint)
   })
 })

@@ -1,5 +1,7 @@
 // Turns facts about the machine into a diagnosis and a remedy.
+import { homedir } from 'node:os'
 import { cli, prose } from '../../model/hints.ts'
+import { isWithin } from '../../model/paths.ts'
 import { count } from '../../model/units.ts'
 import { worded } from '../../model/wording.ts'
 import type { Finding } from '../../protocol/api.ts'
@@ -37,8 +39,15 @@ function homeBlocker(
     detail: `overlayfs cannot keep its files in ${home}, which is on ${homeFilesystem}${cause}`,
     remedy: container
       ? 'give the container a volume for it: `docker run -v pawl:/pawl -e PAWL_HOME=/pawl …`'
-      : 'put the data on a local ext4, XFS or Btrfs disk: `export PAWL_HOME=/var/tmp/pawl-$USER`',
+      : `put the data on a local ext4, XFS or Btrfs disk: \`${otherHome(home)}\``,
   }
+}
+
+/** A command that chooses another `PAWL_HOME`. It avoids /var/tmp, where systemd deletes old files. */
+function otherHome(unfit: string): string {
+  return isWithin(unfit, homedir())
+    ? 'export PAWL_HOME=/var/lib/pawl-$USER; sudo install -d -m 700 -o $USER $PAWL_HOME'
+    : 'export PAWL_HOME=$HOME/.local/share/pawl'
 }
 
 function toolBlocker(failure: string): Blocker | undefined {

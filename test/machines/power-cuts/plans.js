@@ -29,9 +29,8 @@ function fromCrashHarness(verb) {
   }
 }
 
-async function expiry(site, random) {
+async function expiry(site, ttlSeconds) {
   const [fork] = await site.main.fork({ filesOnly: true, ttlSeconds: DAY_SECONDS })
-  const ttlSeconds = random(3) ? null : 2 * DAY_SECONDS
   return {
     isCutAfter: true,
     call: () => fork.update({ ttlSeconds }),
@@ -57,8 +56,8 @@ async function fork(site, random) {
 }
 
 /** The side effect is its output reaching this machine. The power goes either then, or when it is acknowledged. */
-function effect(site, random) {
-  const [key, isCutShort] = [`effect-${random(1e9)}`, random(2) === 0]
+function effect(site, random, isCutShort) {
+  const key = `effect-${random(1e9)}`
   const start = (script) => site.cli(`once -w main ${key} -- sh -c '${script}'`)
   return {
     isCutAfter: true,
@@ -135,6 +134,10 @@ const shared = Object.fromEntries(Object.keys(CALLS).map((verb) => [verb, fromCr
 
 /** An apply comes twice, because it alone changes the user's files. */
 export const PLANS = [
-  ...Object.entries({ expiry, snapshot, apply: shared.apply, once: effect, rule, revocation, fork }),
+  ['cancelling an expiry', (site) => expiry(site, null)],
+  ['a running once', (site, random) => effect(site, random, true)],
+  ...Object.entries({ snapshot, apply: shared.apply, rule, revocation, fork }),
+  ['extending an expiry', (site) => expiry(site, 2 * DAY_SECONDS)],
+  ['a finished once', (site, random) => effect(site, random, false)],
   ...Object.entries(shared),
 ]
