@@ -42,5 +42,6 @@ export { flushLayers, recoverLayers, secureReplaced } from './snapshot/flushing.
 export { hasLayer, type Layer, openLayer, takeLayer, withLayerIndex } from './snapshot/layers.ts'
 export { checkWeight, snapshotLimits } from './snapshot/limits.ts'
 export { isExposedToEdits } from './snapshot/linking.ts'
+export { mendReftables } from './snapshot/reftables.ts'
 export { unshareLargeFiles } from './snapshot/unshare.ts'
 export { type ContentWriter, Store } from './store.ts'

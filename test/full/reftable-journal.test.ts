@@ -1,7 +1,8 @@
-// An apply never leaves the host's reftable in a state that Git cannot read.
+// Git can read a reftable at every moment of an apply, and in a copy that was made while the host's Git wrote to it.
 import { execSync } from 'node:child_process'
 import { expect, test, vi } from 'vitest'
 import { pinnedGit } from '../../scripts/pinned-tools.js'
+import { Scanner } from '../../src/sources/local/scanner.ts'
 import { HostFiles } from '../../src/sources/writing/host-files.ts'
 import { inProcess } from '../support/in-process.ts'
 
@@ -55,4 +56,27 @@ test('a rollback leaves a table that Git has since built on', async ({ onTestFin
   onTestFinished(() => vi.restoreAllMocks())
   await expect(pawl.apply(workspace)).rejects.toThrow('cut short')
   expect(sh(`${SOUND} later`)).toBe('two\none\n')
+})
+
+test('a workspace gets every table, though Git replaces one between the scan and the copy', async ({
+  onTestFinished,
+}) => {
+  const { pawl, sh } = await withPendingCommit()
+  const { scanForChanges } = Scanner.prototype
+  let made = 0
+  vi.spyOn(Scanner.prototype, 'scanForChanges').mockImplementation(async function (...args) {
+    const scans = await scanForChanges.apply(this, args)
+    sh(`git branch later-${++made}; git pack-refs --all`)
+    return scans
+  })
+  onTestFinished(() => vi.restoreAllMocks())
+  sh('git branch earlier')
+  const workspace = await pawl.create('copied')
+  let seen = ''
+  await pawl.run(workspace, (shell) =>
+    shell.runIn((directory) => {
+      seen = sh(`${SOUND} later-1 2>&1 || :`, directory)
+    }),
+  )
+  expect(seen).toBe('one\n')
 })

@@ -11,6 +11,7 @@ import {
   checkWeight,
   HostDatabases,
   type Layer,
+  mendReftables,
   openLayer,
   type Store,
   secureReplaced,
@@ -192,8 +193,10 @@ export class LocalSnapshot implements Snapshot {
         read.push([...(await readFiles(store, zone.path, files, (key) => below(key, zone.key)))])
       host = await treeWith(new Map(read.flat()))
     }
-    for (const { zone, unread: files, isClosed } of scans)
-      host = await this.databases.mend(host, { key: zone.key, path: zone.path, unread: files, isClosed })
+    for (const { zone, unread: files, isClosed } of scans) {
+      const copied = { key: zone.key, path: zone.path, unread: files, isClosed }
+      host = await this.databases.mend(mendReftables(store, host, copied, layout.gitDir), copied)
+    }
     host = this.noteLoginFiles(host, scans)
     if (host.id === this.tree.id && layer === this.layer) return
     await secureReplaced(store, this.tree, host)
