@@ -3,7 +3,7 @@
 import { sparingClosed } from '../access/index.ts'
 import { StepReader, shown } from '../evidence/index.ts'
 import { PawlError } from '../model/errors.ts'
-import { type Hint, NOTHING_CHANGED, prose } from '../model/hints.ts'
+import { cliIn, type Hint, NOTHING_CHANGED, prose } from '../model/hints.ts'
 import { nowNs } from '../model/metadata.ts'
 import { below, isWithin, readable } from '../model/paths.ts'
 import { abridge, shellWord } from '../model/units.ts'
@@ -11,7 +11,7 @@ import type { Notice, Step } from '../protocol/api.ts'
 import { listed } from '../runtime/index.ts'
 import { anyChange } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
-import { divergence } from '../tree/git/checkouts.ts'
+import { blockedCheckout, divergence } from '../tree/git/checkouts.ts'
 import { ignoredIn } from '../tree/ignore.ts'
 import { PROJECT, SNAPSHOT_ZONES, sameLayout } from '../tree/layout.ts'
 import type { Conflict, MergeOptions, Three } from '../tree/merge-types.ts'
@@ -64,6 +64,15 @@ export function freshenIfMoved(base: Tree, ours: Tree): string | undefined {
 /** Says why the workspace and the host have diverged too far to be merged as files. Undefined if they have not. */
 export function whyApart(workspace: Workspace, sides: Three<Tree>): string | undefined {
   return divergence(workspace.store, workspace.layout, sides, () => hasPendingWork(workspace))
+}
+
+/** Refuses if the branch that the workspace is on has a name such as `fix`, and the host has since made `fix/typo`. */
+export function checkNoBlockedCheckout({ store, layout, subject }: Workspace, verb: string, sides: Three<Tree>): void {
+  const why = blockedCheckout(store, layout, sides)
+  if (!why) return
+  throw new PawlError('refused', prose`cannot ${verb}: ${why}.${NOTHING_CHANGED}`, {
+    hint: prose`rename the workspace's branch with ${cliIn(subject)`run -- git branch -m NAME`}`,
+  })
 }
 
 /** Whether a file of the project that Git does not ignore has a pending change. */

@@ -32,6 +32,7 @@ import { catchUpBase, otherBranchNotice } from './branches/relation.ts'
 import { type Sides, sidesOf } from './branches/sides.ts'
 import { broughtBackNotices, checkNoneTakenBack, takenBack } from './branches/taken-back.ts'
 import {
+  checkNoBlockedCheckout,
   conflictError,
   freshenIfMoved,
   hostSide,
@@ -79,6 +80,7 @@ export async function sync(workspace: Locked, caller: Caller, markers: boolean):
   await hostState(workspace, SNAPSHOT_ZONES)
   const synced = await whileHeld(workspace, async (): Promise<Synced> => {
     const host = await findHost(workspace)
+    checkNoBlockedCheckout(workspace, 'sync', sidesOf(workspace, host.base))
     checkNoContestedOperation(workspace, 'sync', sidesOf(workspace, host.base))
     if (!markers) await checkNoneTakenBack(workspace, 'sync', sidesOf(workspace, host.base))
     const broughtBack = broughtBackNotices(workspace, await takenBack(workspace, sidesOf(workspace, host.base)))

@@ -114,6 +114,17 @@ test.each(['files', 'reftable'])("a branch in the way of the host's new one is k
   )
 })
 
+test("sync and apply refuse while the workspace is on a branch in the way of the host's new one", () => {
+  const box = git3()
+  box.inside(`git switch -qc fix; ${COMMIT('a')}`)
+  box.host('git branch fix/typo')
+  for (const verb of [['sync'], ['apply', '--force']])
+    expect(box.fails(1, ...verb)).toContain("on branch fix, which Git cannot have beside the host's branch fix/typo")
+  box.inside('git branch -m other')
+  box.ok('apply')
+  expect(box.host(`${SOUND}; git branch; git log --format=%s`)).toBe('  fix/typo\n  main\n* other\na\nfirst\n')
+})
+
 test("when the host migrates to a reftable, the workspace's refs migrate with it", () => {
   const box = git3('git refs migrate --ref-format=files')
   box.inside(`${COMMIT('agent')}; git branch topic`)

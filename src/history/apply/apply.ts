@@ -46,7 +46,15 @@ import { withObjectsFrom } from '../branches/sides.ts'
 import { checkNoneTakenBack } from '../branches/taken-back.ts'
 import { pickedKeys, pickHunks } from '../hunks/pick.ts'
 import { checkNoMarkers } from '../markers.ts'
-import { conflictError, hostSide, hostState, parkedNotices, readStep, whyApart } from '../merging.ts'
+import {
+  checkNoBlockedCheckout,
+  conflictError,
+  hostSide,
+  hostState,
+  parkedNotices,
+  readStep,
+  whyApart,
+} from '../merging.ts'
 import { checkNoOperation, checkNoStackOutside, lookAtHost, mergeOntoHost, writeHost } from './host-merge.ts'
 import { sparingFilesInUse } from './in-use.ts'
 import { sparingLogins } from './logins.ts'
@@ -149,6 +157,7 @@ export async function applyPending(
   checkNoOperation(workspace, 'apply', head, 'the workspace', [base, offered])
   checkNoOperation(workspace, 'apply', host, 'the host', [base, offered])
   const given = { base, ours: offered, theirs: host }
+  checkNoBlockedCheckout(workspace, 'apply', given)
   if (!options.force) checkNoContestedOperation(workspace, 'apply', given)
   await checkNoneTakenBack(workspace, 'apply', given)
   const settled = await rebaseBranches(workspace, overridingOperations(workspace, given), options.force)

@@ -6,7 +6,16 @@ import { changedSide, each, type Three } from '../merge-types.ts'
 import { type Key, type Tree, treeOf } from '../tree.ts'
 import { parseConfig } from './config.ts'
 import { changedGitDirs, commonDirOf, readText } from './directory.ts'
-import { changedRefs, type Position, positionIn, positionOf, type Refs, readRefs, samePosition } from './refs.ts'
+import {
+  changedRefs,
+  nestedFinder,
+  type Position,
+  positionIn,
+  positionOf,
+  type Refs,
+  readRefs,
+  samePosition,
+} from './refs.ts'
 
 /** Whether the files that go with a Git directory's HEAD and index are in this project. */
 export function isOwnCheckout(layout: Layout, gitDir: Key): boolean {
@@ -47,6 +56,22 @@ export function movedByBoth(refs: Three<Refs>): string[] {
 }
 
 /**
+ * Finds a new branch that the workspace (ours) has checked out, and a new one of the host's that Git cannot have beside
+ * it. A merge would leave HEAD on a branch that does not exist.
+ */
+export function blockedCheckout(blobs: Blobs, layout: Layout, trees: Three<Tree>): string | undefined {
+  for (const key of new Set([layout.gitDir, ...changedGitDirs(trees.base, trees.ours).map((changed) => changed.key)])) {
+    const { branch } = positionOf(blobs, trees.ours, key)
+    const refs = each(trees, (tree) => readRefs(blobs, tree.subtree(commonDirOf(key))))
+    if (!branch || refs.base.has(branch) || refs.theirs.has(branch)) continue
+    const other = nestedFinder([...refs.theirs.keys()].filter((name) => !refs.base.has(name)))(branch)[0]
+    if (other)
+      return `the workspace is on ${branchName(branch)}${whereIs(layout, key)}, which Git cannot have beside the host's ${branchName(other)}`
+  }
+  return undefined
+}
+
+/**
  * Explains how the Git states of the workspace (ours) and the host (theirs) have diverged, so that they must not be
  * merged automatically. Returns undefined if they have not. `hasPendingWork` is called only when it matters.
  */
@@ -56,20 +81,22 @@ export function divergence(
   trees: Three<Tree>,
   hasPendingWork: () => boolean,
 ): string | undefined {
-  const where = (key: Key): string =>
-    commonDirOf(key) === commonDirOf(layout.gitDir) ? '' : ` in ${readable(shownKey(layout, key))}`
   for (const { key } of changedGitDirs(trees.base, trees.theirs)) {
     const [contested] = movedByBoth(each(trees, (tree) => readRefs(blobs, tree.subtree(key))))
-    if (contested) return `both the host and the workspace moved ${branchName(contested)}${where(key)}`
+    if (contested) return `both the host and the workspace moved ${branchName(contested)}${whereIs(layout, key)}`
   }
   for (const key of movedCheckouts(blobs, layout, trees.base, trees.theirs)) {
     const { base, ours, theirs } = each(trees, (tree) => positionOf(blobs, tree, key))
     if (samePosition(ours, theirs) || !trees.ours.at(key)) continue
     if (!samePosition(base, ours) || (ours.branch !== theirs.branch && hasPendingWork())) {
-      return `the host is on ${describePosition(theirs)}${where(key)}, and the workspace has work on ${describePosition(ours)}`
+      return `the host is on ${describePosition(theirs)}${whereIs(layout, key)}, and the workspace has work on ${describePosition(ours)}`
     }
   }
-  return undefined
+  return blockedCheckout(blobs, layout, trees)
+}
+
+function whereIs(layout: Layout, gitDir: Key): string {
+  return commonDirOf(gitDir) === commonDirOf(layout.gitDir) ? '' : ` in ${readable(shownKey(layout, gitDir))}`
 }
 
 function branchName(ref: string): string {

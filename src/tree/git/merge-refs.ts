@@ -6,11 +6,11 @@ import type { Key, Tree } from '../tree.ts'
 import { copyRefs, withRefStorage } from './copy-refs.ts'
 import { isScratch } from './directory.ts'
 import {
-  areNested,
   canReadRefs,
   changedReflogs,
   changedRefs,
   findReflog,
+  nestedFinder,
   ROOT_REFS,
   readAllRefs,
   reflogIdentity,
@@ -51,10 +51,12 @@ function mergeByName(merging: Merging, key: Key, trees: Three<Tree>, onto: Tree)
   const updates = new Map<string, string | undefined>()
   const unmoved = new Set<string>()
   const displaced: string[] = []
+  const staying = [...refs.ours.keys()].filter((name) => refs.theirs.has(name) || !refs.base.has(name))
+  const clashingWith = nestedFinder(staying)
   for (const name of changedRefs(refs.base, refs.theirs)) {
     const values = each(refs, (side) => side.get(name))
     if (name === STASH || values.ours === values.theirs) continue
-    const clashing = values.theirs ? clashingWith(name, refs) : []
+    const clashing = values.theirs && !values.ours ? clashingWith(name) : []
     const blocked = pinned?.has(name) || clashing.length > 0
     const side = (blocked ? undefined : changedSide(values)) ?? resolveRefConflict(merging, key, name, values, updates)
     if (side === 'ours' || (blocked && host?.side === 'ours')) {
@@ -75,13 +77,6 @@ function mergeByName(merging: Merging, key: Key, trees: Three<Tree>, onto: Tree)
     if (top !== refs.ours.get(STASH)) updates.set(STASH, top)
   }
   return writeRefs(blobs, onto, { refs: updates, logs, from: trees.theirs })
-}
-
-/** Those of our refs that would stay, and that Git cannot have beside a new one. */
-function clashingWith(name: string, refs: Three<ReadonlyMap<string, string>>): string[] {
-  if (refs.ours.has(name)) return []
-  const survives = (other: string): boolean => refs.theirs.has(other) || !refs.base.has(other)
-  return [...refs.ours.keys()].filter((other) => areNested(name, other) && survives(other))
 }
 
 /**

@@ -5,10 +5,10 @@ import type { Key, Tree } from '../tree.ts'
 import { isScratch } from './directory.ts'
 import { isOperationRef, isOperationState } from './operations.ts'
 import {
-  areNested,
   changedReflogs,
   changedRefs,
   findReflog,
+  nestedFinder,
   readAllRefs,
   readReflog,
   readRefs,
@@ -73,7 +73,8 @@ function movedRefs(offer: RefOffer): Updates['refs'] {
 function holdBackNested(offer: RefOffer, { refs }: Updates): string[] {
   const [old, fresh] = [readRefs(offer.blobs, offer.base), readRefs(offer.blobs, offer.head)]
   const staying = [...old.keys()].filter((name) => !fresh.has(name) && !refs.has(name))
-  const blocked = [...refs.keys()].filter((name) => staying.some((other) => areNested(name, other)))
+  const clashingWith = nestedFinder(staying)
+  const blocked = [...refs.keys()].filter((name) => clashingWith(name).length > 0)
   for (const name of blocked) {
     refs.delete(name)
     offer.holdBack(name, 'it takes the place of a deleted ref, so name that one too', true)

@@ -88,14 +88,29 @@ export function writeRefs(blobs: Blobs, gitDir: Tree, updates: RefUpdates): Tree
   if (!usesReftable(gitDir)) return writeRefFiles(blobs, gitDir, refs, logs, from)
   const stack = readStack(blobs, gitDir)
   if (stack) return appendTable(blobs, gitDir, stack, { refs, logs, source: readStack(blobs, from) })
-  throw new PawlError('refused', prose`cannot write refs: the repository's reftable is damaged.${NOTHING_CHANGED}`, {
-    hint: 'look at it with `git fsck`',
-  })
+  throw new PawlError(
+    'refused',
+    prose`cannot write refs: the repository's reftable is damaged or too large.${NOTHING_CHANGED}`,
+    {
+      hint: 'look at it with `git fsck`',
+    },
+  )
 }
 
-/** Whether one ref's name continues the other's, as `refs/heads/a/b` does `refs/heads/a`. Git cannot have both. */
-export function areNested(a: string, b: string): boolean {
-  return a.startsWith(`${b}/`) || b.startsWith(`${a}/`)
+/**
+ * Returns a function that finds those of `names` that Git cannot have beside a ref, because one name continues the
+ * other, as `refs/heads/a/b` does `refs/heads/a`.
+ */
+export function nestedFinder(names: string[]): (name: string) => string[] {
+  const all = new Set(names)
+  const prefixes = (name: string): string[] => [...name.matchAll(/\//g)].map(({ index }) => name.slice(0, index))
+  const below = new Map<string, string[]>()
+  for (const name of names)
+    for (const prefix of prefixes(name)) {
+      if (!below.has(prefix)) below.set(prefix, [])
+      below.get(prefix)?.push(name)
+    }
+  return (name) => [...prefixes(name).filter((prefix) => all.has(prefix)), ...(below.get(name) ?? [])]
 }
 
 export function changedRefs(before: Refs, after: Refs): string[] {
