@@ -7,7 +7,8 @@ import { expect, onTestFinished, test } from 'vitest'
 import { pinnedGit } from '../../scripts/pinned-tools.js'
 import { sha256 } from '../../src/tree/content.ts'
 import { newFile } from '../../src/tree/git/directory.ts'
-import { readAllRefs, readReflog, writeRefs } from '../../src/tree/git/refs.ts'
+import { canReadRefs, readAllRefs, readReflog, writeRefs } from '../../src/tree/git/refs.ts'
+import { formatTable } from '../../src/tree/git/reftable/format.ts'
 import { parseTable } from '../../src/tree/git/reftable/parse.ts'
 import { directory, Tree } from '../../src/tree/tree.ts'
 import { seeded } from '../support/seeded.ts'
@@ -102,6 +103,35 @@ test('a damaged table is read or turned down, and never makes the parser throw',
     expect(parseTable(bytes.subarray(0, at))).toBeUndefined()
     for (const value of [0, 0x7f, 0xff]) parseTable(Buffer.from(bytes).fill(value, at, at + 1))
   }
+})
+
+test.each([4096, 256])('a table that has lost a block is damaged, and not just shorter (blocks of %i)', (size) => {
+  const { sh, load, refs } = repository('sha1')
+  sh(`git config reftable.blockSize ${size}; seq -f "create refs/heads/%g HEAD" 700 | git update-ref --stdin`)
+  sh('git pack-refs --all')
+  expect(readAllRefs(blobs, load())).toEqual(refs())
+  const [, { bytes }] = [...load().subtree('reftable').entries].find(([name]) => name.endsWith('.ref'))
+  const logs = Number(bytes.readBigUInt64BE(bytes.length - 20))
+  for (const range of [
+    [size, 2 * size],
+    [size, size + 1],
+    [24, 25],
+    [logs, logs + 1],
+  ])
+    expect(parseTable(Buffer.from(bytes).fill(0, ...range)), String(range)).toBeUndefined()
+})
+
+test('small tables that together would fill the memory are turned down', () => {
+  const name = `refs/heads/${'x'.repeat(60_000)}`
+  const logs = Array.from({ length: 200 }, (_, updateIndex) => ({ name, updateIndex, line: undefined }))
+  const limits = { hashBytes: 20, blockSize: 2 ** 20, minUpdateIndex: 1, maxUpdateIndex: 1 }
+  const table = newFile(blobs, formatTable({ ...limits, refs: [], logs }))
+  const stackOf = (length) => {
+    const names = Array.from({ length }, (_, at) => `${at}.ref`)
+    const files = [...names.map((each) => [each, table]), ['tables.list', newFile(blobs, names.join('\n'))]]
+    return new Tree(new Map([['reftable', directory(new Tree(new Map(files)))]]))
+  }
+  expect([1, 50].map((length) => canReadRefs(blobs, stackOf(length)))).toEqual([true, false])
 })
 
 test('a ref that no block can hold is refused by name', () => {

@@ -11,7 +11,8 @@ import type { Key, Tree } from '../../tree/tree.ts'
 export function headCommit(store: Store, root: Tree, gitDir: Key): string | undefined {
   const [own, repository] = [root.subtree(gitDir), root.subtree(commonDirOf(gitDir))]
   if (!own.entries.has('HEAD')) return undefined
-  if (!canReadRefs(store, own) || !canReadRefs(store, repository)) throw unreadable('its reftable is damaged')
+  if (!canReadRefs(store, own) || !canReadRefs(store, repository))
+    throw unreadable('its reftable is damaged or too large')
   const { branch, commit } = positionOf(store, root, gitDir)
   if (!commit && (!branch || repository.at(branch)?.type === 'file'))
     throw unreadable(`${branch ?? 'HEAD'} names no commit`)

@@ -43,7 +43,7 @@ export function offerGitDir(offer: GitOffer): Tree {
   const { base, head } = offer
   if (!canReadRefs(offer.blobs, base) || !canReadRefs(offer.blobs, head)) {
     const whose = canReadRefs(offer.blobs, head) ? 'your' : "the workspace's"
-    offer.holdBack('', `${whose} reftable is damaged; look at it with \`git fsck\``, true)
+    offer.holdBack('', `${whose} reftable is damaged or too large; look at it with \`git fsck\``, true)
     return base
   }
   const isNew = !base.entries.has('HEAD')

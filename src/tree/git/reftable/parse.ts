@@ -13,12 +13,19 @@ import {
   VALUE_TYPE,
 } from './table.ts'
 
-/** Keys and reflogs are compressed, so a small table could otherwise fill the memory. */
-const MOST_EXPANDED_BYTES = 256 * MiB
+/** The most memory that a stack may take. Keys and reflogs are compressed, so small tables could otherwise fill it. */
+export const MOST_EXPANDED_BYTES = 512 * MiB
+/** About what a record takes in memory, apart from its text. */
+const RECORD_BYTES = 200
 const HASH_BYTES: Record<string, number> = { sha1: 20, s256: 32 }
 
-/** Returns undefined if the table is damaged, or of an unknown version. */
-export function parseTable(bytes: Buffer): Table | undefined {
+export interface ParsedTable extends Table {
+  /** About how much memory it takes. */
+  expandedBytes: number
+}
+
+/** Returns undefined if the table is damaged, too large, or of an unknown version. */
+export function parseTable(bytes: Buffer): ParsedTable | undefined {
   try {
     return new TableParser(bytes).parse()
   } catch (error) {
@@ -30,6 +37,12 @@ export function parseTable(bytes: Buffer): Table | undefined {
 
 function check(isSound: unknown): asserts isSound {
   if (!isSound) throw new RangeError('damaged reftable')
+}
+
+interface Section<T> {
+  records: T[]
+  /** The position after its last block. */
+  end: number
 }
 
 class TableParser {
@@ -45,8 +58,9 @@ class TableParser {
     this.bytes = file
   }
 
-  parse(): Table {
+  parse(): ParsedTable {
     const { file } = this
+    this.expand(file.length)
     const version = file.readUInt8(4)
     const headerBytes = version === 1 ? 24 : 28
     const footer = file.length - headerBytes - FOOTER_EXTRA_BYTES
@@ -56,22 +70,36 @@ class TableParser {
     this.hashBytes = HASH_BYTES[version === 1 ? 'sha1' : file.toString('latin1', 24, 28)] ?? 0
     const [minUpdateIndex, maxUpdateIndex] = [Number(file.readBigUInt64BE(8)), Number(file.readBigUInt64BE(16))]
     check(this.hashBytes && Number.isSafeInteger(minUpdateIndex + maxUpdateIndex))
-    const logPosition = Number(file.readBigUInt64BE(footer + headerBytes + 3 * 8))
+    const [refIndex = 0, objects = 0, , logPosition = 0, logIndex = 0] = [0, 1, 2, 3, 4].map((field) =>
+      Number(file.readBigUInt64BE(footer + headerBytes + 8 * field)),
+    )
+    const blockSize = file.readUIntBE(5, 3)
+    // Blocks have no checksum. A section that ends before its index or the next section has lost some of them.
+    const checkEnd = (at: number, index: number, next: number): void =>
+      check(index ? this.blockTypeAt(at) === BLOCK.index : at === next)
+    const refs = this.refs(headerBytes, minUpdateIndex, blockSize)
+    // The position of the object blocks shares its field with five other bits.
+    if (refs.records.length > 0) checkEnd(refs.end, refIndex, Math.floor(objects / 32) || logPosition || footer)
+    else check(logPosition <= headerBytes)
+    const logs = this.logs(logPosition, logPosition || refs.end)
+    if (logPosition || refs.records.length === 0) checkEnd(logs.end, logIndex, footer)
     return {
       hashBytes: this.hashBytes,
-      blockSize: file.readUIntBE(5, 3),
+      blockSize,
       minUpdateIndex,
       maxUpdateIndex,
-      refs: this.refs(headerBytes, minUpdateIndex),
-      logs: this.logs(logPosition, logPosition || headerBytes),
+      refs: refs.records,
+      logs: logs.records,
+      expandedBytes: this.expanded,
     }
   }
 
   /** The length of the first block includes the header of the file. */
-  private refs(headerBytes: number, minUpdateIndex: number): RefRecord[] {
+  private refs(headerBytes: number, minUpdateIndex: number, blockSize: number): Section<RefRecord> {
     const { file } = this
     const refs: RefRecord[] = []
-    for (let [start, at] = [0, headerBytes]; this.blockTypeAt(at) === BLOCK.ref; start = at) {
+    let at = headerBytes
+    for (let start = 0; this.blockTypeAt(at) === BLOCK.ref; start = at) {
       const end = start + file.readUIntBE(at + 1, 3)
       for (const [name, type] of this.records(file, at + BLOCK_HEADER_BYTES, end)) {
         check(type <= VALUE_TYPE.symbolic)
@@ -80,15 +108,18 @@ class TableParser {
         const value = isDeletion ? undefined : type === VALUE_TYPE.symbolic ? `ref: ${this.string()}` : this.id()
         refs.push({ name, updateIndex, value, peeled: type === VALUE_TYPE.peeled ? this.id() : undefined })
       }
-      for (at = end; file[at] === 0; ) at++
+      // A block is either padded to the block size, or followed at once by the next.
+      at = file[end] === 0 ? start + blockSize : end
+      check(at >= end)
     }
-    return refs
+    return { records: refs, end: at }
   }
 
-  private logs(position: number, firstBlock: number): LogRecord[] {
+  private logs(position: number, firstBlock: number): Section<LogRecord> {
     const { file } = this
     const logs: LogRecord[] = []
-    for (let [start, at] = [position, firstBlock]; this.blockTypeAt(at) === BLOCK.log; start = at) {
+    let at = firstBlock
+    for (let start = position; this.blockTypeAt(at) === BLOCK.log; start = at) {
       const length = start + file.readUIntBE(at + 1, 3) - at - BLOCK_HEADER_BYTES
       this.expand(length)
       at += BLOCK_HEADER_BYTES
@@ -102,7 +133,7 @@ class TableParser {
         logs.push({ name: key.slice(0, -9), updateIndex, line: type === LOG_TYPE.update ? this.logLine() : undefined })
       }
     }
-    return logs
+    return { records: logs, end: at }
   }
 
   private logLine(): string {
@@ -123,7 +154,7 @@ class TableParser {
     for (let key = ''; this.at < recordsEnd; ) {
       const [shared, lengthAndType] = [this.varint(), this.varint()]
       check(shared <= key.length)
-      this.expand(shared)
+      this.expand(RECORD_BYTES + shared)
       key = key.slice(0, shared) + this.take(Math.floor(lengthAndType / 8), 'latin1')
       yield [key, lengthAndType % 8]
     }

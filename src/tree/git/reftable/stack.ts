@@ -1,12 +1,13 @@
 // A Git directory's `reftable` directory: a stack of tables that never change, of which later ones override earlier ones.
 import { hash } from 'node:crypto'
 import { child, nameOf, parentOf } from '../../../model/paths.ts'
+import { MiB } from '../../../model/units.ts'
 import type { Blobs } from '../../content.ts'
 import { Draft } from '../../draft.ts'
 import type { FileEntry, Key, Tree } from '../../tree.ts'
 import { newFile, readText } from '../directory.ts'
 import { formatTable, isLogLine } from './format.ts'
-import { parseTable } from './parse.ts'
+import { MOST_EXPANDED_BYTES, type ParsedTable, parseTable } from './parse.ts'
 import type { LogRecord, RefRecord, Table } from './table.ts'
 
 export const REFTABLE = 'reftable'
@@ -18,7 +19,8 @@ export const STACK_LOCK = `${REFTABLE}/${TABLES_LIST}.lock`
 const DEFAULT_BLOCK_SIZE = 4096
 /** As in Git: each table is at least twice as large as the next, so that the stack stays short. */
 const GEOMETRIC_FACTOR = 2
-const MOST_CACHED_RECORDS = 500_000
+const MOST_LIST_BYTES = 16 * MiB
+const MOST_CACHED_BYTES = MOST_EXPANDED_BYTES / 4
 
 export interface Stack {
   tables: { name: string; size: number; table: Table }[]
@@ -29,7 +31,7 @@ export interface Stack {
 
 const stacks = new WeakMap<Tree, Stack | undefined>()
 /** Parsed tables by their content. Most tables of a stack stay the same from one step to the next. */
-const parsed = { tables: new Map<string, Table | undefined>(), records: 0 }
+const parsed = { tables: new Map<string, ParsedTable | undefined>(), bytes: 0 }
 
 /** Git makes `refs/heads` a file in such a repository, which also shows one that has lost its tables. */
 export function usesReftable(gitDir: Tree): boolean {
@@ -55,7 +57,7 @@ export function stackFiles(blobs: Blobs, gitDir: Tree): Key[] {
 }
 
 /**
- * Returns undefined if a table is missing or damaged. A tree that `isPartial` has only the files that a workspace
+ * Returns undefined if a table is missing or damaged, or the stack too large. A tree that `isPartial` has only the files that a workspace
  * touched, so there the missing tables are skipped.
  */
 export function readStack(blobs: Blobs, gitDir: Tree, isPartial = false): Stack | undefined {
@@ -67,13 +69,16 @@ export function readStack(blobs: Blobs, gitDir: Tree, isPartial = false): Stack 
 
 function stackOf(blobs: Blobs, { entries }: Tree, isPartial: boolean): Stack | undefined {
   const list = entries.get(TABLES_LIST)
-  if (list?.type !== 'file') return undefined
+  if (list?.type !== 'file' || list.size > MOST_LIST_BYTES) return undefined
   const tables: Stack['tables'] = []
+  let expandedBytes = 0
   for (const name of new Set(tableNames(readText(blobs, list)))) {
     const file = entries.get(name)
     if (!file && isPartial) continue
-    const table = file?.type === 'file' && tableIn(blobs, file)
+    const table = file?.type === 'file' && expandedBytes + file.size <= MOST_EXPANDED_BYTES && tableIn(blobs, file)
     if (!table || table.hashBytes !== (tables[0]?.table ?? table).hashBytes) return undefined
+    expandedBytes += table.expandedBytes
+    if (expandedBytes > MOST_EXPANDED_BYTES) return undefined
     tables.push({ name, size: file.size, table })
   }
   const records = latestRecords(
@@ -85,12 +90,12 @@ function stackOf(blobs: Blobs, { entries }: Tree, isPartial: boolean): Stack | u
   return { tables, refs: new Map(records.refs.map((ref) => [ref.name, ref])), logs }
 }
 
-function tableIn(blobs: Blobs, file: FileEntry): Table | undefined {
+function tableIn(blobs: Blobs, file: FileEntry): ParsedTable | undefined {
   if (!parsed.tables.has(file.content)) {
-    if (parsed.records > MOST_CACHED_RECORDS) Object.assign(parsed, { tables: new Map(), records: 0 })
+    if (parsed.bytes > MOST_CACHED_BYTES) Object.assign(parsed, { tables: new Map(), bytes: 0 })
     const table = parseTable(blobs.read(file))
     parsed.tables.set(file.content, table)
-    parsed.records += 1 + (table ? table.refs.length + table.logs.length : 0)
+    parsed.bytes += table?.expandedBytes ?? file.content.length
   }
   return parsed.tables.get(file.content)
 }
