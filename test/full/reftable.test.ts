@@ -125,6 +125,14 @@ test("sync and apply refuse while the workspace is on a branch in the way of the
   expect(box.host(`${SOUND}; git branch; git log --format=%s`)).toBe('  fix/typo\n  main\n* other\na\nfirst\n')
 })
 
+test('sync refuses while the workspace is on a branch that took the place of one which the host has moved', () => {
+  const box = git3('git branch fix/typo')
+  box.inside(`git switch -q fix/typo; git branch -m fix; ${COMMIT('a')}`)
+  box.host("git branch -f fix/typo $(git commit-tree -p HEAD -m later 'HEAD^{tree}')")
+  expect(box.fails(1, 'sync')).toContain("on branch fix, which Git cannot have beside the host's branch fix/typo")
+  expect(box.inside('git log --format=%s')).toBe('a\nfirst\n')
+})
+
 test("when the host migrates to a reftable, the workspace's refs migrate with it", () => {
   const box = git3('git refs migrate --ref-format=files')
   box.inside(`${COMMIT('agent')}; git branch topic`)

@@ -56,15 +56,15 @@ export function movedByBoth(refs: Three<Refs>): string[] {
 }
 
 /**
- * Finds a new branch that the workspace (ours) has checked out, and a new one of the host's that Git cannot have beside
- * it. A merge would leave HEAD on a branch that does not exist.
+ * Finds a new branch that the workspace (ours) has checked out, and one that the host has made or moved and that Git
+ * cannot have beside it. A merge would leave HEAD on a branch that does not exist.
  */
 export function blockedCheckout(blobs: Blobs, layout: Layout, trees: Three<Tree>): string | undefined {
   for (const key of new Set([layout.gitDir, ...changedGitDirs(trees.base, trees.ours).map((changed) => changed.key)])) {
     const { branch } = positionOf(blobs, trees.ours, key)
     const refs = each(trees, (tree) => readRefs(blobs, tree.subtree(commonDirOf(key))))
     if (!branch || refs.base.has(branch) || refs.theirs.has(branch)) continue
-    const other = nestedFinder([...refs.theirs.keys()].filter((name) => !refs.base.has(name)))(branch)[0]
+    const [other] = nestedFinder(changedRefs(refs.base, refs.theirs).filter((name) => refs.theirs.has(name)))(branch)
     if (other)
       return `the workspace is on ${branchName(branch)}${whereIs(layout, key)}, which Git cannot have beside the host's ${branchName(other)}`
   }
