@@ -188,6 +188,9 @@ describe.runIf(isRoot)('unprivileged', () => {
     })
     const look = `find cache ~/.cache/pip -mindepth 1 -printf '%p %m\\n' | sort`
     box.inside(look)
+    // While the host changes nothing, the copies are left alone.
+    const changed = 'ls cache/private; stat -c %z cache/private'
+    expect(box.inside(changed)).toBe(box.inside(changed))
     box.host('rm -r cache/gone ~/.cache/pip/gone; chmod 700 cache/private')
     const after = box.inside(`echo new > cache/private/new; ${look}`)
     box.ok('apply', 'cache')

@@ -31,7 +31,7 @@ export class MarkedDirectories {
    */
   follow({ live, upper, target }: Overlay, directory: BytePath, own: Stat): void {
     const real = live && own.mtime === MOUNT_POINT_TIME ? hostDirectory(directory) : undefined
-    if (!real || (real.mode === own.mode && real.uid === own.uid && real.gid === own.gid)) return
+    if (!real || isAlike(real, own)) return
     const metadata = { mode: real.mode & 0o7777, owner: `${real.uid}:${real.gid}` }
     tolerate([...UNSEEN, 'EROFS'], () => {
       if (Beneath.with(upper, (layer) => isOnlyMountPoint(layer, below(directory, target))))
@@ -48,6 +48,11 @@ export class MarkedDirectories {
     }
     return vanished
   }
+}
+
+/** Only root can give a copy the host's owner. For other users, a copy's owner differs for good. */
+function isAlike(real: Stat, own: Stat): boolean {
+  return real.mode === own.mode && (process.getuid?.() !== 0 || (real.uid === own.uid && real.gid === own.gid))
 }
 
 function hostDirectory(path: BytePath): Stat | undefined {
