@@ -1,4 +1,7 @@
-import { expect, test } from 'vitest'
+import { mkdirSync, mkdtempSync, realpathSync, rmSync, symlinkSync } from 'node:fs'
+import { tmpdir } from 'node:os'
+import { join } from 'node:path'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { render } from '../../model/wording.ts'
 import { explainFailure, inspect } from './diagnose.ts'
 
@@ -58,6 +61,20 @@ test.each([
   ['a system without util-linux', {}, 'spawn unshare ENOENT', 'util-linux'],
 ])('a failure on %s gets its remedy', (_, facts, failure, remedy) => {
   expect(explainFailure({ ...healthy, ...facts }, failure).remedy).toContain(remedy)
+})
+
+test('the remedy for an unfit home directory leads out of it, also if HOME is a symlink', () => {
+  const root = realpathSync(mkdtempSync(join(tmpdir(), 'pawl-test-')))
+  onTestFinished(() => {
+    vi.unstubAllEnvs()
+    rmSync(root, { recursive: true })
+  })
+  mkdirSync(join(root, 'nfs'))
+  symlinkSync('nfs', join(root, 'home'))
+  vi.stubEnv('HOME', join(root, 'home'))
+  const remedyFor = (home) => explainFailure({ ...healthy, home, homeFilesystem: 'nfs4' }, 'mount overlay').remedy
+  expect(remedyFor(join(root, 'nfs/.local/share/pawl'))).toContain('PAWL_HOME=/var/lib/')
+  expect(remedyFor('/data')).toContain('PAWL_HOME=$HOME/')
 })
 
 test('too few watches are a warning', () => {

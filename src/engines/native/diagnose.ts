@@ -1,5 +1,7 @@
 // Turns facts about the machine into a diagnosis and a remedy.
+import { realpathSync } from 'node:fs'
 import { homedir } from 'node:os'
+import { tolerate, VANISHED } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { isWithin } from '../../model/paths.ts'
 import { count } from '../../model/units.ts'
@@ -45,7 +47,9 @@ function homeBlocker(
 
 /** A command that chooses another `PAWL_HOME`. It avoids /var/tmp, where systemd deletes old files. */
 function otherHome(unfit: string): string {
-  return isWithin(unfit, homedir())
+  // `unfit` is a real path, and a home directory on a network is often behind a symlink.
+  const usersHome = tolerate([...VANISHED, 'EACCES'], () => realpathSync(homedir()))
+  return !usersHome || isWithin(unfit, usersHome)
     ? 'export PAWL_HOME=/var/lib/pawl-$USER; sudo install -d -m 700 -o $USER $PAWL_HOME'
     : 'export PAWL_HOME=$HOME/.local/share/pawl'
 }
