@@ -1,6 +1,6 @@
 // Recognises the directories in an overlay's upper layer that exist only as mount points, so that they do not count as
 // changes. pawl marks them with a special modification time.
-import { constants, readdirSync, rmSync } from 'node:fs'
+import { constants, readdirSync, rmdirSync } from 'node:fs'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, child, nameOf, native, parentOf } from '../../model/paths.ts'
 import { Beneath } from '../beneath.ts'
@@ -24,10 +24,16 @@ export function removeMountPoint(upper: BytePath, path: BytePath): void {
   const remove = (layer: Beneath): void => {
     if (!isOnlyMountPoint(layer, path)) return
     const parent = statAt(layer.directory(parentOf(path)))
-    rmSync(native(layer.at(path)), { recursive: true })
+    removeEmpty(layer, path)
     if (parent?.mtime === MOUNT_POINT_TIME) setMtime(layer.at(parentOf(path)), MOUNT_POINT_TIME)
   }
-  tolerate([...VANISHED, 'EACCES'], () => Beneath.with(upper, remove))
+  tolerate([...VANISHED, 'EACCES', 'ENOTEMPTY'], () => Beneath.with(upper, remove))
+}
+
+/** Removes only directories, so that a file which a process has just written in one of them stays. */
+function removeEmpty(layer: Beneath, path: BytePath): void {
+  for (const name of readdirSync(layer.inside(path), 'latin1')) removeEmpty(layer, child(path, name))
+  rmdirSync(native(layer.at(path)))
 }
 
 /** Removes the mount points that an earlier supervisor left. The host may no longer have those directories. */
