@@ -9,6 +9,12 @@ import { SYSCALL } from './syscalls.ts'
 const statx = declareNow('long syscall(long nr, long dirfd, const char *path, long flags, long mask, void *answer)')
 
 const BASIC_STATS = 0x7ff
+/**
+ * Makes FUSE, virtiofs and NFS ask their server. Their cached attributes would hide an edit made on the other side of
+ * the mount. Local filesystems ignore the flag.
+ */
+const AT_STATX_FORCE_SYNC = 0x2000
+const FRESH = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_STATX_FORCE_SYNC
 const answer = Buffer.alloc(256)
 const words = new Uint32Array(answer.buffer)
 const WORD = { links: 4, uid: 5, gid: 6, mode: 7, inode: 8, size: 10, blocks: 12, ctime: 24, mtime: 28, mount: 36 }
@@ -31,7 +37,7 @@ export interface Stat {
  * Stats `name` in the directory `fd`, or else `fd` itself, following no symlink. Undefined if there is no such name.
  */
 export function statAt(fd: number, name: BytePath = ''): Stat | undefined {
-  if (statx(SYSCALL.statx, fd, cName(name), AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW, BASIC_STATS, answer) !== 0) {
+  if (statx(SYSCALL.statx, fd, cName(name), FRESH, BASIC_STATS, answer) !== 0) {
     if (errno() === os.errno.ENOENT) return undefined
     throw systemError(errno(), `look at ${readable(name)}`)
   }

@@ -213,7 +213,8 @@ describe.runIf(isRoot)('unprivileged', () => {
 // /dev/fuse may be root's alone.
 test.runIf(isRoot)('a project on FUSE is run in, synced, applied and undone', async () => {
   const box = await machine('root', { setup: 'mkdir ~/shared' })
-  const bindfs = box.start('bindfs', ['-f', box.project, `${box.home}/shared`])
+  // The edits go behind the mount, as a Mac's do, while the kernel keeps the attributes that it has seen.
+  const bindfs = box.start('bindfs', ['-f', '-o', 'attr_timeout=600', box.project, `${box.home}/shared`])
   await expect.poll(() => box.host('ls ~/shared')).toContain('numbers')
   box.prefix[box.prefix.length - 1] = `${box.home}/shared`
   box.inside('echo inside >> lib/alpha; mv lib/beta lib/gamma')
@@ -224,6 +225,10 @@ test.runIf(isRoot)('a project on FUSE is run in, synced, applied and undone', as
   expect(box.host('cat lib/*')).toBe('alpha\ninside\nbeta\n')
   box.ok('undo')
   expect(box.host('cat lib/alpha lib/beta')).toBe('alpha\nbeta\n')
+  box.inside('echo agent > numbers')
+  box.host('echo user > ~/app/numbers')
+  expect(box.exec(BIN, ['apply']).status).not.toBe(0)
+  expect(box.host('cat ~/app/numbers')).toBe('user\n')
   box.ok('daemon', 'stop')
   box.prefix[box.prefix.length - 1] = box.project
   bindfs.child.kill()
