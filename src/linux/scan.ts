@@ -7,7 +7,7 @@ import type { DirScanResult, Focus, ScanResult } from '../model/scan-result.ts'
 import type { Beneath } from './beneath.ts'
 import { isOpaque } from './files.ts'
 import { isOnlyMountPoint, MOUNT_POINT_TIME } from './mounts/points.ts'
-import { racyAfter, type Stat, statAt } from './stat.ts'
+import { freshStatAt, racyAfter, type Stat } from './stat.ts'
 
 export interface ScanOptions {
   /** The directory is the upper one of an overlay, with whiteouts and opaque directories. */
@@ -47,7 +47,7 @@ export function* scan(
 
   const scanEntry = (at: BytePath): ScanResult | null => {
     seen++
-    const stats = statAt(beneath.directory(parentOf(at)), nameOf(at))
+    const stats = freshStatAt(beneath.directory(parentOf(at)), nameOf(at))
     if (!stats) return null
     const { mtime, size, allocated, inode } = stats
     const [mode, owner] = [stats.mode & 0o7777, ownerOf(stats)]

@@ -9,12 +9,7 @@ import { SYSCALL } from './syscalls.ts'
 const statx = declareNow('long syscall(long nr, long dirfd, const char *path, long flags, long mask, void *answer)')
 
 const BASIC_STATS = 0x7ff
-/**
- * Makes FUSE, virtiofs and NFS ask their server. Their cached attributes would hide an edit made on the other side of
- * the mount. Local filesystems ignore the flag.
- */
 const AT_STATX_FORCE_SYNC = 0x2000
-const FRESH = AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | AT_STATX_FORCE_SYNC
 const answer = Buffer.alloc(256)
 const words = new Uint32Array(answer.buffer)
 const WORD = { links: 4, uid: 5, gid: 6, mode: 7, inode: 8, size: 10, blocks: 12, ctime: 24, mtime: 28, mount: 36 }
@@ -36,8 +31,8 @@ export interface Stat {
 /**
  * Stats `name` in the directory `fd`, or else `fd` itself, following no symlink. Undefined if there is no such name.
  */
-export function statAt(fd: number, name: BytePath = ''): Stat | undefined {
-  if (statx(SYSCALL.statx, fd, cName(name), FRESH, BASIC_STATS, answer) !== 0) {
+export function statAt(fd: number, name: BytePath = '', flags = 0): Stat | undefined {
+  if (statx(SYSCALL.statx, fd, cName(name), AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW | flags, BASIC_STATS, answer) !== 0) {
     if (errno() === os.errno.ENOENT) return undefined
     throw systemError(errno(), `look at ${readable(name)}`)
   }
@@ -52,6 +47,14 @@ export function statAt(fd: number, name: BytePath = ''): Stat | undefined {
     ctime: time(WORD.ctime),
     mtime: time(WORD.mtime),
   }
+}
+
+/**
+ * Like `statAt`, but makes FUSE, virtiofs and NFS ask their server, because their cached attributes would hide an edit
+ * made on the other side of the mount. On a local filesystem it is the same.
+ */
+export function freshStatAt(fd: number, name: BytePath): Stat | undefined {
+  return statAt(fd, name, AT_STATX_FORCE_SYNC)
 }
 
 /** Like `statAt`, for only the mode and the owner. Returns undefined on any failure, and `errno` says which. */

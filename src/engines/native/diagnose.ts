@@ -48,7 +48,7 @@ function homeBlocker(
 /** A command that chooses another `PAWL_HOME`. It avoids /var/tmp, where systemd deletes old files. */
 function otherHome(unfit: string): string {
   // `unfit` is a real path, and a home directory on a network is often behind a symlink.
-  const usersHome = tolerate([...VANISHED, 'EACCES'], () => realpathSync(homedir()))
+  const usersHome = tolerate([...VANISHED, 'EACCES', 'ESTALE', 'ENOTCONN', 'EIO'], () => realpathSync(homedir()))
   return !usersHome || isWithin(unfit, usersHome)
     ? 'export PAWL_HOME=/var/lib/pawl-$USER; sudo install -d -m 700 -o $USER $PAWL_HOME'
     : 'export PAWL_HOME=$HOME/.local/share/pawl'

@@ -30,8 +30,9 @@ export function removeMountPoint(upper: BytePath, path: BytePath): void {
   tolerate([...VANISHED, 'EACCES', 'ENOTEMPTY'], () => Beneath.with(upper, remove))
 }
 
-/** Removes only directories, so that a file which a process has just written in one of them stays. */
+/** Removes only marked, empty directories, so that what a process has just made in one of them stays. */
 function removeEmpty(layer: Beneath, path: BytePath): void {
+  if (statAt(layer.directory(parentOf(path)), nameOf(path))?.mtime !== MOUNT_POINT_TIME) return
   for (const name of readdirSync(layer.inside(path), 'latin1')) removeEmpty(layer, child(path, name))
   rmdirSync(native(layer.at(path)))
 }
