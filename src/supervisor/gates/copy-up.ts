@@ -10,6 +10,7 @@ import { MOUNT_POINT_TIME } from '../../linux/mounts/points.ts'
 import { readLink } from '../../linux/processes/processes.ts'
 import { type Stat, statAt } from '../../linux/stat.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
+import { PATH_DEPTH } from '../../model/limits.ts'
 import { type BytePath, below, child, innermost, nameOf, native, parentOf } from '../../model/paths.ts'
 import type { MountPlan, Overlay, Tag } from '../../protocol/supervisor.ts'
 import type { Gates } from './gates.ts'
@@ -73,7 +74,10 @@ export class CopyUp {
     if (performance.now() - this.since > REMEMBER_MS) this.forget()
     const directory = type === 'dir' ? path : parentOf(path)
     const overlay = this.ready.has(directory) ? undefined : this.overlayOf(directory)
-    if (overlay) this.prepare(overlay, directory)
+    if (!overlay) return
+    // Looking at every parent takes quadratic time, and nothing below this depth can be stored anyway.
+    const stored = below(directory, overlay.target).split('/', PATH_DEPTH).join('/')
+    this.prepare(overlay, stored ? child(overlay.target, stored) : overlay.target)
   }
 
   /** Copies up a file or symlink that is about to be changed, renamed or linked. Call it once the gates allow that. */
