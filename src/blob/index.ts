@@ -20,3 +20,4 @@ export { decodeHead, encodeHead, image, type Manifest, MOST_VIA, unusable, vet }
 export { RemotePacks } from './bundle/remote.ts'
 export { S3BlobStore } from './s3/blob-store.ts'
 export { S3Client } from './s3/client.ts'
+export { RefreshingSettings } from './s3/refreshing.ts'

@@ -1,4 +1,5 @@
 // A workspace's way out to the network: dialling, proxies, forwarded ports, and swapping placeholders for secrets.
+export { awsFingerprint } from './aws/fingerprint.ts'
 export { awsSettings } from './aws/settings.ts'
 export { Authority, BUNDLE_VARIABLES, makeAuthority, type SavedAuthority, trustedCertificates } from './certificates.ts'
 export { connectTunnel, resolveHost } from './dial.ts'

@@ -128,16 +128,27 @@ test("a profile's endpoint and keys are those that the AWS CLI would use", async
     [`[profile work]\nservices = absent\n${FIXED}`, '[services absent], which is missing'],
     [`${mocked}${ROLE}\n${FIXED}`, 'needs either source_profile or credential_source'],
     [`${mocked}${ROLE}\nsource_profile = work\nmfa_serial = 1\n${FIXED}`, 'needs an MFA code'],
-    [`${mocked}credential_process = echo locked >&2 && false a-secret`, 'credential_process failed: locked\n'],
+    [
+      `${mocked}credential_process = echo locked >&2 && false a-secret`,
+      'failed; run that program by itself to see why\n',
+    ],
+    [
+      `${mocked}${ROLE}\nsource_profile = b\n[profile b]\ncredential_process = echo locked >&2 && false`,
+      'to see why\n',
+    ],
+    [`${mocked}${ROLE}\nweb_identity_token_file = jwt`, '"jwt" must be an absolute path'],
+    [`${mocked}${ROLE}\nsource_profile = b\n[profile b]\n${ROLE}\nweb_identity_token_file = jwt`, 'an absolute path'],
     [`${mocked}${ROLE}\ncredential_source = Ec2InstanceMetadata`, 'AWS_EC2_METADATA_DISABLED is set', {}],
     [mocked, 'there are no credentials', {}],
   ]) {
-    expect((await using(config, env)).stderr).toContain(message)
+    const { stderr } = await using(config, env)
+    expect(stderr).toContain(message)
+    expect(stderr).not.toMatch(/locked|a-secret/)
     expect(mock.asked).toEqual([])
   }
 })
 
-test('keys are renewed before they expire and when S3 calls them expired, and a conflicting write is retried', async () => {
+test('keys are kept until they near their expiry or S3 refuses them, and a conflicting write is retried', async () => {
   const { box, mock, own, write, using } = await setUp()
   write(
     'keys',
@@ -165,6 +176,18 @@ test('keys are renewed before they expire and when S3 calls them expired, and a 
   expect((await using(config, { LASTS: '4 seconds', ...relative })).stderr).toBe('')
   // The program never runs in the project, whose code it might load.
   expect(readFileSync(join(box.home, 'runs'), 'utf8')).toBe('/\n'.repeat(4))
+
+  const idAfter = async (text, status = 200) => {
+    let id = ''
+    mock.s3 = (request) => {
+      id = idOf(request)
+      return status === 200 ? undefined : [status, 'InvalidAccessKeyId']
+    }
+    await using(text, { LASTS: '1 hour' })
+    return id
+  }
+  expect([await idAfter(config), await idAfter(config, 403), await idAfter(config)]).toEqual(['key2', 'key2', 'key5'])
+  expect(await idAfter(`${config}\nregion = eu-west-1`)).toBe('key6')
 })
 
 test('a command that outlives its daemon does not fall back to other keys', async () => {

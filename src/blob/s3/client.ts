@@ -6,7 +6,7 @@ import { MiB } from '../../model/units.ts'
 import { type AwsSettings, isRegion } from '../../protocol/aws.ts'
 import type { Answer, Send } from '../../protocol/http.ts'
 import { retrying } from '../../protocol/retry.ts'
-import { RefreshingSettings } from './refreshing.ts'
+import type { RefreshingSettings } from './refreshing.ts'
 
 const LIMITS = { tries: 6, idleMs: 60_000, mostBytes: 256 * MiB }
 const PASSING = [
@@ -51,24 +51,27 @@ export class S3Client {
   /** The bytes sent in request bodies, retries included. */
   sent = 0
   readonly bucket: string
-  private readonly settings: RefreshingSettings
+  private readonly openSettings: () => Promise<RefreshingSettings>
+  private settings: Promise<RefreshingSettings> | undefined
   private readonly send: Send
-  private readonly signal: AbortSignal | undefined
+  private readonly signal: AbortSignal
   private readonly keys = new Map<string, ArrayBuffer>()
   /** The bucket's region, once S3 has said that it is not the configured one. */
   private region: string | undefined
 
-  constructor(bucket: string, loadSettings: () => Promise<AwsSettings>, send: Send, signal?: AbortSignal) {
+  constructor(bucket: string, openSettings: () => Promise<RefreshingSettings>, send: Send, signal: AbortSignal) {
     this.bucket = bucket
-    this.settings = new RefreshingSettings(loadSettings)
+    this.openSettings = openSettings
     this.send = send
     this.signal = signal
   }
 
   async request(method: string, key: string, request: S3Request = {}): Promise<S3Answer> {
     const { signal } = this
-    const leftOr = (error: unknown): unknown => (signal?.aborted ? new PawlError('aborted', 'the client left') : error)
-    const load = (): Promise<AwsSettings> => this.settings.get().catch((error) => Promise.reject(leftOr(error)))
+    this.settings ??= this.openSettings()
+    const source = await this.settings
+    const leftOr = (error: unknown): unknown => (signal.aborted ? new PawlError('aborted', 'the client left') : error)
+    const load = (): Promise<AwsSettings> => source.get(signal).catch((error) => Promise.reject(leftOr(error)))
     // Loaded before the first try, so that wrong settings are not retried.
     let settings = await load()
     let signedFor: string
@@ -82,11 +85,11 @@ export class S3Client {
       const isElsewhere = status >= 300 && isRegion(region) && region !== signedFor
       if (isElsewhere) this.region = region
       const hasExpired = code === 'ExpiredToken' && settings.expiresAt !== undefined
-      if (hasExpired) this.settings.discard(settings)
+      if (hasExpired) source.discard(settings)
       return isElsewhere || hasExpired || status === 429 || (status >= 500 && status !== 501) || PASSING.includes(code)
     }
     const answer = await retrying({ ...LIMITS, signal }, attempt, isPassing).catch((cause: NodeJS.ErrnoException) => {
-      if (signal?.aborted || cause instanceof PawlError) throw leftOr(cause)
+      if (signal.aborted || cause instanceof PawlError) throw leftOr(cause)
       const { origin } = this.urlOf(settings, '')
       throw new PawlError('io', `cannot reach S3 at ${origin}: ${cause.message || cause.code}`, {
         hint: 'try again: what has arrived is not sent again',
@@ -94,6 +97,8 @@ export class S3Client {
       })
     })
     if (!answer.code || request.expected?.includes(answer.code)) return answer
+    // The keys may have been revoked or replaced, so the next command gets them afresh.
+    if ([400, 401, 403].includes(answer.status)) source.discard(settings)
     const said = oneLine(answer.xml().Message?.[0] ?? '', 300)
     const message = `S3 refused ${method} s3://${this.bucket}/${key}: ${answer.code}${said && ` (${said})`}`
     throw new PawlError(CODES[answer.status] ?? 'io', message, { hint: HINTS[answer.code] })

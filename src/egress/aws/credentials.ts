@@ -1,5 +1,6 @@
 // Chooses one of the AWS SDK's credential providers, in the AWS CLI's order. The SDK's own default chain differs: it
 // prefers AWS_PROFILE to keys in variables, and after a provider has failed it goes on to the machine's own role.
+import { isAbsolute } from 'node:path'
 import { Readable } from 'node:stream'
 import { fromHttp } from '@aws-sdk/credential-provider-http'
 import { fromIni } from '@aws-sdk/credential-provider-ini'
@@ -40,6 +41,7 @@ export async function credentialsOf(profile: Profile, region: string): Promise<C
   }
   const webIdentityTokenFile = env.AWS_WEB_IDENTITY_TOKEN_FILE || settings.web_identity_token_file
   if (webIdentityTokenFile) {
+    checkTokenFile(webIdentityTokenFile)
     const roleArn = env.AWS_ROLE_ARN || settings.role_arn || ''
     const roleSessionName = env.AWS_ROLE_SESSION_NAME || settings.role_session_name
     return fromTokenFile({ ...options, webIdentityTokenFile, roleArn, ...(roleSessionName && { roleSessionName }) })()
@@ -62,6 +64,11 @@ function fixedKeys(accessKeyId: string, secretAccessKey?: string, sessionToken?:
   return { accessKeyId, secretAccessKey, ...(sessionToken && { sessionToken }) }
 }
 
+/** The SDK would look for a relative path in `/`, where this program runs. */
+function checkTokenFile(path: string): void {
+  if (!isAbsolute(path)) throw new Error(`the web_identity_token_file ${JSON.stringify(path)} must be an absolute path`)
+}
+
 function mayAskMetadata(): boolean {
   return process.env.AWS_EC2_METADATA_DISABLED?.toLowerCase() !== 'true'
 }
@@ -77,6 +84,7 @@ function checkRoles({ name: first, all }: Profile): void {
     if (name !== first && aws_access_key_id) return
     if (credential_source === 'Ec2InstanceMetadata' && !mayAskMetadata())
       throw new Error('its credential_source is the instance metadata, but AWS_EC2_METADATA_DISABLED is set')
+    if (role_arn && web_identity_token_file) checkTokenFile(web_identity_token_file)
     if (!role_arn || web_identity_token_file) return
     if (!source_profile === !credential_source)
       throw new Error(`the role_arn of ${name} needs either source_profile or credential_source`)

@@ -8,6 +8,8 @@ import type { AwsSettings } from '../../protocol/aws.ts'
 import { credentialsOf } from './credentials.ts'
 import { readProfile, regionOf, s3Endpoint } from './profile.ts'
 
+const PROCESS_FAILED = 'its credential_process failed; run that program by itself to see why'
+
 export type Report = { settings: AwsSettings } | { error: ErrorJson }
 
 /**
@@ -32,8 +34,9 @@ async function readSettings(): Promise<AwsSettings> {
 
 function describe(error: NodeJS.ErrnoException): ErrorJson {
   if (error instanceof PawlError) return error.toJSON()
-  // The command line of a `credential_process` may hold a secret.
-  const reason = (error.message || String(error.code)).replace(/^Command failed: .*/, 'credential_process failed:')
+  // The message quotes the command line and stderr of a `credential_process`. Both may hold a secret, and the caller may
+  // be a remote client.
+  const reason = (error.message || String(error.code)).replace(/Command failed: .*/s, PROCESS_FAILED)
   const name = process.env.AWS_PROFILE || 'default'
   return { code: 'refused', message: `cannot get AWS credentials with the profile ${name}: ${oneLine(reason, 500)}` }
 }
