@@ -26,9 +26,10 @@ export function listAttributes(path: BytePath): string[] {
 }
 
 export function getAttribute(path: BytePath, name: string): Buffer | undefined {
-  const get = (): number => check(lgetxattr(cString(path), cString(name), scratch, scratch.length), `read ${name}`)
-  const length = tolerate([...NO_ATTRIBUTES, 'ENODATA'], get)
-  return length === undefined ? undefined : Buffer.from(scratch.subarray(0, length))
+  const length = lgetxattr(cString(path), cString(name), scratch, scratch.length)
+  // A scan asks this of every directory, so the usual answer must not cost an exception.
+  if (length < 0 && [os.errno.ENODATA, os.errno.EOPNOTSUPP].includes(errno())) return undefined
+  return Buffer.from(scratch.subarray(0, check(length, `read ${name}`)))
 }
 
 /** Whether the filesystem of `directory` can hold `user.*` attributes. tmpfs cannot before Linux 6.6. */

@@ -1,7 +1,9 @@
 // File calls that Node lacks.
 import { constants as os } from 'node:os'
 import type { BytePath } from '../model/paths.ts'
+import type { Beneath } from './beneath.ts'
 import { AT_FDCWD, AT_SYMLINK_NOFOLLOW, check, cString, declare, errno } from './libc.ts'
+import { statAt } from './stat.ts'
 import { SYSCALL } from './syscalls.ts'
 
 const utimensat = declare('int utimensat(int dirfd, const void *path, const void *times, int flags)')
@@ -30,6 +32,13 @@ export function setMtime(file: number | BytePath, nanoseconds: string): void {
       ? futimens(file, timeBytes)
       : utimensat(AT_FDCWD, cString(file), timeBytes, AT_SYMLINK_NOFOLLOW)
   check(result, 'set modification time')
+}
+
+/** Runs `action`, which adds or removes an entry of `directory`, and then puts back the directory's modification time. */
+export function keepingMtime(beneath: Beneath, directory: BytePath, action: () => void): void {
+  const before = statAt(beneath.directory(directory))
+  action()
+  if (before) setMtime(beneath.at(directory), before.mtime)
 }
 
 const RENAME_FLAGS = { 'no-replace': 1, exchange: 2 }

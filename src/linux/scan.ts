@@ -6,7 +6,7 @@ import { type BytePath, child, nameOf, native, parentOf } from '../model/paths.t
 import type { DirScanResult, Focus, ScanResult } from '../model/scan-result.ts'
 import type { Beneath } from './beneath.ts'
 import { isOpaque } from './files.ts'
-import { isOnlyMountPoint, MOUNT_POINT_TIME } from './mounts/points.ts'
+import { isOnlyMountPoint } from './mounts/points.ts'
 import { freshStatAt, racyAfter, type Stat } from './stat.ts'
 
 export interface ScanOptions {
@@ -65,7 +65,7 @@ export function* scan(
         options.onLink?.(at)
         return { type: 'link', mode, mtime, owner, target: readlinkSync(native(beneath.at(at)), 'latin1') }
       case constants.S_IFDIR: {
-        if (options.upper && at !== '' && mtime === MOUNT_POINT_TIME && isOnlyMountPoint(beneath, at)) return null
+        if (options.upper && at !== '' && isOnlyMountPoint(beneath, at)) return null
         const opaque = options.upper && isOpaque(beneath.at(at))
         return { type: 'dir', mode, mtime, owner, children: [], complete: false, opaque }
       }

@@ -73,6 +73,32 @@ describe.each(isRoot ? ['root', 'unprivileged'] : ['unprivileged'])('%s', (user)
     expect(box.host('cd; cat .cache/pip/new; stat -c %a .cache .cache/pip .npm')).toBe('new\n700\n700\n750\n')
   })
 
+  test("mount points and directories of another group show the host's dates, until the workspace changes them", async () => {
+    const dated = '~/.cache ~/.cache/pip ~/.npm cache cache/a cache/a/b $T $T/old $T/way $T/way/disk'
+    const box = await machine(user, {
+      env: (root) => ({ T: join(root, 't'), TMPDIR: join(root, 't') }),
+      setup: `echo 'skip: [cache]' > pawl.yaml; mkdir -p ${dated}`,
+      mounts: `mount -n -t tmpfs -o mode=777 none $T/way/disk; ${isRoot ? `chgrp ${SHARED} cache/a/b` : ':'}
+        touch -d '2020-02-03 04:05:06.789' ${dated}`,
+    })
+    const look = `stat -c '%n %y' ~ ${dated}`
+    expect(box.inside(`ls -R ${dated} > /dev/null; ${look}`)).toBe(box.host(look))
+    box.host(`for at in ${dated}; do touch $at/later; done`)
+    expect(box.inside(look)).toBe(box.host(look))
+    expect(box.pendingWithScratch()).toEqual([])
+    box.ok('stop')
+    expect(box.inside(look)).toBe(box.host(look))
+
+    // A new mode leaves the date alone, and a new entry does not.
+    box.inside('chmod 700 ~/.npm cache/a/b; touch ~/.cache/pip/new')
+    const [kept, changed] = ['stat -c %y ~/.cache ~/.npm cache/a/b', 'stat -c %y ~/.cache/pip']
+    expect(box.inside(kept)).toBe(box.host(kept))
+    const own = box.inside(changed)
+    expect(own).not.toBe(box.host(changed))
+    box.host('touch ~/.cache/pip/last')
+    expect(box.inside(changed)).toBe(own)
+  })
+
   test("under WSL, the Windows drive and the system's second mount give no secret away, and no socket answers", async () => {
     const windows = '/mnt/c/Users/me'
     const box = await machine(user, {

@@ -93,6 +93,11 @@ export class BuiltDirectory {
     return this.leftovers.length > 0
   }
 
+  /** The paths that have a mount of their own. */
+  get mountPoints(): BytePath[] {
+    return [...this.built.mounts.keys()]
+  }
+
   /** The overlays of the shown directories. They lie over live directories, so each command needs them refreshed. */
   get overlays(): BytePath[] {
     return [...this.built.mounts.values()].flatMap(({ overlays }) => overlays)

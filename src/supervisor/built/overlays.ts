@@ -3,11 +3,11 @@
 import { constants, mkdirSync } from 'node:fs'
 import { Beneath, descriptorPath, openHandle, RESOLVE } from '../../linux/beneath.ts'
 import { setMetadataAt } from '../../linux/editor.ts'
-import { isOpaque, setMtime } from '../../linux/files.ts'
+import { isOpaque, keepingMtime, setMtime } from '../../linux/files.ts'
 import { close } from '../../linux/libc.ts'
 import { cloneMount } from '../../linux/mounts/handles.ts'
 import { makeOverlay } from '../../linux/mounts/mounts.ts'
-import { isOnlyMountPoint, MOUNT_POINT_TIME } from '../../linux/mounts/points.ts'
+import { isOnlyMountPoint, mark } from '../../linux/mounts/points.ts'
 import { type Stat, statAt } from '../../linux/stat.ts'
 import { errnoOf } from '../../model/errors.ts'
 import { type BytePath, below, child, nameOf, native, parentOf, segments } from '../../model/paths.ts'
@@ -55,16 +55,15 @@ export function stateInUpper({ top, upper }: SkeletonMounts, path: BytePath): 'u
  */
 export function makeMountPoint(built: SkeletonMounts, path: BytePath, view?: Beneath): void {
   Beneath.with(built.upper, (layer) => {
-    const marked: BytePath[] = []
     for (const at of stepsTo(below(path, built.top))) {
-      const present = statAt(layer.directory(parentOf(at)), nameOf(at))
-      if (!present || present.mtime === MOUNT_POINT_TIME) marked.push(at)
-      if (present) continue
+      if (statAt(layer.directory(parentOf(at)), nameOf(at))) continue
+      const stats = statOnHost(built, child(built.top, at))
+      const mtime = stats?.mtime ?? `${Date.now()}000000`
       // `inside` refuses a file. The overlay still shows one that the host has replaced, while a gate is mounted on it.
-      if (view) setMtime(`${view.inside(below(child(built.top, at), '/'))}/.`, MOUNT_POINT_TIME)
-      else mkdirLike(layer.at(at), statOnHost(built, child(built.top, at)))
+      if (view) setMtime(`${view.inside(below(child(built.top, at), '/'))}/.`, mtime)
+      else keepingMtime(layer, parentOf(at), () => mkdirLike(layer.at(at), stats))
+      mark(layer, at, mtime)
     }
-    for (const at of view ? [] : marked) setMtime(layer.at(at), MOUNT_POINT_TIME)
   })
 }
 

@@ -3,7 +3,7 @@
 import { closeSync, constants, ftruncateSync, mkdirSync, readlinkSync, rmSync, symlinkSync } from 'node:fs'
 import { Beneath, descriptorPath } from '../../linux/beneath.ts'
 import { openFile, readFully, setMetadata, setMetadataAt, writeFully } from '../../linux/editor.ts'
-import { makeNode } from '../../linux/files.ts'
+import { keepingMtime, makeNode } from '../../linux/files.ts'
 import { type Stat, statAt } from '../../linux/stat.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, below, isWithin, nameOf, native, parentOf } from '../../model/paths.ts'
@@ -45,12 +45,14 @@ export function prune(skeleton: Skeleton, isKept: (path: BytePath) => boolean): 
 
 /** Makes an entry, or brings it up to date. `stats` are the host's. */
 export function place(skeleton: Skeleton, { path, kind, text, isReadOnly }: HomeEntry, stats: Stat): void {
-  const { top, root, made } = skeleton
+  const { top, made } = skeleton
   // A FIFO or socket keeps its type and leads nowhere, as in any overlay. A plain file would store what is written to it.
   const isNode = kind === 'shown' && [S_IFIFO, S_IFSOCK].includes(typeOf(stats))
   const type = isNode || [S_IFDIR, S_IFLNK].includes(typeOf(stats)) ? typeOf(stats) : S_IFREG
   const version =
-    type === S_IFDIR ? String(stats.mode) : [kind, isReadOnly, stats.inode, stats.ctime, stats.size, text].join()
+    type === S_IFDIR
+      ? `${stats.mode},${stats.mtime}`
+      : [kind, isReadOnly, stats.inode, stats.ctime, stats.size, text].join()
   const old = made.get(path)
   if (old?.type === type && old.version === version) return
   if (old && (old.type !== type || type === S_IFLNK)) remove(skeleton, path)
@@ -60,7 +62,7 @@ export function place(skeleton: Skeleton, { path, kind, text, isReadOnly }: Home
     mtime: stats.mtime,
     owner: `${stats.uid}:${stats.gid}`,
   }
-  Beneath.with(descriptorPath(root), (layer) => {
+  edit(skeleton, relative, (layer) => {
     if (type === S_IFDIR || isNode) {
       tolerate(['EEXIST'], () => (isNode ? makeNode(layer.at(relative), type) : mkdirSync(native(layer.at(relative)))))
       setMetadataAt(layer.at(relative), metadata)
@@ -90,6 +92,11 @@ export function place(skeleton: Skeleton, { path, kind, text, isReadOnly }: Home
   made.set(path, { type, version })
 }
 
+/** Changes one entry of the layer. Its directory keeps the modification time that it has on the host. */
+function edit({ root }: Skeleton, relative: BytePath, change: (layer: Beneath) => void): void {
+  Beneath.with(descriptorPath(root), (layer) => keepingMtime(layer, parentOf(relative), () => change(layer)))
+}
+
 function read({ host }: Skeleton, relative: BytePath, stats: Stat): Buffer | undefined {
   const { size } = stats
   // Even opening a FIFO would wake a process on the host that waits to write it.
@@ -103,8 +110,10 @@ function read({ host }: Skeleton, relative: BytePath, stats: Stat): Buffer | und
   }
 }
 
-function remove({ top, root, made }: Skeleton, path: BytePath): void {
+function remove(skeleton: Skeleton, path: BytePath): void {
+  const { top, made } = skeleton
   if (!made.has(path)) return
-  Beneath.with(descriptorPath(root), (layer) => rmSync(native(layer.at(below(path, top))), { recursive: true }))
+  const relative = below(path, top)
+  edit(skeleton, relative, (layer) => rmSync(native(layer.at(relative)), { recursive: true }))
   for (const each of [...made.keys()]) if (isWithin(each, path)) made.delete(each)
 }

@@ -4,9 +4,9 @@
 import * as fs from 'node:fs'
 import { Beneath, descriptorPath } from '../../linux/beneath.ts'
 import { Editor, openFile, setMetadata, setMetadataAt } from '../../linux/editor.ts'
-import { setMtime } from '../../linux/files.ts'
+import { keepingMtime, setMtime } from '../../linux/files.ts'
 import { type Found, lookUp } from '../../linux/lookup.ts'
-import { MOUNT_POINT_TIME } from '../../linux/mounts/points.ts'
+import { mark } from '../../linux/mounts/points.ts'
 import { readLink } from '../../linux/processes/processes.ts'
 import { type Stat, statAt } from '../../linux/stat.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
@@ -40,6 +40,7 @@ export class CopyUp {
   private readonly mapsEveryId = fs.readFileSync('/proc/self/gid_map', 'latin1').includes('4294967295')
   /** If every id is mapped, only the home directory's overlay needs this, for its mount points. */
   private readonly overlays: Overlay[]
+  private readonly live: Overlay[]
   private readonly marked: MarkedDirectories
   private latestStep: Tag = 0
   private readonly gates: Gates
@@ -51,16 +52,21 @@ export class CopyUp {
 
   constructor({ overlays, home }: Pick<MountPlan, 'overlays' | 'home'>, gates: Gates) {
     this.overlays = this.mapsEveryId && !home ? [] : overlays
+    this.live = overlays.filter(({ live }) => live)
     this.gates = gates
     this.marked = new MarkedDirectories(gates.views.open)
   }
 
-  /** Call for each traced call. At a step's first one, the copies catch up with the host. */
+  /** Call for each traced call. At a step's first one, the marked directories catch up with the host. */
   heardFrom(step: Tag): void {
     if (step <= this.latestStep) return
     this.latestStep = step
     this.forget()
-    const vanished = this.marked.removeVanished()
+    for (const overlay of this.live) {
+      const built = this.gates.built.at(overlay.target)
+      this.marked.followTimes(overlay, built?.top === overlay.target ? built.mountPoints : [])
+    }
+    const vanished = this.marked.updateCopies()
     if (vanished.length > 0) this.closeDirectories()
     for (const [directory, { target }] of vanished) this.gates.refreshOverlayAt(directory, target)
   }
@@ -86,9 +92,7 @@ export class CopyUp {
     const stats = overlay && this.statOf(path)
     if (!overlay || !stats) return
     if ((stats.mode & S_IFMT) === S_IFDIR) {
-      // With the marker time, a scan would miss the change.
-      if (this.prepare(overlay, path) && this.statOf(path)?.mtime === MOUNT_POINT_TIME)
-        this.inView((view) => setMtime(view.at(below(path, '/')), `${Date.now()}000000`))
+      if (this.prepare(overlay, path)) this.marked.unmark(overlay, path)
       return
     }
     if (this.isMapped(stats) || !this.mayChange(path, stats) || statInUpper(overlay, path)) return
@@ -128,19 +132,25 @@ export class CopyUp {
   }
 
   private makeInUpper(overlay: Overlay, directory: BytePath, { mode, mtime }: Stat): boolean {
-    // The host may remove a live directory, and the copy would then look like the workspace's work. So it is marked.
-    const timeFor = (real: string): string => (overlay.live ? MOUNT_POINT_TIME : real)
     const make = (view: Beneath, upper: Beneath): boolean => {
+      const settle = (at: BytePath, time: string): void => {
+        if (!overlay.live) return
+        // The host may remove a live directory, and the copy would then look like the workspace's work. So it is marked.
+        mark(upper, below(at, overlay.target), time)
+        this.marked.addCopy(overlay, at)
+      }
       const missing: BytePath[] = []
       for (let at = parentOf(directory); !statInUpper(overlay, at); at = parentOf(at)) missing.unshift(at)
-      // The kernel can copy these up itself, and does when their time is set.
-      for (const at of missing) setMtime(view.at(below(at, '/')), timeFor(this.statOf(at)?.mtime ?? mtime))
+      for (const at of missing) {
+        const time = this.statOf(at)?.mtime ?? mtime
+        // The kernel can copy these up itself, and does when their time is set.
+        setMtime(view.at(below(at, '/')), time)
+        settle(at, time)
+      }
       const relative = below(directory, overlay.target)
-      const parent = statAt(upper.directory(parentOf(relative)))
-      fs.mkdirSync(native(upper.at(relative)))
-      setMetadataAt(upper.at(relative), { mode: mode & 0o7777, mtime: timeFor(mtime) })
-      if (parent) setMtime(upper.at(parentOf(relative)), parent.mtime)
-      for (const at of overlay.live ? [...missing, directory] : []) this.marked.addCopy(overlay, at)
+      keepingMtime(upper, parentOf(relative), () => fs.mkdirSync(native(upper.at(relative))))
+      setMetadataAt(upper.at(relative), { mode: mode & 0o7777, mtime })
+      settle(directory, mtime)
       return true
     }
     return this.inView((view) => Beneath.with(overlay.upper, (upper) => make(view, upper))) ?? false

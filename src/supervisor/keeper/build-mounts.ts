@@ -23,7 +23,7 @@ import {
   mountOverlay,
   switchRoot,
 } from '../../linux/mounts/mounts.ts'
-import { removeMountPoints } from '../../linux/mounts/points.ts'
+import { resetMountPoints } from '../../linux/mounts/points.ts'
 import { readMounts } from '../../linux/mounts/table.ts'
 import { readLink } from '../../linux/processes/processes.ts'
 import { findProgram } from '../../linux/processes/programs.ts'
@@ -100,7 +100,7 @@ export function buildMounts(plan: MountPlan, namespaces: Namespaces): BuiltMount
     ...targets,
     ...plan.masked,
   ])
-  for (const { upper, live } of plan.overlays) if (live) removeMountPoints(upper)
+  for (const { upper, live } of plan.overlays) if (live) resetMountPoints(upper)
   const prepared = prepareDirectories(plan)
   const mountLayers = (overlay: Overlay, at: BytePath): void => {
     try {
