@@ -62,6 +62,8 @@ export interface Memory {
 export interface Unenforced {
   reason: string
   hint?: Hint
+  /** The limits that hold instead. */
+  instead?: Resources
 }
 
 /** A supervisor that the daemon is connected to. An optional member is absent if the engine has no such ability. */

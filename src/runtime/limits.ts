@@ -1,7 +1,7 @@
 import { cliIn, prose } from '../model/hints.ts'
 import { worded } from '../model/wording.ts'
 import type { Notice } from '../protocol/api.ts'
-import type { WorkingCopy, Workspace } from '../workspace/index.ts'
+import { updateSettings, type WorkingCopy, type Workspace } from '../workspace/index.ts'
 
 /** Applies the resource limits if they have changed. `limitNotices` says whether they are enforced. */
 export async function applyLimits(
@@ -14,6 +14,8 @@ export async function applyLimits(
   if (asked === workingCopy.inForce.limits?.asked) return
   const obstacle = await workingCopy.instance.limit(resources)
   workingCopy.inForce.noteLimitsApplied({ asked, obstacle })
+  if (obstacle || workspace.workingState.limitsInstead)
+    updateSettings(workspace, { workingState: { limitsInstead: obstacle?.instead } })
 }
 
 export function limitNotices({ subject, engine }: Workspace, { inForce: { limits } }: WorkingCopy): Notice[] {

@@ -1,4 +1,5 @@
 import { createHash, randomBytes } from 'node:crypto'
+import { availableParallelism, totalmem } from 'node:os'
 import { Sandbox, Template, Volume } from 'e2b'
 import { expect, test } from 'vitest'
 import { COUNTER, out, servingE2b } from '../support/e2b.ts'
@@ -41,6 +42,22 @@ test('a sandbox is a workspace with no project, which is made, listed, connected
   await expect(Sandbox.connect(sandboxId)).rejects.toMatchObject({ name: 'SandboxNotFoundError' })
   await expect(first.commands.run('true')).rejects.toThrow(/not running/)
   expect(box.ok('log', '--no-project', '-w', sandboxId)).toContain('echo $GREETING')
+})
+
+test("a limit that the host cannot enforce is reported as the machine's size, also once the sandbox has stopped", async () => {
+  const box = new Playground()
+  const hiding = 'mount -n -t tmpfs -o ro none /sys/fs/cgroup; echo up; exec cat'
+  const { child, until } = box.start('unshare', ['-Urm', 'sh', '-ec', hiding])
+  await until('up')
+  box.prefix = ['nsenter', '-t', String(child.pid), '-U', '-m', '--preserve-credentials']
+  await servingE2b(box)
+  const sandbox = await Sandbox.create()
+  const own = ['--no-project', '-w', sandbox.sandboxId]
+  expect(box.json('resize', '--cpus', '1', '--memory', '256MiB', ...own).resources.enforced).toBe(false)
+  const machine = { cpuCount: availableParallelism(), memoryMB: Math.round(totalmem() / 2 ** 20) }
+  expect(await sandbox.getInfo()).toMatchObject(machine)
+  box.ok('stop', ...own)
+  expect(await sandbox.getInfo()).toMatchObject(machine)
 })
 
 test('commands have their streams, status, directory, input, real pid and time limit', async () => {

@@ -46,7 +46,12 @@ export async function limitGroups(
     if (amount !== undefined) missing.push(controller)
   }
   const files = [...new Set(Object.values(places).map((place) => join(groupIn(place, directory), 'cgroup.procs')))]
-  return { files, obstacle: missing[0] && whyMissing(missing, hierarchyOf(missing[0], supervisor)) }
+  if (!missing[0]) return { files, obstacle: undefined }
+  const instead = {
+    cpus: missing.includes('cpu') ? undefined : cpus,
+    memory: missing.includes('memory') ? undefined : memory,
+  }
+  return { files, obstacle: { ...whyMissing(missing, hierarchyOf(missing[0], supervisor)), instead } }
 }
 
 export async function removeGroups(directory: BytePath): Promise<void> {

@@ -106,7 +106,10 @@ export class Guest implements Instance {
     const isSame = wanted.cpus === cpus && wanted.memory === memory
     return isSame
       ? undefined
-      : { reason: `the guest keeps its ${count(cpus, 'core')} and ${formatBytes(memory)} for as long as it runs` }
+      : {
+          reason: `the guest keeps its ${count(cpus, 'core')} and ${formatBytes(memory)} for as long as it runs`,
+          instead: { cpus, memory },
+        }
   }
 
   /**

@@ -70,9 +70,11 @@ export async function ensureRunning(parts: DaemonServices, sandbox: Sandbox): Pr
 }
 
 export function describeSandbox(sandbox: Sandbox, domain: string): object {
-  const { info, ownership, resources, image } = sandbox
+  const { info, ownership, resources, image, workingState } = sandbox
   const { template, autoResume = false, isPrivate } = ownership.sandbox
-  const { cpus = availableParallelism(), memory = totalmem() } = image ? sizeFor(resources) : resources
+  // E2B's protocol has no notices, so a limit that is not enforced shows as the size that the sandbox really has.
+  const limits = workingState.limitsInstead ?? (image ? sizeFor(resources) : resources)
+  const { cpus = availableParallelism(), memory = totalmem() } = limits
   return {
     sandboxID: info.name,
     templateID: template,

@@ -1,6 +1,7 @@
 import { z } from 'zod'
 import { diskRecord, unstoredReason } from '../../engines/index.ts'
 import { PATH_RULES } from '../../model/rules.ts'
+import { resources } from '../../protocol/schemas/workspaces.ts'
 
 const layout = z.object({
   project: z.string(),
@@ -28,6 +29,8 @@ export const workingState = z.object({
   closed: z.record(z.string(), z.enum(PATH_RULES)).optional(),
   /** pawl has marked closed files in Git's index, in the head or in an earlier checkpoint. */
   indexMarked: z.literal(true).optional(),
+  /** The limits that held instead, if `resources` could not be enforced when they were last applied. */
+  limitsInstead: resources.optional(),
   /** Steps that have started and not ended. */
   open: z.array(z.number()),
   disk: diskRecord.optional(),
