@@ -52,6 +52,7 @@ async function admit(
   if (beforeLookup === 'ask' && !(await ask(endpoint, undefined)))
     return { endpoint: formatEndpoint(endpoint), refusal: 'denied' }
   const found: Resolved = beforeLookup === 'deny' ? { addresses: [] } : await resolve(request.host, request.address)
+  if (await found.provePublic?.()) found.address = undefined
   const isHidden = isHiddenName(workspace, origin, endpoint.host, found.address)
   const address = isHidden ? undefined : found.address
   const { verdict, judged } = decide(address)

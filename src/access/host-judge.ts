@@ -2,6 +2,7 @@
 
 import { isIP } from 'node:net'
 import { isCertified, isCommonRegistry, ownEndpoints, resolveHost } from '../egress/index.ts'
+import { hasTcpListener } from '../linux/socket-table.ts'
 import { child, toText } from '../model/paths.ts'
 import {
   classOf,
@@ -38,6 +39,11 @@ export interface Resolved {
   addresses: string[]
   /** The address to judge by. It is absent if the name alone decides. */
   address?: string | undefined
+  /**
+   * Present if the rules allow the name, but a proxy hides whether its server is public. It contacts the server to find
+   * out, so call it only for a connection that a program is making.
+   */
+  provePublic?: () => Promise<boolean>
 }
 
 interface HostJudge {
@@ -82,6 +88,12 @@ export function judgeOf(
   // While the web is open, any name may be looked up, so nothing is gained by asking first.
   const asksFirst = policy.networkDefault?.rule === 'ask' && !isIP(endpoint.host) && endpoint.host !== LOCALHOST
   const decide = (address: string | undefined): HostDecision => decideHost(inForce(), endpoint, address, own)
+  /** Whether the connection is allowed wherever the name leads. The host's loopback counts only if it has a server. */
+  const opensEveryAddress = (): boolean => {
+    const ruled = policy.hosts.flatMap(({ subject }) => parseHost(subject)?.host ?? []).filter((host) => isIP(host))
+    const addresses = [...ruled, ...(hasTcpListener(endpoint.port) ? [LOCALHOST] : [])]
+    return policy.networkDefault?.rule === 'allow' && addresses.every((each) => decide(each).verdict === 'allow')
+  }
   return {
     beforeLookup: isDenied ? 'deny' : verdict === 'ask' && asksFirst ? 'ask' : undefined,
     decide,
@@ -89,13 +101,11 @@ export function judgeOf(
       const { addresses, isFake } = await resolveHost(name, chosen)
       const [address] = addresses
       if (!isFake || !address) return { addresses, address }
-      // The server is contacted only if its certificate is all that an allowed connection lacks. That proves nothing
-      // about another port, for which the proxy may pick another of the name's addresses.
-      const needsProof = decide(undefined).verdict === 'allow' && decide(UNKNOWN_ADDRESS).verdict !== 'allow'
-      const { host, port } = endpoint
-      const isPublic =
-        needsProof && (isCommonRegistry(host) || (port === 443 && (await isCertified(host, address, origin.env))))
-      return { addresses, address: isPublic ? undefined : UNKNOWN_ADDRESS }
+      const unknown = { addresses, address: UNKNOWN_ADDRESS }
+      if (decide(undefined).verdict !== 'allow' || decide(UNKNOWN_ADDRESS).verdict === 'allow') return unknown
+      if (isCommonRegistry(endpoint.host) || opensEveryAddress()) return { addresses }
+      // A certificate proves nothing about another port, for which the proxy may pick another of the name's addresses.
+      return endpoint.port === 443 ? { ...unknown, provePublic: () => isCertified(endpoint.host, address) } : unknown
     },
   }
 }

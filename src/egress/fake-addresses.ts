@@ -2,18 +2,14 @@
 // themselves when a program connects to that address. The true address, which may be private, cannot be learnt.
 import { lookup } from 'node:dns/promises'
 import { once } from 'node:events'
-import { connect } from 'node:tls'
-import type { Env } from '../model/programs.ts'
-import { trustedCertificates } from './certificates.ts'
+import { connect, createSecureContext, rootCertificates, type SecureContext } from 'node:tls'
 
 const FAKE = /^198\.1[89]\./
 /** A name that is known to have a public address. */
 const PUBLIC_NAME = 'example.com'
 const HANDSHAKE_MS = 5000
-const REMEMBER_MS = 5 * 60_000
 
-/** The checks that are under way, or have passed lately, by name. */
-const certified = new Map<string, Promise<boolean>>()
+let publicTrust: SecureContext | undefined
 
 /**
  * Returns the fake address among a name's addresses, if the host has such a proxy. Without one, an address in that
@@ -26,34 +22,23 @@ export async function fakeAmong(addresses: string[]): Promise<string | undefined
 }
 
 /**
- * Whether the server behind a fake address has a trusted certificate for the name. A router or a metadata service has
- * none for a name that a stranger has pointed at it.
+ * Whether the server behind a fake address has a certificate for the name from a public authority. Authorities that the
+ * user or their company has added do not count, because those vouch for private servers. The result is not kept, since
+ * the name's owner can point it elsewhere.
  */
-export function isCertified(name: string, address: string, env: Env): Promise<boolean> {
-  const known = certified.get(name)
-  if (known) return known
+export async function isCertified(name: string, address: string): Promise<boolean> {
+  publicTrust ??= createSecureContext({ ca: [...rootCertificates] })
   const socket = connect({
     host: address,
     port: 443,
     servername: name,
-    ca: trustedCertificates(env),
+    secureContext: publicTrust,
     rejectUnauthorized: true,
-  })
-  const check = once(
-    socket.on('error', () => undefined),
-    'secureConnect',
-    { signal: AbortSignal.timeout(HANDSHAKE_MS) },
+  }).on('error', () => undefined)
+  const passed = await once(socket, 'secureConnect', { signal: AbortSignal.timeout(HANDSHAKE_MS) }).then(
+    () => true,
+    () => false,
   )
-    .then(
-      () => true,
-      () => false,
-    )
-    .then((passed) => {
-      socket.destroy()
-      if (passed) setTimeout(() => certified.delete(name), REMEMBER_MS).unref()
-      else certified.delete(name)
-      return passed
-    })
-  certified.set(name, check)
-  return check
+  socket.destroy()
+  return passed
 }

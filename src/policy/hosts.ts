@@ -105,8 +105,8 @@ type Network = Pick<Policy, 'hosts' | 'networkDefault'>
 
 /**
  * Decides whether a connection is allowed. `address` is what the name resolves to, if it does. `own` lists the user's
- * mirrors, proxies and Git remotes. A name with `UNKNOWN_ADDRESS` is opened by a rule for it, but not by `*` or the
- * default `web`.
+ * mirrors, proxies and Git remotes. A name with `UNKNOWN_ADDRESS` is opened by a rule for it, but not by `*` or a
+ * default.
  */
 export function decideHost(
   policy: Network,
@@ -136,9 +136,8 @@ export function decideHost(
   const judged = local ? resolved : endpoint
   if (fallback === 'ask' || fallback === 'deny') return { verdict: fallback, judged, source }
   // Even with the default `allow`, only a rule that names the host's loopback opens it.
-  const open =
-    fallback === 'allow' ? resolved.host !== LOCALHOST : !local && !isUnknown && WEB_PORTS.includes(endpoint.port)
-  return { verdict: open ? 'allow' : 'ask', judged, source }
+  const open = fallback === 'allow' ? resolved.host !== LOCALHOST : !local && WEB_PORTS.includes(endpoint.port)
+  return { verdict: open && !isUnknown ? 'allow' : 'ask', judged, source }
 }
 
 /** Whether adding a rule could let through a connection that `policy` does not. Returns true when in doubt. */

@@ -1,8 +1,8 @@
 // Every server here, the DNS server too, is the test's own, in a network namespace with no way out.
-import { readFileSync, rmSync, writeFileSync } from 'node:fs'
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { startUi, visit } from '../support/page.ts'
-import { Playground, REPOSITORY } from '../support/playground.ts'
+import { CHECKOUT, Playground, REPOSITORY } from '../support/playground.ts'
 import { certify, ownNameServer, ownNetwork, serve } from '../support/servers.ts'
 import { watchQuestions } from '../support/watcher.ts'
 
@@ -309,14 +309,28 @@ test("behind a proxy's fake addresses, allowed names work, and a name that may l
   const dns = await ownNameServer(box, {
     ...zone,
     'example.com': { A: ['198.18.0.4'] },
+    'denied.example': { A: [fakes['site.example']] },
+    'asked.example': { A: [fakes['site.example']] },
     'lan.example': { A: ['10.9.8.7'] },
     'deb.debian.org': { A: [fakes['db.example']] },
   })
   certify(box, 'site.example')
   for (const port of [80, 5432]) await serve(box, GREETER, { host: '0.0.0.0', port })
-  await serve(box, GREETER.replace('http.createServer(', 'https.createServer(tls(), '), { host: '0.0.0.0', port: 443 })
+  const secure = GREETER.replace('http.createServer(', 'https.createServer(tls(), ')
+  await serve(box, `${secure}.on('connection', () => note('reached'))`, { host: '0.0.0.0', port: 443 })
 
   box.ok('rule', 'deny', '--host', 'denied.example')
+  box.ok('rule', 'ask', '--host', 'asked.example')
+  expect(box.ok('rule', 'explain', '--host', 'site.example')).toMatch(/: ask .*allowed if .* public certificate/)
+  box.refuses(['curl -sS https://denied.example', 'curl -sS https://asked.example'], 'connect')
+  expect(existsSync(`${box.root}/seen`)).toBe(false)
+  // An authority that the user has added vouches for private servers too.
+  box.refuses('curl -sS https://site.example', 'connect')
+
+  box.ok('daemon', 'stop')
+  const preload = ['--require', `${CHECKOUT}/test/support/public-authority.cjs`]
+  const daemon = [process.execPath, ...preload, `${CHECKOUT}/dist/daemon.cjs`, box.env.PAWL_HOME]
+  await box.start('env', ['-u', 'NODE_EXTRA_CA_CERTS', ...daemon]).until('state')
   box.refuses(
     [
       'denied.example',
@@ -345,6 +359,17 @@ test("behind a proxy's fake addresses, allowed names work, and a name that may l
   )
   box.ok('rule', 'allow', '--host', '*')
   box.refuses(['curl -sS router.example', 'curl -sS site.example:5432'], 'connect')
+
+  // Any name may lead to the host's own server on that port, or to an address that a rule denies.
+  box.host("echo 'network: { default: allow }' > pawl.yaml")
+  box.ok('trust')
+  box.refuses('curl -sS site.example:5432', 'connect')
+  expect(connections(box)).toEqual(['site.example:5432 denied'])
+  expect(box.json('rule', 'explain', '--host', 'site.example:22').rule).toBe('allow')
+  box.ok('rule', 'allow', '--host', 'localhost:80')
+  expect(box.inside('curl -sS router.example')).toBe('router.example at 198.18.1.1\n')
+  box.ok('rule', 'deny', '--host', '10.9.8.7')
+  box.refuses('curl -sS router.example', 'connect')
 
   box.host("echo 'network: { default: deny }' > pawl.yaml")
   box.ok('rule', 'allow', '--host', 'db.example:5432')
