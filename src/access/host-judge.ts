@@ -9,6 +9,7 @@ import {
   decideHost,
   type Endpoint,
   type HostDecision,
+  hostMatch,
   hostRuleAt,
   LOCALHOST,
   parseHost,
@@ -23,6 +24,7 @@ import type { Origin, Workspace } from '../workspace/index.ts'
 
 /** No rule can name this port, so it stands for all those that none names. */
 const OTHER_PORT = 0
+const ASK_FOR_LOGIN = { subject: 'default', rule: 'ask', source: 'a login that was made in a workspace' } as const
 
 /** The servers that the user's own settings name: mirrors, proxies and Git remotes. */
 function ownEndpointsOf({ layout, rulebook }: Project, origin: Origin): Endpoint[] {
@@ -67,9 +69,13 @@ export function judgeOf(
     rule: 'allow' as const,
     source: "the agent's provider",
   }))
+  const isUnconfirmed = origin.unconfirmed?.some((pattern) => hostMatch(pattern, endpoint) >= 0)
   const inForce = (): Policy => {
     const written = rulebook.policyFor(workspace)
-    return needed.length > 0 ? { ...written, hosts: [...needed, ...written.hosts] } : written
+    const opened = needed.length > 0 ? { ...written, hosts: [...needed, ...written.hosts] } : written
+    return isUnconfirmed && written.networkDefault?.rule === 'deny'
+      ? { ...opened, networkDefault: ASK_FOR_LOGIN }
+      : opened
   }
   const policy = inForce()
   const named = [...policy.secrets.flatMap(({ hosts }) => hosts), ...(origin.provider ?? [])].flatMap(

@@ -92,7 +92,7 @@ test.for([
   }
   const profile = PROFILES[agent]
   const added = (settings) =>
-    providerOf(profile, { ...env, HOME }, settings)
+    providerOf(profile, { ...env, HOME }, settings, [], files[AUTH])
       .hosts.map((host) => host.replace(/:443$/, ''))
       .filter((host) => !profile.hosts.includes(host))
   expect(added([join(HOME, 'settings')]).join(' ')).toBe(expected)

@@ -3,7 +3,7 @@ import { endpointsIn } from '../egress/index.ts'
 import type { Env } from '../model/programs.ts'
 import { formatEndpoint } from '../policy/hosts.ts'
 import { PROFILES } from './profiles/all.ts'
-import { type Profile, readSettings } from './profiles/profile.ts'
+import { type Logins, type Profile, readSettings } from './profiles/profile.ts'
 
 const ADDRESS_VARIABLE =
   /^(ANTHROPIC|OPENAI|GOOGLE_(GEMINI|VERTEX)|OPENROUTER|AZURE_OPENAI)_\w*(BASE_URL|API_BASE|ENDPOINT)$|^(AWS_ENDPOINT_URL_BEDROCK\w*|CODE_ASSIST_ENDPOINT)$/
@@ -31,13 +31,14 @@ export function providerOf(
   env: Env,
   settings: string[] | undefined,
   command: string[] = [],
+  logins: Logins = {},
 ): { hosts: string[]; addresses: string[]; keys: string[] } {
   const flags = command.filter((_, at) => /^(-c|--config|--settings)$/.test(command[at - 1] ?? ''))
   const texts = settings?.map(readSettings)
   const text = [...(texts ?? []), env.OPENCODE_CONFIG_CONTENT ?? '', ...flags].join('\n')
   const addresses = addressesIn(env, text)
   const usual = (profile ? [profile] : Object.values(PROFILES)).flatMap(({ hosts }) => hosts)
-  const chosen = (texts && profile?.chosenHosts?.({ env, settings: texts, command })) ?? []
+  const chosen = (texts && profile?.chosenHosts?.({ env, settings: texts, command, logins })) ?? []
   return {
     hosts: [...new Set([...[...usual, ...chosen].map((host) => `${host}:443`), ...addresses])],
     addresses,

@@ -17,6 +17,7 @@ import { toPawlError } from '../model/errors.ts'
 import { cli, cliIn, prose } from '../model/hints.ts'
 import { type BytePath, toText } from '../model/paths.ts'
 import { worded } from '../model/wording.ts'
+import { hostRuleAt, parseHost } from '../policy/hosts.ts'
 import type { Notice } from '../protocol/api.ts'
 import { loggedUnlessGone } from '../store/index.ts'
 import { isOutside, keyOf } from '../tree/layout.ts'
@@ -78,7 +79,11 @@ export async function startSession(
   const shareable = mayReadHost ? places : undefined
   // Claude Code's settings outrank its environment. A `.env` file only adds to it.
   const known = { ...shareable?.variables, ...env, ...(agentLaunch.profile === 'claude' && shareable?.variables) }
-  const provider = providerOf(profile, known, isOwners ? (shareable?.settings ?? []) : undefined, agentLaunch.command)
+  const settings = isOwners ? (shareable?.settings ?? []) : undefined
+  const logins = shareable?.providerLogins ? sessionContext.providerLogins.read(shareable.providerLogins) : undefined
+  const provider = providerOf(profile, known, settings, agentLaunch.command, logins?.confirmed)
+  const withAll = logins && providerOf(profile, known, settings, agentLaunch.command, logins.all)
+  const unconfirmed = withAll?.hosts.filter((host) => !provider.hosts.includes(host)) ?? []
   // The project's settings open no host. Their URLs may get the key, since the agent would send it there outside pawl
   // too.
   const addresses = addressesIn({}, (shareable?.projectSettings ?? []).map(readSettings).join('\n'))
@@ -110,6 +115,7 @@ export async function startSession(
       const notices = [
         ...(await wrapUp(sessionContext, workspace)),
         ...busyNotices(workspace, caller),
+        ...unconfirmedNotices(workspace, agentLaunch, unconfirmed),
         ...memoryNotices(workspace, agentLaunch),
         ...hookNotices(workspace, {
           agentLaunch,
@@ -124,6 +130,7 @@ export async function startSession(
       variables = keys.screen(Object.fromEntries(defined))
       keys.forProvider(known)
       if (shareable) {
+        if (shareable.providerLogins) sessionContext.providerLogins.addWriter(shareable.providerLogins, workspace)
         Object.assign(record, shareHostFiles(workspace, shareable, home))
         copies = shareable.copies((path) => readOwnCopy(workspace, realPathOf(path)))
         notices.push(...sharingNotices(workspace, shareable, record))
@@ -137,7 +144,10 @@ export async function startSession(
       renews: record.renewal !== undefined,
     }),
     async prepare(workspace, workingCopy, { env, origin, lease }) {
-      if (record.isOwners && origin) origin.provider = provider.hosts
+      if (record.isOwners && origin) {
+        origin.provider = provider.hosts
+        origin.unconfirmed = unconfirmed
+      }
       if (lease) record.sealed = seal(workspace, lease, env)
       const { privateFiles = [] } = record
       // Exclude these paths from checkpoints before anything is copied in, or a capture could store it.
@@ -229,7 +239,19 @@ export async function wrapUp(sessionContext: SessionContext, workspace: Locked):
   const { workingCopy } = workspace
   if (setSessionRules(workspace, liveSessions(workspace)) && workingCopy?.channel.isOpen)
     await raiseGates(workspace, workingCopy)
+  if (!sessionsOf(workspace).some(({ profile }) => profile === 'opencode'))
+    sessionContext.providerLogins.removeWriter(workspace)
   return notices
+}
+
+function unconfirmedNotices({ policy }: Workspace, { name }: AgentLaunch, unconfirmed: string[]): Notice[] {
+  const asking = unconfirmed.filter((pattern) => {
+    const { host = '', port = 443 } = parseHost(pattern) ?? {}
+    return policy.networkDefault?.rule === 'deny' && !hostRuleAt(policy.hosts, { host, port })
+  })
+  if (!asking[0]) return []
+  const message = `a login of ${name} was made while a workspace could write it, so pawl asks before it opens ${asking.join(', ')}`
+  return [worded({ message, hint: prose`if the login is yours, run ${cli`rule allow --host ${asking[0]}`}` })]
 }
 
 function busyNotices(workspace: Workspace, { inside }: Caller): Notice[] {

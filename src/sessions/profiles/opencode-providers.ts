@@ -40,22 +40,22 @@ interface Settings {
   provider?: Record<string, { options?: Options } | null>
 }
 
-export function opencodeHosts(configuration: Configuration, paths: { auth: string; catalog: string }): string[] {
+export function opencodeHosts(configuration: Configuration, catalogPath: string): string[] {
   let catalog: Record<string, unknown> | undefined
   const listedHost = (id: string): string[] => {
-    catalog ??= parseObject(readSettings(paths.catalog)) ?? {}
+    catalog ??= parseObject(readSettings(catalogPath)) ?? {}
     const { api } = (catalog[id] ?? {}) as { api?: unknown }
     const host = /^https:\/\/([a-z\d-]+(\.[a-z\d-]+)+)(\/|$)/.exec(String(api))?.[1]
     return host && !isIP(host) ? [host] : []
   }
-  return [...providersIn(configuration, paths.auth)].flatMap(([id, options]) => [
+  return [...providersIn(configuration)].flatMap(([id, options]) => [
     ...(cloudHosts(id, options, configuration.env) ?? (Object.hasOwn(HOSTS, id) ? [HOSTS[id] ?? ''] : listedHost(id))),
     ...(options.type === 'oauth' && Object.hasOwn(WITH_OAUTH, id) ? [WITH_OAUTH[id] ?? ''] : []),
   ])
 }
 
 /** The providers that have a key, a login or settings, or whose model is chosen. */
-function providersIn({ env, settings, command }: Configuration, auth: string): Map<string, Options> {
+function providersIn({ env, settings, command, logins }: Configuration): Map<string, Options> {
   const providers = new Map<string, Options>()
   const add = (id: string, options?: unknown): void =>
     void providers.set(id, { ...providers.get(id), ...Object(options) })
@@ -64,8 +64,7 @@ function providersIn({ env, settings, command }: Configuration, auth: string): M
   for (const model of [...flagged, ...parsed.flatMap((each) => [each.model, each.small_model])])
     if (typeof model === 'string') add(model.replace(/\/.*/s, ''))
   for (const [variable, id] of Object.entries(VARIABLES)) if (env[variable]) add(id)
-  for (const [id, login] of Object.entries(parseObject(readSettings(auth)) ?? {}))
-    add(id, { ...Object(login), ...Object(login).metadata })
+  for (const [id, login] of Object.entries(logins)) add(id, { ...Object(login), ...Object(login).metadata })
   for (const [id, provider] of parsed.flatMap((each) => Object.entries(each.provider ?? {}))) add(id, provider?.options)
   return providers
 }

@@ -20,10 +20,7 @@ export const opencode: Profile = {
     'generativelanguage.googleapis.com',
     'openrouter.ai',
   ],
-  chosenHosts(configuration) {
-    const { data, cache } = directoriesOf(configuration.env)
-    return opencodeHosts(configuration, { auth: `${data}/auth.json`, catalog: `${cache}/models.json` })
-  },
+  chosenHosts: (configuration) => opencodeHosts(configuration, `${directoriesOf(configuration.env).cache}/models.json`),
   loginPage: /^https:\/\/(opencode\.ai\/auth|auth\.openai\.com\/oauth\/authorize\?|github\.com\/login\/device)/,
 
   places({ home, project, env, seesHost }) {
@@ -43,6 +40,7 @@ export const opencode: Profile = {
       settings,
       projectSettings: within(project, 'opencode.json opencode.jsonc'),
       logins,
+      providerLogins: `${data}/auth.json`,
       renewal: { urls: ['https://auth.openai.com/oauth/token'] },
       history: [],
       earlier: [],

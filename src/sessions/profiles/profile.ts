@@ -27,6 +27,8 @@ export interface Places {
   /** Variables that the agent would take from the user's files, and hand to its tool calls. */
   variables?: Record<string, string>
   logins: string[]
+  /** The file that has a login for each provider, and so chooses hosts. */
+  providerLogins?: string
   /** Maps a private path in the workspace to the host file, of another name, that is read in its place. */
   aliases?: Record<string, string>
   /** The fields of a JSON file that go to the host along with a login. */
@@ -103,12 +105,16 @@ export interface Invocation extends Pick<AgentSetup, 'command' | 'read'> {
   list(directory: string): string[]
 }
 
+/** The logins in `Places.providerLogins`, by provider. */
+export type Logins = Record<string, unknown>
+
 /** What the user has set up for an agent. A project's settings are not part of it, since they must open no host. */
 export interface Configuration {
   env: Env
   /** The text of each of the user's settings files. */
   settings: string[]
   command: string[]
+  logins: Logins
 }
 
 export interface Profile {

@@ -33,4 +33,6 @@ export interface Origin {
   lease?: Lease | undefined
   /** Host patterns of the agent's model provider. They are allowed unless a rule names them. */
   provider?: string[] | undefined
+  /** Host patterns that only a login from a workspace has chosen. A closed network asks about them. */
+  unconfirmed?: string[] | undefined
 }
