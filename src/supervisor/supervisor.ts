@@ -37,6 +37,7 @@ import { Uppers } from './uppers.ts'
 
 const { SIGINT, SIGTERM, SIGKILL } = constants.signals
 const ENDING_SIGNALS = [SIGINT, SIGTERM, SIGKILL]
+const RELEASE_AFTER_MS = 2000
 
 /** The parts of a supervisor that differ in a virtual machine. */
 export interface SupervisorOverrides {
@@ -66,8 +67,13 @@ export class Supervisor {
   private preparedFor: Tag | undefined
   /** The stamp of the replicas at their last update. While it is unchanged, they need no update. */
   private caughtUpAt: string | undefined
+  private releasing: NodeJS.Timeout | undefined
+  /** Whether the overlays may have cached some of the host's files since they were last refreshed while nothing ran. */
+  private hasCachedFiles = false
   private channel: Channel<SupervisorEvents, SupervisorCalls> | undefined
-  private ready: { handlers: Handlers<SupervisorCalls>; runs: Runs; observer: Observer } | undefined
+  private ready:
+    | { handlers: Handlers<SupervisorCalls>; runs: Runs; observer: Observer; processTable: ProcessTable }
+    | undefined
 
   async start(plan: MountPlan, exit: () => void, overrides = NATIVE): Promise<void> {
     const { listener, ...builtMounts } = await this.keeper.call('build', plan)
@@ -112,7 +118,7 @@ export class Supervisor {
         return { pids: [process.pid, init] }
       },
     }
-    this.ready = { handlers: overrides.handlers(handlers, init), runs, observer }
+    this.ready = { handlers: overrides.handlers(handlers, init), runs, observer, processTable }
   }
 
   /** Resolves when the keeper and tracer threads have loaded, so that a VM template is saved with them ready. */
@@ -188,7 +194,11 @@ export class Supervisor {
         const fresh = await this.gate(wanted)
         return { behind: processTable.behind(fresh.filter(({ rule }) => isRestricted(rule)).map(({ path }) => path)) }
       },
-      observe: (how) => observer.observe(how),
+      observe: (how) => {
+        this.hasCachedFiles = true
+        this.releaseHostFilesSoon()
+        return observer.observe(how)
+      },
       proceed: () => observer.proceed(),
       peek: () => observer.peek(),
       release: () => this.tracer.call('release', {}),
@@ -223,6 +233,7 @@ export class Supervisor {
     this.caughtUpAt = undefined
     this.gatesNeedUpdates = needsUpdates
     this.hasUnmountedGates = hasUnmounted
+    this.releaseHostFilesSoon()
     return fresh
   }
 
@@ -259,6 +270,25 @@ export class Supervisor {
     // The refresh can reveal a file that the overlay's cached names hid when its gate was to be mounted.
     if (this.hasUnmountedGates) await this.gate()
     this.preparedFor = tag
+  }
+
+  /**
+   * A deleted file keeps its disk space for as long as a mount or an overlay's cache refers to it. So the caches are
+   * dropped once nothing runs, and the large files that are mounted are checked until none is left.
+   */
+  private releaseHostFilesSoon(): void {
+    const release = async (): Promise<void> => {
+      this.releasing = undefined
+      if (this.hasCachedFiles && this.ready?.processTable.isEmpty) {
+        this.hasCachedFiles = false
+        this.preparedFor = undefined
+        await this.keeper.call('refresh', { overlays: this.builtOverlays })
+      }
+      const { hasLargeFiles } = await this.tracer.call('unmountDeleted', {})
+      if (hasLargeFiles) this.releaseHostFilesSoon()
+    }
+    // After a failure the next command does the same, and reports what is wrong.
+    this.releasing ??= setTimeout(() => this.launching.run(release).catch(() => undefined), RELEASE_AFTER_MS).unref()
   }
 
   private async proberFor(builtMounts: BuiltMounts, tag: Tag): Promise<Thread<KeeperCalls>> {

@@ -49,6 +49,17 @@ export class BuiltDirectories {
     for (const directory of this.all) directory.isOutdated = directory.isListed
   }
 
+  get hasLargeFiles(): boolean {
+    return this.all.some(({ largeFiles }) => largeFiles.length > 0)
+  }
+
+  /** Makes the next `update` unmount the large files that the host has deleted. Returns whether there are any. */
+  findDeletedFiles(): boolean {
+    const holding = this.all.filter(({ largeFiles }) => largeFiles.some(({ links }) => links === 0))
+    for (const directory of holding) directory.isOutdated = true
+    return holding.length > 0
+  }
+
   /** Brings all of them up to date, and returns `wanted` plus the gates of their mounts. */
   update(wanted: Gate[], home: HomeEntry[] | undefined, held: () => BytePath[]): (Gate & { serial?: number })[] {
     for (const directory of this.all) directory.update(directory === this.home ? home : undefined, held)

@@ -6,7 +6,7 @@ import { close } from '../../linux/libc.ts'
 import { attachMount, type Namespaces } from '../../linux/mounts/handles.ts'
 import { mountFilesystem, refreshOverlay } from '../../linux/mounts/mounts.ts'
 import { removeMountPoint } from '../../linux/mounts/points.ts'
-import type { Stat } from '../../linux/stat.ts'
+import { type Stat, statAt } from '../../linux/stat.ts'
 import { tolerate } from '../../model/errors.ts'
 import { type BytePath, below, innermost, isWithin, native, parentOf } from '../../model/paths.ts'
 import { type Gate, gateAbove, isClosed } from '../../model/rules.ts'
@@ -64,7 +64,7 @@ export class BuiltDirectory {
   private readonly filled = new Set<BytePath>()
   /** The mounts that are no longer wanted, and stay because a process is in them. */
   private leftovers: BytePath[] = []
-  /** Whether the next `update` must list the host's directory again. Not every one may, or it would undo a `vacate`. */
+  /** Whether the next `update` must look at the host's directory again. Not every one may, or it would undo a `vacate`. */
   isOutdated = false
   /** The paths whose mounts were removed since the last `removeUnusedMountPoints`. */
   private readonly unmounted: BytePath[] = []
@@ -103,12 +103,19 @@ export class BuiltDirectory {
     return [...this.built.mounts.values()].flatMap(({ overlays }) => overlays)
   }
 
+  /** The files that are mounted because they are too large to copy. One that the host has deleted has no links. */
+  get largeFiles(): Stat[] {
+    return [...this.built.mounts.values()]
+      .flatMap(({ fd, isOverlay }) => (!isOverlay && tolerate(UNSEEN, () => statAt(fd))) || [])
+      .filter((stats) => typeOf(stats) === constants.S_IFREG && stats.size > LARGEST_COPY)
+  }
+
   /** Makes the skeleton and the mounts match the entries. `held` returns the paths that processes are in or have open. */
   update(chosen: HomeEntry[] | undefined, held: () => BytePath[]): void {
     const { built, obstacles } = this
     const given = obstacles && this.isOutdated ? listEntries(built.top, obstacles) : chosen
+    if (!given && !this.isOutdated && !this.hasLeftovers) return
     this.isOutdated = false
-    if (!given && !this.hasLeftovers) return
     if (given) this.entries = new Map(given.map((entry) => [entry.path, entry]))
     const unwanted = [...built.mounts].flatMap(([path, { inode }]) => {
       const kind = this.entries.get(path)?.kind

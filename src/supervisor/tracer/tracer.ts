@@ -70,6 +70,10 @@ function callsOf(dispatcher: Dispatcher) {
       }
     },
     catchUp: (_: object): { hasOverlays: boolean } => gates.catchUp(),
+    unmountDeleted(_: object): { hasLargeFiles: boolean } {
+      if (gates.built.findDeletedFiles()) gates.update()
+      return { hasLargeFiles: gates.built.hasLargeFiles }
+    },
     /** Lets the supervisor's other threads enter or write a directory. Their own calls are not interpreted. */
     copyUp({ directory }: { directory: BytePath }): void {
       gates.copyUp.forget()

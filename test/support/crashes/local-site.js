@@ -74,8 +74,13 @@ export class LocalSite extends Site {
     )
   }
 
-  recover() {
+  async recover() {
     rmSync(join(this.root, 'filler'), { force: true })
+    // A workspace may have mounted the filler, and takes a moment to let go of it.
+    await eventually(() => {
+      const { bavail, blocks } = statfsSync(this.root)
+      assert.ok(bavail > blocks / 4, 'the deleted file still fills the disk')
+    })
     return super.recover()
   }
 
