@@ -8,7 +8,6 @@ import { graft } from '../tree/draft.ts'
 import { movedCheckouts } from '../tree/git/checkouts.ts'
 import { commonDirOf } from '../tree/git/directory.ts'
 import { operationInProgress } from '../tree/git/operations.ts'
-import { mergeTrees } from '../tree/merge.ts'
 import { type Key, same, type Tree } from '../tree/tree.ts'
 import { type Caller, type Locked, Transaction, type Workspace } from '../workspace/index.ts'
 import { committedOnHost } from './branches/checkout.ts'
@@ -128,19 +127,12 @@ async function whatFollows(workspace: Workspace, host: Tree): Promise<{ sides: S
  */
 export async function followOutside(workspace: Locked): Promise<void> {
   const { store } = workspace
-  if (
-    (await refreshCopies(store, workspace.state.base, workspace.state.head, absenceIn(workspace))).digest ===
-    workspace.state.base.digest
-  )
-    return
+  const { state } = workspace
+  if ((await refreshCopies(store, state, absenceIn(workspace))).base.digest === state.base.digest) return
   await whileHeld(workspace, async () => {
-    const { base, head } = workspace.state
-    const fresh = graft(await refreshCopies(store, base, head, absenceIn(workspace)), base, unstoredKeys(workspace))
+    const fresh = await refreshCopies(store, workspace.state, absenceIn(workspace), unstoredKeys(workspace))
     const transaction = new Transaction(workspace)
-    transaction.state = {
-      base: fresh,
-      head: mergeTrees({ base, ours: head, theirs: fresh }, { blobs: store, objects: 'keep' }).tree,
-    }
+    transaction.state = fresh
     await commitAndCheckOut(workspace, transaction)
   })
 }

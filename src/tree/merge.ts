@@ -7,6 +7,7 @@ import { unlessGone } from './content.ts'
 import { differsInData, isDataDirectory } from './data-directories.ts'
 import { isGitDir, isInGit } from './git/directory.ts'
 import { mergeGitDir } from './git/merge.ts'
+import { mergeStack } from './git/merge-stack.ts'
 import { REFTABLE, TABLES_LIST } from './git/reftable/stack.ts'
 import { isOutside } from './layout.ts'
 import { MAX_TEXT_BYTES } from './lines.ts'
@@ -107,7 +108,7 @@ function mergeDirectory(merging: Merging, key: Key, entries: Entries): Entry | u
   // The tables of a bare repository, or of one outside the project, are only valid with the list that names them.
   const lists = each(trees, (tree) => tree.entries.get(TABLES_LIST))
   if (nameOf(key) === REFTABLE && !changedSide(each(lists, (list) => list && substance(list))))
-    return conflict(merging, { key }, entries)
+    return mergeStack(merging, key, entries)
   const tree = mergeChildren(merging, key, trees)
   // If one side deleted the directory, it stays only for the entries that the other side added or changed.
   if ((!ours || !theirs) && tree.entries.size === 0) return undefined

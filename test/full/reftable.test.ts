@@ -1,8 +1,10 @@
 // Repositories with the defaults of Git 3: a reftable, SHA-256, and no bare repository unless it is named.
 // `npm run test:git` also runs the other Git tests in such repositories.
+import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { expect, test } from 'vitest'
 import { pinnedGit } from '../../scripts/pinned-tools.js'
+import { parseTable } from '../../src/tree/git/reftable/parse.ts'
 import { Playground, REPOSITORY } from '../support/playground.ts'
 
 const COMMIT = (name) => `echo ${name} > ${name}; git add ${name}; git commit -qm ${name}`
@@ -144,18 +146,106 @@ test("when the host migrates to a reftable, the workspace's refs migrate with it
   expect(box.host(state)).toBe('agent\nuser\nfirst\nagent\nreftable\n')
 })
 
-test('a push to a local remote arrives whole, and never over refs that have moved there since', () => {
-  const box = git3(`git clone -q --bare . ../origin.git; git remote add origin ../origin.git
+test.each(['files', 'reftable'])('a push to a local remote is applied ref by ref (%s)', (format) => {
+  const box = git3(`git clone -q --bare --ref-format=${format} . ../origin.git; git remote add origin ../origin.git
     seq -f 'create refs/tags/%g HEAD' 200 | git --git-dir ../origin.git update-ref --stdin`).showing('~/origin.git')
-  const remote = `export GIT_DIR=../origin.git; ${SOUND}; git log --format=%s main`
-  box.inside(`${COMMIT('a')}; git push -q origin main`)
-  expect(held(box)).toEqual(['.git/refs/remotes/origin/main'])
+  const remote = `export GIT_DIR=../origin.git; ${SOUND}; git tag | wc -l; git branch --format='%(refname:short) %(subject)'`
+  const push = (name) => `git push -qf origin $(git commit-tree -p origin/main -m ${name} 'HEAD^{tree}'):refs/heads`
+  const compact = format === 'files' ? ':' : 'git --git-dir ../origin.git pack-refs --all'
+  box.inside(`git push -q origin main:copy; ${COMMIT('a')}; git push -q origin main`)
+  expect(held(box)).toEqual(['.git/refs/remotes/origin/copy', '.git/refs/remotes/origin/main'])
   expect(held(box, '.', '../origin.git')).toEqual([])
-  expect(box.host(remote)).toBe('a\nfirst\n')
+  expect(box.host(remote)).toBe('200\ncopy first\nmain a\n')
+
   box.inside(`${COMMIT('b')}; git push -q origin main`)
-  box.host('git push -q origin main:mine; git --git-dir ../origin.git pack-refs --all')
-  expect(box.fails(1, 'apply', '--force', '.', '../origin.git')).toContain('both you and the workspace have moved refs')
-  expect(box.host(`${remote} mine`)).toBe('a\nfirst\n')
+  box.host(`${push('one')}/mine; ${compact}`)
+  expect(held(box, '.', '../origin.git')).toEqual([])
+  box.host(`git push -q origin origin/copy:refs/heads/later; ${compact}`)
+  expect(box.host(remote)).toBe('200\ncopy first\nlater first\nmain b\nmine one\n')
+  box.ok('undo')
+  expect(box.host(remote)).toBe('200\ncopy first\nlater first\nmain a\nmine one\n')
+
+  // The workspace sees the host's refs beside its own, and can go on pushing.
+  expect(box.inside(remote)).toBe('200\ncopy first\nlater first\nmain b\nmine one\n')
+  box.inside('git push -q origin :copy')
+  box.host(`${push('two')}/main; ${push('three')}/mine; ${compact}`)
+  expect(box.inside(remote)).toBe('200\nlater first\nmain b\nmine three\n')
+  expect(box.fails(1, 'apply', '.', '../origin.git')).toContain('origin.git/refs/heads/main')
+  expect(box.host(remote)).toBe('200\ncopy first\nlater first\nmain two\nmine three\n')
+  box.ok('apply', '--force', '.', '../origin.git')
+  expect(box.host(remote)).toBe('200\nlater first\nmain b\nmine three\n')
+  expect(box.inside(remote)).toBe(box.host(remote))
+
+  box.inside('git push -q origin main:refs/heads/fix/typo')
+  box.host(`git push -q origin main:refs/heads/fix; ${compact}`)
+  box.inside(':')
+  expect(box.fails(1, 'apply', '.', '../origin.git')).toContain('origin.git/refs/heads/fix')
+  box.ok('discard', '../origin.git')
+  expect(box.inside(remote)).toBe('200\nfix b\nlater first\nmain b\nmine three\n')
+})
+
+test('a bare repository and a nested one in the project merge ref by ref', () => {
+  const box = git3('git clone -q --bare . bare.git; git clone -q . nested')
+  const inBoth = (script) => `for each in bare.git nested/.git; do (export GIT_DIR=$each; ${script}); done`
+  const state = inBoth(`${SOUND}; git branch --format='%(refname:short)'`)
+  box.inside(inBoth('git branch agent; git pack-refs --all'))
+  box.host(inBoth('git branch one; git pack-refs --all'))
+  box.ok('sync')
+  expect(box.inside(state)).toBe('agent\nmain\none\n'.repeat(2))
+  box.host(inBoth('git branch two'))
+  box.ok('apply')
+  expect(box.host(state)).toBe('agent\nmain\none\ntwo\n'.repeat(2))
+})
+
+test('annotated tags that go from files to a reftable are peeled as Git peels them', () => {
+  const box = git3('git refs migrate --ref-format=files')
+  const note = '"$(seq 300)"'
+  box.inside(`git tag -am note packed-ref; git pack-refs --all
+    for n in 1 2 3; do ${COMMIT('a$n')}; git tag -am ${note} by-offset-$n; done; git repack -qd
+    for n in 1 2 3; do ${COMMIT('b$n')}; git tag -am ${note} by-id-$n; done; git -c repack.useDeltaBaseOffset=false repack -qd
+    git tag -am note loose; git tag -am note nested by-id-1 2>&1; git tag light
+    git verify-pack -v .git/objects/pack/*.idx | awk '$2 == "tag" && NF == 7' | wc -l | grep -x 4`)
+  const refs = box.inside('git show-ref -d')
+  box.host('git refs migrate --ref-format=reftable')
+  box.ok('sync')
+  box.ok('apply')
+  expect(box.host(`${SOUND}; git show-ref -d`)).toBe(refs)
+  // A new Git peels a tag itself if the table does not, so the records are compared with those that Git writes.
+  const peeled = (gitDir) => {
+    const tables = box.host(`cat ${gitDir}/reftable/tables.list`).trim().split('\n')
+    const records = tables.flatMap((name) => parseTable(readFileSync(join(box.project, gitDir, 'reftable', name))).refs)
+    return new Map(records.filter((ref) => ref.peeled).map((ref) => [ref.name, ref.peeled]))
+  }
+  box.host('git clone -q --mirror . ../mirror.git')
+  expect(peeled('.git').size).toBe(9)
+  expect(peeled('.git')).toEqual(peeled('../mirror.git'))
+})
+
+test.each(['files', 'reftable'])('a parked branch never takes the place of an earlier one (%s)', (format) => {
+  const box = git3(format === 'files' ? 'git refs migrate --ref-format=files' : ':')
+  const branch = (name, subject) => `git branch ${name} $(git commit-tree -m ${subject} 'HEAD^{tree}')`
+  for (const [subject, ours, theirs] of [
+    ['one', 'a', 'a/b'],
+    ['two', 'a/b', 'a'],
+    ['three', 'a', 'a/b'],
+  ]) {
+    box.inside(branch(ours, subject))
+    box.host(`git branch ${theirs}`)
+    box.ok('sync')
+    box.host(`git branch -qD ${theirs}`)
+    box.ok('sync')
+  }
+  const parked = `${SOUND}; git for-each-ref --format='%(refname:lstrip=2) %(subject)' refs/pawl`
+  expect(box.inside(parked)).toBe('default-2/heads/a/b two\ndefault-3/heads/a three\ndefault/heads/a one\n')
+})
+
+test.each(['git switch -q --orphan main/x', ':'])('an unborn main is in the way of no branch (%s)', (move) => {
+  const box = git3('rm -rf .git; git init -qb main')
+  box.inside(':')
+  box.host(`${move}; git update-ref refs/heads/main/x $(git commit-tree -m first $(git mktree < /dev/null))`)
+  box.ok('sync')
+  const state = 'git symbolic-ref HEAD; git show-ref; git status -sb'
+  expect(box.inside(state)).toBe(box.host(state))
 })
 
 test("pawl runs no hook from config, and holds back a new one and a change to one's script", () => {

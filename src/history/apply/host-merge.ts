@@ -97,14 +97,14 @@ export function checkNoOperation(
 }
 
 /**
- * Refuses a conflict in a reftable outside the project, also with `--force`. The workspace has only the tables that it
- * touched, so its list may name some that the host has since compacted away.
+ * Refuses, also with `--force`, a conflict in a reftable outside the project that is not about single refs. One version
+ * is then damaged, or the host changed it before pawl had read it, so it is unknown which refs the workspace moved.
  */
 export function checkNoStackOutside({ layout, subject }: Workspace, conflicts: Conflict[], trees: Tree[]): void {
-  const [stack] = conflicts.flatMap(({ key }) => (isOutside(key) && stackAround(key, trees)) || [])
+  const [stack] = conflicts.flatMap(({ key, with: refs }) => (!refs && isOutside(key) && stackAround(key, trees)) || [])
   if (!stack) return
   const repository = shown(layout, parentOf(stack))
-  const message = prose`cannot apply: both you and the workspace have moved refs in ${repository}.${NOTHING_CHANGED}`
+  const message = prose`cannot apply: pawl cannot tell which refs the workspace moved in ${repository}.${NOTHING_CHANGED}`
   throw new PawlError('conflict', message, {
     hint: prose`drop the workspace's with ${cliIn(subject)`discard ${repository}`}, and push again`,
     paths: [repository],

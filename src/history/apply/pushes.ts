@@ -6,12 +6,11 @@ import { cliIn, prose } from '../../model/hints.ts'
 import { child } from '../../model/paths.ts'
 import { parseConfig } from '../../tree/git/config.ts'
 import { changedGitDirs, readText } from '../../tree/git/directory.ts'
-import { changedRefs, readReflog, readRefs, readTouchedRefs } from '../../tree/git/refs.ts'
-import { REFTABLE } from '../../tree/git/reftable/stack.ts'
+import { changedRefs, type Refs, readReflog, readRefs } from '../../tree/git/refs.ts'
 import { workTreeOf } from '../../tree/git/work-trees.ts'
-import { isOutside, keyOf, pathOf } from '../../tree/layout.ts'
+import { keyOf, pathOf } from '../../tree/layout.ts'
 import type { BarredRef } from '../../tree/offer.ts'
-import { type Key, same, type Tree } from '../../tree/tree.ts'
+import type { Key, Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 
 /** Git takes a URL with a colon before any slash for one on another machine. */
@@ -22,12 +21,10 @@ const SUFFIXES = ['', '/.git', '.git', '.git/.git']
 /** Returns the remote-tracking refs that a push has moved, if `offered` lacks the other half of that push. */
 export function halfPushedRefs(workspace: Workspace, offered: Tree): BarredRef[] {
   const { store, layout, state, subject } = workspace
-  const refsAt = (tree: Tree, key: Key): ReturnType<typeof readRefs> =>
-    (isOutside(key) ? readTouchedRefs : readRefs)(store, tree.subtree(key))
-  // A ref that was deleted may be in a table that the workspace has not touched, so there any difference counts.
-  const isWaiting = (key: Key): boolean =>
-    changedRefs(refsAt(offered, key), refsAt(state.head, key)).length > 0 ||
-    (isOutside(key) && !same(offered.at(child(key, REFTABLE)), state.head.at(child(key, REFTABLE))))
+  const refsAt = (tree: Tree, key: Key): Refs => readRefs(store, tree.subtree(key))
+  /** The new values of a repository's refs that stay pending. */
+  const waitingIn = (key: Key): (string | undefined)[] =>
+    changedRefs(refsAt(offered, key), refsAt(state.head, key)).map((name) => refsAt(state.head, key).get(name))
   return changedGitDirs(state.base, offered).flatMap(({ key: gitDir }) => {
     const refs = refsAt(offered, gitDir)
     return changedRefs(refsAt(state.base, gitDir), refs).flatMap((name): BarredRef[] => {
@@ -35,9 +32,10 @@ export function halfPushedRefs(workspace: Workspace, offered: Tree): BarredRef[]
       const wasPushed = readReflog(store, offered.subtree(gitDir), name).at(-1)?.endsWith('\tupdate by push')
       if (!name.startsWith('refs/remotes/') || (target && !wasPushed)) return []
       for (const places of localRemotes(workspace, gitDir, name)) {
-        const waiting = places.find(isWaiting)
-        const isThere = (tree: Tree) => (key: Key) => [...refsAt(tree, key).values()].includes(target ?? '')
-        if (target ? places.some(isThere(offered)) : !waiting) continue
+        const waiting = places.find((key) => waitingIn(key).length > 0)
+        const hasArrived = (key: Key): boolean =>
+          [...refsAt(offered, key).values()].includes(target ?? '') && !waitingIn(key).includes(target)
+        if (target ? places.some(hasArrived) : !waiting) continue
         const remote = shown(layout, waiting ?? places[0] ?? '')
         const or = waiting ? prose`, or take both with ${cliIn(subject)`apply . ${remote}`}` : ''
         return [{ gitDir, name, reason: prose`the push has not reached your ${remote}; push from your own files${or}` }]

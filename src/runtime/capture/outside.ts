@@ -1,16 +1,21 @@
 // The host outside the project is never snapshotted. When a workspace first writes a path there, the host's version of
 // that path is added to the base.
 
+import type { State } from '../../graph/index.ts'
 import { CONTESTED } from '../../model/metadata.ts'
-import { type BytePath, below, child, toBytes } from '../../model/paths.ts'
+import { type BytePath, below, child, nameOf, toBytes } from '../../model/paths.ts'
 import { Focus, type ScanResult } from '../../model/scan-result.ts'
 import { MiB } from '../../model/units.ts'
 import { lookAt, readFiles } from '../../sources/index.ts'
 import { HOST, type Store, unreadContent } from '../../store/index.ts'
 import { absorb, unreadFiles } from '../../tree/absorb.ts'
+import { unlessGone } from '../../tree/content.ts'
 import { compare, walk } from '../../tree/diff.ts'
 import { Draft, graft } from '../../tree/draft.ts'
+import { rebaseStack } from '../../tree/git/rebase-stack.ts'
+import { listedTables, stackAround, TABLES_LIST } from '../../tree/git/reftable/stack.ts'
 import { OUTSIDE } from '../../tree/layout.ts'
+import { mergeTrees } from '../../tree/merge.ts'
 import { takeChanges } from '../../tree/partial.ts'
 import { withoutReads } from '../../tree/sqlite/reads.ts'
 import { databaseOf, partsOf, unitKeys } from '../../tree/sqlite/unit.ts'
@@ -30,14 +35,13 @@ interface Unshown {
   isPrivate?(path: BytePath): boolean
 }
 
-/** Returns `known`, updated with what the host now has at the paths in `focus`, which are relative to `/`. */
-export async function lookOutside(
-  store: Store,
-  known: Tree,
-  focus: Focus,
-  { isAbsent, isPrivate }: Unshown = {},
-): Promise<Tree> {
+/**
+ * Returns `known`, updated with what the host now has at the paths in `focus`, which are relative to `/`. A reftable's
+ * list comes with all the tables that it names.
+ */
+export async function lookOutside(store: Store, known: Tree, focus: Focus, unshown: Unshown = {}): Promise<Tree> {
   if (focus.isEmpty) return known
+  const { isAbsent, isPrivate } = unshown
   const home = below(toBytes(store.home), '/')
   const scanResult = await lookAt('/', focus, {
     leave: (path) => (isAbsent?.(`/${path}`) ? 'omit' : path === home ? 'hollow' : undefined),
@@ -61,7 +65,17 @@ export async function lookOutside(
       }
     }, false)
   }
-  return new Draft(known).set(OUTSIDE, absorb(OUTSIDE, scanResult, known.at(OUTSIDE), undefined, read)).finish()
+  const host = new Draft(known).set(OUTSIDE, absorb(OUTSIDE, scanResult, known.at(OUTSIDE), undefined, read)).finish()
+  const tables = new Focus()
+  for (const { key, known: old } of affordable) {
+    const stack = nameOf(key) === TABLES_LIST && read.get(key)?.content !== old?.content && stackAround(key, [host])
+    const missing = stack
+      ? (unlessGone(() => listedTables(store, host, stack)) ?? []).filter((table) => !host.at(table))
+      : []
+    // The list is read again, in case Git has replaced one of the tables meanwhile.
+    if (missing.length > 0) for (const file of [key, ...missing]) tables.add(below(file, OUTSIDE), false)
+  }
+  return lookOutside(store, host, tables, unshown)
 }
 
 export interface OutsideScan {
@@ -120,19 +134,29 @@ export async function learnOutside(
 
 /**
  * A file outside the project whose change was undone or applied remains as a copy that hides the host's own file.
- * Returns the base with those files as the host has them now.
+ * Returns the state with those files as the host has them now, except for the `kept` ones. A reftable is refreshed
+ * whole, also if the workspace has moved refs in it.
  */
 export async function refreshCopies(
   store: Store,
-  base: Tree,
-  head: Tree,
+  state: State,
   isAbsent: (path: BytePath) => boolean,
-): Promise<Tree> {
+  kept: Key[] = [],
+): Promise<State> {
+  const { base, head } = state
   const focus = new Focus()
   const copies = new Set<Key>()
+  const stacks = new Set<Key>()
   const written = withoutReads(store, base, graft(base, head, [OUTSIDE]))
   for (const [key, entry] of walk(base.subtree(OUTSIDE), OUTSIDE)) {
-    if (entry.type === 'dir' || !same(entry, written.at(key)) || isAbsent(`/${below(key, OUTSIDE)}`)) continue
+    const stack = stackAround(key, [base])
+    if (entry.type === 'dir' || !(stack || same(entry, written.at(key))) || isAbsent(`/${below(key, OUTSIDE)}`))
+      continue
+    if (stack) {
+      stacks.add(stack)
+      focus.add(below(key, OUTSIDE), false)
+      continue
+    }
     // A database is refreshed whole or not at all, and the host may have companion files that are new.
     const keys = unitKeys(key, [base, head], store).length > 1 ? partsOf(databaseOf(key)) : [key]
     if (!keys.every((part) => same(base.at(part), written.at(part)))) continue
@@ -141,5 +165,13 @@ export async function refreshCopies(
       focus.add(below(part, OUTSIDE), false)
     }
   }
-  return focus.isEmpty ? base : takeChanges(base, await lookOutside(store, base, focus), (key) => copies.has(key))
+  if (focus.isEmpty) return state
+  const host = await lookOutside(store, base, focus)
+  const fresh = graft(
+    takeChanges(base, host, (key) => copies.has(key)),
+    base,
+    kept,
+  )
+  const merged = mergeTrees({ base, ours: head, theirs: fresh }, { blobs: store, objects: 'keep' }).tree
+  return [...stacks].reduce((next, stack) => rebaseStack(store, stack, next, host), { base: fresh, head: merged })
 }

@@ -63,7 +63,7 @@ export function blockedCheckout(blobs: Blobs, layout: Layout, trees: Three<Tree>
   for (const key of new Set([layout.gitDir, ...changedGitDirs(trees.base, trees.ours).map((changed) => changed.key)])) {
     const { branch } = positionOf(blobs, trees.ours, key)
     const refs = each(trees, (tree) => readRefs(blobs, tree.subtree(commonDirOf(key))))
-    if (!branch || refs.base.has(branch) || refs.theirs.has(branch)) continue
+    if (!branch || !refs.ours.has(branch) || refs.base.has(branch) || refs.theirs.has(branch)) continue
     const [other] = nestedFinder(changedRefs(refs.base, refs.theirs).filter((name) => refs.theirs.has(name)))(branch)
     if (other)
       return `the workspace is on ${branchName(branch)}${whereIs(layout, key)}, which Git cannot have beside the host's ${branchName(other)}`

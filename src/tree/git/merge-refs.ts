@@ -11,6 +11,7 @@ import {
   changedRefs,
   findReflog,
   nestedFinder,
+  type Refs,
   ROOT_REFS,
   readAllRefs,
   reflogIdentity,
@@ -51,6 +52,7 @@ function mergeByName(merging: Merging, key: Key, trees: Three<Tree>, onto: Tree)
   const updates = new Map<string, string | undefined>()
   const unmoved = new Set<string>()
   const displaced: string[] = []
+  const losing = new Map<string, string | undefined>()
   const staying = [...refs.ours.keys()].filter((name) => refs.theirs.has(name) || !refs.base.has(name))
   const clashingWith = nestedFinder(staying)
   for (const name of changedRefs(refs.base, refs.theirs)) {
@@ -58,7 +60,7 @@ function mergeByName(merging: Merging, key: Key, trees: Three<Tree>, onto: Tree)
     if (name === STASH || values.ours === values.theirs) continue
     const clashing = values.theirs && !values.ours ? clashingWith(name) : []
     const blocked = pinned?.has(name) || clashing.length > 0
-    const side = (blocked ? undefined : changedSide(values)) ?? resolveRefConflict(merging, key, name, values, updates)
+    const side = (blocked ? undefined : changedSide(values)) ?? resolveRefConflict(merging, key, name, values, losing)
     if (side === 'ours' || (blocked && host?.side === 'ours')) {
       unmoved.add(name)
       continue
@@ -67,9 +69,10 @@ function mergeByName(merging: Merging, key: Key, trees: Three<Tree>, onto: Tree)
     for (const other of clashing) {
       displaced.push(other)
       updates.set(other, undefined)
-      if (!other.startsWith('refs/remotes/')) park(merging, other, refs.ours.get(other), updates)
+      if (!other.startsWith('refs/remotes/')) losing.set(other, refs.ours.get(other))
     }
   }
+  park(merging, losing, refs.ours, updates)
   const logs = mergeReflogs(merging, trees, unmoved)
   for (const name of displaced) logs.set(name, undefined)
   if (refs.base.get(STASH) !== refs.theirs.get(STASH)) {
@@ -81,14 +84,14 @@ function mergeByName(merging: Merging, key: Key, trees: Three<Tree>, onto: Tree)
 
 /**
  * Picks the side for a ref that conflicts or must not move. In a merge with the host, the host wins, and the other
- * side's commit stays reachable through a ref under `host.parking`.
+ * side's commit is added to `losing`.
  */
 function resolveRefConflict(
   merging: Merging,
   gitDir: Key,
   name: string,
   values: Three<string | undefined>,
-  updates: Map<string, string | undefined>,
+  losing: Map<string, string | undefined>,
 ): Side {
   const { host } = merging
   if (name.startsWith('refs/remotes/')) return host?.side ?? 'ours'
@@ -97,20 +100,33 @@ function resolveRefConflict(
     merging.conflicts.push({ key: child(gitDir, name) })
     return merging.prefer ?? 'ours'
   }
-  park(merging, name, values[host.side === 'ours' ? 'theirs' : 'ours'], updates)
+  losing.set(name, values[host.side === 'ours' ? 'theirs' : 'ours'])
   return host.side
 }
 
+/**
+ * Adds to `updates` a ref under `host.parking` for each of the `losing` values. Where a ref that was parked earlier is in
+ * the way, the directory gets a number, so that no parked commit is ever lost.
+ */
 function park(
   { host, parked }: Merging,
-  name: string,
-  value: string | undefined,
+  losing: Map<string, string | undefined>,
+  ours: Refs,
   updates: Map<string, string | undefined>,
 ): void {
-  if (!host || !value || value.startsWith('ref: ')) return
-  const parking = child(host.parking, name.replace(/^refs\//, ''))
-  updates.set(parking, value)
-  if (!parked.includes(parking)) parked.push(parking)
+  if (!host || losing.size === 0) return
+  const taken = new Map([...ours, ...updates].filter(([name, value]) => value && name.startsWith(host.parking)))
+  for (const [name, value] of losing) {
+    if (!value || value.startsWith('ref: ')) continue
+    const isInTheWay = (place: string): boolean =>
+      (taken.get(place) ?? value) !== value || nestedFinder([...taken.keys()])(place).length > 0
+    const rest = name.replace(/^refs\//, '')
+    let place = child(host.parking, rest)
+    for (let number = 2; isInTheWay(place); number++) place = child(`${host.parking}-${number}`, rest)
+    taken.set(place, value)
+    updates.set(place, value)
+    if (!parked.includes(place)) parked.push(place)
+  }
 }
 
 function mergeReflogs(

@@ -8,6 +8,7 @@ import { type Key, same, type Tree } from '../tree.ts'
 import { commonDirOf } from './directory.ts'
 import { readRefFiles, readReflogFile, writeRefFiles } from './ref-files.ts'
 import { appendTable, logLines, REFTABLE, readStack, usesReftable } from './reftable/stack.ts'
+import { tagPeeler } from './tags.ts'
 
 /** Maps each ref's name to an object id or `ref: NAME`. */
 export type Refs = ReadonlyMap<string, string>
@@ -35,24 +36,19 @@ export function readAllRefs(blobs: Blobs, gitDir: Tree): Refs {
   return refsIn(blobs, gitDir).all
 }
 
-/** The refs of a repository outside the project, as far as they are in the files that a workspace has touched. */
-export function readTouchedRefs(blobs: Blobs, gitDir: Tree): Refs {
-  return validRefs(blobs, gitDir, true)
-}
-
 function refsIn(blobs: Blobs, gitDir: Tree): { all: Refs; refs: Refs } {
   const cached = known.get(gitDir)
   if (cached) return cached
-  const all = validRefs(blobs, gitDir, false)
+  const all = validRefs(blobs, gitDir)
   const refs = new Map(all)
   for (const name of ROOT_REFS) refs.delete(name)
   known.set(gitDir, { all, refs })
   return { all, refs }
 }
 
-function validRefs(blobs: Blobs, gitDir: Tree, isPartial: boolean): Refs {
+function validRefs(blobs: Blobs, gitDir: Tree): Refs {
   const stored = usesReftable(gitDir)
-    ? [...(readStack(blobs, gitDir, isPartial)?.refs ?? [])].map(([name, { value = '' }]) => [name, value] as const)
+    ? [...(readStack(blobs, gitDir)?.refs ?? [])].map(([name, { value = '' }]) => [name, value] as const)
     : readRefFiles(blobs, gitDir, ['HEAD', ...ROOT_REFS])
   const refs = new Map<string, string>()
   for (const [name, value] of stored)
@@ -87,7 +83,13 @@ export function writeRefs(blobs: Blobs, gitDir: Tree, updates: RefUpdates): Tree
   if (refs.size + logs.size === 0) return gitDir
   if (!usesReftable(gitDir)) return writeRefFiles(blobs, gitDir, refs, logs, from)
   const stack = readStack(blobs, gitDir)
-  if (stack) return appendTable(blobs, gitDir, stack, { refs, logs, source: readStack(blobs, from) })
+  if (stack)
+    return appendTable(blobs, gitDir, stack, {
+      refs,
+      logs,
+      source: readStack(blobs, from),
+      peel: tagPeeler(blobs, from),
+    })
   throw new PawlError(
     'refused',
     prose`cannot write refs: the repository's reftable is damaged or too large.${NOTHING_CHANGED}`,

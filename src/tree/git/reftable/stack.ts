@@ -49,6 +49,12 @@ export function tableNames(list: string): string[] {
   return list.split('\n').filter(Boolean)
 }
 
+/** The keys of the tables that the list of the `reftable` directory at `stack` names. */
+export function listedTables(blobs: Blobs, root: Tree, stack: Key): Key[] {
+  const names = tableNames(readText(blobs, root.at(child(stack, TABLES_LIST))))
+  return names.filter((name) => !/[/\0]|^\./.test(name)).map((name) => child(stack, name))
+}
+
 /** The files that make up a Git directory's stack. Git's locks and unfinished tables lie beside them. */
 export function stackFiles(blobs: Blobs, gitDir: Tree): Key[] {
   const { entries } = gitDir.subtree(REFTABLE)
@@ -56,25 +62,20 @@ export function stackFiles(blobs: Blobs, gitDir: Tree): Key[] {
   return names.flatMap((name) => (entries.has(name) ? child(REFTABLE, name) : []))
 }
 
-/**
- * Returns undefined if a table is missing or damaged, or the stack too large. A tree that `isPartial` has only the files that a workspace
- * touched, so there the missing tables are skipped.
- */
-export function readStack(blobs: Blobs, gitDir: Tree, isPartial = false): Stack | undefined {
+/** Returns undefined if a table is missing or damaged, or the stack too large. */
+export function readStack(blobs: Blobs, gitDir: Tree): Stack | undefined {
   const files = gitDir.subtree(REFTABLE)
-  if (isPartial) return stackOf(blobs, files, true)
-  if (!stacks.has(files)) stacks.set(files, stackOf(blobs, files, false))
+  if (!stacks.has(files)) stacks.set(files, stackOf(blobs, files))
   return stacks.get(files)
 }
 
-function stackOf(blobs: Blobs, { entries }: Tree, isPartial: boolean): Stack | undefined {
+function stackOf(blobs: Blobs, { entries }: Tree): Stack | undefined {
   const list = entries.get(TABLES_LIST)
   if (list?.type !== 'file' || list.size > MOST_LIST_BYTES) return undefined
   const tables: Stack['tables'] = []
   let expandedBytes = 0
   for (const name of new Set(tableNames(readText(blobs, list)))) {
     const file = entries.get(name)
-    if (!file && isPartial) continue
     const table = file?.type === 'file' && expandedBytes + file.size <= MOST_EXPANDED_BYTES && tableIn(blobs, file)
     if (!table || table.hashBytes !== (tables[0]?.table ?? table).hashBytes) return undefined
     expandedBytes += table.expandedBytes
@@ -128,8 +129,10 @@ export function withEmptyStack(blobs: Blobs, gitDir: Tree, like: Tree): Tree {
 export interface StackUpdate {
   refs: ReadonlyMap<string, string | undefined>
   logs: ReadonlyMap<string, string[] | undefined>
-  /** The stack that the values come from, which knows what its tags lead to. */
+  /** The stack that the values come from, if they come from one. */
   source: Stack | undefined
+  /** Gives the object that one of the values leads to, if it is an annotated tag. */
+  peel(id: string): string | undefined
 }
 
 /** Adds one table to `stack`, which is that of `gitDir`. The same update always gives the same files. */
@@ -156,7 +159,7 @@ export function appendTable(blobs: Blobs, gitDir: Tree, stack: Stack, update: St
     .finish()
 }
 
-function tableFor(stack: Stack, { refs, logs, source }: StackUpdate): Table {
+function tableFor(stack: Stack, { refs, logs, source, peel }: StackUpdate): Table {
   const tables = stack.tables.map(({ table }) => table)
   const hashBytes = (tables[0] ?? source?.tables[0]?.table)?.hashBytes ?? 20
   const first = (tables.at(-1)?.maxUpdateIndex ?? 0) + 1
@@ -168,11 +171,17 @@ function tableFor(stack: Stack, { refs, logs, source }: StackUpdate): Table {
     refs: [],
     logs: [],
   }
-  const tags = [source, stack].flatMap((each) => [...(each?.refs.values() ?? [])].filter(({ peeled }) => peeled))
-  const peeled = new Map(tags.map((tag) => [tag.value, tag.peeled]))
-  for (const [name, value] of refs)
-    if (value !== stack.refs.get(name)?.value)
-      table.refs.push({ name, updateIndex: first, value, peeled: peeled.get(value) })
+  const tags = new Map([...stack.refs.values()].flatMap(({ value, peeled }) => (peeled ? [[value, peeled]] : [])))
+  for (const [name, value] of refs) {
+    if (value === stack.refs.get(name)?.value) continue
+    const mayBeTag = value && !value.startsWith('ref: ') && !name.startsWith('refs/heads/')
+    table.refs.push({
+      name,
+      updateIndex: first,
+      value,
+      peeled: mayBeTag ? (peel(value) ?? tags.get(value)) : undefined,
+    })
+  }
   for (const [name, wanted = []] of logs) {
     // Entries are ordered by update index, so all those after the first difference are deleted and written again.
     const [old, lines] = [stack.logs.get(name) ?? [], wanted.filter((line) => isLogLine(line, hashBytes))]
