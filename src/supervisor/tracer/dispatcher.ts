@@ -18,6 +18,7 @@ import { announce } from '../thread.ts'
 import { type Caller, Callers, outputOf } from './callers.ts'
 import { Cgroups } from './cgroups.ts'
 import { Connections } from './connections.ts'
+import { folderLookupOf } from './folder-lookups.ts'
 import type { CallDecision } from './guard.ts'
 import { Interpreter } from './interpreter.ts'
 import { Recorder } from './recorder.ts'
@@ -260,7 +261,7 @@ export class Dispatcher {
       if (!this.tryToEnclose(caller)) return constants.errno.EPERM
     }
     const isOwn = caller.launched && this.wrapped.has(caller.tag)
-    const folderLookup = isOwn ? undefined : this.interpreter.folderLookupOf(caller, intent, this.callers.isNewProgram)
+    const folderLookup = isOwn ? undefined : folderLookupOf(this.gates, caller, intent, this.callers.isNewProgram)
     const decision = isOwn ? undefined : (folderLookup ?? this.interpret(caller, intent))
     if (intent.action === 'exec' && (isOwn || folderLookup || this.interpreter.mayExecute))
       this.callers.willExecute(caller, this.listener.thread)
