@@ -80,10 +80,7 @@ export class CopyUp {
     if (performance.now() - this.since > REMEMBER_MS) this.forget()
     const directory = type === 'dir' ? path : parentOf(path)
     const overlay = this.ready.has(directory) ? undefined : this.overlayOf(directory)
-    if (!overlay) return
-    // Looking at every parent takes quadratic time, and nothing below this depth can be stored anyway.
-    const stored = below(directory, overlay.target).split('/', PATH_DEPTH).join('/')
-    this.prepare(overlay, stored ? child(overlay.target, stored) : overlay.target)
+    if (overlay) this.prepare(overlay, directory)
   }
 
   /** Copies up a file or symlink that is about to be changed, renamed or linked. Call it once the gates allow that. */
@@ -108,10 +105,16 @@ export class CopyUp {
 
   /** Returns whether entries can now be written in `directory`. */
   private prepare(overlay: Overlay, directory: BytePath): boolean {
+    // Looking at every parent takes quadratic time, and nothing below this depth can be stored anyway.
+    const stored = below(directory, overlay.target).split('/', PATH_DEPTH).join('/')
+    return stored === '' || this.prepareFromTop(overlay, child(overlay.target, stored))
+  }
+
+  private prepareFromTop(overlay: Overlay, directory: BytePath): boolean {
     if (directory === overlay.target) return true
     const isReady =
       this.ready.get(directory) ??
-      (this.prepare(overlay, parentOf(directory)) && this.copyDirectory(overlay, directory))
+      (this.prepareFromTop(overlay, parentOf(directory)) && this.copyDirectory(overlay, directory))
     this.ready.set(directory, isReady)
     return isReady
   }
