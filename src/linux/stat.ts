@@ -1,6 +1,7 @@
 // Calls `statx` directly. A snapshot stats every file several times, and Node's `Stats` objects cost more to build than
 // the system call does.
 import { constants as os } from 'node:os'
+import { errnoOf } from '../model/errors.ts'
 import { type BytePath, readable } from '../model/paths.ts'
 import { AT_EMPTY_PATH, AT_SYMLINK_NOFOLLOW, check, cName, declareNow, errno, systemError } from './libc.ts'
 import { SYSCALL } from './syscalls.ts'
@@ -54,7 +55,13 @@ export function statAt(fd: number, name: BytePath = '', flags = 0): Stat | undef
  * made on the other side of the mount. On a local filesystem it is the same.
  */
 export function freshStatAt(fd: number, name: BytePath): Stat | undefined {
-  return statAt(fd, name, AT_STATX_FORCE_SYNC)
+  try {
+    return statAt(fd, name, AT_STATX_FORCE_SYNC)
+  } catch (error) {
+    if (errnoOf(error) !== 'EIO') throw error
+    // If the entry has changed its type there, FUSE fails once, and looks the name up again the next time.
+    return statAt(fd, name, AT_STATX_FORCE_SYNC)
+  }
 }
 
 /** Like `statAt`, for only the mode and the owner. Returns undefined on any failure, and `errno` says which. */
