@@ -4,6 +4,7 @@ import { join } from 'node:path'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { render } from '../../model/wording.ts'
 import { explainFailure, inspect } from './diagnose.ts'
+import { otherHome } from './other-home.ts'
 
 const healthy = {
   kernel: '6.8.0-45-generic',
@@ -21,6 +22,7 @@ const healthy = {
   home: '/data',
   homeFilesystem: 'ext4',
   homeHasAttributes: true,
+  homeRemedy: 'export PAWL_HOME=/local/pawl',
   watches: 200_000,
 }
 
@@ -72,9 +74,13 @@ test('the remedy for an unfit home directory leads out of it, also if HOME is a 
   mkdirSync(join(root, 'nfs'))
   symlinkSync('nfs', join(root, 'home'))
   vi.stubEnv('HOME', join(root, 'home'))
-  const remedyFor = (home) => explainFailure({ ...healthy, home, homeFilesystem: 'nfs4' }, 'mount overlay').remedy
+  const remedyFor = (home) => otherHome(home, [{ path: root, type: 'ext4' }])
   expect(remedyFor(join(root, 'nfs/.local/share/pawl'))).toContain('PAWL_HOME=/var/lib/')
   expect(remedyFor('/data')).toContain('PAWL_HOME=$HOME/')
+  expect(otherHome('/data', [{ path: root, type: 'nfs4' }])).toContain('PAWL_HOME=/var/lib/')
+  expect(otherHome('/data', [{ path: '/var/tmp', type: 'ext4' }])).toMatch(
+    /PAWL_HOME=\/var\/tmp\/.*after 30 days.*sudo/,
+  )
 })
 
 test('too few watches are a warning', () => {

@@ -1,9 +1,5 @@
 // Turns facts about the machine into a diagnosis and a remedy.
-import { realpathSync } from 'node:fs'
-import { homedir } from 'node:os'
-import { tolerate, VANISHED } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
-import { isWithin } from '../../model/paths.ts'
 import { count } from '../../model/units.ts'
 import { worded } from '../../model/wording.ts'
 import type { Finding } from '../../protocol/api.ts'
@@ -13,6 +9,8 @@ export interface Facts extends Confinement {
   home: string
   homeFilesystem: string
   homeHasAttributes: boolean
+  /** The remedy if `home` turns out to be unfit. */
+  homeRemedy: string
   watches: number
 }
 
@@ -32,26 +30,18 @@ function kernelBlocker({ kernel }: Facts): Blocker | undefined {
 }
 
 function homeBlocker(
-  { home, homeFilesystem, homeHasAttributes, container }: Facts,
+  { home, homeFilesystem, homeHasAttributes, homeRemedy, container }: Facts,
   refused = UNFIT_FOR_UPPER.test(homeFilesystem),
 ): Blocker | undefined {
   if (!refused && homeHasAttributes) return undefined
   const cause = homeHasAttributes ? '' : ' and has no `user.*` extended attributes'
   return {
     detail: `overlayfs cannot keep its files in ${home}, which is on ${homeFilesystem}${cause}`,
-    remedy: container
-      ? 'give the container a volume for it: `docker run -v pawl:/pawl -e PAWL_HOME=/pawl …`'
-      : `put the data on a local ext4, XFS or Btrfs disk: \`${otherHome(home)}\``,
+    remedy:
+      container && homeFilesystem === 'overlay'
+        ? 'give the container a volume for it: `docker run -v pawl:/pawl -e PAWL_HOME=/pawl …`'
+        : homeRemedy,
   }
-}
-
-/** A command that chooses another `PAWL_HOME`. It avoids /var/tmp, where systemd deletes old files. */
-function otherHome(unfit: string): string {
-  // `unfit` is a real path, and a home directory on a network is often behind a symlink.
-  const usersHome = tolerate([...VANISHED, 'EACCES', 'ESTALE', 'ENOTCONN', 'EIO'], () => realpathSync(homedir()))
-  return !usersHome || isWithin(unfit, usersHome)
-    ? 'export PAWL_HOME=/var/lib/pawl-$USER; sudo install -d -m 700 -o $USER $PAWL_HOME'
-    : 'export PAWL_HOME=$HOME/.local/share/pawl'
 }
 
 function toolBlocker(failure: string): Blocker | undefined {

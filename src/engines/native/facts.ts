@@ -10,6 +10,7 @@ import { innermost, readable, toBytes } from '../../model/paths.ts'
 import { NAMESPACES } from './confinement.ts'
 import { isPrivileged } from './describe-mounts.ts'
 import type { Facts } from './diagnose.ts'
+import { otherHome } from './other-home.ts'
 import { launcherInstallation, launcherWorks } from './user-namespace.ts'
 
 /** Directories that are always empty, so that a mount on them masks nothing. */
@@ -43,6 +44,7 @@ export function gatherFacts(home: string): Facts {
     home,
     homeFilesystem: innermost(mounts, (mount) => mount.path, toBytes(home))?.type ?? 'unknown',
     homeHasAttributes: hasUserAttributes(toBytes(home)),
+    homeRemedy: otherHome(home, mounts),
     watches: setting('fs/inotify/max_user_watches') ?? 0,
   }
 }
