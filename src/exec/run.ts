@@ -16,6 +16,7 @@ import {
 } from '../access/index.ts'
 import type { Started } from '../evidence/index.ts'
 import { apply, followUnlessBusy, readStep } from '../history/index.ts'
+import { findLooseCache } from '../linux/mounts/loose-caches.ts'
 import { noticeOf, PawlError } from '../model/errors.ts'
 import { cliIn, prose } from '../model/hints.ts'
 import { readable, toBytes, toText } from '../model/paths.ts'
@@ -129,7 +130,19 @@ export async function readyWorkingCopy(
   ])
   await applyLimits(workspace, workingCopy)
   // Each command is told of a limit that is not enforced, because another client may have had the first notice.
-  return { workingCopy, notices: [...notices, ...(isForCommand ? limitNotices(workspace, workingCopy) : [])] }
+  const standing = isForCommand ? [...limitNotices(workspace, workingCopy), ...looseCacheNotices(workspace)] : []
+  return { workingCopy, notices: [...notices, ...standing] }
+}
+
+function looseCacheNotices({ project: { source } }: Locked): Notice[] {
+  const loose = source.directory === undefined ? undefined : findLooseCache([source.directory])
+  if (!loose) return []
+  return [
+    worded({
+      message: `${loose.detail}. Commands may get old files, and pawl will not apply there`,
+      hint: loose.remedy,
+    }),
+  ]
 }
 
 export function startRun(

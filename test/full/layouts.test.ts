@@ -160,6 +160,45 @@ test('a PAWL_HOME without extended attributes is refused, with a remedy that wor
   expect(box.inside('rm -r lib; mkdir lib; ls lib')).toBe('')
 })
 
+test('the remedy for a home directory on an unfit filesystem needs no root where a local disk is writable', async () => {
+  const box = await machine('unprivileged', {
+    env: (root) => ({ PAWL_HOME: join(root, 'home/.local/share/pawl'), USER: 'someone' }),
+    setup: 'mkdir -p "$PAWL_HOME" "$ROOT/disk"',
+    mounts: `mount -n -t ramfs -o mode=777 none "$PAWL_HOME"
+      mount -n -t tmpfs -o mode=755 none /mnt; mkdir /mnt/disk; mount -n --bind "$ROOT/disk" /mnt/disk`,
+  })
+  const { remedy } = JSON.parse(box.pawl('doctor', '--json').stdout).find(({ check }) => check === 'data directory')
+  const [command] = /install [^`]*/.exec(remedy)
+  expect(command).toContain('PAWL_HOME=/mnt/disk/')
+  box.ok('daemon', 'stop')
+  box.env.PAWL_HOME = box.host(`${command}; printf %s "$PAWL_HOME"`)
+  expect(box.inside('rm -r lib; mkdir lib; ls lib')).toBe('')
+})
+
+// A 9p mount needs a virtual machine. So the daemon gets a mount table that calls the project one, as each kernel words it.
+test.runIf(isRoot)('a 9p mount that hides edits is named by run and doctor, and is not applied to', async () => {
+  const box = await machine('root', {})
+  box.inside('echo agent > numbers')
+  const table = `/proc/${box.json('daemon', 'status').pid}/mountinfo`
+  box.host(`cp ${table} $ROOT/real; touch $ROOT/table; mount -n --bind $ROOT/table ${table}`)
+  const mountWith = (cache) =>
+    box.host(`(cat $ROOT/real; echo "9999 9998 0:999 / $PWD rw - 9p share rw,${cache},trans=virtio") > $ROOT/table`)
+  const cause = /is a 9p mount with[\s\S]*cache=mmap/
+  for (const cache of ['loose', 'cache=fscache', 'cache=f', 'cache=0x8f']) {
+    mountWith(cache)
+    expect(box.pawl('run', 'true').stderr).toMatch(cause)
+  }
+  expect(box.pawl('doctor').stdout).toMatch(cause)
+  expect(box.pawl('apply').stderr).toMatch(cause)
+  expect(box.host('cat numbers')).not.toBe('agent\n')
+  for (const cache of ['mmap', 'cache=5', 'cache=0x5']) {
+    mountWith(cache)
+    expect(box.pawl('run', 'true').stderr).not.toContain('9p')
+  }
+  box.ok('apply')
+  expect(box.host('cat numbers')).toBe('agent\n')
+})
+
 // Only root can make files for other users and groups.
 describe.runIf(isRoot)('unprivileged', () => {
   test("ssh includes root's files from wherever they are, and refuses those that it refuses on the host", async () => {
@@ -240,13 +279,24 @@ describe.runIf(isRoot)('unprivileged', () => {
 test.runIf(isRoot)('a project on FUSE is run in, synced, applied and undone', async () => {
   const box = await machine('root', { setup: 'mkdir ~/shared' })
   // The edits go behind the mount, as a Mac's do, while the kernel keeps the attributes that it has seen.
-  const bindfs = box.start('bindfs', ['-f', '-o', 'attr_timeout=600', box.project, `${box.home}/shared`])
+  const bindfs = box.start('bindfs', [
+    '-f',
+    '-o',
+    'attr_timeout=600,entry_timeout=600',
+    box.project,
+    `${box.home}/shared`,
+  ])
   await expect.poll(() => box.host('ls ~/shared')).toContain('numbers')
   box.prefix[box.prefix.length - 1] = `${box.home}/shared`
   box.inside('echo inside >> lib/alpha; mv lib/beta lib/gamma')
   box.host('echo host > ~/app/numbers')
   box.ok('sync')
   expect(box.inside('cat numbers')).toBe('host\n')
+  box.host('touch ~/app/kind')
+  box.ok('sync')
+  box.host('cd ~/app; rm kind; mkdir kind; echo directory > kind/file')
+  box.ok('sync')
+  expect(box.inside('cat kind/file')).toBe('directory\n')
   box.ok('apply')
   expect(box.host('cat lib/*')).toBe('alpha\ninside\nbeta\n')
   box.ok('undo')

@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto'
 import { removeTree } from '../../linux/directories.ts'
+import { findLooseCache } from '../../linux/mounts/loose-caches.ts'
 import { peerOf } from '../../linux/sockets.ts'
 import { diagnosisOf, PawlError } from '../../model/errors.ts'
 import { toBytes } from '../../model/paths.ts'
@@ -25,6 +26,8 @@ const TRIAL_LIMITS = { cpus: 1, memory: 256 * MiB }
 export async function doctor(store: Store, directories: number): Promise<Finding[]> {
   const facts = gatherFacts(store.home)
   const findings = inspect(facts, directories)
+  const loose = findLooseCache()
+  if (loose) findings.push(worded({ check: 'shared folder', status: 'warning' as const, ...loose }))
   const directory = store.path('tmp', randomUUID())
   try {
     const limits = await trial(store, directory)

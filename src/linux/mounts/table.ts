@@ -12,6 +12,8 @@ export interface Mount {
   device: string
   root: BytePath
   source: BytePath
+  /** The options of the filesystem itself. */
+  options: string[]
 }
 
 /** The visible mounts, without those that a later mount covers. */
@@ -24,11 +26,12 @@ function parseMounts(mountinfo: string): Mount[] {
     .split('\n')
     .filter(Boolean)
     .map((line) => {
-      const [id, parent, device = '', root = '', path = '', options = '', ...rest] = line.split(' ').map(unescaped)
-      const [type = '', source = ''] = rest.slice(rest.indexOf('-') + 1)
-      const accessTimes = options.split(',').filter((option) => option.endsWith('atime'))
-      if (!/noatime|relatime/.test(options)) accessTimes.push('strictatime')
-      return { id, parent, path, type, readOnly: options.startsWith('ro'), accessTimes, device, root, source }
+      const [id, parent, device = '', root = '', path = '', flags = '', ...rest] = line.split(' ').map(unescaped)
+      const [type = '', source = '', options = ''] = rest.slice(rest.indexOf('-') + 1)
+      const accessTimes = flags.split(',').filter((option) => option.endsWith('atime'))
+      if (!/noatime|relatime/.test(flags)) accessTimes.push('strictatime')
+      const readOnly = flags.startsWith('ro')
+      return { id, parent, path, type, readOnly, accessTimes, device, root, source, options: options.split(',') }
     })
   type Line = (typeof all)[number]
   const isShadowed = (mount: Line): boolean => {

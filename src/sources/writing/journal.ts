@@ -4,6 +4,7 @@ import { writeFileSync } from 'node:fs'
 import { flush } from '../../linux/directories.ts'
 import { setMetadataAt } from '../../linux/editor.ts'
 import { type WriteState, withLease } from '../../linux/leases.ts'
+import { findLooseCache } from '../../linux/mounts/loose-caches.ts'
 import { errnoOf, PawlError, tolerate, toPawlError, VANISHED } from '../../model/errors.ts'
 import { NOTHING_CHANGED, prose, withoutAsides } from '../../model/hints.ts'
 import { type BytePath, native, readable } from '../../model/paths.ts'
@@ -37,6 +38,7 @@ export async function replaceHostFiles(store: Store, replacement: Replacement): 
   const { project, before, after, pathOf } = replacement
   await secureReplaced(store, before, after)
   const journal = { ...planJournal(store, randomBytes(6).toString('hex'), before, after, pathOf), project }
+  checkEditsAreSeen(journal)
   try {
     await carryOut(store, journal, replacement)
   } catch (cause) {
@@ -73,6 +75,14 @@ export function journalTrees(store: Store): string[] {
   return store.catalog
     .all<{ body: string }>('SELECT body FROM journals')
     .flatMap(({ body }) => (JSON.parse(body) as Journal).trees)
+}
+
+/** Refuses to write where the user's latest edit could be overwritten unseen. */
+function checkEditsAreSeen({ swaps }: Journal): void {
+  const loose = findLooseCache(swaps.map(({ path }) => path))
+  if (!loose) return
+  const message = prose`${loose.detail}, so pawl could overwrite one.${NOTHING_CHANGED}`
+  throw new PawlError('refused', message, { hint: loose.remedy })
 }
 
 async function carryOut(store: Store, journal: Journal, replacement: Replacement): Promise<void> {
