@@ -64,6 +64,28 @@ describe.each(isRoot ? ['root', 'unprivileged'] : ['unprivileged'])('%s', (user)
     expect(box.ok('diff', '--', box.env.T)).not.toContain('large')
   })
 
+  test('large files in a directory with a mount below it can be changed, moved and deleted', async () => {
+    const box = await machine(user, {
+      env: (root) => ({ T: join(root, 't'), TMPDIR: join(root, 't') }),
+      setup: `mkdir -p $T/x11; for name in grown mode moved linked gone replaced kept; do
+        echo $name > $T/$name; truncate -s 9M $T/$name; done`,
+      mounts: 'mount -n -t tmpfs none $T/x11',
+    })
+    const look = `cd $T; for name in $(find . -type f | sort); do stat -c '%n %a %s' $name; cksum < $name; done`
+    const work = `touch step; cd $T; exec 3< gone; echo more >> grown; chmod 600 mode; mv moved there; ln linked second; rm gone
+      echo small > draft; mv draft replaced; rmdir kept 2> /dev/null || stat -c %s kept > size; head -1 <&3 > read; ${look}`
+    const before = box.host(look)
+    const after = box.inside(work)
+    expect(box.host(look)).toBe(before)
+    expect(box.inside(look)).toBe(after)
+    box.ok('undo')
+    expect(box.inside(look)).toBe(before)
+    expect(box.inside(work)).toBe(after)
+    expect(box.host(`cp -a $T $ROOT/plain; T=$ROOT/plain; ${work}`)).toBe(after)
+    box.ok('apply', box.env.T)
+    expect(box.host(look)).toBe(after)
+  })
+
   test("an apply keeps the mode that the host gave a mount point, and carries the workspace's", async () => {
     const box = await machine(user, { setup: 'mkdir -p -m 755 ~/.cache/pip ~/.npm' })
     box.inside('ls ~/.cache/pip')

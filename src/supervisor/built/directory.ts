@@ -210,8 +210,15 @@ export class BuiltDirectory {
     return mountOf(from) !== mountOf(to) || paths.some((path) => isWithin(path, from))
   }
 
-  /** Unmounts an overlay from an empty directory, so that the directory can be deleted. Returns whether it did. */
+  /** Whether `path` is one of the user's own files that is a read-only mount only because of its size. */
+  isLargeFile(path: BytePath): boolean {
+    const stats = this.isListed && this.built.mounts.has(path) ? statOnHost(this.built, path) : undefined
+    return stats !== undefined && typeOf(stats) === constants.S_IFREG && stats.uid === process.getuid?.()
+  }
+
+  /** Unmounts a large file, or an overlay from an empty directory, so that it can be deleted. Returns whether it did. */
   vacate(path: BytePath): boolean {
+    if (this.isLargeFile(path)) return this.detach(path) ?? true
     if (!this.built.mounts.get(path)?.isOverlay) return false
     const names = Beneath.with(descriptorPath(this.builtMounts.openRoot), (view) =>
       readdirSync(view.inside(below(path, '/'))),

@@ -11,7 +11,7 @@ import { namesIn } from '../host/view.ts'
 import { LARGEST_COPY, typeOf, UNSEEN } from './skeleton.ts'
 
 const { S_IFDIR, S_IFREG, W_OK } = constants
-/** The most memory that the copies of one directory's files may take. The largest files beyond it are read-only. */
+/** The most memory that the copies of one directory's files may take. The largest files beyond it are mounted instead. */
 const MOST_COPIED = 64 * MiB
 
 /** The paths that keep a directory above them from being shown whole. */

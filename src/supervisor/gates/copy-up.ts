@@ -98,6 +98,14 @@ export class CopyUp {
     this.inView((view) => replaceWithCopy(view, below(path, '/'), stats))
   }
 
+  /** Replaces the read-only mount of a large file with a copy that can be changed. Returns whether `path` was one. */
+  largeFile(path: BytePath): boolean {
+    if (!this.gates.built.at(path)?.isLargeFile(path) || this.gates.at(path)) return false
+    const stats = this.statOf(path)
+    if (stats) this.inView((view) => replaceWithCopy(view, below(path, '/'), stats, () => this.gates.vacate(path)))
+    return true
+  }
+
   forget(): void {
     this.ready.clear()
     this.since = performance.now()
@@ -190,7 +198,7 @@ function statInUpper({ upper, target }: Overlay, path: BytePath): Stat | undefin
 }
 
 /** Renames a copy over a file or symlink. That only covers the lower entry, so it needs no copy-up. */
-function replaceWithCopy(view: Beneath, path: BytePath, { mode, mtime }: Stat): void {
+function replaceWithCopy(view: Beneath, path: BytePath, { mode, mtime }: Stat, beforeRename?: () => void): void {
   const metadata = { mode: mode & 0o7777, mtime }
   const target = (mode & S_IFMT) === S_IFLNK ? readLink(view.at(path)) : undefined
   if (target)
@@ -203,6 +211,7 @@ function replaceWithCopy(view: Beneath, path: BytePath, { mode, mtime }: Stat): 
     copy = view.openFile(draft, O_WRONLY | O_CREAT | O_EXCL, 0o600)
     fs.copyFileSync(descriptorPath(source), descriptorPath(copy))
     setMetadata(copy, { type: 'dir', ...metadata })
+    beforeRename?.()
     fs.renameSync(native(view.at(draft)), native(view.at(path)))
   } finally {
     for (const fd of [source, copy]) if (fd !== undefined) fs.closeSync(fd)

@@ -117,9 +117,9 @@ export class Gates {
     return true
   }
 
-  /** Removes a built directory's mount from an empty directory. Call it before the delete, which the mount blocks. */
-  vacate(directory: BytePath): void {
-    if (this.built.at(directory)?.vacate(directory)) this.update()
+  /** Removes a built directory's mount from an empty directory or a large file. Call it before a delete, which it blocks. */
+  vacate(path: BytePath): void {
+    if (this.built.at(path)?.vacate(path)) this.update()
   }
 
   /** Drops the cached names of the overlay that shows `path`. `target` is the top of the plan's overlay around it. */

@@ -118,7 +118,8 @@ export class Interpreter {
     const path = plain ? this.reads.locate(caller, file) : undefined
     const cached = path ? this.reads.get(path) : undefined
     let found = cached
-    if (writes || creates) found = this.lookups.findToWrite(caller, file, writes ? W_OK : R_OK)
+    if (writes && !exclusive) found = this.lookups.findToChange(caller, file, W_OK)
+    else if (writes || creates) found = this.lookups.findToWrite(caller, file, writes ? W_OK : R_OK)
     else found ??= path ? this.lookups.prepared(() => this.reads.lookUp(path)) : this.lookups.find(caller, file, R_OK)
     const standIn = reads && !writes && !exclusive ? this.standIns.reachedBy(caller, file, found?.path) : undefined
     if (standIn) return this.guard.readBehind(caller, intent, standIn)

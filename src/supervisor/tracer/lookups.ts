@@ -61,6 +61,13 @@ export class Lookups {
     return found
   }
 
+  /** Like `findToWrite`, for a call that changes or moves the file itself, and so cannot work on a read-only mount. */
+  findToChange(caller: Caller, operand: Operand, access = 0): Found | undefined {
+    const found = this.findToWrite(caller, operand, access)
+    const isCopied = found?.type === 'file' && this.gates.copyUp.largeFile(found.path)
+    return isCopied ? this.findToWrite(caller, operand, access) : found
+  }
+
   overlayOf(path: BytePath): MountPlan['overlays'][number] | undefined {
     return innermost(this.plan.overlays, (overlay) => overlay.target, path)
   }

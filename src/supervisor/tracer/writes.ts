@@ -95,7 +95,7 @@ export class Writes {
   link(caller: Caller, intent: Intent & { action: 'link' }): CallDecision {
     this.reads.willRearrange(caller)
     const [original, found] = [
-      this.lookups.findToWrite(caller, intent.file),
+      this.lookups.findToChange(caller, intent.file),
       this.lookups.findToWrite(caller, intent.to),
     ]
     const decision = found && this.guard.judge(caller, intent, 'create', found.path)
@@ -128,7 +128,7 @@ export class Writes {
 
   alter(caller: Caller, intent: Intent & { action: 'delete' | 'attr' | 'touch' }): CallDecision {
     const { action, file } = intent
-    const found = this.lookups.findToWrite(caller, file)
+    const found = action === 'delete' ? this.lookups.findToWrite(caller, file) : this.lookups.findToChange(caller, file)
     if (!found) return undefined
     // A descriptor has passed the gates already.
     const guarded = file.path !== '' && found.type !== 'missing'
@@ -137,7 +137,6 @@ export class Writes {
       : undefined
     if (decision !== undefined) return decision
     if (found.type === 'dir' || found.type === 'link') this.reads.willRearrange(caller)
-    if (intent.action === 'delete' && found.type === 'dir') this.gates.vacate(found.path)
     // Git touches a pack to say that it is in use, which would copy all of it up.
     if (action === 'touch' && found.type === 'file' && GIT_PACK.test(found.path) && caller.exe.endsWith('/git'))
       return 0
@@ -149,6 +148,9 @@ export class Writes {
         : action === 'delete'
           ? this.outcomes.ofEntry(path)
           : this.outcomes.ofAttributes(path)
+    // If the delete then failed, a large file would show as empty until its next use.
+    const isUnlink = intent.action === 'delete' && !intent.directory && expected === 'ok'
+    if (found.type === 'dir' ? action === 'delete' : isUnlink) this.gates.vacate(path)
     this.recorder.touch(caller.tag, path, { likely: expected === 'ok' })
     if (intent.action === 'delete') this.record(caller, { op: 'delete', path, expected, postcondition: removed(path) })
     else {
@@ -160,7 +162,10 @@ export class Writes {
 
   rename(caller: Caller, intent: Intent & { action: 'rename' }): CallDecision {
     this.reads.willRearrange(caller)
-    const [from, to] = [this.lookups.findToWrite(caller, intent.file), this.lookups.findToWrite(caller, intent.to)]
+    const [from, to] = [
+      this.lookups.findToChange(caller, intent.file),
+      intent.exchange ? this.lookups.findToChange(caller, intent.to) : this.lookups.findToWrite(caller, intent.to),
+    ]
     if (!from || !to) return undefined
     // `mv` first tries its last argument as the new name, without replacing it. If that exists, the call fails and
     // changes nothing, so it is not worth a question.
@@ -198,6 +203,7 @@ export class Writes {
     const overlay = this.lookups.overlayOf(from.path)
     const mayMove =
       outcome === 'ok' && overlay && overlay === this.lookups.overlayOf(to.path) && !isWithin(to.path, from.path)
+    if (mayMove && from.type !== 'dir' && to.type === 'file' && !intent.keepsTarget) this.gates.vacate(to.path)
     try {
       for (const { path } of mayMove ? (intent.exchange ? [from, to] : [from]) : []) this.gates.copyUp.entry(path)
       for (const { path } of mayMove ? moving.filter((found) => !this.gates.at(found.path)) : [])
