@@ -1,8 +1,9 @@
-// Reads tag objects from Git's packs, as gitformat-pack(5) describes them. A damaged pack throws a RangeError or an
-// error of zlib's.
+// Reads tag objects from Git's packs, as gitformat-pack(5) describes them. A workspace writes these packs, so memory
+// and work are bounded, and a tag counts only if it matches its id.
+import { hash } from 'node:crypto'
 import { inflateSync } from 'node:zlib'
 import { MiB } from '../../model/units.ts'
-import { type Blobs, CHUNK_BYTES, type Content, chunksIn } from '../content.ts'
+import { type Blobs, CHUNK_BYTES, type Content, chunksIn, unlessGone } from '../content.ts'
 import type { Tree } from '../tree.ts'
 
 export const MOST_TAG_BYTES = MiB
@@ -13,22 +14,63 @@ const MOST_DELTAS = 4095
 const [COUNTS_AT, IDS_AT] = [8, 8 + 256 * 4]
 /** Room for an object's header, and for what compression may add to its size. */
 const SLACK_BYTES = 1024
+/** The indexes are held in memory. This is room for about six million objects. */
+const MOST_INDEX_BYTES = 256 * MiB
+/** The most that one reader reads and inflates. Sound tags need a small part of it, and a loop of deltas ends with it. */
+const MOST_WORK_BYTES = 256 * MiB
+/** What an instruction of a delta counts as, beside the bytes that it gives. */
+const INSTRUCTION_BYTES = 64
+const MOST_CACHED_CHUNKS = 64
+
+interface Pack {
+  index: Buffer
+  read(start: number, length: number): Buffer
+}
+/** Counts work, and throws once there has been too much. */
+type Spend = (bytes: number) => void
 
 /** Returns a function that gives the content of a tag in one of `packs`, and undefined for any other id. */
 export function packedTagReader(blobs: Blobs, packs: Tree): (id: string) => Buffer | undefined {
-  let loaded: { index: Buffer; pack: Content }[] | undefined
+  let loaded: Pack[] | undefined
+  let spent = 0
+  const spend: Spend = (bytes) => {
+    spent += bytes
+    if (spent > MOST_WORK_BYTES) throw new RangeError('the tags are too large')
+  }
   return (hex) => {
-    loaded ??= [...packs.entries].flatMap(([name, index]) => {
-      const pack = name.endsWith('.idx') ? packs.at(name.replace(/idx$/, 'pack')) : undefined
-      return index.type === 'file' && pack?.type === 'file' ? { index: blobs.read(index), pack } : []
-    })
+    loaded ??= openPacks(blobs, packs)
     const id = Buffer.from(hex, 'hex')
-    for (const { index, pack } of loaded) {
-      const offset = offsetOf(index, id)
-      if (offset !== undefined) return tagAt(blobs, pack, index, id.length, offset)
+    for (const pack of loaded) {
+      const tag = unlessDamaged(() => tagIn(pack, id, spend))
+      if (tag && hasId(tag, hex)) return tag
     }
     return undefined
   }
+}
+
+/** Git too leaves a tag unpeeled if it cannot read the object. */
+export function unlessDamaged(read: () => Buffer | undefined): Buffer | undefined {
+  try {
+    return unlessGone(read)
+  } catch (error) {
+    if (error instanceof RangeError || /^Z_/.test(String((error as NodeJS.ErrnoException).code))) return undefined
+    throw error
+  }
+}
+
+function hasId(tag: Buffer, id: string): boolean {
+  return hash(id.length === 40 ? 'sha1' : 'sha256', Buffer.concat([Buffer.from(`tag ${tag.length}\0`), tag])) === id
+}
+
+function openPacks(blobs: Blobs, packs: Tree): Pack[] {
+  let room = MOST_INDEX_BYTES
+  return [...packs.entries].flatMap(([name, file]) => {
+    const pack = name.endsWith('.idx') ? packs.at(name.replace(/idx$/, 'pack')) : undefined
+    if (file.type !== 'file' || pack?.type !== 'file' || file.size > room) return []
+    room -= file.size
+    const index = unlessGone(() => blobs.read(file))
+    return index ? { index, read: rangeReader(blobs, pack) } : []
+  })
 }
 
 function offsetOf(index: Buffer, id: Buffer): number | undefined {
@@ -48,11 +90,12 @@ function offsetOf(index: Buffer, id: Buffer): number | undefined {
   return undefined
 }
 
-function tagAt(blobs: Blobs, pack: Content, index: Buffer, idBytes: number, start: number): Buffer | undefined {
+function tagIn({ index, read }: Pack, id: Buffer, spend: Spend): Buffer | undefined {
   const deltas: (() => Buffer)[] = []
-  for (let offset: number | undefined = start; offset !== undefined && offset > 0 && deltas.length <= MOST_DELTAS; ) {
+  for (let offset = offsetOf(index, id); offset !== undefined && offset > 0 && deltas.length <= MOST_DELTAS; ) {
     const from: number = offset
-    const header = readRange(blobs, pack, from, SLACK_BYTES)
+    spend(SLACK_BYTES)
+    const header = read(from, SLACK_BYTES)
     let at = 0
     let byte = header.readUInt8(at++)
     const type = (byte >> 4) & 7
@@ -62,13 +105,15 @@ function tagAt(blobs: Blobs, pack: Content, index: Buffer, idBytes: number, star
       size += (byte & 0x7f) * scale
     }
     if (!(size <= MOST_TAG_BYTES)) return undefined
-    const content = (): Buffer =>
-      inflateSync(readRange(blobs, pack, from + at, size + SLACK_BYTES), { maxOutputLength: MOST_TAG_BYTES })
-    if (type === TYPE.tag) return deltas.reduceRight((base, delta) => applyDelta(base, delta()), content())
+    const content = (): Buffer => {
+      spend(size)
+      return inflateSync(read(from + at, size + SLACK_BYTES), { maxOutputLength: size })
+    }
+    if (type === TYPE.tag) return deltas.reduceRight((base, delta) => applyDelta(base, delta(), spend), content())
     deltas.push(content)
     if (type === TYPE.idDelta) {
-      offset = offsetOf(index, header.subarray(at, at + idBytes))
-      at += idBytes
+      offset = offsetOf(index, header.subarray(at, at + id.length))
+      at += id.length
     } else if (type === TYPE.offsetDelta) {
       let distance = -1
       do {
@@ -82,7 +127,7 @@ function tagAt(blobs: Blobs, pack: Content, index: Buffer, idBytes: number, star
 }
 
 /** A delta has two sizes, and then instructions that each insert new bytes or copy a range of the base. */
-function applyDelta(base: Buffer, delta: Buffer): Buffer {
+function applyDelta(base: Buffer, delta: Buffer, spend: Spend): Buffer {
   let at = 0
   for (let sizes = 0; sizes < 2; ) if (delta.readUInt8(at++) < 0x80) sizes++
   const parts: Buffer[] = []
@@ -94,6 +139,7 @@ function applyDelta(base: Buffer, delta: Buffer): Buffer {
     const start = isCopy ? operand([1, 2, 4, 8]) : at
     const length = isCopy ? operand([16, 32, 64]) || 0x10000 : instruction
     if (!isCopy) at += length
+    spend(INSTRUCTION_BYTES + length)
     total += length
     if (total > MOST_TAG_BYTES) throw new RangeError('the tag is too large')
     parts.push((isCopy ? base : delta).subarray(start, start + length))
@@ -101,18 +147,27 @@ function applyDelta(base: Buffer, delta: Buffer): Buffer {
   return Buffer.concat(parts)
 }
 
-/** Reads up to `length` bytes of a file, without holding the rest in memory. */
-export function readRange(blobs: Blobs, file: Content, start: number, length: number): Buffer {
-  const [first, end] = [Math.floor(start / CHUNK_BYTES), Math.ceil((start + length) / CHUNK_BYTES)]
-  const ids = blobs.chunkIds?.(file)?.slice(first, end)
-  const sizeOf = (at: number): number => Math.min(CHUNK_BYTES, file.size - (first + at) * CHUNK_BYTES)
-  const chunks = ids?.map((content, at) => blobs.read({ content, size: sizeOf(at) })) ?? []
-  if (!ids) {
+/** Returns a function that reads up to `length` bytes of a file. It keeps a few chunks, since tags lie close together. */
+function rangeReader(blobs: Blobs, file: Content): Pack['read'] {
+  const cached = new Map<number, Buffer>()
+  let ids: string[] | undefined
+  const load = (wanted: number): Buffer => {
+    ids ??= blobs.chunkIds?.(file)
+    const content = ids?.[wanted]
+    if (content) return blobs.read({ content, size: Math.min(CHUNK_BYTES, file.size - wanted * CHUNK_BYTES) })
+    // A file that is not stored in chunks can only be read from its start, which is where Git puts commits and tags.
     let at = 0
-    for (const chunk of chunksIn(blobs, file)) {
-      if (at >= first) chunks.push(Buffer.from(chunk))
-      if (++at >= end) break
-    }
+    for (const chunk of chunksIn(blobs, file)) if (at++ === wanted) return Buffer.from(chunk)
+    throw new RangeError('the pack is too short')
   }
-  return Buffer.concat(chunks).subarray(start % CHUNK_BYTES, (start % CHUNK_BYTES) + length)
+  return (start, length) => {
+    const parts: Buffer[] = []
+    for (let at = Math.floor(start / CHUNK_BYTES); at * CHUNK_BYTES < Math.min(start + length, file.size); at++) {
+      const chunk = cached.get(at) ?? load(at)
+      if (cached.size > MOST_CACHED_CHUNKS) cached.clear()
+      cached.set(at, chunk)
+      parts.push(chunk.subarray(Math.max(start - at * CHUNK_BYTES, 0), start + length - at * CHUNK_BYTES))
+    }
+    return Buffer.concat(parts)
+  }
 }

@@ -4,7 +4,7 @@ import { inflateSync } from 'node:zlib'
 import type { Blobs } from '../content.ts'
 import type { Tree } from '../tree.ts'
 import { readText } from './directory.ts'
-import { MOST_TAG_BYTES, packedTagReader, readRange } from './packed-tags.ts'
+import { MOST_TAG_BYTES, packedTagReader, unlessDamaged } from './packed-tags.ts'
 import { readStack, usesReftable } from './reftable/stack.ts'
 
 const MOST_NESTED_TAGS = 100
@@ -22,7 +22,7 @@ export function tagPeeler(blobs: Blobs, gitDir: Tree): (id: string) => string | 
   const objects = gitDir.subtree('objects')
   const packedTag = packedTagReader(blobs, objects.subtree('pack'))
   const targetOf = (id: string): string | undefined => {
-    const tag = unlessDamaged(() => looseTag(blobs, objects, id) ?? packedTag(id))
+    const tag = unlessDamaged(() => looseTag(blobs, objects, id)) ?? packedTag(id)
     return /^object ([0-9a-f]+)\n/.exec(tag?.toString('latin1') ?? '')?.[1]
   }
   return (id) => {
@@ -37,17 +37,7 @@ export function tagPeeler(blobs: Blobs, gitDir: Tree): (id: string) => string | 
 
 function looseTag(blobs: Blobs, objects: Tree, id: string): Buffer | undefined {
   const file = objects.at(`${id.slice(0, 2)}/${id.slice(2)}`)
-  if (file?.type !== 'file') return undefined
-  const object = inflateSync(readRange(blobs, file, 0, MOST_TAG_BYTES), { maxOutputLength: MOST_TAG_BYTES })
+  if (file?.type !== 'file' || file.size > MOST_TAG_BYTES) return undefined
+  const object = inflateSync(blobs.read(file), { maxOutputLength: MOST_TAG_BYTES })
   return object.toString('latin1', 0, 4) === 'tag ' ? object.subarray(object.indexOf(0) + 1) : undefined
-}
-
-/** Git too leaves a tag unpeeled if it cannot read the object. */
-function unlessDamaged(read: () => Buffer | undefined): Buffer | undefined {
-  try {
-    return read()
-  } catch (error) {
-    if (error instanceof RangeError || /^Z_/.test(String((error as NodeJS.ErrnoException).code))) return undefined
-    throw error
-  }
 }
