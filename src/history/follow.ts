@@ -4,6 +4,7 @@ import { cliIn, prose } from '../model/hints.ts'
 import { worded } from '../model/wording.ts'
 import type { Notice } from '../protocol/api.ts'
 import { commitAndCheckOut, listed, refreshCopies, unstoredKeys, whileHeld } from '../runtime/index.ts'
+import { withoutStaleContests } from '../tree/contested.ts'
 import { graft } from '../tree/draft.ts'
 import { movedCheckouts } from '../tree/git/checkouts.ts'
 import { commonDirOf } from '../tree/git/directory.ts'
@@ -128,11 +129,14 @@ async function whatFollows(workspace: Workspace, host: Tree): Promise<{ sides: S
 export async function followOutside(workspace: Locked): Promise<void> {
   const { store } = workspace
   const { state } = workspace
-  if ((await refreshCopies(store, state, absenceIn(workspace))).base.digest === state.base.digest) return
+  const isCurrent =
+    withoutStaleContests(state.base, state.head) === state.base &&
+    (await refreshCopies(store, state, absenceIn(workspace))).base.digest === state.base.digest
+  if (isCurrent) return
   await whileHeld(workspace, async () => {
     const fresh = await refreshCopies(store, workspace.state, absenceIn(workspace), unstoredKeys(workspace))
     const transaction = new Transaction(workspace)
-    transaction.state = fresh
+    transaction.state = { base: withoutStaleContests(fresh.base, fresh.head), head: fresh.head }
     await commitAndCheckOut(workspace, transaction)
   })
 }

@@ -46,6 +46,7 @@ import type { MergeOptions } from '../tree/merge-types.ts'
 import { takeChanges } from '../tree/partial.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import { type Ancestry, type Caller, type Locked, recordHost, Transaction, type Workspace } from '../workspace/index.ts'
+import { refsPushedTo } from './apply/pushes.ts'
 import { checkSeen } from './approvals.ts'
 import { losesCheckout } from './branches/going-back.ts'
 import { discardFromGit } from './discard-commits.ts'
@@ -199,15 +200,16 @@ export function discardHunks(workspace: Locked, caller: Caller, choice: Choice):
   return whileHeld(workspace, verb, true)
 }
 
-/** Like `selectKeys`, but also accepts a file that only Git still has. */
+/** Like `selectKeys`, but also accepts a file that only Git still has, and adds the other half of a push. */
 function keysToDiscard(workspace: Workspace, paths: string[]): Key[] {
   const { layout, state } = workspace
-  return paths.flatMap((given) => {
+  const keys = paths.flatMap((given) => {
     const key = keyOf(layout, realPath(workspace, given))
     checkNotBelowReplaced(workspace, key)
     const isOnlyInGit = !state.base.at(key) && !state.head.at(key) && isStaged(workspace, key)
     return isOnlyInGit ? [key] : selectKeys(workspace, [given], [state.base, state.head])
   })
+  return keys.length === 0 ? keys : [...keys, ...refsPushedTo(workspace, within(keys))]
 }
 
 /** Refuses a path below a directory that has replaced a file, or that a file has replaced. It cannot go back alone. */

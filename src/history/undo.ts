@@ -19,7 +19,8 @@ import {
   movedKeys,
   whileHeld,
 } from '../runtime/index.ts'
-import { isOutside, shownPath } from '../tree/layout.ts'
+import { withContestsOf } from '../tree/contested.ts'
+import { isOutside, OUTSIDE, shownPath } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
 import type { Conflict } from '../tree/merge-types.ts'
 import { type Key, same, Tree } from '../tree/tree.ts'
@@ -223,6 +224,10 @@ function revert(workspace: Workspace, slices: Logged<Changed>[]): { state: State
       { blobs: store, renames: true, freshen, objects: objectPolicy(workspace) },
     )
     state.head = merged.tree
+    // A write that comes back from a discard conflicts with the host as it did before.
+    if (!same(before.at(OUTSIDE), after.at(OUTSIDE)))
+      for (const { base } of only(workspace.log.ofStep(slice.step), 'ended'))
+        if (base) state.base = withContestsOf(store.tree(base), state.base, state.head)
     // Every command rewrites scratch, and an agent its own settings. Conflicts there must not block an undo, so the
     // later version stays.
     const isSession = workspace.log.started(slice.step)?.agent

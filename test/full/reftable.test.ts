@@ -184,6 +184,26 @@ test.each(['files', 'reftable'])('a push to a local remote is applied ref by ref
   expect(box.inside(remote)).toBe('200\nfix b\nlater first\nmain b\nmine three\n')
 })
 
+test('if the host moves a ref while the push still runs, apply refuses, and its hint loses nothing', async () => {
+  const box = git3(`git clone -q --bare . ../origin.git; git remote add origin ../origin.git
+    seq -f 'create refs/tags/%g HEAD' 200 | git --git-dir ../origin.git update-ref --stdin`).showing('~/origin.git')
+  const remote = `export GIT_DIR=../origin.git; ${SOUND}; git log --format=%s main`
+  const refusal = () => box.fails(1, 'apply', '--force', '.', '../origin.git')
+  const step = await box.pausedStep(`${COMMIT('agent')}; git push -q origin main`)
+  box.host(`git clone -q ../origin.git ../other; cd ../other; ${COMMIT('user')}; git push -q`)
+  await step.finish()
+  expect(refusal()).toMatch(/`pawl discard \S+origin.git`, and push again/)
+  const discarded = box.json('discard', '../origin.git').step.step
+  expect(box.inside(remote)).toBe('user\nfirst\n')
+  box.ok('undo', String(discarded))
+  expect(refusal()).toContain('cannot tell which refs')
+  expect(box.host(remote)).toBe('user\nfirst\n')
+  box.ok('discard', '../origin.git')
+  box.inside('git pull -q --rebase origin main; git push -q origin main')
+  expect(held(box, '.', '../origin.git')).toEqual([])
+  expect(box.host(remote)).toBe('agent\nuser\nfirst\n')
+})
+
 test('a bare repository and a nested one in the project merge ref by ref', () => {
   const box = git3('git clone -q --bare . bare.git; git clone -q . nested')
   const inBoth = (script) => `for each in bare.git nested/.git; do (export GIT_DIR=$each; ${script}); done`

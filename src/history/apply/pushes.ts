@@ -10,7 +10,7 @@ import { changedRefs, type Refs, readReflog, readRefs } from '../../tree/git/ref
 import { workTreeOf } from '../../tree/git/work-trees.ts'
 import { keyOf, pathOf } from '../../tree/layout.ts'
 import type { BarredRef } from '../../tree/offer.ts'
-import type { Key, Tree } from '../../tree/tree.ts'
+import { type Key, same, type Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
 
 /** Git takes a URL with a colon before any slash for one on another machine. */
@@ -29,8 +29,7 @@ export function halfPushedRefs(workspace: Workspace, offered: Tree): BarredRef[]
     const refs = refsAt(offered, gitDir)
     return changedRefs(refsAt(state.base, gitDir), refs).flatMap((name): BarredRef[] => {
       const target = refs.get(name)
-      const wasPushed = readReflog(store, offered.subtree(gitDir), name).at(-1)?.endsWith('\tupdate by push')
-      if (!name.startsWith('refs/remotes/') || (target && !wasPushed)) return []
+      if (!mayBePushed(store, offered.subtree(gitDir), name)) return []
       for (const places of localRemotes(workspace, gitDir, name)) {
         const waiting = places.find((key) => waitingIn(key).length > 0)
         const hasArrived = (key: Key): boolean =>
@@ -43,6 +42,28 @@ export function halfPushedRefs(workspace: Workspace, offered: Tree): BarredRef[]
       return []
     })
   })
+}
+
+/**
+ * Returns the keys of the remote-tracking refs that pending pushes to the `dropped` repositories have moved. If such a ref
+ * outlived its push, `git pull --rebase` would take the commits for ones that the remote had removed, and drop them.
+ */
+export function refsPushedTo(workspace: Workspace, dropped: (repository: Key) => boolean): Key[] {
+  const { store, state } = workspace
+  const refsAt = (tree: Tree, key: Key): Refs => readRefs(store, tree.subtree(key))
+  const isDropped = (key: Key): boolean => dropped(key) && !same(state.base.at(key), state.head.at(key))
+  return changedGitDirs(state.base, state.head).flatMap(({ key: gitDir }) =>
+    changedRefs(refsAt(state.base, gitDir), refsAt(state.head, gitDir))
+      .filter((name) => mayBePushed(store, state.head.subtree(gitDir), name))
+      .filter((name) => localRemotes(workspace, gitDir, name).flat().some(isDropped))
+      .map((name) => child(gitDir, name)),
+  )
+}
+
+/** Whether a ref that has changed is a remote-tracking one that a push moved last, or that is deleted. */
+function mayBePushed(store: Workspace['store'], gitDir: Tree, name: string): boolean {
+  if (!name.startsWith('refs/remotes/')) return false
+  return !readRefs(store, gitDir).has(name) || /\tupdate by push$/.test(readReflog(store, gitDir, name).at(-1) ?? '')
 }
 
 /** For each repository on this machine that a remote-tracking ref's remote pushes to, where its Git directory may be. */
