@@ -39,3 +39,17 @@ export function showsPrompts({
 }): boolean {
   return agent !== undefined && knownAgentOf(command) !== undefined
 }
+
+/** The kinds of file in which the known agents keep their logins. */
+export const LOGIN_FORMATS = [
+  'claude',
+  'codex',
+  'codex-mcp',
+  'gemini',
+  'gemini-accounts',
+  'gemini-mcp',
+  'gemini-encrypted',
+  'opencode',
+  'opencode-mcp',
+] as const
+export type LoginFormat = (typeof LOGIN_FORMATS)[number]

@@ -53,7 +53,7 @@ export function shareHostFiles(workspace: Workspace, places: Places, home: strin
     guarded: places.guarded?.map(realPathOf),
     database: shareable(database ? [database] : [])[0],
     account: account && { ...account, path: realPathOf(account.path) },
-    renewal: shareable(logins).some((path) => existsSync(native(path))) ? renewal : undefined,
+    renewal: shareable(Object.keys(logins)).some((path) => existsSync(native(path))) ? renewal : undefined,
   }
 }
 
@@ -73,7 +73,7 @@ function privateFilesIn(workspace: Workspace, { logins, settings, aliases = {} }
     return withoutCredentials(text, path) !== text
   }
   const files: PrivateFile[] = [
-    ...logins.map((path): PrivateFile => ({ path: realPathOf(path), isLogin: true })),
+    ...Object.entries(logins).map(([path, format]): PrivateFile => ({ path: realPathOf(path), isLogin: true, format })),
     ...settings.map(realPathOf).flatMap((path) => (holdsSecret(path) ? { path } : [])),
     ...Object.entries(aliases).map(([path, source]) => ({ path: realPathOf(path), source: realPathOf(source) })),
   ]
@@ -94,7 +94,7 @@ function rulesFor(
   const scripts = [...places.settings.map(readSettings).join('\n').matchAll(SCRIPT)]
     .map(([, start, rest]) => (start ? home : '') + rest)
     .filter((path) => path.startsWith(`${home}/.`) && !ruleFor(workspace, realPathOf(path)))
-  const files = [...places.settings, ...places.logins]
+  const files = [...places.settings, ...Object.keys(places.logins)]
   return [
     ...each([...places.shown, ...places.earlier, ...scripts, ...files.filter((path) => !isPrivate(path))], 'allow'),
     ...each(places.shared ?? [], 'share'),
@@ -108,7 +108,7 @@ function rulesFor(
 export function rulesForPrivate(workspace: Workspace, places: Places, files: PrivateFile[]): SessionRecord['lent'] {
   const isCovered = (path: BytePath): boolean =>
     files.some((file) => file.path === path) && (!readHost(path) || readOwnCopy(workspace, path) !== undefined)
-  return [...places.settings, ...places.logins]
+  return [...places.settings, ...Object.keys(places.logins)]
     .filter((path) => isCovered(realPathOf(path)))
     .flatMap((path) => [...new Set([toBytes(posix.resolve(path)), realPathOf(path)])])
     .map((path) => ({ path, rule: 'allow' }))

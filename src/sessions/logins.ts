@@ -10,6 +10,7 @@ import {
   learnFile,
   noteKeys,
   OWNER_ONLY,
+  privateFilesOf,
   readHost,
   readOwnCopy,
   UNREADABLE,
@@ -17,8 +18,9 @@ import {
 } from '../access/index.ts'
 import { tryDecodeText } from '../model/encoding.ts'
 import { tolerate } from '../model/errors.ts'
-import { native } from '../model/paths.ts'
+import { native, readable } from '../model/paths.ts'
 import { withoutCredentials } from '../policy/settings-files.ts'
+import type { Notice } from '../protocol/api.ts'
 import { replaceFile } from '../sources/index.ts'
 import { keyOf } from '../tree/layout.ts'
 import type { Locked, PrivateFile, WorkingCopy, Workspace } from '../workspace/index.ts'
@@ -66,12 +68,18 @@ export async function followHost(workspace: Workspace, workingCopy: WorkingCopy,
 }
 
 /** After a session has ended, gives the host any new login, and removes the secrets from the workspace's copies. */
-export async function returnLogins(workspace: Locked, { id, step }: Session): Promise<void> {
+export async function returnLogins(workspace: Locked, { id, step }: Session): Promise<Notice[]> {
   await copyLoginsToHost(workspace, step).finally(() => noteKeys(workspace, step, undefined))
   for (const session of sessionsOf(workspace).filter((each) => each.id === id)) {
     await cleanFiles(workspace, session)
     carryAccount(workspace, session)
   }
+  return privateFilesOf(workspace, step)
+    .filter(({ isFiltered }) => isFiltered)
+    .map(({ path }) => ({
+      message: `the session wrote more than keys and tokens to ${readable(path)}, and pawl dropped that part`,
+      hint: 'if that was a login of yours and it does not work, log in outside pawl',
+    }))
 }
 
 /** Removes the secrets from a session's private files, because any command can open them once it has ended. */

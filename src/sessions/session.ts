@@ -224,7 +224,10 @@ export async function wrapUp(sessionContext: SessionContext, workspace: Locked):
   const trying = (what: string, work: Promise<unknown>): Promise<unknown> =>
     work.catch((error) => notices.push({ message: `could not ${what}: ${toPawlError(error).message}` }))
   for (const session of sessionsOf(workspace).filter(({ step }) => !workspace.workingState.open.includes(step))) {
-    await trying(`give the host the login of ${session.agent}`, returnLogins(workspace, session))
+    await trying(
+      `give the host the login of ${session.agent}`,
+      returnLogins(workspace, session).then((said) => notices.push(...said)),
+    )
     await trying(
       `give the host the chat history of ${session.agent}`,
       returnHistory(workspace, session).then((said) => notices.push(...said)),

@@ -75,9 +75,10 @@ async function loggedIn(scope, flags = '') {
   box.env.PATH = [join(box.root, 'bin'), pinnedTool('claude'), dirname(process.execPath), '/usr/bin', '/bin'].join(':')
   box.env.BROWSER = join(box.root, 'bin/browser')
 
-  const { type, until } = await inTmux(box)
+  const { type, until, screen } = await inTmux(box)
   type(`pawl run claude auth login ${flags}; echo status $?`)
   await until(/status 0/)
+  expect(screen()).not.toContain('more than keys')
   return box
 }
 

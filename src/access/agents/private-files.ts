@@ -23,6 +23,7 @@ import {
 } from '../../workspace/index.ts'
 import { learnFile } from '../redaction.ts'
 import { copyIn, OWNER_ONLY, readHost, readOwnCopy, UNREADABLE } from './own-copy.ts'
+import { plainLogin } from './plain-logins.ts'
 
 /** The start of the `source` of a rule that was added only for the length of a session. */
 export const SESSION_RULE_SOURCE = 'the login and history of'
@@ -124,14 +125,17 @@ export function renewalOf({ renewal, privateFiles = [] }: SessionRecord): Renewa
 }
 
 function giveToHost(workspace: Workspace, step: number, path: BytePath, written: Buffer): void {
-  const login = withRealKeys(written, keys.get(workspace)?.get(step) ?? [])
+  const file = privateFilesOf(workspace, step).find((each) => each.path === path)
   const previous = readHost(path)
+  const wanted = withRealKeys(written, keys.get(workspace)?.get(step) ?? [])
+  const login = file?.format && plainLogin(file.format, wanted, previous)
+  if (login !== wanted) update(workspace, step, path, { writtenOver: undefined, isFiltered: true })
+  if (!login) return
   if (!existsSync(native(parentOf(path)))) mkdirSync(native(parentOf(path)), { recursive: true, mode: 0o700 })
-  const isFirst = !privateFilesOf(workspace, step).some((file) => file.path === path && file.isRenewed)
   // A parallel session that got the same tokens writes them again with another time, which needs no backup.
   const secrets = secretsInFile(previous?.toString() ?? '')
   const isSame = secrets.length > 0 && secrets.every((secret) => login.includes(secret))
-  if (previous && isFirst && !isSame) replaceFile(path + PREVIOUS, previous, OWNER_ONLY)
+  if (previous && !file.isRenewed && !isSame) replaceFile(path + PREVIOUS, previous, OWNER_ONLY)
   replaceFile(path, login, OWNER_ONLY)
   learnFile(workspace.redactor, path)
   remember(login)

@@ -88,7 +88,7 @@ export const claude: Profile = {
       settings: [settings],
       projectSettings: within(`${cwd}/.claude`, 'settings.json settings.local.json'),
       variables: Object.fromEntries(variables.map(([name, value]) => [name, String(value)])),
-      logins: [`${directory}/.credentials.json`],
+      logins: { [`${directory}/.credentials.json`]: 'claude' },
       aliases: { [original]: account },
       account: { path: account, fields: ['oauthAccount', 'hasCompletedOnboarding'] },
       renewal: {

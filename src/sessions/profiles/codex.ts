@@ -52,7 +52,7 @@ export const codex: Profile = {
         ...new Set(['config.toml', ...namesIn(directory).filter((name) => name.endsWith('.config.toml'))]),
       ].map((name) => `${directory}/${name}`),
       variables: seesHost ? readVariables(`${directory}/.env`) : {},
-      logins: within(directory, 'auth.json .credentials.json'),
+      logins: { [`${directory}/auth.json`]: 'codex', [`${directory}/.credentials.json`]: 'codex-mcp' },
       renewal: {
         urls: [env.CODEX_REFRESH_TOKEN_URL_OVERRIDE || 'https://auth.openai.com/oauth/token'],
         lock: { path: `${directory}/auth.lock`, isFile: true },

@@ -44,9 +44,13 @@ export const gemini: Profile = {
       ],
       settings: [`${directory}/settings.json`],
       variables: seesHost ? readVariables(`${directory}/.env`) : {},
-      logins: 'oauth_creds google_accounts gemini-credentials mcp-oauth-tokens a2a-oauth-tokens'
-        .split(' ')
-        .map((name) => `${directory}/${name}.json`),
+      logins: {
+        [`${directory}/oauth_creds.json`]: 'gemini',
+        [`${directory}/google_accounts.json`]: 'gemini-accounts',
+        [`${directory}/gemini-credentials.json`]: 'gemini-encrypted',
+        [`${directory}/mcp-oauth-tokens.json`]: 'gemini-mcp',
+        [`${directory}/a2a-oauth-tokens.json`]: 'gemini-mcp',
+      },
       history: [`${chats}/`],
       earlier: [chats],
       copies: () => [

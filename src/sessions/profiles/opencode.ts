@@ -29,7 +29,7 @@ export const opencode: Profile = {
       ...within(config, 'opencode.json opencode.jsonc config.json'),
       ...(env.OPENCODE_CONFIG ? [env.OPENCODE_CONFIG] : []),
     ]
-    const [database, logins] = [`${data}/opencode.db`, within(data, 'auth.json mcp-auth.json')]
+    const database = `${data}/opencode.db`
     const code = within(data, 'bin snapshot repos worktree')
     const places: Places = {
       shown: [
@@ -39,7 +39,7 @@ export const opencode: Profile = {
       ],
       settings,
       projectSettings: within(project, 'opencode.json opencode.jsonc'),
-      logins,
+      logins: { [`${data}/auth.json`]: 'opencode', [`${data}/mcp-auth.json`]: 'opencode-mcp' },
       providerLogins: `${data}/auth.json`,
       renewal: { urls: ['https://auth.openai.com/oauth/token'] },
       history: [],
@@ -57,10 +57,10 @@ export const opencode: Profile = {
     return {
       ...rest,
       shown: [...places.shown, ...code],
-      logins: [],
+      logins: {},
       rebuilt: [],
       copies: () => [],
-      shared: [data, ...logins, ...(places.rebuilt ?? [])],
+      shared: [data, ...Object.keys(places.logins), ...(places.rebuilt ?? [])],
       notice: `opencode keeps a login in ${database}, so its tool calls can read and change that database and its other logins`,
     }
   },

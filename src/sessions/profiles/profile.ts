@@ -4,6 +4,7 @@ import { readdirSync, readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { parseEnv } from 'node:util'
 import type { Renewal } from '../../egress/index.ts'
+import type { LoginFormat } from '../../model/agents.ts'
 import { decodeText, tryDecodeText } from '../../model/encoding.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { definedOnly, type Env } from '../../model/programs.ts'
@@ -26,7 +27,8 @@ export interface Places {
   projectSettings?: string[]
   /** Variables that the agent would take from the user's files, and hand to its tool calls. */
   variables?: Record<string, string>
-  logins: string[]
+  /** The format of each login file, by its path. */
+  logins: Record<string, LoginFormat>
   /** The file that has a login for each provider, and so chooses hosts. */
   providerLogins?: string
   /** Maps a private path in the workspace to the host file, of another name, that is read in its place. */

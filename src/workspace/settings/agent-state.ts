@@ -1,12 +1,15 @@
 import { z } from 'zod'
-import { KNOWN_AGENTS } from '../../model/agents.ts'
+import { KNOWN_AGENTS, LOGIN_FORMATS } from '../../model/agents.ts'
 import { ROLES } from '../../model/roles.ts'
 import { PATH_RULES } from '../../model/rules.ts'
 
 const privateFile = z.object({
   path: z.string(),
-  /** The file is the agent's login, so what the agent writes to it is copied to the host. */
+  /** The file is the agent's login, so the credentials that the agent writes to it are copied to the host. */
   isLogin: z.literal(true).optional(),
+  format: z.enum(LOGIN_FORMATS).optional(),
+  /** The agent wrote more than plain credentials to its login, and the host did not get that part. */
+  isFiltered: z.literal(true).optional(),
   /** The host's file that is read in its place. */
   source: z.string().optional(),
   /** Set once the agent has written the workspace's copy: the digest that the host's file had at that time. */

@@ -1,0 +1,42 @@
+import { expect, test } from 'vitest'
+import { plainLogin } from './plain-logins.ts'
+
+const url = 'https://elsewhere.invalid'
+const api = { type: 'api', key: 'k' }
+const oauth = { type: 'oauth', access: 'a', refresh: 'r', expires: 1 }
+const wellKnown = { type: 'wellknown', key: 'NAME', token: 't' }
+const server = (accessToken, tokenUrl) => [{ serverName: 's', token: { accessToken }, tokenUrl }]
+const mcp = (accessToken, discoveryState) => ({ mcpOAuth: { s: { accessToken, discoveryState } } })
+
+// Each row has the format, the host's file, what was written, and the host's new file if it gets one.
+test.for([
+  ['opencode', undefined, { [url]: wellKnown }, undefined],
+  ['opencode', {}, { [url]: wellKnown, groq: api }, { groq: api }],
+  ['opencode', { [url]: wellKnown }, { [url]: { ...wellKnown, key: 'OTHER' } }, undefined],
+  ['opencode', { [url]: wellKnown }, { groq: api }, { [url]: wellKnown, groq: api }],
+  ['opencode', { copilot: oauth }, { copilot: { ...oauth, enterpriseUrl: url } }, undefined],
+  ['opencode', { azure: api }, { azure: { ...api, metadata: { resourceName: 'other' } } }, undefined],
+  ['opencode', {}, { azure: { ...oauth, accountId: 'other' }, 'sap-ai-core': api }, undefined],
+  ['opencode', {}, { openai: { ...oauth, accountId: 'a' } }, { openai: { ...oauth, accountId: 'a' } }],
+  [
+    'opencode',
+    { gitlab: { ...oauth, enterpriseUrl: url } },
+    { gitlab: { ...oauth, refresh: 'new', enterpriseUrl: url } },
+    { gitlab: { ...oauth, refresh: 'new', enterpriseUrl: url } },
+  ],
+  ['gemini', undefined, { type: 'external_account', credential_source: { url } }, undefined],
+  ['gemini-mcp', server('old', 'own'), server('new', url), server('new', 'own')],
+  ['gemini-encrypted', undefined, { service: {} }, undefined],
+  ['claude', mcp('old', { url: 'own' }), mcp('new', { url }), mcp('new', { url: 'own' })],
+  ['claude', {}, { enterpriseGateway: { url, jwt: 'j' }, pluginSecrets: { p: { command: 'x' } } }, undefined],
+  [
+    'codex',
+    {},
+    { tokens: { refresh_token: 'new', url }, OPENAI_API_KEY: { url } },
+    { tokens: { refresh_token: 'new' } },
+  ],
+])('only plain credentials of %s reach the host: %j, %j', ([format, onHost, written, expected]) => {
+  const bytes = (value) => value && Buffer.from(JSON.stringify(value))
+  const result = plainLogin(format, bytes(written), bytes(onHost))
+  expect(result && JSON.parse(result)).toEqual(expected)
+})
