@@ -6,7 +6,7 @@ import { posix } from 'node:path'
 import { readHost, readOwnCopy, ruleFor, SESSION_RULE_SOURCE, subjectOf } from '../access/index.ts'
 import { tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, child, isWithin, nameOf, native, parentOf, toBytes } from '../model/paths.ts'
-import { isRestricted, type PathRule } from '../model/rules.ts'
+import { isRestricted } from '../model/rules.ts'
 import { DEFAULT } from '../policy/paths.ts'
 import { withoutCredentials } from '../policy/settings-files.ts'
 import type { Notice } from '../protocol/api.ts'
@@ -87,18 +87,15 @@ function rulesFor(
   privateFiles: PrivateFile[],
 ): SessionRecord['lent'] {
   const isPrivate = (path: string): boolean => privateFiles.some((file) => file.path === realPathOf(path))
-  const each = (paths: string[], rule: PathRule): SessionRecord['lent'] =>
+  const allowing = (paths: string[]): SessionRecord['lent'] =>
     paths
       .filter((path) => existsSync(path) && mayShare(workspace, realPathOf(path)))
-      .map((path) => ({ path: toBytes(posix.resolve(path)), rule }))
+      .map((path) => ({ path: toBytes(posix.resolve(path)), rule: 'allow' }))
   const scripts = [...places.settings.map(readSettings).join('\n').matchAll(SCRIPT)]
     .map(([, start, rest]) => (start ? home : '') + rest)
     .filter((path) => path.startsWith(`${home}/.`) && !ruleFor(workspace, realPathOf(path)))
   const files = [...places.settings, ...Object.keys(places.logins)]
-  return [
-    ...each([...places.shown, ...places.earlier, ...scripts, ...files.filter((path) => !isPrivate(path))], 'allow'),
-    ...each(places.shared ?? [], 'share'),
-  ]
+  return allowing([...places.shown, ...places.earlier, ...scripts, ...files.filter((path) => !isPrivate(path))])
 }
 
 /**

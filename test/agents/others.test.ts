@@ -118,6 +118,20 @@ test('a login that would make opencode load settings from a URL does not reach t
   expect(stderr).toContain('more than keys and tokens')
 })
 
+test("a login in opencode's database opens none of the host's files to tool calls", async () => {
+  const { box, play } = await withAgent('opencode')
+  const data = `${box.home}/.local/share/opencode`
+  play([{ shell: 'true' }])
+  const database = new DatabaseSync(`${data}/opencode.db`)
+  const columns = database.prepare("SELECT name FROM pragma_table_info('account')").all()
+  database.exec(`INSERT INTO account VALUES (${columns.map(() => 1)})`)
+  database.close()
+  box.host(`echo 'echo {} > ${data}/auth.json; touch ${data}/planted ran' > plant.sh`)
+  expect(play([{ shell: 'sh plant.sh' }]).stderr).toContain('is not used in a workspace')
+  box.inside('test -e ran')
+  expect(box.host(`ls ${data}`)).not.toMatch(/auth.json|planted/)
+})
+
 test("chats that opencode's database on the host cannot take stay in the workspace, and reach it later", async () => {
   const { box, play } = await withAgent('opencode')
   const onHost = (work) => {

@@ -1,4 +1,3 @@
-import { mkdirSync } from 'node:fs'
 import { PawlError } from '../../model/errors.ts'
 import type { Env } from '../../model/programs.ts'
 import { PLACEHOLDER } from '../../model/tokens.ts'
@@ -30,7 +29,6 @@ export const opencode: Profile = {
       ...(env.OPENCODE_CONFIG ? [env.OPENCODE_CONFIG] : []),
     ]
     const database = `${data}/opencode.db`
-    const code = within(data, 'bin snapshot repos worktree')
     const places: Places = {
       shown: [
         ...namesIn(config).flatMap((name) => (/^(opencode|config)\.json/.test(name) ? [] : `${config}/${name}`)),
@@ -52,16 +50,10 @@ export const opencode: Profile = {
       scratch: [database, ...within(data, 'snapshot/ log/')],
     }
     if (!seesHost || !holdsLogin(database)) return places
-    for (const path of code) mkdirSync(path, { recursive: true })
-    const { database: _copied, ...rest } = places
+    // The database is never shared, because its rows name commands to run and servers to load settings from.
     return {
-      ...rest,
-      shown: [...places.shown, ...code],
-      logins: {},
-      rebuilt: [],
-      copies: () => [],
-      shared: [data, ...Object.keys(places.logins), ...(places.rebuilt ?? [])],
-      notice: `opencode keeps a login in ${database}, so its tool calls can read and change that database and its other logins`,
+      ...places,
+      notice: `the login in ${database} is not used in a workspace, so opencode needs an API key or a login in auth.json`,
     }
   },
 

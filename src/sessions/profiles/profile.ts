@@ -53,8 +53,6 @@ export interface Places {
   rebuilt?: string[]
   /** opencode's database of chats. */
   database?: string
-  /** Paths that must be written straight to the host. `notice` tells the user why. */
-  shared?: string[]
   notice?: string
   /** Path prefixes: `own` for what the agent writes for itself, and `scratch` for files that no checkpoint holds. */
   own: string[]
