@@ -1,6 +1,7 @@
 // The mounts and owners that other machines have, each rebuilt in a mount namespace of the test's own.
 import { join } from 'node:path'
 import { describe, expect, onTestFinished, test } from 'vitest'
+import { SYSCALL } from '../../src/linux/syscalls.ts'
 import { BIN, DENIED, isRoot, Playground, READ_ONLY, REPOSITORY } from '../support/playground.ts'
 
 /** The user that root drops to, and another group that it belongs to. */
@@ -195,6 +196,42 @@ test('the remedy for a home directory on an unfit filesystem needs no root where
   box.ok('daemon', 'stop')
   box.env.PAWL_HOME = box.host(`${command}; printf %s "$PAWL_HOME"`)
   expect(box.inside('rm -r lib; mkdir lib; ls lib')).toBe('')
+})
+
+describe('large files in a directory with a mount below it', () => {
+  const withLargeFiles = (setup = ':') =>
+    machine('unprivileged', {
+      env: (root) => ({ T: join(root, 't'), TMPDIR: join(root, 't') }),
+      setup: `mkdir -p $T/x11 $T/busy; for name in a b; do echo old > $T/$name; truncate -s 9M $T/$name; done; ${setup}`,
+      mounts: 'mount -n -t tmpfs none $T/x11',
+    })
+
+  test('a write goes to the file that the host has now, while a process has the former one open', async () => {
+    const box = await withLargeFiles()
+    const step = await box.pausedStep('exec 3< $T/a', 'echo more >> $T/a; head -1 $T/a; head -1 <&3')
+    box.host('cd $T; echo new > draft; truncate -s 9M draft; mv draft a')
+    expect(await step.finish()).toBe('new\nold\n')
+    box.host('cd $T; echo new > draft; truncate -s 9M draft; mv draft b')
+    expect(box.inside('head -1 $T/b')).toBe('new\n')
+  })
+
+  test('they are written and deleted while a process is in a directory that the host has removed', async () => {
+    const box = await withLargeFiles()
+    const work = `cat $T/new; exec 3>> $T/a; echo 1 >> $T/a; echo 2 >&3; tail -c 4 $T/a; rm $T/b`
+    const step = await box.pausedStep('cd $T/busy', `exec 2>&1; ${work}; test -e $T/b || echo gone`)
+    box.host('rmdir $T/busy; touch $T/new')
+    expect(await step.finish()).toBe('1\n2\ngone\n')
+  })
+
+  test('one is never read as empty after a rename over it has failed', async () => {
+    const box = await withLargeFiles(`echo 'record: writes' > pawl.yaml`)
+    const read = 'head -1 $T/a 2> /dev/null || echo refused'
+    // overlayfs refuses the flag RENAME_WHITEOUT, which pawl does not foresee.
+    const rename = `syscall(${SYSCALL.renameat2}, -100, $ARGV[0], -100, $ARGV[1], 4)`
+    const fail = `echo small > $T/small; perl -e 'exit !!${rename}' $T/small $T/a`
+    expect(box.inside(`${fail} || ${read}`)).toMatch(/^(old|refused)\n$/)
+    expect(box.inside(read)).toBe('old\n')
+  })
 })
 
 // A 9p mount needs a virtual machine. So the daemon gets a mount table that calls the project one, as each kernel words it.

@@ -66,6 +66,8 @@ export class BuiltDirectory {
   private leftovers: BytePath[] = []
   /** Whether the next `update` must look at the host's directory again. Not every one may, or it would undo a `vacate`. */
   isOutdated = false
+  /** The paths that were unmounted for a delete. They stay so until the next look at the host's directory. */
+  private readonly vacated = new Set<BytePath>()
   /** The paths whose mounts were removed since the last `removeUnusedMountPoints`. */
   private readonly unmounted: BytePath[] = []
 
@@ -115,14 +117,17 @@ export class BuiltDirectory {
     const { built, obstacles } = this
     const given = obstacles && this.isOutdated ? listEntries(built.top, obstacles) : chosen
     if (!given && !this.isOutdated && !this.hasLeftovers) return
+    if (given || this.isOutdated) this.vacated.clear()
     this.isOutdated = false
     if (given) this.entries = new Map(given.map((entry) => [entry.path, entry]))
     const unwanted = [...built.mounts].flatMap(([path, { inode }]) => {
       const kind = this.entries.get(path)?.kind
       return kind && kind !== 'bare' && statOnHost(built, path)?.inode === inode ? [] : path
     })
-    const busy = unwanted.length > 0 ? held() : []
-    this.leftovers = unwanted.filter((path) => busy.some((each) => isWithin(each, path)))
+    // An open file works without its mount, which would keep the host's new file from every other process.
+    const mayStay = unwanted.filter((path) => !(this.isListed && this.isFileMount(path)))
+    const busy = mayStay.length > 0 ? held() : []
+    this.leftovers = mayStay.filter((path) => busy.some((each) => isWithin(each, path)))
     for (const path of unwanted) if (!this.leftovers.includes(path)) this.detach(path)
     this.unmounted.push(...unwanted.filter((path) => !this.leftovers.includes(path)))
 
@@ -136,7 +141,8 @@ export class BuiltDirectory {
       return stats && !built.mounts.has(entry.path) && !isStuck(entry.path) ? { entry: wanted, stats } : []
     })
     this.refresh()
-    for (const { entry, stats } of placed) if (needsMount(built, entry, stats)) this.mount(entry, stats)
+    for (const { entry, stats } of placed)
+      if (!this.vacated.has(entry.path) && needsMount(built, entry, stats)) this.mount(entry, stats)
   }
 
   /** Removes the mount points of the directories that the host no longer has. They would show as empty directories. */
@@ -212,18 +218,27 @@ export class BuiltDirectory {
 
   /** Whether `path` is one of the user's own files that is a read-only mount only because of its size. */
   isLargeFile(path: BytePath): boolean {
-    const stats = this.isListed && this.built.mounts.has(path) ? statOnHost(this.built, path) : undefined
+    const stats = this.isListed && this.isFileMount(path) ? statOnHost(this.built, path) : undefined
     return stats !== undefined && typeOf(stats) === constants.S_IFREG && stats.uid === process.getuid?.()
   }
 
   /** Unmounts a large file, or an overlay from an empty directory, so that it can be deleted. Returns whether it did. */
   vacate(path: BytePath): boolean {
-    if (this.isLargeFile(path)) return this.detach(path) ?? true
+    if (!this.isLargeFile(path) && !this.isEmptyOverlay(path)) return false
+    this.detach(path)
+    this.vacated.add(path)
+    return true
+  }
+
+  private isFileMount(path: BytePath): boolean {
+    return this.built.mounts.has(path) && this.built.made.get(path)?.type === constants.S_IFREG
+  }
+
+  private isEmptyOverlay(path: BytePath): boolean {
     if (!this.built.mounts.get(path)?.isOverlay) return false
     const names = Beneath.with(descriptorPath(this.builtMounts.openRoot), (view) =>
       readdirSync(view.inside(below(path, '/'))),
     )
-    if (names.length === 0) this.detach(path)
     return names.length === 0
   }
 

@@ -83,7 +83,9 @@ export function place(skeleton: Skeleton, { path, kind, text, isReadOnly }: Home
       try {
         ftruncateSync(fd, 0)
         if (content) writeFully(fd, content, 0)
-        setMetadata(fd, { type: 'dir', ...metadata })
+        // Whenever its mount is missing, a file must refuse a read instead of passing for empty.
+        const isMountPoint = kind === 'shown' && !content && (isReadOnly || stats.size > LARGEST_COPY)
+        setMetadata(fd, { type: 'dir', ...metadata, ...(isMountPoint && { mode: 0 }) })
       } finally {
         closeSync(fd)
       }

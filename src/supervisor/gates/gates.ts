@@ -172,6 +172,9 @@ export class Gates {
       const isSame =
         old?.rule === gate.rule && old.standIn === gate.standIn && (gate.serial ?? old.serial) === old.serial
       if (isSame && this.mounter.isInPlace(old)) continue
+      // The host has replaced a file that is mounted, and Linux mounts nothing on top of a deleted one.
+      if (old?.type === constants.S_IFREG && old.serial && gate.serial && old.serial !== gate.serial)
+        this.mounter.uncover({ ...old, mounts: old.mounts.splice(0) })
       const isOutdated = old && old.rule !== gate.rule && old.rule !== 'allow' && type === constants.S_IFDIR
       const outdated = isOutdated ? old.mounts.map((handle) => mountIdOf(handle)) : (old?.outdated ?? [])
       if (old?.rule === 'share' && gate.rule !== 'share') unshared.push(this.mounter.unshare(old))

@@ -148,7 +148,7 @@ export class Writes {
         : action === 'delete'
           ? this.outcomes.ofEntry(path)
           : this.outcomes.ofAttributes(path)
-    // If the delete then failed, a large file would show as empty until its next use.
+    // If the delete then failed, a large file would be unreadable until its next use.
     const isUnlink = intent.action === 'delete' && !intent.directory && expected === 'ok'
     if (found.type === 'dir' ? action === 'delete' : isUnlink) this.gates.vacate(path)
     this.recorder.touch(caller.tag, path, { likely: expected === 'ok' })
