@@ -68,6 +68,7 @@ export class Supervisor {
   /** The stamp of the replicas at their last update. While it is unchanged, they need no update. */
   private caughtUpAt: string | undefined
   private releasing: NodeJS.Timeout | undefined
+  private editsUnderWay = 0
   /** Whether the overlays may have cached some of the host's files since they were last refreshed while nothing ran. */
   private hasCachedFiles = false
   private channel: Channel<SupervisorEvents, SupervisorCalls> | undefined
@@ -205,6 +206,7 @@ export class Supervisor {
       read: (range) => uppers.read(range),
       edit: async ({ edits, bytes }) => {
         let at = 0
+        this.editsUnderWay++
         try {
           for (const edit of edits) {
             const data = edit.op === 'write' ? bytes.subarray(at, at + edit.length) : undefined
@@ -217,6 +219,7 @@ export class Supervisor {
             apply()
           }
         } finally {
+          this.editsUnderWay--
           view.forget()
           // Replacing a file from outside the gates' namespace takes its gate off.
           await this.gate()
@@ -284,6 +287,8 @@ export class Supervisor {
         this.preparedFor = undefined
         await this.keeper.call('refresh', { overlays: this.builtOverlays })
       }
+      // An update of the mounts would put back one that an edit has just vacated. Each edit ends by starting this timer.
+      if (this.editsUnderWay > 0) return
       const { hasLargeFiles } = await this.tracer.call('unmountDeleted', {})
       if (hasLargeFiles) this.releaseHostFilesSoon()
     }
