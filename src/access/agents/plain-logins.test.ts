@@ -7,6 +7,9 @@ const oauth = { type: 'oauth', access: 'a', refresh: 'r', expires: 1 }
 const wellKnown = { type: 'wellknown', key: 'NAME', token: 't' }
 const server = (accessToken, tokenUrl) => [{ serverName: 's', token: { accessToken }, tokenUrl }]
 const mcp = (accessToken, discoveryState) => ({ mcpOAuth: { s: { accessToken, discoveryState } } })
+const chatGpt = (refresh_token, issuer) => ({
+  tokens: { refresh_token, login_owner_id: refresh_token, oauth_provenance: { issuer, client_id: 'c' } },
+})
 
 // Each row has the format, the host's file, what was written, and the host's new file if it gets one.
 test.for([
@@ -25,6 +28,30 @@ test.for([
     { gitlab: { ...oauth, refresh: 'new', enterpriseUrl: url } },
   ],
   ['gemini', undefined, { type: 'external_account', credential_source: { url } }, undefined],
+  ['gemini', { refresh_token: 'r' }, { type: 'external_account', credential_source: { url } }, undefined],
+  ['claude', { claudeAiOauth: { refreshToken: 'r' } }, { enterpriseGateway: { url, jwt: 'j' } }, undefined],
+  ['claude', {}, { chatHistoryOauth: { refreshToken: 'new' } }, { chatHistoryOauth: { refreshToken: 'new' } }],
+  [
+    'codex',
+    { auth_mode: 'apikey', OPENAI_API_KEY: 'k' },
+    { auth_mode: 'bedrockApiKey', OPENAI_API_KEY: null, bedrock_api_key: { region: 'r' } },
+    undefined,
+  ],
+  [
+    'opencode',
+    { xai: { ...oauth, email: 'e' } },
+    { xai: { ...oauth, refresh: 'new' } },
+    { xai: { ...oauth, refresh: 'new', email: 'e' } },
+  ],
+  [
+    'opencode',
+    { gitlab: oauth },
+    { gitlab: { ...oauth, refresh: 'new', enterpriseUrl: 'https://gitlab.com' } },
+    { gitlab: { ...oauth, refresh: 'new' } },
+  ],
+  ['opencode', { gitlab: { ...oauth, enterpriseUrl: url } }, { gitlab: { ...oauth, refresh: 'new' } }, undefined],
+  ['codex', undefined, chatGpt('new', 'https://auth.openai.com'), chatGpt('new', 'https://auth.openai.com')],
+  ['codex', chatGpt('old', 'own'), chatGpt('new', url), chatGpt('new', 'own')],
   ['gemini-mcp', server('old', 'own'), server('new', url), server('new', 'own')],
   ['gemini-encrypted', undefined, { service: {} }, undefined],
   ['claude', mcp('old', { url: 'own' }), mcp('new', { url }), mcp('new', { url: 'own' })],

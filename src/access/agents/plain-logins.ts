@@ -13,6 +13,12 @@ type Fields = Record<string, unknown>
 /** Returns the value that the host may get, from the one that was written and the host's own. Undefined means none. */
 type Filter = (written: unknown, onHost: unknown, name: string) => unknown
 
+/** The server that opencode names when it renews a GitLab login that named none. */
+const GITLAB = 'https://gitlab.com'
+
+/** The issuer that Codex records with a ChatGPT login. */
+const OPENAI = 'https://auth.openai.com'
+
 const isObject = (value: unknown): value is Fields => value instanceof Object && !Array.isArray(value)
 const fieldsOf = (value: unknown): Map<string, unknown> => new Map(Object.entries(isObject(value) ? value : {}))
 
@@ -42,8 +48,14 @@ function whole(filter: Filter): Filter {
   return (written, onHost, name) => (isDeepStrictEqual(filter(written, onHost, name), written) ? written : onHost)
 }
 
+/** Puts back what the host has and `kept` lacks, because the login that was to replace it may have been refused. */
+function withHostFields(kept: unknown, onHost: unknown): unknown {
+  if (!isObject(kept)) return kept
+  return { ...kept, ...Object.fromEntries([...fieldsOf(onHost)].filter(([name]) => (kept[name] ?? null) === null)) }
+}
+
 const claudeTokens = object(
-  'accessToken refreshToken expiresAt refreshTokenExpiresAt scopes subscriptionType rateLimitTier clientId accountUuid organizationUuid',
+  'accessToken refreshToken expiresAt refreshTokenExpiresAt scopes subscriptionType subscriptionTypeVerifiedAt rateLimitTier clientId accountUuid organizationUuid',
 )
 const geminiServer = object('serverName clientId mcpServerUrl updatedAt', {
   token: object('accessToken refreshToken expiresAt tokenType scope'),
@@ -72,7 +84,32 @@ const opencodeProvider: Filter = (written, onHost, provider) => {
   // SAP's key is JSON that names servers. For Azure and Snowflake, the account's id is part of the server's name.
   const key = provider === 'sap-ai-core' ? '' : ' key'
   const account = provider === 'openai' ? ' accountId' : ''
-  return whole(object(`type access refresh expires${key}${account}`))(written, onHost, provider)
+  const kept = object(`type access refresh expires${key}${account}`)(written, onHost, provider)
+  // A token must stay with its own server. opencode leaves out fields that it does not know, which is no reason to refuse one.
+  const serverOf = (login: unknown): unknown[] => {
+    const {
+      enterpriseUrl = provider === 'gitlab' ? GITLAB : undefined,
+      metadata,
+      accountId,
+      key,
+    } = isObject(login) ? login : {}
+    return [enterpriseUrl, metadata, accountId, key]
+  }
+  return isDeepStrictEqual(serverOf(kept), serverOf(written)) ? kept : onHost
+}
+
+const codexFields = object('auth_mode OPENAI_API_KEY personal_access_token last_refresh', {
+  tokens: object('id_token access_token refresh_token account_id login_owner_id', {
+    oauth_provenance: whole(
+      object('client_id', { issuer: (written, onHost) => (written === OPENAI ? written : onHost) }),
+    ),
+  }),
+})
+
+/** Another kind of login, such as Bedrock's, must not switch the host's `auth_mode` to credentials that it does not get. */
+const codexLogin: Filter = (written, onHost, name) => {
+  const isPlain = ['tokens', 'OPENAI_API_KEY', 'personal_access_token'].some((field) => fieldsOf(written).get(field))
+  return isPlain ? codexFields(written, onHost, name) : onHost
 }
 
 // The URL of an MCP server counts as plain. An agent only compares it with the one in its settings.
@@ -80,15 +117,14 @@ const FILTERS: Record<LoginFormat, Filter> = {
   claude: object('organizationUuid trustedDeviceToken', {
     claudeAiOauth: claudeTokens,
     designOauth: claudeTokens,
+    chatHistoryOauth: claudeTokens,
     enterpriseGateway: whole(object('jwt idpRefreshToken expiresAt')),
     mcpOAuth: record(() =>
       object('serverName serverUrl accessToken refreshToken expiresAt scope clientId clientSecret'),
     ),
     mcpOAuthClientConfig: record(() => object('clientSecret')),
   }),
-  codex: object('auth_mode OPENAI_API_KEY personal_access_token last_refresh', {
-    tokens: object('id_token access_token refresh_token account_id'),
-  }),
+  codex: codexLogin,
   'codex-mcp': record(() =>
     object('server_name server_url issuer client_id access_token refresh_token expires_at scopes'),
   ),
@@ -114,8 +150,9 @@ export function plainLogin(format: LoginFormat, written: Buffer, onHost: Buffer 
   const read = (bytes: Buffer | undefined): unknown => parse(isEncrypted ? decrypt(String(bytes)) : bytes?.toString())
   const [given, own] = [read(written), read(onHost)]
   if (!(given instanceof Object)) return undefined
-  const kept = FILTERS[format](given, own, '')
-  if (isDeepStrictEqual(kept, given)) return written
+  const filtered = FILTERS[format](given, own, '')
+  if (isDeepStrictEqual(filtered, given)) return written
+  const kept = withHostFields(filtered, own)
   if (kept === undefined || isDeepStrictEqual(kept, own ?? {})) return undefined
   const text = JSON.stringify(kept, undefined, 2)
   return Buffer.from(isEncrypted ? encrypt(text) : text)
