@@ -77,8 +77,8 @@ export async function returnLogins(workspace: Locked, { id, step }: Session): Pr
   return privateFilesOf(workspace, step)
     .filter(({ isFiltered }) => isFiltered)
     .map(({ path }) => ({
-      message: `the session wrote more than keys and tokens to ${readable(path)}, and pawl dropped that part`,
-      hint: 'if that was a login of yours and it does not work, log in outside pawl',
+      message: `the session changed more than keys and tokens in ${readable(path)}, and pawl dropped that part`,
+      hint: 'if you meant to log out, or your login does not work, do that outside pawl',
     }))
 }
 

@@ -14,6 +14,9 @@ const chatGpt = (refresh_token, issuer) => ({
 // Each row has the format, the host's file, what was written, and the host's new file if it gets one.
 test.for([
   ['opencode', undefined, { [url]: wellKnown }, undefined],
+  ['opencode', { groq: api, copilot: oauth }, { groq: api }, undefined],
+  ['opencode', { copilot: oauth }, { groq: api }, { groq: api, copilot: oauth }],
+  ['claude', { claudeAiOauth: { refreshToken: 'r' } }, {}, undefined],
   ['opencode', {}, { [url]: wellKnown, groq: api }, { groq: api }],
   ['opencode', { [url]: wellKnown }, { [url]: { ...wellKnown, key: 'OTHER' } }, undefined],
   ['opencode', { [url]: wellKnown }, { groq: api }, { [url]: wellKnown, groq: api }],

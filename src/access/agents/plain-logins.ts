@@ -151,7 +151,10 @@ export function plainLogin(format: LoginFormat, written: Buffer, onHost: Buffer 
   const [given, own] = [read(written), read(onHost)]
   if (!(given instanceof Object)) return undefined
   const filtered = FILTERS[format](given, own, '')
-  if (isDeepStrictEqual(filtered, given)) return written
+  // Codex's file holds a single login, which a new one replaces. In the others, an entry that is left out is a logout.
+  const isLeftOut = ([name, entry]: [string, unknown]): boolean => isObject(entry) && !fieldsOf(given).get(name)
+  const isLogout = format !== 'codex' && [...fieldsOf(own)].some(isLeftOut)
+  if (!isLogout && isDeepStrictEqual(filtered, given)) return written
   const kept = withHostFields(filtered, own)
   if (kept === undefined || isDeepStrictEqual(kept, own ?? {})) return undefined
   const text = JSON.stringify(kept, undefined, 2)
