@@ -51,6 +51,7 @@ import { open, sshConfig, sshProxy } from './commands/ssh.ts'
 import { status } from './commands/status.ts'
 import { sync } from './commands/sync.ts'
 import { task } from './commands/task.ts'
+import { tenant } from './commands/tenant.ts'
 import { term } from './commands/term.ts'
 import { token } from './commands/token.ts'
 import { exportVerb, importVerb } from './commands/transfer.ts'
@@ -74,7 +75,7 @@ const VERBS: Record<string, Record<string, (program: Command) => void>> = {
   'Keep:': { commit, artifact, export: exportVerb, import: importVerb },
   'Hand over:': { brief, task, check, once, note, promote, memory, mcp },
   'Gate:': { rule, question, forward, trust },
-  'Serve:': { preview, trigger, serve, token },
+  'Serve:': { preview, trigger, serve, tenant, token },
   'Manage:': { ls, ps, kill, pause, resume, stop, resize, rm, image, relink, gc, fsck, doctor, daemon, completion },
 }
 

@@ -28,6 +28,7 @@ export type {
   OutputEvent,
   Preview,
   Screen,
+  TenantInfo,
   TerminalInfo,
   TokenInfo,
   Transition,

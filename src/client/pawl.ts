@@ -11,6 +11,7 @@ import { type Connection, segment } from './connection.ts'
 import { Evidence, fetchReport, type Reference, type ReportOptions } from './evidence.ts'
 import { Images } from './images.ts'
 import { Questions, Rules } from './rules.ts'
+import { Tenants } from './tenants.ts'
 import { Tokens } from './tokens.ts'
 import { importFrom } from './transfer.ts'
 import { Workspace, type WorkspaceOptions } from './workspace.ts'
@@ -139,6 +140,7 @@ export class Pawl {
   readonly workspaces: Workspaces
   readonly rules: Rules
   readonly questions: Questions
+  readonly tenants: Tenants
   readonly tokens: Tokens
   readonly images: Images
   readonly artifacts: Artifacts
@@ -149,6 +151,7 @@ export class Pawl {
     this.workspaces = new Workspaces(connection)
     this.rules = new Rules(connection)
     this.questions = new Questions(connection)
+    this.tenants = new Tenants(connection)
     this.tokens = new Tokens(connection)
     this.images = new Images(connection)
     this.artifacts = new Artifacts(connection)

@@ -3,6 +3,8 @@ import type { TokenInfo } from '../protocol/live.ts'
 import type { Connection } from './connection.ts'
 
 export interface TokenOptions {
+  /** The tenant that the token belongs to, by default the caller's. Only the operator may name another. */
+  tenant?: string | undefined
   /** What the token may do. The default is `agent`. */
   role?: Role | undefined
   /** The name that the token's steps show in the log, together with its id. */

@@ -1,13 +1,21 @@
 // The interface of the control plane. Each method is one atomic decision, and no call shares a transaction with another
 // or with a host's store. A method that writes checks its own conditions, so a caller never relies on an earlier read.
 import type { LedgerEntry, Turn } from '../protocol/handoff.ts'
-import type { TokenInfo } from '../protocol/live.ts'
+import type { TenantInfo, TokenInfo } from '../protocol/live.ts'
 
 export interface ControlPlane {
+  readonly tenants: TenantStore
   readonly tokens: TokenStore
   readonly claims: ClaimStore
   readonly ledger: LedgerStore
   readonly workspaces: WorkspaceStore
+}
+
+export interface TenantStore {
+  /** Returns false if the name is taken. */
+  add(tenant: TenantInfo): Promise<boolean>
+  get(name: string): Promise<TenantInfo | undefined>
+  list(): Promise<TenantInfo[]>
 }
 
 /** A token is valid while neither it nor any of its ancestors is revoked or expired. */

@@ -6,7 +6,7 @@ import { readable } from '../model/paths.ts'
 import { parsePolicy } from '../policy/policy.ts'
 import type { EngineName } from '../protocol/api.ts'
 import type { Project } from '../sources/index.ts'
-import type { Caller, Registry } from '../workspace/index.ts'
+import type { Caller, Place, Registry } from '../workspace/index.ts'
 import type { WorkspaceOptions } from './create.ts'
 
 export interface EngineChoice {
@@ -15,12 +15,8 @@ export interface EngineChoice {
 }
 
 /** Holds the project's lock only while it reads the policy, because an image can take minutes to build. */
-export async function chooseEngine(
-  registry: Registry,
-  directory: string | null,
-  given: WorkspaceOptions,
-): Promise<EngineChoice> {
-  const policy = await registry.inProjectAt(directory, (project) => {
+export async function chooseEngine(registry: Registry, place: Place, given: WorkspaceOptions): Promise<EngineChoice> {
+  const policy = await registry.inProjectAt(place, (project) => {
     project.reload()
     const overlay = given.policy && JSON.stringify(given.policy, undefined, 1)
     if (overlay) project.rulebook.checkOverlay(overlay, undefined, given.mayLoosen === true)

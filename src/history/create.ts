@@ -34,6 +34,7 @@ import {
   type Locked,
   nameIsTaken,
   type Ownership,
+  type Place,
   projectIsFull,
   type Registered,
   type Registry,
@@ -78,7 +79,7 @@ interface NewWorkspace extends WorkspaceOptions {
 
 export async function createWorkspace(
   registry: Registry,
-  directory: string | null,
+  place: Place,
   {
     name,
     follow,
@@ -87,9 +88,9 @@ export async function createWorkspace(
   }: WorkspaceOptions & { name: string; follow?: boolean; mayExist?: boolean },
 ): Promise<Workspace> {
   checkName('workspace', name)
-  const known = mayExist ? undefined : registry.projects.find(directory)
+  const known = mayExist ? undefined : registry.projects.find(place)
   if (known) checkRoom(registry, known, [name])
-  const choice = await chooseEngine(registry, directory, workspaceOptions)
+  const choice = await chooseEngine(registry, place, workspaceOptions)
   const make = async (project: Project, registered: Registered[]): Promise<Workspace> => {
     project.expire()
     const { tree: base, node } = await recordHost(project, () => project.refresh())
@@ -116,7 +117,7 @@ export async function createWorkspace(
     }
     return workspace
   }
-  return registry.inProjectAt(directory, (project) =>
+  return registry.inProjectAt(place, (project) =>
     registry.registrations.create(
       project,
       [{ name }],

@@ -4,7 +4,14 @@ import { PawlError } from '../model/errors.ts'
 import { cli, cliIn, type Prose, prose } from '../model/hints.ts'
 import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import { abridge } from '../model/units.ts'
-import { lastCalled, type Registry, type RemovedRecord, type Workspace, whyNotUndoable } from '../workspace/index.ts'
+import {
+  lastCalled,
+  type Place,
+  type Registry,
+  type RemovedRecord,
+  type Workspace,
+  whyNotUndoable,
+} from '../workspace/index.ts'
 import { createWorkspace } from './create.ts'
 
 export function noSuchWorkspace(name: string, others: Workspace[]): PawlError {
@@ -32,18 +39,13 @@ export function wasRemoved(removedRecord: RemovedRecord, name: string): PawlErro
 }
 
 /** Finds a workspace by name. `default` is created on first use, unless `existing` is set. */
-export async function openByName(
-  registry: Registry,
-  directory: string | null,
-  name: string,
-  existing = false,
-): Promise<Workspace> {
-  const project = registry.projects.find(directory)
+export async function openByName(registry: Registry, place: Place, name: string, existing = false): Promise<Workspace> {
+  const project = registry.projects.find(place)
   const found = project && registry.named(project, name)
   if (found) return found
-  if (name === DEFAULT_WORKSPACE && !existing) return createWorkspace(registry, directory, { name, mayExist: true })
-  if (!project && directory !== null) registry.projects.checkNotMoved(registry.projects.rootOf(directory))
-  const removedRecord = lastCalled(registry.removed.all(registry.projects.rootFor(directory)), name)
+  if (name === DEFAULT_WORKSPACE && !existing) return createWorkspace(registry, place, { name, mayExist: true })
+  if (!project && typeof place === 'string') registry.projects.checkNotMoved(registry.projects.rootOf(place))
+  const removedRecord = lastCalled(registry.removed.all(registry.projects.rootFor(place)), name)
   if (removedRecord) throw wasRemoved(removedRecord, name)
   throw noSuchWorkspace(name, project ? registry.all(project) : [])
 }

@@ -9,6 +9,7 @@ export type { StreamEvent, WorkspaceEvent } from './schemas/events.ts'
 export type { FileInfo, OpenedTerminal, Preview, Screen, TerminalInfo, Trigger } from './schemas/live.ts'
 export type { AttachOrder } from './schemas/run.ts'
 export type { Branch } from './schemas/steps.ts'
+export type { TenantInfo } from './schemas/tenants.ts'
 export type { Created, ImageInfo, Resources, Transition } from './schemas/workspaces.ts'
 
 /** What an attached client gets. On a WebSocket `output` is a binary frame, and the others are JSON. */

@@ -5,6 +5,7 @@ import { userInfo } from 'node:os'
 import type { Duplex } from 'node:stream'
 import { PawlError } from '../model/errors.ts'
 import { cli, prose } from '../model/hints.ts'
+import { LOCAL_TENANT } from '../model/names.ts'
 import type { Env } from '../model/programs.ts'
 import { isAtLeast, type Role } from '../model/roles.ts'
 import type { EngineName } from '../protocol/api.ts'
@@ -37,10 +38,11 @@ export interface Served {
 export const entrances = new WeakMap<Duplex, ConnectionOrigin>()
 
 export interface Identity extends Caller {
+  tenant: string
   token?: TokenInfo | undefined
   /** The token has an agent's role, or was handed on by one that has. */
   isFromAgent?: boolean | undefined
-  /** The ids of the workspaces that the identity was given. Null means all. */
+  /** The ids of the workspaces that the identity was given. Null means all that its tenant has. */
   scope: number[] | null
   /**
    * The owner marks for the workspaces that this identity makes: its own first, then those of the others who may reach
@@ -62,9 +64,17 @@ async function identityOf(request: IncomingMessage, tokens: Tokens, trigger: str
   const origin = entrances.get(request.socket)
   if (!origin) throw new PawlError('forbidden', 'the daemon does not know where this connection came from')
   if ('own' in origin)
-    return { actor: ownName(), trigger, role: 'admin', scope: null, marks: [], variables: variablesOf(request) }
+    return {
+      actor: ownName(),
+      tenant: LOCAL_TENANT,
+      trigger,
+      role: 'admin',
+      scope: null,
+      marks: [],
+      variables: variablesOf(request),
+    }
   if ('inside' in origin) {
-    const { id, agentState, ownership, workingCopy, log } = origin.inside
+    const { id, tenant, agentState, ownership, workingCopy, log } = origin.inside
     const { step, service } = origin
     // A web page in a browser inside the workspace can reach the hooks' address too, so refuse any `Origin`.
     if (service === 'hooks' && (!/^\/v1\/agent-hook(\?|$)/.test(request.url ?? '') || request.headers.origin))
@@ -74,6 +84,7 @@ async function identityOf(request: IncomingMessage, tokens: Tokens, trigger: str
     const { env: host = {}, starter } = workingCopy?.steps.origins.get(step) ?? {}
     return {
       actor: 'agent',
+      tenant,
       trigger,
       role: 'agent',
       isScoped: true,
@@ -101,14 +112,15 @@ async function identityOf(request: IncomingMessage, tokens: Tokens, trigger: str
 export function holderOf(chain: TokenInfo[], { env, engine }: Served, trigger: string): Identity | undefined {
   const [token] = chain
   if (!token) return undefined
-  const { id, name, role, workspaces: scope } = token
+  const { id, name, tenant, role, workspaces: scope } = token
   const marks = chain.map((each) => `token ${each.id}`)
   // Whoever creates a token chooses its name, so the actor includes the id to be unambiguous.
   return {
     actor: `${name}#${id}`,
+    tenant,
     trigger,
     role,
-    isScoped: scope !== null,
+    isScoped: scope !== null || tenant !== LOCAL_TENANT,
     scope,
     marks,
     token,
@@ -123,16 +135,17 @@ export function tokenIn(actor = ''): number | undefined {
   return Number(/#(\d+)$/.exec(actor)?.[1]) || undefined
 }
 
-export function reaches({ scope, marks: [mark = ''] }: Identity, { id, ownership }: About): boolean {
-  return scope === null || scope.includes(id) || ownership.owners?.includes(mark) === true
+export function reaches({ tenant, scope, marks: [mark = ''] }: Identity, about: About): boolean {
+  if (about.tenant !== tenant) return false
+  return scope === null || scope.includes(about.id) || about.ownership.owners?.includes(mark) === true
 }
 
 /**
- * Whether the identity is an admin with no scope. Only such an identity may name a path on the host, or do anything
- * that affects every workspace.
+ * Whether the identity is the operator: an admin of the local tenant, with no scope. Only the operator may name a path
+ * on the host, or do anything that affects every workspace.
  */
-export function ownsHost({ role, scope }: Pick<Identity, 'role' | 'scope'>): boolean {
-  return role === 'admin' && scope === null
+export function ownsHost({ tenant, role, scope }: Pick<Identity, 'tenant' | 'role' | 'scope'>): boolean {
+  return tenant === LOCAL_TENANT && role === 'admin' && scope === null
 }
 
 export function servedBy({ socket }: IncomingMessage): Served | undefined {

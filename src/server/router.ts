@@ -18,7 +18,15 @@ import { parse } from './parse.ts'
 import { type Call, type DaemonServices, diskEffectOf, type Route, takesQuery } from './route.ts'
 import { workspaceById } from './scope.ts'
 
-const NOBODY: Identity = { actor: 'nobody', trigger: 'api', role: 'viewer', isScoped: true, scope: [], marks: [] }
+const NOBODY: Identity = {
+  actor: 'nobody',
+  tenant: '',
+  trigger: 'api',
+  role: 'viewer',
+  isScoped: true,
+  scope: [],
+  marks: [],
+}
 
 let lastRequestId = 0
 

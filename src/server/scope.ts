@@ -7,7 +7,7 @@ import { cli, prose } from '../model/hints.ts'
 import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import { innermost, isWithin, toBytes, toText } from '../model/paths.ts'
 import type { Project } from '../sources/index.ts'
-import { lastCalled, type Registry, type RemovedRecord, type Workspace } from '../workspace/index.ts'
+import { lastCalled, type Place, type Registry, type RemovedRecord, type Workspace } from '../workspace/index.ts'
 import { forbidden, type Identity, ownsHost, reaches } from './identity.ts'
 
 /** Any directory in a project. Null: the workspaces that have none. Absent: whatever the identity reaches. */
@@ -18,12 +18,17 @@ interface Asker {
   identity: Identity
 }
 
+/** For a request's `project`, where null means the identity's own workspaces with no project. */
+export function placeOf({ tenant }: Identity, where: string | null): Place {
+  return where ?? { tenant }
+}
+
 export function workspaceById({ registry, identity }: Asker, id: number): Workspace {
   const isKnown = Number.isSafeInteger(id) && registry.has(id)
+  if (isKnown && reaches(identity, registry.get(id))) return registry.get(id)
   // Give the same error for an unreachable workspace whether or not it exists.
-  if (identity.isScoped && !identity.scope?.includes(id) && !(isKnown && reaches(identity, registry.get(id))))
-    throw forbidden(identity)
-  return registry.get(isKnown ? id : 0)
+  if (identity.scope !== null && !identity.scope.includes(id)) throw forbidden(identity)
+  return registry.get(0)
 }
 
 /**
@@ -33,7 +38,7 @@ export function workspaceById({ registry, identity }: Asker, id: number): Worksp
 export function workspacesAt(asker: Asker, where: Where): Workspace[] {
   const { registry, identity } = asker
   if (where !== undefined && (ownsHost(identity) || where === null)) {
-    const project = registry.projects.find(where)
+    const project = registry.projects.find(placeOf(identity, where))
     return project ? reachable(asker, project) : []
   }
   const reached = reachable(asker)
@@ -64,8 +69,8 @@ export async function openWorkspace(
     // `default` is made on first use. If the identity needs virtual machines, it must be made as one.
     const makesVm = identity.needsVm && where === null && wanted === DEFAULT_WORKSPACE && !existing
     return makesVm && !workspacesAt(asker, null).some((each) => each.name === wanted)
-      ? createWorkspace(registry, null, { name: wanted, mayExist: true, needsVm: true })
-      : openByName(registry, where, wanted, existing)
+      ? createWorkspace(registry, placeOf(identity, null), { name: wanted, mayExist: true, needsVm: true })
+      : openByName(registry, placeOf(identity, where), wanted, existing)
   }
   const among = workspacesAt(asker, where)
   const own = name === undefined && among.find(({ id }) => identity.scope?.includes(id))
@@ -95,7 +100,7 @@ export async function scopeOf(
     workspace?.project ??
     (typeof where === 'string' && !ownsHost(identity)
       ? workspacesAt(asker, where)[0]?.project
-      : registry.projects.open(where ?? null))
+      : registry.projects.open(placeOf(identity, where ?? null)))
   if (!project) throw forbidden(identity, 'host')
   project.expire()
   return { project, workspace }
@@ -113,12 +118,19 @@ export async function siblingOrFail(asker: Asker, workspace: Workspace, name: st
   const found = sibling(asker, workspace, name)
   if (found) return found
   if (!ownsHost(asker.identity)) throw noSuchWorkspace(name, reachable(asker, project))
-  return openByName(asker.registry, project.source.directory ? toText(layout.project) : null, name, true)
+  return openByName(
+    asker.registry,
+    project.source.directory ? toText(layout.project) : { tenant: project.tenant },
+    name,
+    true,
+  )
 }
 
 /** The workspaces that the identity can reach, in one project or in all. */
 export function reachable({ registry, identity }: Asker, project?: Project): Workspace[] {
-  return registry.all(project).filter((each) => reaches(identity, each))
+  return (project ? registry.all(project) : registry.ofTenant(identity.tenant)).filter((each) =>
+    reaches(identity, each),
+  )
 }
 
 /**
@@ -128,7 +140,9 @@ export function reachable({ registry, identity }: Asker, project?: Project): Wor
 export function removedRecordsAt(asker: Asker, where: Where): RemovedRecord[] {
   const { registry, identity } = asker
   if (where === null || (where !== undefined && ownsHost(identity)))
-    return registry.removed.all(registry.projects.rootFor(where)).filter((each) => reaches(identity, each))
+    return registry.removed
+      .all(registry.projects.rootFor(placeOf(identity, where)))
+      .filter((each) => reaches(identity, each))
   const reached = registry.removed.all().filter((each) => reaches(identity, each))
   if (where === undefined || identity.isScoped) return reached
   return reached.filter(({ info }) => info.project !== null && isWithin(where, info.project))

@@ -1,13 +1,23 @@
-// Workspaces with no project share one stand-in project. It is an empty home directory that does not exist on the host.
+// A tenant's workspaces with no project share one stand-in project. It is an empty home directory that does not exist on
+// the host.
+import { LOCAL_TENANT } from '../model/names.ts'
 import { type BytePath, child } from '../model/paths.ts'
 import { Draft } from '../tree/draft.ts'
 import { type Layout, OUTSIDE, PROJECT } from '../tree/layout.ts'
 import { directory, Tree } from '../tree/tree.ts'
 import type { ProjectSource } from './source.ts'
 
-/** The stand-in project's root in the catalog. */
-export const NO_PROJECT: BytePath = ''
 export const EMPTY_HOME: BytePath = '/home/user'
+
+/** The root in the catalog of a tenant's stand-in project. */
+export function bareRoot(tenant: string): BytePath {
+  return tenant === LOCAL_TENANT ? '' : `tenant:${tenant}`
+}
+
+/** Whether a project's root in the catalog is a directory on this machine. */
+export function isDirectoryRoot(root: BytePath): boolean {
+  return root.startsWith('/')
+}
 
 export const BARE_LAYOUT: Layout = {
   project: EMPTY_HOME,
@@ -32,8 +42,6 @@ export const BARE_ENVIRONMENT = {
   PATH: `${EMPTY_HOME}/.local/bin:/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin`,
 }
 
-export const emptySource: ProjectSource = {
-  key: NO_PROJECT,
-  places: { project: EMPTY_HOME, home: EMPTY_HOME },
-  initialTree: bareTree,
+export function emptySource(key: BytePath): ProjectSource {
+  return { key, places: { project: EMPTY_HOME, home: EMPTY_HOME }, initialTree: bareTree }
 }

@@ -1,6 +1,6 @@
 // A project and its source: its snapshot, its rules, and the journal through which its files are written.
 
-export { BARE_ENVIRONMENT, BARE_LAYOUT, NO_PROJECT } from './empty.ts'
+export { BARE_ENVIRONMENT, BARE_LAYOUT, bareRoot, isDirectoryRoot } from './empty.ts'
 export { discoverLayout, findProject, identityOf } from './locate.ts'
 export {
   LARGEST_LOGIN_FILE,

@@ -6,7 +6,7 @@ import type { Notice } from '../protocol/api.ts'
 import type { Layer, Roots, Store } from '../store/index.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { Key, Tree } from '../tree/tree.ts'
-import { emptySource, NO_PROJECT } from './empty.ts'
+import { emptySource, isDirectoryRoot } from './empty.ts'
 import { localSource } from './local/source.ts'
 import { Resolver } from './rules/resolver.ts'
 import { Rulebook } from './rules/rulebook.ts'
@@ -42,7 +42,7 @@ export class Project {
     this.id = row.id
     this.globalId = row.global_id
     this.tenant = row.tenant
-    this.source = row.root === NO_PROJECT ? emptySource : localSource(store, row.root)
+    this.source = isDirectoryRoot(row.root) ? localSource(store, row.root) : emptySource(row.root)
     this.root = this.source.places.project
     this.graph = new Graph(store, row.id)
     this.rulebook = new Rulebook(store.catalog, this.source)

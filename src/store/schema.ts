@@ -149,10 +149,28 @@ const PROVENANCE_WRITERS = `
 const PROMPTS =
   'CREATE TABLE prompts (workspace INTEGER, step INTEGER, words TEXT NOT NULL, PRIMARY KEY (workspace, step));'
 
+/** Adds tenants. All that the store already has belongs to the first, which is the daemon's own user. */
+const TENANTS = `
+  CREATE TABLE tenants (name TEXT PRIMARY KEY, body TEXT NOT NULL);
+  INSERT INTO tenants VALUES (
+    '${LOCAL_TENANT}', json_object('name', '${LOCAL_TENANT}', 'createdAt', strftime('%Y-%m-%dT%H:%M:%fZ'))
+  );
+  UPDATE tokens SET body = json_set(body, '$.tenant', '${LOCAL_TENANT}') WHERE json_valid(body);
+  ALTER TABLE removed ADD tenant TEXT NOT NULL DEFAULT '${LOCAL_TENANT}';
+  CREATE INDEX workspaces_by_tenant ON workspaces (tenant);
+  CREATE INDEX workspaces_by_name ON workspaces (name);
+`
+
 /** The SQL that leads from `OLDEST_FORMAT` to `STORE_FORMAT`. */
-export const MIGRATION = [HISTORY_GRAPH, PROJECT_LEDGER, GLOBAL_IDS, REGISTRATIONS, PROVENANCE_WRITERS, PROMPTS].join(
-  '',
-)
+export const MIGRATION = [
+  HISTORY_GRAPH,
+  PROJECT_LEDGER,
+  GLOBAL_IDS,
+  REGISTRATIONS,
+  PROVENANCE_WRITERS,
+  PROMPTS,
+  TENANTS,
+].join('')
 
 /** The version of everything in PAWL_HOME: this schema, packs, trees and events. */
 export const STORE_FORMAT = 6

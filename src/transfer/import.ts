@@ -41,7 +41,14 @@ import { graft } from '../tree/draft.ts'
 import { OUTSIDE, PROJECT } from '../tree/layout.ts'
 import { Tree } from '../tree/tree.ts'
 import type { Registered } from '../workspace/index.ts'
-import { type Caller, type Registry, recordHost, type StoredSettings, type Workspace } from '../workspace/index.ts'
+import {
+  type Caller,
+  type Place,
+  type Registry,
+  recordHost,
+  type StoredSettings,
+  type Workspace,
+} from '../workspace/index.ts'
 import { admitImages, admitMemory, imageFor, lacksImages } from './vm-memory.ts'
 
 const SILENCE_MINUTES = 5
@@ -50,7 +57,7 @@ const PROMPTS = z.array(z.tuple([z.int().min(1), z.array(z.string())]))
 export interface Importing {
   registry: Registry
   caller: Caller
-  directory: string | null
+  place: Place
   /** The new workspace's name. By default, the name that it was exported with. */
   name: string | undefined
   gone: AbortSignal
@@ -184,7 +191,7 @@ function unpack(
   }
   // An import can stall on its sender, so it holds the project's lock only at its start and its end.
   return store.pins.during(async () => {
-    const project = await registry.inProjectAt(importing.directory, async (opened) => {
+    const project = await registry.inProjectAt(importing.place, async (opened) => {
       await prepareProject(importing, opened, manifest, name)
       opened.imports++
       return opened

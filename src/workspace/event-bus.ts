@@ -6,7 +6,7 @@ const KEPT = 2000
 
 export type Listener = (event: Extract<WorkspaceEvent, { at: string }>, about: About) => void
 /** The workspace that an event is about: enough to decide who may receive the event, even after a removal. */
-export type About = Pick<Workspace, 'id' | 'name'> & { ownership: Pick<Workspace['ownership'], 'owners'> }
+export type About = Pick<Workspace, 'id' | 'name' | 'tenant'> & { ownership: Pick<Workspace['ownership'], 'owners'> }
 
 /** Broadcasts the live events of all workspaces. The latest events are kept in memory for listeners that reconnect. */
 export class EventBus {
@@ -20,10 +20,10 @@ export class EventBus {
     return `${this.era}-${this.count}`
   }
 
-  add({ id, name, ownership: { owners } }: About, eventBody: EventBody): void {
+  add({ id, name, tenant, ownership: { owners } }: About, eventBody: EventBody): void {
     this.count++
     const event = { ...eventBody, id: this.lastId, at: new Date().toISOString(), workspace: { id, name } }
-    const about = { id, name, ownership: { owners } }
+    const about = { id, name, tenant, ownership: { owners } }
     if (this.recent.push([event, about]) > KEPT) this.recent.shift()
     for (const listener of [...this.listeners]) listener(event, about)
   }

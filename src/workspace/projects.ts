@@ -7,11 +7,12 @@ import { LOCAL_TENANT } from '../model/names.ts'
 import { type BytePath, isWithin, readable, toBytes } from '../model/paths.ts'
 import {
   BARE_LAYOUT,
+  bareRoot,
   discoverLayout,
   findProject,
   identityOf,
+  isDirectoryRoot,
   moveRulebook,
-  NO_PROJECT,
   Project,
   type ProjectRow,
   ProjectTable,
@@ -20,6 +21,9 @@ import { damaged, type Store } from '../store/index.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { Removed } from './removed.ts'
 import { WorkspaceTable } from './tables/workspaces.ts'
+
+/** Any directory in a project, or a tenant, which stands for its workspaces with no project. */
+export type Place = string | { tenant: string }
 
 /** Every project of one PAWL_HOME, and which of them a directory belongs to. */
 export class Projects {
@@ -41,11 +45,11 @@ export class Projects {
   }
 
   /** The project that a directory belongs to, if pawl knows it. One that is gone is found by its exact path. */
-  find(directory: string | null): Project | undefined {
+  find(place: Place): Project | undefined {
     const row =
-      directory === null
-        ? this.rowAt(NO_PROJECT)
-        : (this.rowAt(toBytes(directory), true) ?? this.rowAt(this.rootOf(directory)))
+      typeof place === 'string'
+        ? (this.rowAt(toBytes(place), true) ?? this.rowAt(this.rootOf(place)))
+        : this.rowAt(bareRoot(place.tenant))
     return row && this.get(row.id)
   }
 
@@ -53,19 +57,19 @@ export class Projects {
    * Returns the root path that identifies a directory's project in records that outlast its workspaces, such as the
    * ledger. A project whose directory is gone is found by its exact path.
    */
-  rootFor(directory: string | null): BytePath {
-    if (directory === null) return NO_PROJECT
-    const path = toBytes(directory)
+  rootFor(place: Place): BytePath {
+    if (typeof place !== 'string') return bareRoot(place.tenant)
+    const path = toBytes(place)
     const isKnown = (each: BytePath): boolean => this.rowAt(each, true) !== undefined
-    return isKnown(path) || (this.removed.has(path) && !identityOf(path)) ? path : this.rootOf(directory)
+    return isKnown(path) || (this.removed.has(path) && !identityOf(path)) ? path : this.rootOf(place)
   }
 
   /**
-   * Finds or registers a directory's project; null means no project. It takes no snapshot, so that rules can be set
+   * Finds or registers a project. It takes no snapshot, so that rules can be set
    * before any file is copied.
    */
-  open(directory: string | null): Project {
-    const project = this.find(directory) ?? this.add(directory === null ? NO_PROJECT : this.rootOf(directory))
+  open(place: Place): Project {
+    const project = this.find(place) ?? this.add(place)
     project.expire()
     return project
   }
@@ -120,18 +124,20 @@ export class Projects {
     this.loaded.delete(project.id)
   }
 
-  private add(root: BytePath): Project {
+  private add(place: Place): Project {
+    const [root, tenant] =
+      typeof place === 'string' ? [this.rootOf(place), LOCAL_TENANT] : [bareRoot(place.tenant), place.tenant]
     const home = toBytes(this.store.home)
     if (isWithin(root, home))
       throw new PawlError('invalid', `${readable(root)} is inside PAWL_HOME, so it cannot be a project`)
     this.checkNotMoved(root)
-    const layout = JSON.stringify(root === NO_PROJECT ? BARE_LAYOUT : discoverLayout(root, [], home))
+    const layout = JSON.stringify(isDirectoryRoot(root) ? discoverLayout(root, [], home) : BARE_LAYOUT)
     return this.get(
       this.table.insert({
         global_id: randomUUID(),
-        tenant: LOCAL_TENANT,
+        tenant,
         root,
-        identity: identityOf(root) ?? '',
+        identity: (isDirectoryRoot(root) && identityOf(root)) || '',
         layout,
         has_effects: 0,
       }),
@@ -143,7 +149,7 @@ export class Projects {
    * `default` workspace, and the user's work would seem lost.
    */
   checkNotMoved(root: BytePath): void {
-    const row = root === NO_PROJECT ? undefined : this.movedTo(root)
+    const row = isDirectoryRoot(root) ? this.movedTo(root) : undefined
     if (!row) return
     throw new PawlError(
       'project-missing',
@@ -159,7 +165,7 @@ export class Projects {
     return this.table
       .withIdentity(identityOf(root) ?? '')
       .filter((row) => this.workspaces.hasAnyIn(row.id) || row.has_effects)
-      .find((row) => row.root !== NO_PROJECT && identityOf(row.root) !== row.identity)
+      .find((row) => isDirectoryRoot(row.root) && identityOf(row.root) !== row.identity)
   }
 
   rootOf(directory: string): BytePath {

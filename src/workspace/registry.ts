@@ -6,7 +6,7 @@ import { Mutex, SharedLock } from '../model/locks.ts'
 import type { Project } from '../sources/index.ts'
 import type { Store } from '../store/index.ts'
 import { EventBus } from './event-bus.ts'
-import { Projects } from './projects.ts'
+import { type Place, Projects } from './projects.ts'
 import { Questions } from './questions.ts'
 import { Registrations } from './registrations.ts'
 import { type Evidence, Removed } from './removed.ts'
@@ -87,6 +87,10 @@ export class Registry implements WorkspaceDependencies {
     return this.table.ids(project?.id).map((id) => this.get(id))
   }
 
+  ofTenant(tenant: string): Workspace[] {
+    return this.table.idsOfTenant(tenant).map((id) => this.get(id))
+  }
+
   named(project: Project, name: string): Workspace | undefined {
     const id = this.table.idOf(project.id, name)
     return id === undefined ? undefined : this.get(id)
@@ -123,10 +127,10 @@ export class Registry implements WorkspaceDependencies {
     return this.lock.shared(() => project.lock.shared(() => this.store.pins.during(verb)))
   }
 
-  /** As `inProject`, for a directory's project, which is registered if need be. Null means no project. */
-  async inProjectAt<T>(directory: string | null, verb: (project: Project) => Promise<T> | T): Promise<T> {
+  /** As `inProject`, for the project at a place, which is registered if need be. */
+  async inProjectAt<T>(place: Place, verb: (project: Project) => Promise<T> | T): Promise<T> {
     for (;;) {
-      const project = this.projects.open(directory)
+      const project = this.projects.open(place)
       // A project with no workspaces may be dropped while its lock is awaited.
       const done = await this.inProject(project, async () => !project.isStale && { result: await verb(project) })
       if (done) return done.result

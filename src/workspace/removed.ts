@@ -123,7 +123,7 @@ export class Removed {
       files,
     }
     const root = project.source.key
-    catalog.run('INSERT INTO removed VALUES (?, ?, ?, ?)', id, root, name, JSON.stringify(body))
+    catalog.run('INSERT INTO removed VALUES (?, ?, ?, ?, ?)', id, root, name, JSON.stringify(body), workspace.tenant)
     this.onRemoval(id)
   }
 
@@ -245,10 +245,13 @@ export class Removed {
   private select(rest: string, ...values: (string | number)[]): RemovedRecord[] {
     const { store } = this
     return store.catalog
-      .all<{ id: number; name: string; body: string }>(`SELECT * FROM removed ${rest} ORDER BY id`, ...values)
-      .map(({ id, name, body }) => {
+      .all<{ id: number; name: string; tenant: string; body: string }>(
+        `SELECT * FROM removed ${rest} ORDER BY id`,
+        ...values,
+      )
+      .map(({ id, name, tenant, body }) => {
         const { settings: ownership, ...kept } = JSON.parse(body) as Body
-        return { ...kept, ownership, id, name, store, log: new Log(store, id) }
+        return { ...kept, ownership, id, name, tenant, store, log: new Log(store, id) }
       })
   }
 }

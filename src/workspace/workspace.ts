@@ -107,6 +107,7 @@ export type CaptureMode = keyof LockedAfter
 export class Workspace implements History, EngineContext, Settings {
   readonly id: number
   readonly name: string
+  readonly tenant: string
   readonly store: Store
   readonly project: Project
   readonly log: Log
@@ -150,6 +151,7 @@ export class Workspace implements History, EngineContext, Settings {
     this.questions = questions
     this.id = row.id
     this.name = row.name
+    this.tenant = row.tenant
     this.createdAt = row.created_at
     this.store = store
     this.project = project

@@ -34,7 +34,7 @@ const LEAST = {
   'tied admin': 'POST ~/resize, POST ~/export, DELETE /removed/{id}',
   admin: `POST /daemon/stop, GET /doctor, POST /gc, POST /fsck, POST /relink, POST /trust, POST /init, POST ~/forwards,
     DELETE ~/forwards/{port}, POST /images, PUT /images/{name}, DELETE /images/{name}, DELETE /artifacts,
-    POST ~/export/s3, POST /imports, POST /imports/s3`,
+    POST /tenants, GET /tenants, POST ~/export/s3, POST /imports, POST /imports/s3`,
   owner: 'POST /serve',
 }
 const ROWS = Object.entries(LEAST).flatMap(([least, routes]) =>

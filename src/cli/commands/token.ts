@@ -7,6 +7,7 @@ import { repeated, seconds, wholeNumber } from '../values.ts'
 
 type Options = Omit<Common, 'workspace'> & {
   workspace?: string[]
+  tenant?: string
   role?: Role
   name?: string
   ttl?: number | 'never'
@@ -26,15 +27,22 @@ export function token(program: Command): void {
     .addOption(
       new Option('--own', 'it reaches only the workspaces with no project that it makes').conflicts('workspace'),
     )
+    .addOption(new Option('--tenant <name>', 'the tenant that it belongs to').conflicts(['workspace', 'own']))
     .option('--ttl <seconds>', 'how long it lasts, or `never` (default: 30 days)', (text) =>
       text === 'never' ? text : seconds(text),
     )
     .option('--name <name>', 'what steps call it')
-    .action(async ({ workspace: names, role, name, ttl, own, ...common }: Options) => {
+    .action(async ({ workspace: names, tenant, role, name, ttl, own, ...common }: Options) => {
       const workspaces = own
         ? []
         : names && (await Promise.all(names.map((workspace) => openWorkspace({ ...common, workspace }))))
-      const made = await pawl().tokens.create({ role, name, workspaces, ttlSeconds: ttl === 'never' ? null : ttl })
+      const made = await pawl().tokens.create({
+        tenant,
+        role,
+        name,
+        workspaces,
+        ttlSeconds: ttl === 'never' ? null : ttl,
+      })
       if (common.json) return printJson(made)
       print(made.token)
       say(

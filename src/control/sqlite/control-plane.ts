@@ -3,11 +3,13 @@ import type { Catalog } from '../../store/index.ts'
 import type { ControlPlane } from '../control-plane.ts'
 import { sqliteClaims } from './claims.ts'
 import { sqliteLedger } from './ledger.ts'
+import { sqliteTenants } from './tenants.ts'
 import { sqliteTokens } from './tokens.ts'
 import { sqliteWorkspaces } from './workspaces.ts'
 
 export function sqliteControlPlane(catalog: Catalog): ControlPlane {
   return {
+    tenants: sqliteTenants(catalog),
     tokens: sqliteTokens(catalog),
     claims: sqliteClaims(catalog),
     ledger: sqliteLedger(catalog),

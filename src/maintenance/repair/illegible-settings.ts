@@ -6,7 +6,7 @@ import { killSupervisor } from '../../engines/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { type BytePath, readable } from '../../model/paths.ts'
-import { NO_PROJECT, ProjectTable } from '../../sources/index.ts'
+import { isDirectoryRoot, ProjectTable } from '../../sources/index.ts'
 import { placeAside, type Store } from '../../store/index.ts'
 import { damagedRemovals, damageInSettings, WorkspaceTable } from '../../workspace/index.ts'
 
@@ -48,7 +48,7 @@ export async function checkSettingsAreLegible(store: Store, repair: boolean): Pr
 }
 
 function illegible(home: string, { name, root, layout, damage }: Row, canReset: boolean): PawlError {
-  const whose = `${layout === null ? 'removed ' : ''}workspace ${name} of ${root === NO_PROJECT ? 'no project' : readable(root)}`
+  const whose = `${layout === null ? 'removed ' : ''}workspace ${name} of ${isDirectoryRoot(root) ? readable(root) : 'no project'}`
   const message = `the settings of the ${whose} are damaged in ${join(home, 'catalog.db')} (${damage}). Nothing was deleted, and your own files are not affected.`
   const hint = canReset
     ? prose`give it the default settings with ${cli`fsck --repair`}, which keeps its steps and files`

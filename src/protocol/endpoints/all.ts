@@ -16,6 +16,7 @@ import { recordEndpoints } from './record.ts'
 import { ruleEndpoints } from './rules.ts'
 import { sessionEndpoints } from './sessions.ts'
 import { taskEndpoints } from './tasks.ts'
+import { tenantEndpoints } from './tenants.ts'
 import { tokenEndpoints } from './tokens.ts'
 import { workspaceEndpoints } from './workspaces.ts'
 
@@ -46,6 +47,7 @@ export const ENDPOINTS = {
   ...ruleEndpoints,
   ...sessionEndpoints,
   ...taskEndpoints,
+  ...tenantEndpoints,
   ...tokenEndpoints,
   ...workspaceEndpoints,
 } satisfies Record<string, Endpoint>

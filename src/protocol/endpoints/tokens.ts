@@ -8,6 +8,7 @@ export const tokenEndpoints = {
   'POST /tokens': {
     input: z.strictObject({
       name: text.optional(),
+      tenant: text.optional().describe("By default the caller's. Only the operator may name another."),
       role: z.enum(ROLES).optional(),
       workspaces: z
         .array(z.int())

@@ -57,11 +57,12 @@ export type Checked = z.infer<typeof checked>
 export const token = named('Token', {
   id: int,
   name: text,
+  tenant: text,
   role: z.enum(ROLES),
   workspaces: z
     .array(int)
     .nullable()
-    .describe('The ids of the workspaces that the token was given. Null means all of them.'),
+    .describe('The ids of the workspaces that the token was given. Null means all that its tenant has.'),
   createdAt: text,
   expiresAt: text.nullable(),
   parent: int.nullable().describe('The token that created this one. When the parent ends, so does this token.'),

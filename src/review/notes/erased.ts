@@ -4,7 +4,7 @@
 import { Log } from '../../evidence/index.ts'
 import { unlessDamaged } from '../../store/index.ts'
 import { Tree } from '../../tree/tree.ts'
-import type { Registry } from '../../workspace/index.ts'
+import type { Registry, Workspace } from '../../workspace/index.ts'
 import { checksInUse } from './given-tasks.ts'
 import { type Provenance, rootOf, UNKNOWN_WORKSPACE } from './provenance.ts'
 
@@ -37,9 +37,16 @@ function deleteEndedFamilies(registry: Registry, id: number): void {
   const roots = catalog.all<Pick<Row, 'root'>>(sql, id).map(({ root }) => root)
   if (registry.has(id) && !registry.get(id).project.source.sharedKey) roots.push(rootOf(registry.get(id)))
   if (roots.length === 0) return
-  const bare = registry.projects.find(null)
-  const living = new Set((bare ? registry.withFiles(bare) : []).filter((each) => each.id !== id).map(rootOf))
+  const living = new Set(
+    withNoProject(registry)
+      .filter((each) => each.id !== id)
+      .map(rootOf),
+  )
   for (const root of roots) if (!living.has(root)) catalog.run('DELETE FROM provenance WHERE root = ?', root)
+}
+
+function withNoProject(registry: Registry): Workspace[] {
+  return registry.projects.all().flatMap((project) => (project.source.sharedKey ? [] : registry.withFiles(project)))
 }
 
 /** Takes the workspace's name and addresses out of every row that has them, whichever workspace wrote that row. */
@@ -101,8 +108,8 @@ function eraseWritten(registry: Registry, id: number): void {
 function checksLeft(registry: Registry, root: string, erased: number): ReturnType<typeof checksInUse> {
   const { projects, store } = registry
   const inUse = unlessDamaged(() => {
-    const project = root.startsWith('/') ? projects.all().find((each) => each.root === root) : projects.find(null)
-    const others = (project ? registry.withFiles(project) : []).filter(
+    const project = projects.all().find(({ source }) => source.sharedKey === root)
+    const others = (project ? registry.withFiles(project) : withNoProject(registry)).filter(
       (each) => each.id !== erased && rootOf(each) === root,
     )
     return checksInUse(project?.host ?? Tree.empty, others, store)

@@ -100,7 +100,7 @@ test('a given check stays while a fork lists its task, and goes with that fork',
 
 test('with no project, the rows go with the last fork, even if that wrote none', async () => {
   const pawl = inProcess()
-  const first = await createWorkspace(pawl.registry, null, { name: 'first' })
+  const first = await createWorkspace(pawl.registry, { tenant: 'local' }, { name: 'first' })
   await pawl.run(first, fetching({ [NOTE]: TEXT }))
   const last = await pawl.fork(first, 'last')
   await pawl.remove(first, 'nothing')

@@ -4,7 +4,7 @@ import { PawlError } from '../../model/errors.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import type { DaemonServices } from '../route.ts'
 import { derive, isSameSecret } from '../signing.ts'
-import { allSandboxes, type Sandbox } from './sandboxes.ts'
+import { isSandbox, type Sandbox } from './sandboxes.ts'
 
 type Purpose = 'access' | 'traffic'
 
@@ -33,7 +33,7 @@ export function signerOf(
     return `v1_${hash('sha256', signed, 'base64').replace(/=+$/, '')}`
   }
   const isInTime = !expires || Number(expires) * 1000 > Date.now()
-  for (const sandbox of isInTime ? allSandboxes(registry) : [])
+  for (const sandbox of isInTime ? registry.all().filter(isSandbox) : [])
     for (const token of sandbox.ownership.sandbox.tokens)
       if (isSameSecret(query.get('signature') ?? '', signatureWith(secretFor(sandbox, 'access', token))))
         return { sandbox, token }

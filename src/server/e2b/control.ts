@@ -251,7 +251,7 @@ function list(call: E2bCall): object[] {
   // The SDK escapes each pair before it puts them into a query of their own.
   const wanted = [...new URLSearchParams(query.get('metadata') ?? '')].map((pair) => pair.map(unescapeQuery))
   const [states, template, since] = [query.get('state')?.split(','), query.get('template'), query.get('startedAfter')]
-  const found = allSandboxes(registry).filter(
+  const found = allSandboxes(registry, identity.tenant).filter(
     (each) =>
       reaches(identity, each) &&
       wanted.every(([name = '', value]) => each.info.labels[name] === value) &&

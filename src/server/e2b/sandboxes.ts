@@ -24,24 +24,27 @@ export function newSandboxId(): string {
   return `s${randomBytes(12).toString('hex')}`
 }
 
-/** The workspaces that have no project, oldest first. */
-export function projectless(registry: Registry): Workspace[] {
-  const project = registry.projects.find(null)
+/** A tenant's workspaces that have no project, oldest first. */
+export function projectless(registry: Registry, tenant: string): Workspace[] {
+  const project = registry.projects.find({ tenant })
   return project ? registry.all(project) : []
 }
 
-export function allSandboxes(registry: Registry): Sandbox[] {
-  return projectless(registry).filter(isSandbox)
+export function allSandboxes(registry: Registry, tenant: string): Sandbox[] {
+  return projectless(registry, tenant).filter(isSandbox)
 }
 
-export function projectlessNamed(registry: Registry, name: string): Workspace | undefined {
-  const project = registry.projects.find(null)
+export function projectlessNamed(registry: Registry, tenant: string, name: string): Workspace | undefined {
+  const project = registry.projects.find({ tenant })
   return project && registry.named(project, name)
 }
 
+/** Finds a sandbox of any tenant. */
 export function findSandbox(registry: Registry, id: string): Sandbox | undefined {
-  const found = projectlessNamed(registry, id)
-  return found && isSandbox(found) ? found : undefined
+  return registry.table
+    .idsNamed(id)
+    .map((each) => registry.get(each))
+    .find(isSandbox)
 }
 
 /** Finds a sandbox, or throws. A sandbox that the identity cannot reach is reported as missing. */
@@ -94,6 +97,6 @@ export function describeSandbox(sandbox: Sandbox, domain: string): object {
   }
 }
 
-function isSandbox(workspace: Workspace): workspace is Sandbox {
+export function isSandbox(workspace: Workspace): workspace is Sandbox {
   return workspace.ownership.sandbox !== undefined
 }

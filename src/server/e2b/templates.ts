@@ -21,12 +21,14 @@ export async function instantiate(
   given: WorkspaceOptions,
 ): Promise<Workspace> {
   const { registry, identity } = call
-  if (template === BASE_TEMPLATE) return createWorkspace(registry, null, { ...given, name, needsVm: identity.needsVm })
+  const { tenant } = identity
+  if (template === BASE_TEMPLATE)
+    return createWorkspace(registry, { tenant }, { ...given, name, needsVm: identity.needsVm })
   if (template === DEFAULT_IMAGE || findImage(template))
-    return createWorkspace(registry, null, { ...given, name, image: template })
+    return createWorkspace(registry, { tenant }, { ...given, name, image: template })
   const [workspace = '', checkpoint] = template.split(/:(.*)/)
   const snapshot = snapshotsCalled(call, template).at(-1)
-  const source = snapshot ?? (checkpoint === undefined ? undefined : projectlessNamed(registry, workspace))
+  const source = snapshot ?? (checkpoint === undefined ? undefined : projectlessNamed(registry, tenant, workspace))
   if (!source || !reaches(identity, source))
     throw new PawlError('not-found', `there is no template ${JSON.stringify(template)}`, {
       hint: prose`name ${BASE_TEMPLATE}, an image from ${cli`image ls`}, a snapshot, or WORKSPACE:CHECKPOINT of a workspace with no project`,
@@ -50,7 +52,7 @@ export function takeSnapshot({ registry, identity }: E2bCall, sandbox: Workspace
 
 /** The snapshots that the identity can reach, oldest first. */
 export function allSnapshots({ registry, identity }: E2bCall): Workspace[] {
-  return projectless(registry).filter((each) => each.ownership.snapshot && reaches(identity, each))
+  return projectless(registry, identity.tenant).filter((each) => each.ownership.snapshot && reaches(identity, each))
 }
 
 /**

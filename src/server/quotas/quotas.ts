@@ -130,7 +130,7 @@ export class Quotas {
   }
 
   private async accountOf(token: number | undefined): Promise<Account | undefined> {
-    const first = (await this.tokens.chain(token)).findLast(({ role, workspaces: scope }) => !ownsHost({ role, scope }))
+    const first = (await this.tokens.chain(token)).findLast((each) => !ownsHost({ ...each, scope: each.workspaces }))
     return first && this.open(first.id)
   }
 

@@ -15,6 +15,7 @@ import { recordRoutes } from './record.ts'
 import { ruleRoutes } from './rules.ts'
 import { sessionRoutes } from './sessions.ts'
 import { taskRoutes } from './tasks.ts'
+import { tenantRoutes } from './tenants.ts'
 import { tokenRoutes } from './tokens.ts'
 import { workspaceRoutes } from './workspaces.ts'
 
@@ -43,5 +44,6 @@ export const ROUTES: Route[] = [
   ...ledgerRoutes,
   ...exposureRoutes,
   ...ruleRoutes,
+  ...tenantRoutes,
   ...tokenRoutes,
 ]

@@ -4,6 +4,7 @@ import { cliOption, prose } from '../../model/hints.ts'
 import { abridge } from '../../model/units.ts'
 import { takingBody } from '../answers.ts'
 import { route } from '../route.ts'
+import { placeOf } from '../scope.ts'
 
 export const imageRoutes = [
   route({
@@ -17,9 +18,9 @@ export const imageRoutes = [
     summary: "Build a Debian image, with further packages and those of a project's pawl.yaml",
     needs: 'host',
     status: 201,
-    async handle({ registry, input: { name, packages = [], project } }) {
+    async handle({ registry, identity, input: { name, packages = [], project } }) {
       const wanted = await registry.lock.shared(() => {
-        const { rulebook } = project === undefined ? {} : registry.projects.open(project)
+        const { rulebook } = project === undefined ? {} : registry.projects.open(placeOf(identity, project))
         rulebook?.reload()
         rulebook?.checkTrusted()
         return rulebook?.policy.image.packages ?? []

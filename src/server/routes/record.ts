@@ -12,7 +12,7 @@ import {
 import { sendStream, takingBody } from '../answers.ts'
 import { reaches } from '../identity.ts'
 import { type Call, route } from '../route.ts'
-import { scopeOf } from '../scope.ts'
+import { placeOf, scopeOf } from '../scope.ts'
 
 type Ambient = Call<{ ambient?: Record<string, string> | undefined }>
 
@@ -120,7 +120,9 @@ function artifactsOf(call: Ambient, scope: Scope): Artifacts {
   const { identity, registry, gone } = call
   const seesAll = !identity.isScoped || (identity.inside !== undefined && scope.project.source.sharedKey !== undefined)
   const isVisible = ({ origin: { key, id, owners }, workspace: name }: Label): boolean =>
-    seesAll || (key === registry.store.key.fingerprint && reaches(identity, { id, name, ownership: { owners } }))
+    seesAll ||
+    (key === registry.store.key.fingerprint &&
+      reaches(identity, { id, name, tenant: scope.project.tenant, ownership: { owners } }))
   return new Artifacts(artifactStore(scope, environmentOf(call), gone), isVisible)
 }
 
@@ -142,5 +144,5 @@ function exporting({
 function importing(call: Call<{ project?: string | null | undefined; name?: string | undefined }>): Importing {
   const { registry, identity, sessionContext, gone, input } = call
   const ledger: Importing['ledger'] = (json) => sessionContext.ledger.unpack(json)
-  return { registry, caller: identity, directory: input.project ?? null, name: input.name, gone, ledger }
+  return { registry, caller: identity, place: placeOf(identity, input.project ?? null), name: input.name, gone, ledger }
 }

@@ -17,17 +17,21 @@ export const tokenRoutes = [
     needs: 'viewer',
     notInside: true,
     status: 201,
-    handle(call) {
-      const { tokens, identity, input } = call
+    async handle(call) {
+      const { registry, tokens, identity, input } = call
       const { role = identity.role === 'viewer' ? 'viewer' : 'agent', name = role, ttlSeconds = USUAL_SECONDS } = input
       checkName('token', name)
+      const { tenant = identity.tenant } = input
+      if (tenant !== identity.tenant && !ownsHost(identity)) throw forbidden(identity, 'host')
+      if (!(await registry.control.tenants.get(tenant)))
+        throw new PawlError('not-found', `there is no tenant named ${JSON.stringify(tenant)}`)
       if (!isAtLeast(identity.role, role)) throw forbidden(identity, role)
       // An empty scope is the right to make workspaces, which a token that is tied to certain ones does not have.
       if (input.workspaces?.length === 0 && identity.scope?.length) throw forbidden(identity, 'host')
       if (identity.marks.length >= TOKEN_DEPTH) throw beyondLimit(`tokens can be handed on ${TOKEN_DEPTH} deep`)
       const workspaces = input.workspaces?.map((id) => workspaceById(call, id).id) ?? identity.scope
       const [expiresAt = null] = [after(ttlSeconds), identity.token?.expiresAt].flatMap((time) => time ?? []).sort()
-      return tokens.add({ name, role, workspaces, expiresAt, parent: identity.token?.id ?? null })
+      return tokens.add({ name, tenant, role, workspaces, expiresAt, parent: identity.token?.id ?? null })
     },
   }),
   route({

@@ -40,7 +40,7 @@ import { updateSettings, type Workspace } from '../../workspace/index.ts'
 import { checkOwns, forbidden, type Identity, owns, ownsHost, reaches } from '../identity.ts'
 import { withPrompts } from '../prompts.ts'
 import { type Call, route, withLock } from '../route.ts'
-import { evidenceNamed, openWorkspace, reachable, removedRecordById, workspacesAt } from '../scope.ts'
+import { evidenceNamed, openWorkspace, placeOf, reachable, removedRecordById, workspacesAt } from '../scope.ts'
 
 export const workspaceRoutes = [
   route({
@@ -73,7 +73,11 @@ export const workspaceRoutes = [
       const { project = null, name, follow, start } = call.input
       if ((project !== null && !ownsHost(identity)) || identity.scope?.length) throw forbidden(identity, 'host')
       const given = optionsFor(identity, call.input)
-      return welcome(call, await createWorkspace(registry, project, { name, follow, ...given }), start)
+      return welcome(
+        call,
+        await createWorkspace(registry, placeOf(identity, project), { name, follow, ...given }),
+        start,
+      )
     },
   }),
   route({

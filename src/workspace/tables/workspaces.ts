@@ -37,6 +37,15 @@ export class WorkspaceTable {
       : this.idsWhere('WHERE project = ? ORDER BY id', project)
   }
 
+  idsOfTenant(tenant: string): number[] {
+    return this.idsWhere('WHERE tenant = ? ORDER BY project, id', tenant)
+  }
+
+  /** Lists the ids of the workspaces of any project that have this name. */
+  idsNamed(name: string): number[] {
+    return this.idsWhere('WHERE name = ?', name)
+  }
+
   idOf(project: number, name: string): number | undefined {
     return this.idsWhere('WHERE project = ? AND name = ?', project, name)[0]
   }
