@@ -10,6 +10,7 @@ import { withSlashes } from '../client/remote-paths.ts'
 import type { Workspace } from '../client/workspace.ts'
 import { PawlError } from '../model/errors.ts'
 import type { Subject } from '../model/hints.ts'
+import { LOCAL_TENANT } from '../model/names.ts'
 import { isWithin } from '../model/paths.ts'
 import { optionsFor } from '../model/wording.ts'
 import type { Moved } from '../protocol/api.ts'
@@ -72,6 +73,13 @@ export function absolute(path: string): string {
 
 export function projectOf({ project }: Common): string | null {
   return project === false ? null : absolute(project ?? '.')
+}
+
+/** Returns the project of a new workspace. A tenant has none on the server, so the current directory does not count. */
+export async function projectToCreateIn(options: Common): Promise<string | null> {
+  if (options.project !== undefined || !connection().url) return projectOf(options)
+  const { tenant } = await connection().json('GET /identity')
+  return tenant === LOCAL_TENANT ? projectOf(options) : null
 }
 
 /** Returns the project's directory, and refuses `--no-project`. For verbs that act on the host's own files. */

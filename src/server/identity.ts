@@ -148,29 +148,50 @@ export function ownsHost({ tenant, role, scope }: Pick<Identity, 'tenant' | 'rol
   return tenant === LOCAL_TENANT && role === 'admin' && scope === null
 }
 
+/** Whether the identity's tenant can have projects on the host. Any other tenant can name no path there. */
+export function isLocalTenant({ tenant }: Pick<Identity, 'tenant'>): boolean {
+  return tenant === LOCAL_TENANT
+}
+
+/** Whether the identity stands for the whole of a tenant other than the local one, as far as its role goes. */
+export function actsForTenant(identity: Pick<Identity, 'tenant' | 'scope'>): boolean {
+  return !isLocalTenant(identity) && identity.scope === null
+}
+
 export function servedBy({ socket }: IncomingMessage): Served | undefined {
   const origin = entrances.get(socket)
   return origin && 'served' in origin ? origin.served : undefined
 }
 
-/** Whether the identity may remove the workspace or set its expiry: it is an admin, or it made the workspace. */
-export function owns({ role, marks: [mark = ''] }: Identity, { ownership }: About): boolean {
-  return role === 'admin' || ownership.owners?.includes(mark) === true
+/**
+ * Whether the identity may remove the workspace or set its expiry: it is an admin, it acts for the tenant, or it made
+ * the workspace.
+ */
+export function owns(identity: Identity, { ownership }: About): boolean {
+  const [mark = ''] = identity.marks
+  return identity.role === 'admin' || actsForTenant(identity) || ownership.owners?.includes(mark) === true
 }
 
 export function checkOwns(identity: Identity, workspace: About): void {
   if (!owns(identity, workspace)) throw forbidden(identity, 'admin')
 }
 
-export function forbidden({ inside, role, isScoped }: Identity, needed?: Role | 'host'): PawlError {
+export function forbidden(identity: Identity, needed?: Role | 'host' | 'tenant'): PawlError {
+  const { inside, tenant, role, scope } = identity
   if (inside) {
     const message =
       'inside a workspace, pawl can look, run, checkpoint, fork, undo, tighten rules and hand over, and only there and in its forks'
     return new PawlError('forbidden', message, { hint: 'ask the user to run this, outside the workspace' })
   }
-  const lacks = needed === 'host' ? 'an admin token that is not tied to workspaces' : `the role ${needed}`
+  if (needed === 'host' && !isLocalTenant(identity))
+    return new PawlError(
+      'forbidden',
+      `only the server's operator can do this, and the token belongs to the tenant ${tenant}`,
+    )
+  const lacks =
+    needed === 'host' || needed === 'tenant' ? 'an admin token that is not tied to workspaces' : `the role ${needed}`
   const message = needed
-    ? `this needs ${lacks}, and the token is ${role}${isScoped ? ', tied to workspaces' : ''}`
+    ? `this needs ${lacks}, and the token is ${role}${scope ? ', tied to workspaces' : ''}`
     : 'the token does not reach that workspace'
   return new PawlError('forbidden', message, { hint: 'ask whoever gave you the token' })
 }

@@ -8,9 +8,12 @@ import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import { innermost, isWithin, toBytes, toText } from '../model/paths.ts'
 import type { Project } from '../sources/index.ts'
 import { lastCalled, type Place, type Registry, type RemovedRecord, type Workspace } from '../workspace/index.ts'
-import { forbidden, type Identity, ownsHost, reaches } from './identity.ts'
+import { forbidden, type Identity, isLocalTenant, ownsHost, reaches } from './identity.ts'
 
-/** Any directory in a project. Null: the workspaces that have none. Absent: whatever the identity reaches. */
+/**
+ * Any directory in a project. Null: the workspaces that have none. Absent: whatever the identity reaches. Only the local
+ * tenant has projects, so for any other all three mean the same.
+ */
 export type Where = string | null | undefined
 
 interface Asker {
@@ -19,8 +22,8 @@ interface Asker {
 }
 
 /** For a request's `project`, where null means the identity's own workspaces with no project. */
-export function placeOf({ tenant }: Identity, where: string | null): Place {
-  return where ?? { tenant }
+export function placeOf(identity: Identity, where: string | null): Place {
+  return where !== null && isLocalTenant(identity) ? where : { tenant: identity.tenant }
 }
 
 export function workspaceById({ registry, identity }: Asker, id: number): Workspace {
@@ -37,6 +40,7 @@ export function workspaceById({ registry, identity }: Asker, id: number): Worksp
  */
 export function workspacesAt(asker: Asker, where: Where): Workspace[] {
   const { registry, identity } = asker
+  if (!isLocalTenant(identity)) return reachable(asker)
   if (where !== undefined && (ownsHost(identity) || where === null)) {
     const project = registry.projects.find(placeOf(identity, where))
     return project ? reachable(asker, project) : []
@@ -75,7 +79,7 @@ export async function openWorkspace(
   const among = workspacesAt(asker, where)
   const own = name === undefined && among.find(({ id }) => identity.scope?.includes(id))
   const [found, namesake] = own ? [own] : among.filter((each) => each.name === (name ?? DEFAULT_WORKSPACE))
-  if (!found && identity.token && identity.isScoped)
+  if (!found && identity.token && identity.scope)
     throw new PawlError(
       'not-found',
       `the token reaches no workspace named ${JSON.stringify(name ?? DEFAULT_WORKSPACE)}`,
@@ -88,17 +92,17 @@ export async function openWorkspace(
   return found
 }
 
-/** The project that a request means, and its workspace if any. A scoped identity always means one workspace. */
+/** The project that a request means, and its workspace if any. An identity with a scope always means one workspace. */
 export async function scopeOf(
   asker: Asker,
   given: { project?: Where; workspace?: string | undefined },
 ): Promise<Scope> {
   const { registry, identity } = asker
   const { project: where, workspace: name } = given
-  const workspace = name !== undefined || identity.isScoped ? await openWorkspace(asker, where, name) : undefined
+  const workspace = name !== undefined || identity.scope ? await openWorkspace(asker, where, name) : undefined
   const project =
     workspace?.project ??
-    (typeof where === 'string' && !ownsHost(identity)
+    (typeof where === 'string' && isLocalTenant(identity) && !ownsHost(identity)
       ? workspacesAt(asker, where)[0]?.project
       : registry.projects.open(placeOf(identity, where ?? null)))
   if (!project) throw forbidden(identity, 'host')
@@ -139,12 +143,12 @@ export function reachable({ registry, identity }: Asker, project?: Project): Wor
  */
 export function removedRecordsAt(asker: Asker, where: Where): RemovedRecord[] {
   const { registry, identity } = asker
-  if (where === null || (where !== undefined && ownsHost(identity)))
+  if (isLocalTenant(identity) && (where === null || (where !== undefined && ownsHost(identity))))
     return registry.removed
       .all(registry.projects.rootFor(placeOf(identity, where)))
       .filter((each) => reaches(identity, each))
   const reached = registry.removed.all().filter((each) => reaches(identity, each))
-  if (where === undefined || identity.isScoped) return reached
+  if (typeof where !== 'string' || identity.isScoped) return reached
   return reached.filter(({ info }) => info.project !== null && isWithin(where, info.project))
 }
 

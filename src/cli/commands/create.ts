@@ -1,7 +1,7 @@
 import { type Command, Option } from 'commander'
 import type { WorkspaceOptions } from '../../client/workspace.ts'
 import { ENGINES } from '../../protocol/api.ts'
-import { type Common, dataVerb, flagFor, inProject, pawl, projectOf, waitFor } from '../context.ts'
+import { type Common, dataVerb, flagFor, inProject, pawl, projectToCreateIn, waitFor } from '../context.ts'
 import { moveSubjectTo } from '../hints.ts'
 import { printJson, say, warn } from '../output.ts'
 import { pairs, seconds } from '../values.ts'
@@ -20,7 +20,14 @@ export function create(program: Command): void {
     .option('--follow', "bring in the host's changes before each command, as `default` does")
     .action(async (name: string, options: Common & WorkspaceFlags & EngineChoice & { follow?: boolean }) => {
       const { follow, engine, image } = options
-      const given = { project: projectOf(options), name, follow, engine, image, ...workspaceOptionsOf(options) }
+      const given = {
+        project: await projectToCreateIn(options),
+        name,
+        follow,
+        engine,
+        image,
+        ...workspaceOptionsOf(options),
+      }
       const workspace = await waitFor(pawl().workspaces.create(given))
       moveSubjectTo(workspace)
       if (options.json) printJson(workspace)

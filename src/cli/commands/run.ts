@@ -18,7 +18,7 @@ import {
   inWorkspace,
   openWorkspace,
   pawl,
-  projectOf,
+  projectToCreateIn,
   subjectFor,
   waitFor,
 } from '../context.ts'
@@ -81,7 +81,13 @@ export function run(program: Command): void {
       if ((engine ?? image) !== undefined && !fresh) verb.error('--engine and --image go with --new or --rm')
       const chosen = await (fresh
         ? waitFor(
-            pawl().workspaces.create({ project: projectOf(options), name: options.new, start: false, engine, image }),
+            pawl().workspaces.create({
+              project: await projectToCreateIn(options),
+              name: options.new,
+              start: false,
+              engine,
+              image,
+            }),
           )
         : openWorkspace(options))
       moveSubjectTo(chosen)

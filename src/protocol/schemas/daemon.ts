@@ -69,7 +69,7 @@ export const token = named('Token', {
 })
 export type TokenInfo = z.infer<typeof token>
 
-export const identityInfo = z.object({ actor: text, role: z.enum(ROLES) })
+export const identityInfo = z.object({ actor: text, tenant: text, role: z.enum(ROLES) })
 export type IdentityInfo = z.infer<typeof identityInfo>
 
 export const redeemedTicket = z.object({ token: text })

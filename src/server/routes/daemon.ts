@@ -81,7 +81,7 @@ export const daemonRoutes = [
     at: 'GET /identity',
     summary: 'Who the caller is',
     needs: 'viewer',
-    handle: ({ identity: { actor, role } }) => ({ actor, role }),
+    handle: ({ identity: { actor, tenant, role } }) => ({ actor, tenant, role }),
   }),
   route({
     at: 'GET /doctor',
