@@ -75,6 +75,7 @@ export function absenceNotices(workspace: Workspace, command: string[], effects:
   const commands = subjects.slice(0, MOST_HINTS).map((subject) => cli`rule allow ~/${subject.slice(2)}`)
   return [
     worded({
+      code: 'hidden-files',
       message: `the step looked for ${abridge(subjects)}, which you have but a workspace is not shown`,
       hint: prose`if that is why it failed, show it with ${joinHints(commands, ' or ')}`,
     }),

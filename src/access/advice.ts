@@ -46,6 +46,7 @@ function redactionNotices(workspace: Workspace, effects: EffectRow[]): Notice[] 
     .map((file) => subjectOf(workspace.project.rulebook.places, file))
     .map((file) =>
       worded({
+        code: 'credentials-withheld',
         message: `${file} was read without its credentials`,
         hint: prose`if a server wanted them, give it a placeholder under \`secrets:\` in pawl.yaml, or ${file.startsWith('~/') ? cli`rule allow ~/${file.slice(2)}` : cli`rule allow ${file}`}`,
       }),

@@ -114,7 +114,7 @@ export async function dial(
     lease,
     renewal: lease && session && renewalOf(session),
     onProxyFailure: (why) => {
-      run?.noteTrouble(`the host's proxy did not connect: ${why}`)
+      run?.noteTrouble('proxy-failed', `the host's proxy did not connect: ${why}`)
     },
   })
   return { endpoint: formatEndpoint(endpoint), refusal }

@@ -23,6 +23,7 @@ export function hardLinkNotices(layout: Layout, gates: Gate[], told: Set<BytePat
   const names = abridge(open.map(({ path }) => readable(shownPath(layout, path))))
   return [
     {
+      code: 'rule-not-enforced',
       message: `${names} has hard links outside the project, which a rule for it does not close`,
       hint: 'find them with `find ~ -samefile PATH`, and give them a rule too',
     },

@@ -35,11 +35,14 @@ export async function raiseGates(workspace: Workspace, workingCopy: WorkingCopy)
   const stop = prose`restart it with ${cliIn(subject)`stop`}, which keeps its files`
   if (behind.length > 0) {
     const message = `processes of step ${abridge(behind.map(String))} in ${workspace.name} were past a new rule already: they are in the directory, have the file open, or have mounts of their own`
-    notices.push(worded({ message, hint: prose`end them with ${cliIn(subject)`kill STEP`}` }))
+    notices.push(
+      worded({ code: 'rule-not-enforced', message, hint: prose`end them with ${cliIn(subject)`kill STEP`}` }),
+    )
   }
   if (!workingCopy.idle && JSON.stringify(workingState.disk?.mountRules) !== JSON.stringify(mountRules(workspace)))
     notices.push(
       worded({
+        code: 'rule-not-enforced',
         message: `a \`hide\` or \`allow\` outside the project takes full effect once nothing runs in ${workspace.name}`,
         hint: stop,
       }),
@@ -47,7 +50,10 @@ export async function raiseGates(workspace: Workspace, workingCopy: WorkingCopy)
   const unshared = own.filter(({ path, rule }) => rule === 'share' && !engine.usesHostSystem && !before.has(path))
   if (unshared.length > 0) {
     const names = abridge(unshared.map(({ path }) => readable(shownPath(workspace.layout, path))))
-    notices.push({ message: `a virtual machine shares nothing with the host, so \`share\` only allows ${names}` })
+    notices.push({
+      code: 'rule-not-enforced',
+      message: `a virtual machine shares nothing with the host, so \`share\` only allows ${names}`,
+    })
   }
   if (workspace.seesHost) notices.push(...hardLinkNotices(workspace.layout, own, before))
   return notices

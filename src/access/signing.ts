@@ -39,9 +39,13 @@ export async function serveSigner(
   if (!workspace.project.source.hostAccess) return void client.destroy()
   // gpg also calls its agent to import a public key, so even under `deny` only a signature counts as a denial.
   const agent = await reachGpgAgent(env).catch((error: Error) => {
-    workingCopy.steps.runOf(asker.tag)?.noteTrouble(`the host's GPG agent has no restricted socket: ${error.message}`)
+    workingCopy.steps
+      .runOf(asker.tag)
+      ?.noteTrouble('signing-failed', `the host's GPG agent has no restricted socket: ${error.message}`)
     client.destroy()
   })
   if (agent)
-    await relayGpgAgent(client, agent, maySign, () => workingCopy.steps.runOf(asker.tag)?.noteTrouble(NO_PINENTRY))
+    await relayGpgAgent(client, agent, maySign, () =>
+      workingCopy.steps.runOf(asker.tag)?.noteTrouble('signing-failed', NO_PINENTRY),
+    )
 }

@@ -7,7 +7,7 @@ import pico from 'picocolors'
 import { errnoOf } from '../model/errors.ts'
 import { printable, withColoursOnly } from '../model/text.ts'
 import { inTerminal, isProseFields } from '../model/wording.ts'
-import type { Notice } from '../protocol/api.ts'
+import type { Warning } from '../protocol/api.ts'
 import { subject } from './hints.ts'
 
 export type Colors = ReturnType<typeof pico.createColors>
@@ -67,11 +67,11 @@ export function say(...lines: string[]): void {
 }
 
 /** Prints notices on stderr. Commands that they quote get the options for this invocation's project and workspace. */
-export function warn(...notices: Notice[]): void {
+export function warn(...notices: Warning[]): void {
   say(...notices.flatMap(noticeLines))
 }
 
-export function noticeLines(notice: Notice): string[] {
+export function noticeLines(notice: Warning): string[] {
   const colors = colorsFor(2)
   const { message, hint } = inTerminal(notice, subject())
   return [`${colors.yellow('pawl:')} ${paragraph(message)}`, ...(hint ? [colors.dim(`hint: ${paragraph(hint)}`)] : [])]

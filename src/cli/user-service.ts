@@ -34,6 +34,7 @@ export async function installService(
   const notices: Notice[] = !enabled
     ? [
         {
+          code: 'service-not-enabled',
           message: 'no systemd user manager answered, so the service is not enabled',
           hint: `in a login session, run \`systemctl --user enable --now ${name}\``,
         },
@@ -42,12 +43,17 @@ export async function installService(
         ...(isRunning
           ? [
               {
+                code: 'still-running' as const,
                 message: 'the daemon that runs now goes on until the next boot',
                 hint: `hand over at once with \`pawl daemon stop && systemctl --user start ${name}\``,
               },
             ]
           : []),
-        { message: 'a user service starts when you log in', hint: 'start it at boot with `loginctl enable-linger`' },
+        {
+          code: 'service-not-enabled',
+          message: 'a user service starts when you log in',
+          hint: 'start it at boot with `loginctl enable-linger`',
+        },
       ]
   return { file, enabled, notices }
 }

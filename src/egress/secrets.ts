@@ -82,6 +82,7 @@ export class Secrets {
       return failure
         ? [
             {
+              code: 'secret-not-revoked',
               message: `${secret.name} may still be valid: \`${secret.revoke}\` ${failure}`,
               hint: 'revoke it yourself',
             },
@@ -108,7 +109,11 @@ export class Secrets {
         const value = await obtain(secret, cwd, env)
         const placeholder = known[secret.name] ?? `pawl_placeholder_${randomBytes(16).toString('hex')}`
         if (value) issued.push({ ...secret, value, placeholder })
-        else lease.notices.push({ message: `the secret ${secret.name} is left out, because $${secret.env} is not set` })
+        else
+          lease.notices.push({
+            code: 'secret-missing',
+            message: `the secret ${secret.name} is left out, because $${secret.env} is not set`,
+          })
       }
     } catch (error) {
       await lease.end()

@@ -62,6 +62,7 @@ async function stopAfterFailure(workspace: Locked, failure: unknown): Promise<vo
   await stop(workspace, true)
   if (workspace.workingState.disk) return
   workspace.pendingNotices.push({
+    code: 'data-dropped',
     message: `dropped for good whatever was written since the last checkpoint, because it could not be stored: ${toPawlError(failure).message}`,
   })
 }

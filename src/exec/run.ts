@@ -139,6 +139,7 @@ function looseCacheNotices({ project: { source } }: Locked): Notice[] {
   if (!loose) return []
   return [
     worded({
+      code: 'stale-cache',
       message: `${loose.detail}. Commands may get old files, and pawl will not apply there`,
       hint: loose.remedy,
     }),
@@ -278,16 +279,20 @@ async function finish(
     step: { ...step, exitCode: step.exitCode },
     problem: run.ending?.problem,
     denied: denialsOf(workspace, step, run.denied),
-    notices: [...failureNotices(workspace, step), ...run.troubles.map((message) => worded({ message }))],
+    notices: [...failureNotices(workspace, step), ...run.troubles.map(worded)],
   }
   if (run.sentTo)
-    result.notices.push({ message: `step ${number} sent data to ${abridge([...run.sentTo])}; undo cannot reach that` })
+    result.notices.push({
+      code: 'irreversible',
+      message: `step ${number} sent data to ${abridge([...run.sentTo])}; undo cannot reach that`,
+    })
   result.notices.push(...unstoredNotices(workspace))
   // Nobody waits for a detached command, so its warnings stay for the next verb.
   if (!detached) result.notices.push(...takeDamageWarnings(workspace, run))
   if (run.ending?.isStarved)
     result.notices.push(
       worded({
+        code: 'out-of-memory',
         message: 'the guest ran out of memory, and its kernel ended a process',
         hint: prose`give it more with ${cliIn(workspace.subject)`resize --memory SIZE`}, which ends the others too`,
       }),

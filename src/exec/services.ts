@@ -33,7 +33,7 @@ export async function startServices(workspace: Workspace, caller: Caller): Promi
     const problem =
       port && (await withProgress(`waiting for ${name}`, undefined, () => whyNotUp(workingCopy, step, port)))
     const hint = prose`see its output with ${cliIn(workspace.subject)`show ${step} --output`}`
-    if (problem) notices.push(worded({ message: `the service ${name} ${problem}`, hint }))
+    if (problem) notices.push(worded({ code: 'service-not-ready', message: `the service ${name} ${problem}`, hint }))
   }
   return notices
 }

@@ -17,6 +17,7 @@ export async function runRebase(workspace: Workspace, caller: Caller, { rebase, 
   const operation = operationInProgress(workspace.store, workspace.state.head.subtree(workspace.layout.gitDir))
   if (operation) {
     const notice = worded({
+      code: 'unresolved-conflict',
       message: `the ${operation} has stopped at a conflict, in the workspace`,
       hint: prose`resolve it there, \`git add\` the files, and go on with ${pawl`run -- git ${operation} --continue`}; or give up with ${pawl`run -- git ${operation} --abort`}`,
     })

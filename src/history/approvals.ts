@@ -109,7 +109,10 @@ export function insistOnReview(workspace: Workspace, verb: Verb, conditions: Con
   if (!approved)
     return last?.verdict === 'rejected' && !last.imported
       ? [
-          { message: `${last.by} rejected checkpoint ${last.step}, and nobody has reviewed the changes since` },
+          {
+            code: 'rejected',
+            message: `${last.by} rejected checkpoint ${last.step}, and nobody has reviewed the changes since`,
+          },
           ...openCommentNotices(workspace),
         ]
       : openCommentNotices(workspace)

@@ -71,11 +71,21 @@ export async function commit(workspace: Locked, caller: Caller, options: CommitO
     unaccepted.map(({ key }) => key),
   )
   if (left)
-    notices.push(worded({ message: `left out memory that nobody has accepted: ${left}`, hint: acceptIt(workspace) }))
+    notices.push(
+      worded({
+        code: 'unreviewed-notes',
+        message: `left out memory that nobody has accepted: ${left}`,
+        hint: acceptIt(workspace),
+      }),
+    )
   const { problem } = workspace.log.chain.verify()
   if (problem)
     notices.push(
-      worded({ message: `the trailers name no check or approval, because ${problem}`, hint: prose`see ${cli`fsck`}` }),
+      worded({
+        code: 'damaged',
+        message: `the trailers name no check or approval, because ${problem}`,
+        hint: prose`see ${cli`fsck`}`,
+      }),
     )
   const { branch = `pawl/${name}`, message = `Changes from workspace ${name}` } = options
   const env = caller.host ?? options.env ?? process.env
@@ -126,6 +136,7 @@ export async function commit(workspace: Locked, caller: Caller, options: CommitO
     )
   if (made.unlike.length > 0)
     notices.push({
+      code: 'checks-differ',
       message: `the checks read what is not in the commit: ${listed(workspace, made.unlike)}`,
       hint: 'these are, or have, uncommitted changes of your own; the report says so',
     })
@@ -134,6 +145,7 @@ export async function commit(workspace: Locked, caller: Caller, options: CommitO
   if (risky.length > 0)
     notices.push(
       worded({
+        code: 'risky-change',
         message: `the commit changes ${listed(workspace, risky)}, which apply would hold back`,
         hint: prose`read that with ${cliIn(workspace.subject)`diff`} before you check the branch out`,
       }),

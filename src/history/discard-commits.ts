@@ -59,6 +59,7 @@ export async function discardFromGit(
 
 function noticesOf(rewritten: Rewrite | string, files: string): Notice[] {
   const failure = (reason: string): Notice => ({
+    code: 'partly-discarded',
     message: `could not take ${files} out of the workspace's commits, because ${reason}`,
     hint: 'commit the reversal there, which is staged',
   })
@@ -66,14 +67,17 @@ function noticesOf(rewritten: Rewrite | string, files: string): Notice[] {
   const { commits, hasChangesLeft, isTangled, left } = rewritten
   const names = left.map((name) => readable(name.replace(BRANCH_OR_TAG, '')))
   const notices: Notice[] = []
-  if (commits.size > 0) notices.push({ message: `rewrote ${count(commits.size, 'commit')} without ${files}` })
+  if (commits.size > 0)
+    notices.push({ code: 'commits-rewritten', message: `rewrote ${count(commits.size, 'commit')} without ${files}` })
   if (hasChangesLeft) notices.push(failure('some are pushed, merged or yours'))
   if (isTangled)
     notices.push({
+      code: 'partly-discarded',
       message: `a commit of the workspace keeps ${files}, because it changed those lines together with others`,
     })
   if (names.length > 0) {
     notices.push({
+      code: 'partly-discarded',
       message: `the change to ${files} is still in ${abridge(names, 3)}`,
       hint: 'move or delete that branch or tag in the workspace, or apply will bring the change with it',
     })

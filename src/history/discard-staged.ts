@@ -26,7 +26,8 @@ export async function discardFromIndex(
   const message = `what is staged for ${abridge(left.map(readable), 3)} still has the discarded lines`
   return {
     tree: unstage(workspace, withObjects(workspace, tree, gitDir, files), gitDir, paths, entries),
-    notices: left.length > 0 ? [{ message, hint: 'stage the file again in the workspace' }] : [],
+    notices:
+      left.length > 0 ? [{ code: 'partly-discarded', message, hint: 'stage the file again in the workspace' }] : [],
   }
 }
 

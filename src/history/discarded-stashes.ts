@@ -30,6 +30,7 @@ export async function stashNotices(workspace: Workspace, tree: Tree, gitDir: Key
   if (found.size === 0) return []
   return [
     {
+      code: 'partly-discarded',
       message: `a change to ${describeStashes(workspace, all, found)}`,
       hint: 'drop it in the workspace with `git stash drop`; until then, apply holds the new stashes back',
     },

@@ -53,7 +53,10 @@ export async function follow(workspace: Locked): Promise<Notice[]> {
     const unresolved = plan.conflicts.map(({ key }) => key)
     if (unresolved.length === 0) return notices
     const message = `the host also changed ${listed(workspace, unresolved)}; the workspace keeps its own version`
-    return [...notices, worded({ message, hint: prose`merge them with ${cliIn(subject)`sync --markers`}` })]
+    return [
+      ...notices,
+      worded({ code: 'host-changed', message, hint: prose`merge them with ${cliIn(subject)`sync --markers`}` }),
+    ]
   })
 }
 
@@ -72,6 +75,7 @@ export function takesFiles(workspace: Workspace, host: Tree): boolean {
 
 export function suspensionNotice({ subject }: Workspace): Notice {
   return worded({
+    code: 'not-following',
     message: 'not following the host, since a sync was undone',
     hint: prose`follow it again with ${cliIn(subject)`sync`}`,
   })
@@ -81,7 +85,9 @@ export function suspensionNotice({ subject }: Workspace): Notice {
 async function whatFollows(workspace: Workspace, host: Tree): Promise<{ sides: Sides; notices: Notice[] }> {
   const contested = contestedOperation(workspace, sidesOf(workspace, host))
   if (contested) {
-    const notices = [worded({ message: `not following the host: ${contested.why}`, hint: contested.hint })]
+    const notices = [
+      worded({ code: 'not-following', message: `not following the host: ${contested.why}`, hint: contested.hint }),
+    ]
     return { sides: sidesOf(workspace, workspace.state.base), notices }
   }
   const relation = await catchUpBase(workspace, host)
@@ -103,7 +109,7 @@ async function whatFollows(workspace: Workspace, host: Tree): Promise<{ sides: S
             why: `both the host and the workspace have new commits on ${names}`,
             hint: prose`put the workspace's on top of the host's with ${sync}; an apply does that too`,
           }
-    const notice = worded({ message: why, hint })
+    const notice = worded({ code: 'not-following', message: why, hint })
     return { sides: whyApart(workspace, saves) ? sidesOf(workspace, state.base) : saves, notices: [notice] }
   }
   const apart = whyApart(workspace, sides)
@@ -112,8 +118,15 @@ async function whatFollows(workspace: Workspace, host: Tree): Promise<{ sides: S
     const operation = operationInProgress(workspace.store, state.head.subtree(layout.gitDir))
     const notices = [
       operation
-        ? { message: `not following the host until the workspace's ${operation} has ended` }
-        : worded({ message: `not following the host: ${apart}`, hint: prose`merge all the same with ${sync}` }),
+        ? {
+            code: 'not-following' as const,
+            message: `not following the host until the workspace's ${operation} has ended`,
+          }
+        : worded({
+            code: 'not-following',
+            message: `not following the host: ${apart}`,
+            hint: prose`merge all the same with ${sync}`,
+          }),
     ]
     return { sides: sidesOf(workspace, state.base), notices }
   }

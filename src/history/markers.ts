@@ -51,7 +51,13 @@ export function markerNotices(workspace: Workspace): Notice[] {
     (key) => !same(state.head.at(key), state.base.at(key)) && hasMarkers(store, state.head.at(key)),
   )
   return keys.length > 0
-    ? [worded({ message: `conflicts are marked in ${listed(workspace, keys)}`, hint: RESOLVE })]
+    ? [
+        worded({
+          code: 'unresolved-conflict',
+          message: `conflicts are marked in ${listed(workspace, keys)}`,
+          hint: RESOLVE,
+        }),
+      ]
     : []
 }
 

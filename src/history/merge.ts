@@ -137,23 +137,28 @@ async function take(
   const notices: Notice[] = [...parkedNotices(parked), ...leftBehindNotices(other)]
   if (stays)
     notices.push({
+      code: 'other-branch',
       message: `${workspace.name} stays on its branch, which has moved since; the changes of ${other.name} are not committed on it`,
     })
-  const tell = (keys: Key[], words: (paths: string) => string, hint?: Hint): unknown =>
-    keys.length > 0 && notices.push(worded({ message: words(listed(workspace, [...new Set(keys)])), hint }))
+  const tell = (code: Notice['code'], keys: Key[], words: (paths: string) => string, hint?: Hint): unknown =>
+    keys.length > 0 && notices.push(worded({ code, message: words(listed(workspace, [...new Set(keys)])), hint }))
   if (
     !isAlike &&
     !same(checkpoint.base.at(OUTSIDE), other.scratch.leaveOut(checkpoint.base, checkpoint.head).at(OUTSIDE))
   )
-    notices.push({ message: `left out what ${other.name} changed outside the project, where it sees other files` })
+    notices.push({
+      code: 'left-out',
+      message: `left out what ${other.name} changed outside the project, where it sees other files`,
+    })
   const winner = prefer === 'theirs' ? other.name : workspace.name
   tell(
+    'side-preferred',
     conflicts.map(({ key }) => key).filter((key) => !scratch.has(key)),
     (paths) => `both changed ${paths}; the version of ${winner} stands`,
   )
-  tell(marked, (paths) => `conflicts are marked in ${paths}`, 'resolve them in the workspace')
+  tell('unresolved-conflict', marked, (paths) => `conflicts are marked in ${paths}`, 'resolve them in the workspace')
   const unmerged = closed.filter((key) => !same(theirs.base.at(key), theirs.head.at(key)))
-  tell(unmerged, (paths) => `left out ${paths}: a rule closes it`, prose`${OPEN_IT}, and merge again`)
+  tell('left-out', unmerged, (paths) => `left out ${paths}: a rule closes it`, prose`${OPEN_IT}, and merge again`)
   const comments = commentsForMerge(workspace, other)
   const bringsNothing = comments.length === 0 && !differVisibly(workspace, before.head, after.head)
   if (bringsNothing && isRepeat(workspace, caller, other, checkpoint)) return { notices }

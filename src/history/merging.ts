@@ -114,8 +114,9 @@ export function conflictError(
 export function parkedNotices(parked: string[]): Notice[] {
   return parked.map((kept) => {
     const [ref, branch] = [readable(kept), /^refs\/pawl\/[^/]+\/heads\/(.+)/.exec(readable(kept))?.[1]]
-    if (!branch) return { message: `a ref that could not move is kept as ${ref}` }
+    if (!branch) return { code: 'ref-not-moved', message: `a ref that could not move is kept as ${ref}` }
     return {
+      code: 'ref-not-moved',
       message: `commits dropped off ${branch}, which could not move to them. They are kept as ${ref}`,
       hint: `bring them back with \`git merge ${shellWord(ref)}\` on that branch`,
     }

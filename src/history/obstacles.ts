@@ -50,7 +50,7 @@ export async function followUnlessBusy(workspace: Locked): Promise<Notice[]> {
   }
   const hint = prose`take them now with ${cliIn(subject)`sync`}`
   const wait = (what: string): Promise<Notice[]> =>
-    onlyOutside(workspace, [worded({ message: waitingFor(what), hint })])
+    onlyOutside(workspace, [worded({ code: 'not-following', message: waitingFor(what), hint })])
   if (obstacle) return wait(obstacle)
   if (workspace.workingCopy?.idle !== false) return follow(workspace)
   return whileHeld(workspace, async () => {

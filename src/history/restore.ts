@@ -78,7 +78,10 @@ export async function restore(
   const moved = await whileHeld(workspace, () => restoreFiles(workspace, caller, reference, paths), true)
   moved.notices.push(...unstoredNotices(workspace))
   if (wantsMemory)
-    moved.notices.push({ message: 'its memory can be restored only from outside, since that ends whoever asks' })
+    moved.notices.push({
+      code: 'memory-not-restored',
+      message: 'its memory can be restored only from outside, since that ends whoever asks',
+    })
   return { ...moved, preserved: FILES_ONLY }
 }
 
@@ -130,13 +133,21 @@ async function restoreFiles(
   if (staysBehind)
     notices.push(
       worded({
+        code: 'host-changed',
         message: "the checkpoint keeps its own branch and commits, so it lacks the host's later changes",
         hint: prose`bring them in with ${cliIn(workspace.subject)`sync`}`,
       }),
     )
-  if (kept.length > 0) notices.push({ message: `the host changed ${listed(workspace, kept)} since; its version stays` })
+  if (kept.length > 0)
+    notices.push({
+      code: 'host-changed',
+      message: `the host changed ${listed(workspace, kept)} since; its version stays`,
+    })
   if (left.length > 0)
-    notices.push({ message: `left out ${listed(workspace, left)}, because \`skip:\` in pawl.yaml has changed since` })
+    notices.push({
+      code: 'left-out',
+      message: `left out ${listed(workspace, left)}, because \`skip:\` in pawl.yaml has changed since`,
+    })
   const moved = await goTo(workspace, caller, { kind: 'restore', target: checkpoint.step }, tree, keys, {
     origin: checkpoint.head,
     always: withMemory,
@@ -153,7 +164,13 @@ function overlapNotices({ log, subject }: Workspace, reference: string, { step, 
   const latest = started && reference === String(step) ? log.highestEnded(started.seq, ended.seq) : 0
   if (latest <= step || log.ancestry(latest).some((each) => each.step === step)) return []
   const message = `step ${step} ended after step ${latest}, so its checkpoint has what was done meanwhile`
-  return [worded({ message, hint: prose`${cliIn(subject)`log`} lists the steps in the order of their checkpoints` })]
+  return [
+    worded({
+      code: 'overlapping-steps',
+      message,
+      hint: prose`${cliIn(subject)`log`} lists the steps in the order of their checkpoints`,
+    }),
+  ]
 }
 
 /** Drops the pending changes, or those at `paths`. `seen` is the `stateId` that the caller agreed to drop. */
@@ -338,7 +355,13 @@ async function goTo(
   )
   const notices: Notice[] =
     named.length > 0
-      ? [worded({ message: `left ${listed(workspace, named)} alone: a rule closes it`, hint: OPEN_IT })]
+      ? [
+          worded({
+            code: 'left-out',
+            message: `left ${listed(workspace, named)} alone: a rule closes it`,
+            hint: OPEN_IT,
+          }),
+        ]
       : []
   if (keys.length > 0) {
     // The other files stay, and may have been built from the replaced versions, so the restored files get a new time.

@@ -113,13 +113,20 @@ export async function sync(workspace: Locked, caller: Caller, markers: boolean):
     if (merged.marked.length > 0) {
       moved.notices.push(
         worded({
+          code: 'unresolved-conflict',
           message: `conflicts are marked in ${listed(workspace, merged.marked)}`,
           hint: prose`resolve them in the workspace, as with ${cliIn(workspace.subject)`run -- $EDITOR FILE`}`,
         }),
       )
     }
     if (unresolved.length > 0)
-      moved.notices.push(worded({ message: `cannot merge ${listed(workspace, unresolved)} by line`, hint: choose }))
+      moved.notices.push(
+        worded({
+          code: 'unresolved-conflict',
+          message: `cannot merge ${listed(workspace, unresolved)} by line`,
+          hint: choose,
+        }),
+      )
     return moved
   })
   // New directories may hold closed files.

@@ -85,6 +85,7 @@ async function autorunNotices(workspace: Workspace, host: Tree, reverted: Tree):
   if (keys.length === 0) return []
   return [
     {
+      code: 'risky-change',
       message: `this brought back an earlier version of ${listed(workspace, keys)}, which apply would hold back`,
       hint: 'read it before you next use Git, an agent or an editor here',
     },

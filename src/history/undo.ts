@@ -109,6 +109,7 @@ function severalSaves({ log, subject }: Workspace, target: number, slices: Logge
   const [first = target, last = target] = [saves[0], saves.at(-1)]
   return [
     worded({
+      code: 'several-steps-undone',
       message: `took back ${saves.length} steps of an SSH session that has ended, from step ${first} to step ${last}`,
       hint: prose`${cliIn(subject)`undo ${step}`} brings them all back; after that, ${cliIn(subject)`undo ${last}`} takes back only the last`,
     }),
@@ -196,11 +197,17 @@ function beyondUndo(workspace: Workspace, target: number, reverted: number[]): N
   )
   return [
     ...(hosts.size > 0
-      ? [{ message: `step ${target} also used the network (${abridge([...hosts])}); undo cannot take that back` }]
+      ? [
+          {
+            code: 'irreversible' as const,
+            message: `step ${target} also used the network (${abridge([...hosts])}); undo cannot take that back`,
+          },
+        ]
       : []),
     ...(written.length > 0
       ? [
           {
+            code: 'irreversible' as const,
             message: `step ${target} also wrote straight to the shared ${abridge(written)}; undo cannot take that back`,
           },
         ]

@@ -65,6 +65,7 @@ function setAside(home: string): Notice[] {
   const directory = join(home, LOST_AND_FOUND)
   // The root of a filesystem has a directory of this name too, which is empty or closed.
   return (tolerate(['ENOENT', 'EACCES'], () => readdirSync(directory)) ?? []).map((name) => ({
+    code: 'orphaned',
     message: `${join(directory, name)} holds what the catalog does not know`,
     hint: 'take any work that you miss from workspaces/*/files there, and then delete it',
   }))

@@ -30,6 +30,8 @@ const STATUS = {
 
 export type ErrorCode = keyof typeof STATUS
 
+export const ERROR_CODES = Object.keys(STATUS) as ErrorCode[]
+
 export interface ErrorDetails {
   /** The next thing to type or do. */
   hint?: Hint | undefined
@@ -84,11 +86,15 @@ export function errorFromJson(json: ErrorJson, cause?: unknown): PawlError {
   return Object.defineProperty(error, 'prose', { value: proseOf(json) })
 }
 
-/** Reports a failure as a notice, with `preface` before its message. */
-export function noticeOf(failure: unknown, preface = ''): { message: string; hint: string | undefined } {
+/** Reports a failure as a notice with the error's code, and with `preface` before its message. */
+export function noticeOf(
+  failure: unknown,
+  preface = '',
+): { code: ErrorCode; message: string; hint: string | undefined } {
   const error = toPawlError(failure)
   const message = sourceOf(error, 'message')
   return worded({
+    code: error.code,
     message: typeof message === 'string' ? preface + message : prose`${preface}${message}`,
     hint: sourceOf(error, 'hint'),
   })

@@ -94,7 +94,7 @@ export function render(hint: Hint, audience: Audience, subject: Subject = {}): s
 /** The prose that the text fields of an object were rendered from, by the name of the field. */
 export type ProseFields = Record<string, Prose>
 
-type Worded<T> = { [Field in keyof T]: Exclude<T[Field], Prose> | (Prose extends T[Field] ? string : never) }
+type Worded<T> = { -readonly [Field in keyof T]: Exclude<T[Field], Prose> | (Prose extends T[Field] ? string : never) }
 
 /** The fields that only give advice, and so are left out if a program can follow none of it. */
 const ADVICE = ['hint', 'remedy']
@@ -103,7 +103,7 @@ const ADVICE = ['hint', 'remedy']
  * Makes a notice, or any object for the wire, from fields that may be prose. Each such field gets the SDK's wording,
  * and its prose is kept under `prose`, from which the server words it again for a terminal.
  */
-export function worded<T extends object>(fields: T): Worded<T> {
+export function worded<const T extends object>(fields: T): Worded<T> {
   const result = { ...fields } as Record<string, unknown>
   const kept = { ...proseOf(fields) }
   for (const [name, value] of Object.entries(fields)) {

@@ -16,7 +16,7 @@ export type {
   Trusted,
   WaitingQuestions,
 } from './schemas/access.ts'
-export type { Change, ChangeStat, FilePair, GitChange, Notice } from './schemas/changes.ts'
+export type { Change, ChangeStat, FilePair, GitChange, Notice, Warning } from './schemas/changes.ts'
 export type {
   Activity,
   DaemonInfo,
@@ -30,6 +30,7 @@ export type {
 export type { Applied, Committed, Moved, Named, Restored, Status } from './schemas/history.ts'
 export type { Blame, Hunk, HunkChoice, Origin, StepFiles } from './schemas/hunks.ts'
 export type { Forward, ProcessInfo } from './schemas/live.ts'
+export type { NoticeCode } from './schemas/notice-codes.ts'
 export type { MemoryNeeds, Source, Started, Step, StepDetail, StepKind } from './schemas/steps.ts'
 export type {
   Preserved,

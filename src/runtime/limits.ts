@@ -23,5 +23,7 @@ export function limitNotices({ subject, engine }: Workspace, { inForce: { limits
   const hint = engine.fixedSize
     ? prose`start it again with ${cliIn(subject)`resize`}, which ends its processes`
     : limits.obstacle.hint
-  return [worded({ message: `\`resources\` are not enforced: ${limits.obstacle.reason}`, hint })]
+  return [
+    worded({ code: 'limit-not-enforced', message: `\`resources\` are not enforced: ${limits.obstacle.reason}`, hint }),
+  ]
 }

@@ -47,6 +47,7 @@ export async function shutDown(workspace: Locked): Promise<Notice[]> {
     const message = `the virtual machine ${workspace.name} still runs, because it could not hibernate: ${toPawlError(error).message}`
     return [
       worded({
+        code: 'still-running',
         message,
         hint: prose`try ${cliIn(workspace.subject)`pause`} again, or end it with ${cliIn(workspace.subject)`stop --force`}`,
       }),

@@ -85,7 +85,9 @@ export function memoryNotices(workspace: Workspace, { profile }: AgentLaunch): N
   const [first] = profile === 'claude' ? withheldOfClaude(new AgentView(workspace)) : []
   if (!first) return []
   const message = `Claude's own memory is off for this session, because ${first} must not be served`
-  return [worded({ message, hint: prose`review it with ${cliIn(workspace.subject)`memory ls`}` })]
+  return [
+    worded({ code: 'unreviewed-notes', message, hint: prose`review it with ${cliIn(workspace.subject)`memory ls`}` }),
+  ]
 }
 
 /** Warns if a flag, variable or setting turns the agent's hooks off. pawl does not override such a switch. */
@@ -108,7 +110,7 @@ export function hookNotices(
   })
   if (!cause) return []
   const message = `${agentLaunch.name}'s hooks are switched off by ${cause}, so its tool calls will not be steps of their own, and it will not be told what they did`
-  return [{ message, hint: 'its writes are held back all the same, and the rules still hold' }]
+  return [{ code: 'hooks-disabled', message, hint: 'its writes are held back all the same, and the rules still hold' }]
 }
 
 /**

@@ -69,6 +69,7 @@ export async function afterExternalChecks<T extends { notices: Notice[] }>(
   for (const check of dryRun ? [] : due) await passCheck(workspace, caller, check, verb, { env: caller.variables })
   const result = await workspace.withLock('none', deliver)
   const notices = due.map(({ name }) => ({
+    code: 'check-rerun',
     message: `the check ${name} is external, so it ${dryRun ? 'would run again first' : 'ran again, and passed'}`,
   }))
   return { ...result, notices: [...notices, ...result.notices] }

@@ -47,7 +47,9 @@ export async function startEffect(
       await ledger.report(workspace, key, attempt, status, { output: { stdout, stderr, cut: room < 0 } })
       const hint = prose`find out whether it happened, and then ${cliIn(workspace.subject)`once ${key} --settle done`} or \`retry\``
       const why = wasCutOff(step, run) ? 'was cut off' : 'failed after it had reached a server'
-      return status === 'unsettled' ? [worded({ message: `the effect ${key} ${why}, and stays unsettled`, hint })] : []
+      return status === 'unsettled'
+        ? [worded({ code: 'unsettled', message: `the effect ${key} ${why}, and stays unsettled`, hint })]
+        : []
     },
   }
   const leave = ledger.attend(attempt)

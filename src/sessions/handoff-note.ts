@@ -86,6 +86,7 @@ export async function writeHandoff(
   return length > 0
     ? [
         worded({
+          code: 'unreviewed-notes',
           message: `${count(length, 'note waits', 'notes wait')} for your review`,
           hint: prose`see ${cliIn(workspace.subject)`memory ls`}`,
         }),

@@ -99,7 +99,7 @@ export async function returnHistory(workspace: Locked, session: Session): Promis
     wasRewritten && history.some((beginning) => path.startsWith(beginning)) ? readable(path) : [],
   )
   const message = `chat history was rewritten in the workspace, and the host keeps its own version: ${abridge(rewritten)}`
-  return rewritten.length > 0 ? [{ message }] : []
+  return rewritten.length > 0 ? [{ code: 'left-out', message }] : []
 }
 
 function appendLines(fd: number, path: BytePath, known: CopiedOut | undefined): CopiedOut {

@@ -64,7 +64,7 @@ export function sharingNotices(
 ): Notice[] {
   const isOpen = policy.record !== 'all' && privateFiles.some(({ path }) => readHost(path))
   const untraced = `reads are not recorded here, so any command can read the login and settings of ${agent} while it runs`
-  return [notice, isOpen && untraced].flatMap((message) => (message ? { message } : []))
+  return [notice, isOpen && untraced].flatMap((message) => (message ? { code: 'agent-files', message } : []))
 }
 
 function privateFilesIn(workspace: Workspace, { logins, settings, aliases = {} }: Places): PrivateFile[] {

@@ -88,7 +88,7 @@ export class Keys {
 
   notices(agent: string): Notice[] {
     const message = `${agent} cannot use a placeholder for ${[...this.plain].join(', ')}, so its tool calls can read the real value`
-    return this.plain.size > 0 ? [{ message }] : []
+    return this.plain.size > 0 ? [{ code: 'secret-exposed', message }] : []
   }
 
   private standInFor(name: string, value: string): string {

@@ -77,6 +77,7 @@ export async function returnLogins(workspace: Locked, { id, step }: Session): Pr
   return privateFilesOf(workspace, step)
     .filter(({ isFiltered }) => isFiltered)
     .map(({ path }) => ({
+      code: 'left-out',
       message: `the session changed more than keys and tokens in ${readable(path)}, and pawl dropped that part`,
       hint: 'if you meant to log out, or your login does not work, do that outside pawl',
     }))

@@ -49,6 +49,7 @@ export function writeNote(workspace: Workspace, caller: Caller, note: NewNote): 
     if (status !== 'served')
       moved.notices.push(
         worded({
+          code: 'unreviewed-notes',
           message: `${path} ${status === 'withheld' ? 'waits in quarantine' : 'is unreviewed, and stays in this workspace'}: ${reason}`,
           hint: prose`a person can accept it with ${cliIn(locked.subject)`memory accept ${path}`}`,
         }),

@@ -13,7 +13,7 @@ import {
   seal,
 } from '../access/index.ts'
 import { type Job, type RunHooks, type StartedRun, startCommand } from '../exec/index.ts'
-import { toPawlError } from '../model/errors.ts'
+import { noticeOf } from '../model/errors.ts'
 import { cli, cliIn, prose } from '../model/hints.ts'
 import { type BytePath, toText } from '../model/paths.ts'
 import { worded } from '../model/wording.ts'
@@ -189,6 +189,7 @@ export async function startSession(
       const hint = again
         ? [
             worded({
+              code: 'resumable',
               message: prose`take it up again with ${cliIn(workspace.subject)`run ${agentLaunch.profile} ${again}`}`,
             }),
           ]
@@ -222,7 +223,7 @@ export async function startSession(
 export async function wrapUp(sessionContext: SessionContext, workspace: Locked): Promise<Notice[]> {
   const notices: Notice[] = []
   const trying = (what: string, work: Promise<unknown>): Promise<unknown> =>
-    work.catch((error) => notices.push({ message: `could not ${what}: ${toPawlError(error).message}` }))
+    work.catch((error) => notices.push(noticeOf(error, `could not ${what}: `)))
   for (const session of sessionsOf(workspace).filter(({ step }) => !workspace.workingState.open.includes(step))) {
     await trying(
       `give the host the login of ${session.agent}`,
@@ -254,12 +255,24 @@ function unconfirmedNotices({ policy }: Workspace, { name }: AgentLaunch, unconf
   })
   if (!asking[0]) return []
   const message = `a login of ${name} was made while a workspace could write it, so pawl asks before it opens ${asking.join(', ')}`
-  return [worded({ message, hint: prose`if the login is yours, run ${cli`rule allow --host ${asking[0]}`}` })]
+  return [
+    worded({
+      code: 'untrusted',
+      message,
+      hint: prose`if the login is yours, run ${cli`rule allow --host ${asking[0]}`}`,
+    }),
+  ]
 }
 
 function busyNotices(workspace: Workspace, { inside }: Caller): Notice[] {
   const [other] = inside ? [] : liveSessions(workspace)
   if (!other) return []
   const message = `the session ${other.id} is at work in this workspace too (step ${other.step}), and you will share its files`
-  return [worded({ message, hint: prose`give this one a workspace of its own: ${cli`run --new NAME …`}` })]
+  return [
+    worded({
+      code: 'shared-workspace',
+      message,
+      hint: prose`give this one a workspace of its own: ${cli`run --new NAME …`}`,
+    }),
+  ]
 }

@@ -283,17 +283,20 @@ function adviceFor({ log, subject, project }: Workspace, doubted: number, effect
   const notices: (Notice | false | undefined)[] = [
     memory &&
       worded({
+        code: 'processes-kept',
         message: `checkpoint ${memory.step} holds its processes, and none of them runs until you ask`,
         hint: prose`resume them with ${cliIn(subject)`restore ${memory.step}`}`,
       }),
     log.checks().size + log.latest('reviewed', 1).length > 0 &&
       worded({
+        code: 'evidence-not-trusted',
         message: 'its checks and approvals do not count here',
         hint: prose`see their commands with ${cliIn(subject)`check --list`}, and run them with ${cliOption('--stale')}`,
       }),
     project.snapshot &&
       project.host.subtree(PROJECT).entries.size === 0 &&
       worded({
+        code: 'empty-project',
         message:
           'this directory is empty, so the work has nothing to be applied to, and a sync would empty the workspace',
         hint: prose`work in it with ${cliIn(subject)`run`}, take a patch with ${cliIn(subject)`diff`}, or import it in a clone`,
@@ -301,11 +304,13 @@ function adviceFor({ log, subject, project }: Workspace, doubted: number, effect
     project.source.sharedKey !== undefined &&
       effects.length > 0 &&
       worded({
+        code: 'effects-imported',
         message: `its ledger keeps ${count(effects.length, 'side effect')} from running in any workspace of this project: ${abridge(effects.map((key) => printable(key)))}`,
         hint: prose`see ${cliIn(subject)`once --list`}`,
       }),
     doubted > 0 &&
       worded({
+        code: 'unreviewed-notes',
         message: `${count(doubted, 'note')} in .agent/ will stay out of briefings until accepted`,
         hint: prose`see them with ${cliIn(subject)`memory ls`}`,
       }),

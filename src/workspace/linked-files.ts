@@ -116,6 +116,7 @@ function noticesFor({ layout }: Workspace, keys: Key[]): Notice[] {
   const names = abridge(keys.map((key) => readable(shownKey(layout, key))))
   return [
     {
+      code: 'host-changed',
       message: `the host changed ${names} in place, so the earlier content is gone; the present version is used`,
       hint: 'install the dependencies again if you need the earlier one',
     },

@@ -151,6 +151,7 @@ export class Removed {
     if (freeTriggers.length > 0)
       notices.push(
         worded({
+          code: 'exposure-restored',
           message: `${count(freeTriggers.length, 'trigger')} came back with it`,
           hint: prose`see ${cliIn({ workspace: workspace.name })`trigger ls`}`,
         }),
@@ -158,12 +159,14 @@ export class Removed {
     if (freePreviews.length > 0)
       notices.push(
         worded({
+          code: 'exposure-restored',
           message: `${count(freePreviews.length, 'preview')} came back with it`,
           hint: prose`see ${cliIn({ workspace: workspace.name })`preview`}`,
         }),
       )
     if (lost > 0)
       notices.push({
+        code: 'left-out',
         message: `left out ${count(lost, 'preview or webhook', 'previews or webhooks')} whose address is in use`,
       })
     return notices

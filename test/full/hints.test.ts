@@ -60,7 +60,7 @@ test("the SDK's errors and notices name its calls, where the CLI's name commands
   box.host("echo 'files: { ~/.ssh: allow }' > pawl.yaml")
   const message = expect.any(String)
   const { notices } = await pawl.rules.list({ project: box.project })
-  expect(notices).toEqual([{ message, hint: 'accept it with `pawl.rules.trust()`' }])
+  expect(notices).toEqual([{ code: 'untrusted', message, hint: 'accept it with `pawl.rules.trust()`' }])
   expect(box.pawl('rule', 'ls').stderr).toContain('hint: accept it with `pawl trust`')
   expect(box.pawl('rule', 'ls', '--json').stdout).not.toContain('prose')
 })

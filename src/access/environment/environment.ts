@@ -185,6 +185,7 @@ function tellOfWithheld(workspace: Workspace, variables: string[]): void {
   if (fresh.length === 0) return
   updateSettings(workspace, { config: { withheld: [...withheld, ...fresh] } }, { durable: false })
   workspace.pendingNotices.push({
+    code: 'credentials-withheld',
     message: `commands get these variables without their secrets: ${fresh.join(', ')}`,
     hint: 'to pass one as it is, add `env: { pass: [NAME] }` to pawl.yaml',
   })

@@ -7,7 +7,7 @@ import { FORKS_AT_ONCE } from '../../model/limits.ts'
 import { randomName } from '../../model/names.ts'
 import { abridge } from '../../model/units.ts'
 import { sourceOf, worded } from '../../model/wording.ts'
-import type { Notice } from '../../protocol/api.ts'
+import type { Warning } from '../../protocol/api.ts'
 import type { Input } from '../../protocol/requests.ts'
 import type { RunResult } from '../../protocol/run.ts'
 import {
@@ -136,13 +136,13 @@ async function hasOwnRules(workspace: Workspace, agent: string | undefined): Pro
 }
 
 /** Removes the workspace if all of its changes were applied. Otherwise returns the reason for keeping it. */
-async function removeIfApplied(workspace: Workspace, { applied }: RunResult): Promise<Notice | undefined> {
+async function removeIfApplied(workspace: Workspace, { applied }: RunResult): Promise<Warning | undefined> {
   if (applied?.heldBack.length) return { message: 'not all of its changes were applied' }
   return removeUnlessRefused(workspace)
 }
 
 /** Removes the workspace, or returns why not. The daemon refuses while it has work that exists nowhere else. */
-async function removeUnlessRefused(workspace: Workspace): Promise<Notice | undefined> {
+async function removeUnlessRefused(workspace: Workspace): Promise<Warning | undefined> {
   try {
     await waitFor(workspace.remove({ collect: false }))
     return undefined
@@ -162,7 +162,7 @@ function report(
   workspace: Workspace,
   { step, problem, denied, applied, notices }: RunResult,
   options: Options,
-  refusal: Notice | undefined,
+  refusal: Warning | undefined,
 ): void {
   const kept = !options.rm || refusal !== undefined
   const flag = flagFor(workspace)

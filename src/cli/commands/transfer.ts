@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
 import { printable } from '../../model/text.ts'
 import { abridge, count, formatBytes } from '../../model/units.ts'
-import type { Notice } from '../../protocol/api.ts'
+import type { Warning } from '../../protocol/api.ts'
 import type { LeftBehind } from '../../protocol/record.ts'
 import {
   type Common,
@@ -60,7 +60,7 @@ function checkPlace(place: string, verb: Command): void {
   if (place === '' || /^(?!s3:)[a-z\d]+:\/\//i.test(place)) verb.error('it takes a file, or s3://BUCKET/PATH')
 }
 
-function noticesOf({ closed, lost, outside, unstored, memory }: LeftBehind): Notice[] {
+function noticesOf({ closed, lost, outside, unstored, memory }: LeftBehind): Warning[] {
   return [
     closed.length > 0 && `${abridge(closed, MOST_SHOWN)} (closed by a rule)`,
     lost.length > 0 && `${abridge(lost, MOST_SHOWN)} (the only copy was changed in place)`,

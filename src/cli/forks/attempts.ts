@@ -7,7 +7,7 @@ import { cli, prose } from '../../model/hints.ts'
 import { DEFAULT_WORKSPACE } from '../../model/names.ts'
 import { oneLine } from '../../model/text.ts'
 import { abridge, count } from '../../model/units.ts'
-import type { Notice } from '../../protocol/api.ts'
+import type { Warning } from '../../protocol/api.ts'
 import type { CheckInfo } from '../../protocol/handoff.ts'
 import type { RunRequest, RunResult } from '../../protocol/run.ts'
 import { connection, handoffOf, pawl, waitFor } from '../context.ts'
@@ -160,7 +160,7 @@ async function runStep(
   { board, commands }: Shared,
   input?: Readable,
 ): Promise<RunResult> {
-  const listeners = { started, notices: (notices: Notice[]) => tell(fork, notices, board) }
+  const listeners = { started, notices: (notices: Warning[]) => tell(fork, notices, board) }
   const result = await commands.run(fork, request, listeners, input)
   const { step, denied, problem, notices } = result
   const colors = colorsFor(2)
@@ -170,7 +170,7 @@ async function runStep(
   return result
 }
 
-function tell(fork: Workspace, notices: Notice[], board: Board): void {
+function tell(fork: Workspace, notices: Warning[], board: Board): void {
   board.warn(
     fork.name,
     aboutWorkspace(fork, () => notices.flatMap(noticeLines)),

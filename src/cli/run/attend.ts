@@ -4,7 +4,7 @@ import { RunChannel } from '../../client/run.ts'
 import type { Workspace } from '../../client/workspace.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cliIn, prose } from '../../model/hints.ts'
-import type { Notice } from '../../protocol/api.ts'
+import type { Warning } from '../../protocol/api.ts'
 import { relay } from '../../protocol/relay.ts'
 import type { RunRequest, RunResult, Stream } from '../../protocol/run.ts'
 import { connection, subjectFor } from '../context.ts'
@@ -68,7 +68,7 @@ export async function attend(
   }
 
   const stage = new Stage(raw)
-  const postponed: Notice[] = []
+  const postponed: Warning[] = []
   const prompt = new Prompt({
     take: async () => {
       stopProgress()

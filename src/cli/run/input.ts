@@ -5,7 +5,7 @@ import type { Readable } from 'node:stream'
 import { errnoOf } from '../../model/errors.ts'
 import { COPIED_INPUT_BYTES } from '../../model/limits.ts'
 import { count, KiB } from '../../model/units.ts'
-import type { Notice } from '../../protocol/api.ts'
+import type { Warning } from '../../protocol/api.ts'
 import { relay } from '../../protocol/relay.ts'
 
 /** The usual capacity of a pipe. */
@@ -24,7 +24,7 @@ export interface Input {
    * Leaves the input that the command did not read for the next reader of stdin, and returns a warning if that is not
    * possible. `taken` is the number of bytes that the command read, if known.
    */
-  giveBack(taken: number | undefined): Promise<Notice[]>
+  giveBack(taken: number | undefined): Promise<Warning[]>
 }
 
 /** Opens stdin for a command that gets it as something other than a terminal. */
@@ -80,7 +80,7 @@ class StreamInput implements Input {
     this.stop = pass(process.stdin, send)
   }
 
-  async giveBack(taken: number | undefined): Promise<Notice[]> {
+  async giveBack(taken: number | undefined): Promise<Warning[]> {
     if (!this.stop) return []
     const { stdin } = process
     this.stop()

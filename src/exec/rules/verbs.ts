@@ -64,7 +64,14 @@ export async function enforceEverywhere(registry: Registry, project: Project, on
   const notices: Notice[] = []
   for (const workspace of registry.all(project)) {
     const failed = (error: Error): Notice[] =>
-      workspace.removed ? [] : [{ message: `the rules of ${workspace.name} are not up to date: ${error.message}` }]
+      workspace.removed
+        ? []
+        : [
+            {
+              code: 'rule-not-enforced',
+              message: `the rules of ${workspace.name} are not up to date: ${error.message}`,
+            },
+          ]
     const own = await workspace.withLock('changes', (locked) => enforce(locked)).catch(failed)
     if ((only ?? workspace) === workspace) notices.push(...own)
   }

@@ -147,7 +147,7 @@ class Follower {
     const now = performance.now()
     this.blockedSince = obstacle ? (this.blockedSince ?? now) : undefined
     if (obstacle && now - (this.blockedSince ?? now) > PATIENCE_MS)
-      showOnce(workspace, workingCopy, [{ message: waitingFor(obstacle) }])
+      showOnce(workspace, workingCopy, [{ code: 'not-following', message: waitingFor(obstacle) }])
     // Leave the workspace to its processes and to other verbs for at least half of the time.
     return obstacle ? RETRY_MS : Math.min(now - startedAt, SCAN_MS)
   }

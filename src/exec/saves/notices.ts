@@ -35,7 +35,7 @@ export function showOnce(workspace: Workspace, workingCopy: WorkingCopy, notices
   for (const [step, run] of attended) {
     // An agent keeps redrawing its screen, so its notices wait for the end of the session.
     if (run.hasTerminal && workspace.log.started(step)?.agent)
-      for (const notice of fresh) run.noteTrouble(sourceOf(notice, 'message') ?? notice.message)
+      for (const notice of fresh) run.noteTrouble(notice.code, sourceOf(notice, 'message') ?? notice.message)
     else run.client?.warn?.(fresh)
   }
   return true

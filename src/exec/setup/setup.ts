@@ -32,6 +32,7 @@ export async function ensureSetup(workspace: Workspace, caller: Caller, again: b
   if (need === 'stale' && isBusy)
     return [
       worded({
+        code: 'setup-outdated',
         message: '`setup:` is out of date, and waits until no command runs',
         hint: prose`run it now with ${cliIn(subject)`setup`}`,
       }),

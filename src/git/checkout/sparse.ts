@@ -85,7 +85,7 @@ export async function withHostCheckout(sides: Sides): Promise<{ head: Tree; noti
     files += realigned.count
   }
   const message = `the sparse checkout stays in the workspace; hiding or showing ${count(files, 'file')} there is not applied`
-  return { head, notices: files > 0 ? [{ message }] : [] }
+  return { head, notices: files > 0 ? [{ code: 'left-out', message }] : [] }
 }
 
 /** Finds the work tree of a Git directory. A submodule's config says where its files are. */

@@ -254,6 +254,7 @@ function leftOutside(workspace: Workspace): Notice[] {
   if (!seesHost && skipped.length > 0)
     return [
       worded({
+        code: 'left-out',
         message: `left out ${listed(workspace, skipped)}: a virtual machine has its own \`skip:\` directories`,
         hint: copyOut(workspace),
       }),
@@ -262,6 +263,7 @@ function leftOutside(workspace: Workspace): Notice[] {
   if (length === 0 || !seesHost) return []
   return [
     worded({
+      code: 'left-out',
       message: `${count(length, 'change')} outside the snapshot left pending`,
       hint: prose`name what you want: ${cliIn(subject)`apply PATH`}`,
     }),

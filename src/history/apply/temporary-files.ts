@@ -33,6 +33,7 @@ export function temporaryFileNotices(workspace: Workspace, { dryRun }: { dryRun?
   if (!dryRun) updateSettings(workspace, { workingState: { reportedTemporary: [...digests.values()] } })
   return [
     worded({
+      code: 'left-out',
       message: `left out the changes to ${listed(workspace, keys)}, because temporary directories are scratch`,
       hint: prose`name what you want: ${cliIn(subject)`apply PATH`}`,
     }),

@@ -57,6 +57,7 @@ export async function unstagedOnHost(
     return replaced
       .filter(({ path, id }) => committed.has(path) && committed.get(path) !== id)
       .map(({ path, id }) => ({
+        code: 'unstaged',
         message: `what you had staged of ${readable(path)} is no longer staged, because the workspace's commits change that file`,
         hint: `see that version with \`git show ${id.slice(0, 12)}\``,
       }))
@@ -118,6 +119,7 @@ export async function droppedNotices(
         const message = `${count(dropped.length, 'commit')} dropped off ${branch}: ${nameCommits(dropped)}`
         notices.push(
           worded({
+            code: 'commits-dropped',
             message,
             hint: remedy(
               dropped.map(({ id }) => id.slice(0, 12)),

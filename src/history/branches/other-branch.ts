@@ -91,7 +91,9 @@ export async function deliverBranches(workspace: Workspace, host: Tree, offer: O
     })
   }
   const stays = work.length > 0 ? `. Still pending, and not committed: ${listed(workspace, work)}` : ''
-  const notices = [{ message: `${where}, so your files and your checkout stay as they are${stays}` }]
+  const notices: Notice[] = [
+    { code: 'other-branch', message: `${where}, so your files and your checkout stay as they are${stays}` },
+  ]
   return { offered, base: delivered, heldBack, notices }
 }
 

@@ -136,11 +136,17 @@ async function replay(workspace: Workspace, git: Histories, sides: Sides, wanted
   }
 
   const notices: Notice[] = isPublished
-    ? [{ message: `merged the host's commits on ${name} with the workspace's, because a remote has some of those` }]
+    ? [
+        {
+          code: 'commits-merged',
+          message: `merged the host's commits on ${name} with the workspace's, because a remote has some of those`,
+        },
+      ]
     : await describeRebase(git, wanted, commit)
   if (!isPublished && commit !== onto && (await git.hasSigned(tip, upstream)))
     notices.push(
       worded({
+        code: 'signatures-lost',
         message: 'the rebased commits have lost their signatures',
         hint: `sign them again on ${name} with \`git rebase --force-rebase --gpg-sign ${onto.slice(0, 12)}\``,
       }),
@@ -158,9 +164,14 @@ async function describeRebase(
   const made = await git.countBeyond(commit, [onto])
   const leftOut = await git.dropped(tip, commit, [upstream])
   const notices: Notice[] = []
-  if (made > 0) notices.push({ message: `rebased ${count(made, 'commit')} of the workspace's onto the host's ${name}` })
+  if (made > 0)
+    notices.push({
+      code: 'commits-rewritten',
+      message: `rebased ${count(made, 'commit')} of the workspace's onto the host's ${name}`,
+    })
   if (leftOut.length > 0)
     notices.push({
+      code: 'commits-dropped',
       message: `left out the workspace's ${nameCommits(leftOut)}, because the host's ${name} already has those changes`,
     })
   return notices

@@ -91,6 +91,7 @@ export function otherBranchNotice(workspace: Workspace, host: Tree): Notice {
   const { base, ours } = positionsOf(workspace, sidesOf(workspace, host))
   const hasCommits = ours.branch && ours.commit !== base.commit
   return worded({
+    code: 'other-branch',
     message: `${where}, so branches move between them and files do not`,
     hint: hasCommits ? prose`deliver the workspace's branch with ${cliIn(workspace.subject)`apply`}` : hint,
   })

@@ -86,6 +86,7 @@ export async function checkNoneTakenBack(workspace: Workspace, verb: string, sid
 export function broughtBackNotices({ subject }: Workspace, found: TakenBack[]): Notice[] {
   return found.map((one) =>
     worded({
+      code: 'commits-restored',
       message: `this brings back ${named([one])}, which the ${one.by} had reset or amended`,
       hint: prose`unless you want those changes, undo them with ${reverting(subject, [one])}`,
     }),

@@ -97,7 +97,13 @@ export function openCommentNotices({ log, subject }: Workspace): Notice[] {
   const open = storedComments(log).filter(isOpen).length
   if (open === 0) return []
   const message = `${count(open, 'comment')} ${open === 1 ? 'is' : 'are'} still open`
-  return [worded({ message, hint: prose`read ${open === 1 ? 'it' : 'them'} with ${cliIn(subject)`comment ls`}` })]
+  return [
+    worded({
+      code: 'open-comments',
+      message,
+      hint: prose`read ${open === 1 ? 'it' : 'them'} with ${cliIn(subject)`comment ls`}`,
+    }),
+  ]
 }
 
 /** Refuses a path outside the project, because a comment quotes its line to viewers, who may not look there. */

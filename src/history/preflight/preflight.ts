@@ -37,7 +37,11 @@ export async function preflight(workspace: Locked, caller: Caller): Promise<Pref
     rebase,
     refusal:
       error && !isExplained
-        ? worded({ message: withoutAsides(sourceOf(error, 'message')), hint: sourceOf(error, 'hint') })
+        ? worded({
+            code: error.code,
+            message: withoutAsides(sourceOf(error, 'message')),
+            hint: sourceOf(error, 'hint'),
+          })
         : undefined,
     // The refusal already tells of an unfinished rebase.
     heldBack: error ? heldBack.filter(({ path }) => !isOperationState(path)) : heldBack,

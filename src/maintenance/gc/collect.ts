@@ -43,6 +43,7 @@ const WORTH_REWRITING = { usually: 0.25, thoroughly: 0.01, never: 1 }
 const PATIENCE_MS = 1000
 
 const SWEPT_NOTHING: Notice = worded({
+  code: 'damaged',
   message: 'deleted no stored data: part of the store is damaged, so it is not known what is still needed',
   hint: prose`mend it with ${cli`fsck --repair`}. If the damage is in a removed workspace, free that with ${cli`gc --removed`}`,
 })
@@ -112,7 +113,12 @@ export async function collectAfterErasing(registry: Registry, projects: Project[
   return {
     expired: 0,
     freed: 0,
-    notices: [{ message: 'the store is being checked or collected, so the space will be freed later' }],
+    notices: [
+      {
+        code: 'collection-postponed',
+        message: 'the store is being checked or collected, so the space will be freed later',
+      },
+    ],
   }
 }
 
@@ -164,7 +170,10 @@ async function pruneProjects(
     unfinished.add(registry.store)
     const { directory } = project.source
     const place = directory ? readable(directory) : 'the workspaces with no project'
-    collected.notices.push({ message: `a verb is running in ${place}, so some space there will be freed later` })
+    collected.notices.push({
+      code: 'collection-postponed',
+      message: `a verb is running in ${place}, so some space there will be freed later`,
+    })
   }
   const ids = [...registry.all(), ...registry.removed.withFiles()].map(({ id }) => id)
   keepPositionsOf(registry.store.catalog, ids)

@@ -18,6 +18,7 @@ export function orphanNotices(registry: Registry): Notice[] {
     if (!isGone || names.length === 0) return []
     const place = readable(directory)
     return worded({
+      code: 'orphaned',
       message: `the project ${place} is gone, and has left ${count(names.length, 'workspace')}: ${abridge(names)}`,
       hint: prose`remove what is left with ${cliIn({ project: place })`rm ${names}`}. If the project was moved, run ${cli`relink ${place}`} in its new place`,
     })

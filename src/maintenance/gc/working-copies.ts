@@ -36,5 +36,5 @@ async function discard(workspace: FullyCaptured): Promise<Discarded> {
 
 function kept({ name }: Workspace): Discarded {
   const message = `kept the working files of ${name}, because their stored copy is damaged`
-  return { freed: 0, notices: [worded({ message, hint: prose`mend it with ${cli`fsck --repair`}` })] }
+  return { freed: 0, notices: [worded({ code: 'damaged', message, hint: prose`mend it with ${cli`fsck --repair`}` })] }
 }

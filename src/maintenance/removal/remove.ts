@@ -79,7 +79,7 @@ async function closeRecord(workspace: Locked, keep: KeptOnRemoval): Promise<Noti
     })
   } catch (error) {
     const message = `the last writes in ${workspace.name} could not be stored, and will not come back: ${toPawlError(error).message}`
-    if (keep === 'files') notices.push({ message })
+    if (keep === 'files') notices.push({ code: 'data-dropped', message })
     else logError('could not store the last writes', error, workspace)
   }
   try {

@@ -53,11 +53,17 @@ export async function undoRemoval(
         const { files } = undoable(registry, id)
         const notices: Notice[] = []
         if (name !== oldName)
-          notices.push({ message: `another workspace is named ${oldName}, so this one is now ${name}` })
+          notices.push({
+            code: 'renamed',
+            message: `another workspace is named ${oldName}, so this one is now ${name}`,
+          })
         const settings = decodeSettings(files.workspace)
         if (Date.parse(settings.ownership.expiresAt ?? '') <= Date.now()) {
           settings.ownership.expiresAt = undefined
-          notices.push({ message: 'its time to live was over, so it now stays until it is removed' })
+          notices.push({
+            code: 'expiry-removed',
+            message: 'its time to live was over, so it now stays until it is removed',
+          })
         }
         mkdirSync(native(registry.store.path('workspaces', id)), { recursive: true })
         const row = { ...files.workspace, name, settings: encodeSettings(settings) }

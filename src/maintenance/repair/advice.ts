@@ -41,6 +41,7 @@ export async function adviceOnLosses(registry: Registry, damage: Damage): Promis
  */
 export function otherKeyNotice(home: string): Notice {
   return worded({
+    code: 'other-signing-key',
     message: `${join(home, 'signing.key')} is not the key that sealed these logs, so nothing vouches for them. That does not harm the workspaces' files.`,
     hint: prose`run ${cli`daemon stop`}, and put the original signing.key back in its place`,
   })
@@ -49,5 +50,5 @@ export function otherKeyNotice(home: string): Notice {
 /** Builds the notice for a damaged workspace. `fsck` covers all projects, so the hint's commands name the project. */
 function stillDamaged(workspace: Checkable, hint: Hint): Notice {
   const subject = { project: workspace.info.project, workspace: workspace.name }
-  return worded({ message: `${labelOf(workspace)} is still damaged`, hint: address(hint, subject) })
+  return worded({ code: 'damaged', message: `${labelOf(workspace)} is still damaged`, hint: address(hint, subject) })
 }

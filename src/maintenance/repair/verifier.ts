@@ -139,7 +139,7 @@ export class Verifier {
     } catch (error) {
       if (!(error instanceof PawlError)) throw error
       // A linked file that the host rewrote in place is a known limit, and no damage.
-      if (error.code === 'expired') this.found.notices.push({ message: `${where}: ${error.message}` })
+      if (error.code === 'expired') this.found.notices.push({ code: 'expired', message: `${where}: ${error.message}` })
       else {
         this.found.problems.push(`${where}: ${error instanceof StoreDamage ? error.problem : error.message}`)
         onDamage?.()

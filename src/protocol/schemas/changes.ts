@@ -1,17 +1,23 @@
 // Changes to files, and notices, which most other answers hold.
 import { z } from 'zod'
+import { ERROR_CODES } from '../../model/errors.ts'
 import { worded } from '../../model/wording.ts'
+import { NOTICE_CODES } from './notice-codes.ts'
 import { bool, named, text } from './primitives.ts'
 
 export const notice = named(
   'Notice',
   worded({
+    code: z.enum([...NOTICE_CODES, ...ERROR_CODES]).describe('What it is about. Later versions may add codes.'),
     message: text,
     hint: text.optional(),
   }),
 )
-/** A message for the user that is not an error. */
+/** A message for the user that is not an error. Programs can rely on `code`; the message is for people. */
 export type Notice = z.infer<typeof notice>
+
+/** What a person reads of a notice. */
+export type Warning = Omit<Notice, 'code'>
 
 export const notices = z.array(notice)
 

@@ -78,7 +78,7 @@ export class Traces {
 
   private tell(workspace: Workspace, message: string | undefined): void {
     if (message && this.told.get(workspace) !== message)
-      workspace.pendingNotices.push({ message, hint: 'check the OTEL_* variables' })
+      workspace.pendingNotices.push({ code: 'traces-not-sent', message, hint: 'check the OTEL_* variables' })
     this.told.set(workspace, message)
   }
 }

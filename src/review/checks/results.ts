@@ -80,6 +80,7 @@ export function keepResult(workspace: Locked, check: Check, { step, passed, befo
   const files = abridge(outdated.map((key) => shown(layout, key)))
   return [
     worded({
+      code: 'check-stale',
       message: `the check ${name} is not fresh, because a server that it asked has only read an earlier version of ${files}`,
       hint: prose`find the server with ${cliIn(subject)`ps`}, restart it, and run the check again`,
     }),

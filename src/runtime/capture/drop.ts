@@ -48,5 +48,8 @@ export async function eraseUncaptured(workspace: Workspace, paths: string[]): Pr
     keys.map((key): Planned => ({ op: 'erase', path: pathOf(layout, key) })),
   )
   const names = abridge(keys.map((key) => shown(layout, key)))
-  return { message: `dropped for good, because the disk is too full for a checkpoint: what was not stored of ${names}` }
+  return {
+    code: 'data-dropped',
+    message: `dropped for good, because the disk is too full for a checkpoint: what was not stored of ${names}`,
+  }
 }

@@ -82,7 +82,7 @@ function recordedCounts({ workingState }: Workspace, files: Unstored[]): LeftOut
 export function unstoredNotices(workspace: Workspace): Notice[] {
   if (unstoredIn(workspace).length === 0) return []
   const message = `cannot store ${listUnstored(workspace)}. Commands still see that, but no checkpoint, fork or apply has it; the rest is stored.`
-  return [worded({ message, hint: unstoredHint(workspace) })]
+  return [worded({ code: 'unstored-files', message, hint: unstoredHint(workspace) })]
 }
 
 /**
@@ -91,13 +91,20 @@ export function unstoredNotices(workspace: Workspace): Notice[] {
  */
 export function leftBehindNotices(source: Workspace): Notice[] {
   if (unstoredIn(source).length === 0) return []
-  return [{ message: `${source.name} cannot store ${listUnstored(source)}, so that stays behind` }]
+  return [
+    { code: 'unstored-files', message: `${source.name} cannot store ${listUnstored(source)}, so that stays behind` },
+  ]
 }
 
 /** Returns a notice that the unstored files are lost, for when they are dropped from the working files. */
 export function lossNotices(workspace: Workspace, files = unstoredIn(workspace)): Notice[] {
   if (files.length === 0) return []
-  return [{ message: `dropped for good, because no checkpoint had it: ${listUnstored(workspace, files)}` }]
+  return [
+    {
+      code: 'data-dropped',
+      message: `dropped for good, because no checkpoint had it: ${listUnstored(workspace, files)}`,
+    },
+  ]
 }
 
 /** Refuses a verb that would replace or delete an unstored file, since nothing could bring that file back. */

@@ -50,6 +50,7 @@ export async function strayChanges(workspace: Workspace, { readsAll = false } = 
 export function strayNotice({ layout, name }: Workspace, keys: Key[]): Notice {
   const paths = abridge(keys.map((key) => shown(layout, key)))
   return worded({
+    code: 'files-rebuilt',
     message: `the working files of ${name} changed while it was stopped (${paths}), so they were made again from the last checkpoint`,
     hint: prose`check the rest of the store with ${cli`fsck`}`,
   })

@@ -39,6 +39,7 @@ export function warnOfDamage(
         )}`
   const causes = new Set(files.map(({ cause }) => readable(cause)))
   const warning = worded({
+    code: 'damaged',
     message: `the snapshot's copy of ${abridge([...causes])} is damaged, so what was made from it cannot be applied`,
     hint: prose`mend it with ${cli`fsck --repair`}, ${wayBack}, and run the command again`,
   })

@@ -67,7 +67,7 @@ export async function decideFile(
   if (send) {
     if (op !== 'read' || !isPlaceholder(workspace.state.head.at(key))) return { from: 'workspace' }
     const [refusal, run] = [await sendApprovedFile(send, path), workingCopy.steps.runOf(tag)]
-    if (refusal) run?.noteTrouble(prose`the guest did not get ${readable(path)}: ${refusal}`)
+    if (refusal) run?.noteTrouble('unreadable-files', prose`the guest did not get ${readable(path)}: ${refusal}`)
     return refusal ? null : { from: 'host' }
   }
   // The workspace may have written the file since the last capture.

@@ -70,6 +70,7 @@ export async function commitAndCheckOut(
   const lost = substituteLost(workspace, workspace.state.head, head)
   if (lost) transaction.state = { base: lost.applyTo(base), head: lost.applyTo(head) }
   const stopped = (repeatable.get(workspace) ?? []).map((name) => ({
+    code: 'service-stopped' as const,
     message: `stopped the service ${name} while its files were replaced`,
   }))
   const { showing = workspace.state.head } = checkOutOptions
@@ -156,6 +157,7 @@ async function commitAndShow(
     await discardWorkingCopy(workspace)
     return [
       {
+        code: 'processes-lost',
         message: `the workspace was stopped, because its files could not be updated in place: ${toPawlError(error).message}`,
       },
     ]

@@ -71,6 +71,7 @@ export function writerNotices({ layout }: Workspace, writers: Writer[]): Notice[
         ? `still has the old ${shown(paths)} open, and what it writes there is lost`
         : `still uses ${shown(own.flatMap((each) => each.directories))}, whose files were replaced, and may corrupt it`
     return worded({
+      code: 'stale-open-files',
       message: `${abridge(programs, 3)} of step ${step} ${trouble}`,
       hint: prose`end it with ${cli`kill ${step}`}`,
     })

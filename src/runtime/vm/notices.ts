@@ -11,13 +11,13 @@ import { type Locked, updateSettings, type Workspace } from '../../workspace/ind
 import { discardWorkingCopy } from '../teardown.ts'
 
 export function tellOfStart({ image, log, pendingNotices }: Workspace): void {
-  if (image && log.lastStep === 0) pendingNotices.push({ message: describeAccelerator() })
+  if (image && log.lastStep === 0) pendingNotices.push({ code: 'accelerator', message: describeAccelerator() })
 }
 
 export function tellOfLoss({ image, pendingNotices }: Workspace, cause: Error | null | undefined): void {
   const unknown =
     'the virtual machine was found stopped, as after a reboot of the host. Its checkpoints are whole; its processes and their last writes are lost.'
-  if (image) pendingNotices.push({ message: cause?.message ?? unknown })
+  if (image) pendingNotices.push({ code: 'processes-lost', message: cause?.message ?? unknown })
 }
 
 /**
@@ -30,6 +30,7 @@ export async function checkImage(workspace: Locked): Promise<void> {
   await discardWorkingCopy(workspace)
   updateSettings(workspace, { config: { image } })
   workspace.pendingNotices.push({
+    code: 'image-replaced',
     message: `its image is gone, so the workspace's files now lie over a newer ${image.name}`,
   })
 }
@@ -41,6 +42,7 @@ export async function checkImage(workspace: Locked): Promise<void> {
 export function takeNotices({ pendingNotices, config, project, name, store }: Workspace): Notice[] {
   const isOutdated = config.engine === undefined && project.policy.engine === 'vm'
   const outdated = worded({
+    code: 'other-engine',
     message: `${POLICY_FILE} asks for the vm engine, and this workspace was made before that with the native one`,
     hint: prose`make another with ${cli`create NAME`}, or start this one afresh with ${cli`rm ${name}`}`,
   })

@@ -41,6 +41,7 @@ export async function restoreVm(
     const { movedFrom = workspace.layout.project } = saved.snapshotInfo.disk
     if (movedFrom !== workspace.layout.project)
       notices.push({
+        code: 'project-moved',
         message: `until ${workspace.name} stops, its processes see the project at ${readable(movedFrom)}`,
       })
     await updateClosedFiles(workspace)
@@ -53,7 +54,12 @@ export async function restoreVm(
     const why = withoutAsides(sourceOf(toPawlError(error), 'message'))
     return {
       isAlive: false,
-      notices: [worded({ message: prose`${workspace.name} has its files, and not its processes: ${why}` })],
+      notices: [
+        worded({
+          code: 'processes-lost',
+          message: prose`${workspace.name} has its files, and not its processes: ${why}`,
+        }),
+      ],
     }
   }
 }

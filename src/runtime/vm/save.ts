@@ -88,12 +88,22 @@ export function memoryBeyondUndo(workspace: Workspace, undone: number): Notice[]
   ]
   const hint =
     own?.command?.at(-1) === kind && next?.step === undone ? sourceOf(keptIn(workspace, kept), 'hint') : undefined
-  return [worded({ message: 'only files were taken back, and the processes go on as they are', hint })]
+  return [
+    worded({
+      code: 'processes-kept',
+      message: 'only files were taken back, and the processes go on as they are',
+      hint,
+    }),
+  ]
 }
 
 function keptIn({ subject }: Workspace, step: number): Notice {
   const hint = prose`go back to the earlier processes with ${cliIn(subject)`restore ${step}`}`
-  return worded({ message: `the processes that ran until now are kept in checkpoint ${step}`, hint })
+  return worded({
+    code: 'processes-kept',
+    message: `the processes that ran until now are kept in checkpoint ${step}`,
+    hint,
+  })
 }
 
 /**

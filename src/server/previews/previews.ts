@@ -62,6 +62,7 @@ export class Previews {
     if (domain.cert || name === LOCALHOST || name.endsWith(`.${LOCALHOST}`)) return []
     return [
       {
+        code: 'untrusted-certificate',
         message: `${name} has no certificate, so it gets one that nothing trusts`,
         hint: 'give one with --cert and --key',
       },

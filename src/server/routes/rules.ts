@@ -33,7 +33,10 @@ export const ruleRoutes = [
       const message = `pawl.yaml is not trusted, so these are not in force:\n  ${rulebook.untrusted.join('\n  ')}`
       return {
         rules: listRules(found),
-        notices: rulebook.untrusted.length > 0 ? [worded({ message, hint: prose`accept it with ${cli`trust`}` })] : [],
+        notices:
+          rulebook.untrusted.length > 0
+            ? [worded({ code: 'untrusted', message, hint: prose`accept it with ${cli`trust`}` })]
+            : [],
       }
     },
   }),

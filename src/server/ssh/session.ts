@@ -7,7 +7,7 @@ import { noticeOf } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { abridge, KiB } from '../../model/units.ts'
 import { sourceOf, worded } from '../../model/wording.ts'
-import type { Denial, Notice, Question } from '../../protocol/api.ts'
+import type { Denial, Question, Warning } from '../../protocol/api.ts'
 import type { Stream, TerminalSize } from '../../protocol/run.ts'
 import { variables } from '../../protocol/schemas/fields.ts'
 import { logFault } from '../../store/index.ts'
@@ -170,7 +170,7 @@ class RunningSession {
     await act(run.workingCopy.channel, run.step)
   }
 
-  private tell(notices: Notice[]): void {
+  private tell(notices: Warning[]): void {
     const [stream, lineEnd]: [Stream, string] = this.hasTerminal ? ['stdout', '\r\n'] : ['stderr', '\n']
     for (const line of this.visit.linesOf(notices)) void this.sender.send(stream, Buffer.from(line + lineEnd))
   }
@@ -181,7 +181,7 @@ function sizeOf({ rows, cols }: { rows: number; cols: number }): TerminalSize {
   return { rows: Math.min(rows, LARGEST_SIZE) || 24, columns: Math.min(cols, LARGEST_SIZE) || 80 }
 }
 
-function ofQuestion({ id, exe, op, host = '', path = host, paths = [path] }: Question): Notice {
+function ofQuestion({ id, exe, op, host = '', path = host, paths = [path] }: Question): Warning {
   const action = { attr: 'change', connect: 'connect to', push: 'push to', sign: 'sign with' }[op as string] ?? op
   return worded({
     message: `${basename(exe) || 'a command'} is waiting for permission to ${action} ${abridge(paths, 3)}`,
@@ -189,7 +189,7 @@ function ofQuestion({ id, exe, op, host = '', path = host, paths = [path] }: Que
   })
 }
 
-function ofDenial(denial: Denial): Notice {
+function ofDenial(denial: Denial): Warning {
   const remedy = sourceOf(denial, 'remedy')
   return worded({
     message: `denied: ${denial.op} ${denial.path ?? denial.host}`,

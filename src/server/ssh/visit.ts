@@ -4,7 +4,7 @@ import { withCallerEnv } from '../../access/index.ts'
 import { ensureReady } from '../../exec/index.ts'
 import { noticeOf } from '../../model/errors.ts'
 import { printable } from '../../model/text.ts'
-import type { Notice } from '../../protocol/api.ts'
+import type { Notice, Warning } from '../../protocol/api.ts'
 import { SSH_TRIGGER } from '../../protocol/ssh.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import { wordedFor } from '../hints.ts'
@@ -70,7 +70,7 @@ export class Visit {
   }
 
   /** Words notices as the lines that the CLI would print. */
-  linesOf(notices: Notice[]): string[] {
+  linesOf(notices: Warning[]): string[] {
     const { request, workspace } = this.call
     return wordedFor(request, notices, workspace.subject)
       .flatMap(({ message, hint }) => [`pawl: ${message}`, ...(hint ? [`hint: ${hint}`] : [])])

@@ -56,6 +56,7 @@ export class Scanner {
       const why = isTooDeep ? ` (nested more than ${PATH_DEPTH} levels deep)` : ''
       if (paths.length > 0)
         notices.push({
+          code: 'unreadable-files',
           message: `cannot read ${abridge(paths)}${why}: empty in the workspace, and never replaced by apply`,
         })
     }

@@ -150,6 +150,7 @@ export class LocalSnapshot implements Snapshot {
     for (const key of this.databases.takeTorn())
       notices.push(
         worded({
+          code: 'inconsistent-copy',
           message: `the copy of the database ${readable(shownKey(this.layout, key))} may be corrupt, because a program on the host kept writing it. Your own file is unharmed.`,
           hint: prose`stop that program for a moment, and run ${cli`sync`}`,
         }),

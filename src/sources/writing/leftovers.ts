@@ -38,8 +38,9 @@ function noticeOf({ path, kept, isStuck }: Leftover): Notice {
   const what = isStuck
     ? `${name} could not be rolled back, because a program used it after pawl had changed it`
     : `a program wrote to ${name} while pawl was replacing it`
-  if (!kept) return { message: what, hint: 'it is a new file; delete it if you do not want it' }
+  if (!kept) return { code: 'leftover-file', message: what, hint: 'it is a new file; delete it if you do not want it' }
   return {
+    code: 'leftover-file',
     message: `${what}; ${isStuck ? 'the earlier version' : 'the version that it wrote to'} is kept as ${readable(kept)}`,
     hint: 'compare the two, take what you need, and delete the kept one',
   }

@@ -1,8 +1,13 @@
 import type { Hint } from '../../model/hints.ts'
-import type { Notice, Question, Step } from '../../protocol/api.ts'
+import type { Notice, NoticeCode, Question, Step } from '../../protocol/api.ts'
 import type { EffectRow } from '../../protocol/effects.ts'
 import type { Stream } from '../../protocol/run.ts'
 import type { Ending } from '../../protocol/supervisor.ts'
+
+interface Trouble {
+  code: NoticeCode
+  message: Hint
+}
 
 /** Whoever is attached to a running command. */
 export interface Client {
@@ -32,7 +37,7 @@ export class Running {
   #cutOff: Step['cutOff']
   #hasParts: boolean | undefined
   #wasSignalled: boolean | undefined
-  #troubles: Map<string, Hint> | undefined
+  #troubles: Map<string, Trouble> | undefined
   #sentTo: Set<string> | undefined
   readonly #denied: EffectRow[] = []
 
@@ -68,7 +73,7 @@ export class Running {
   }
 
   /** Messages that explain failed connections and reads to the user, since the program sees only an error code. */
-  get troubles(): Hint[] {
+  get troubles(): Trouble[] {
     return [...(this.#troubles?.values() ?? [])]
   }
 
@@ -103,8 +108,8 @@ export class Running {
     this.#wasSignalled = true
   }
 
-  noteTrouble(message: Hint): void {
-    this.#troubles = (this.#troubles ?? new Map()).set(JSON.stringify(message), message)
+  noteTrouble(code: NoticeCode, message: Hint): void {
+    this.#troubles = (this.#troubles ?? new Map()).set(JSON.stringify(message), { code, message })
   }
 
   noteSentTo(endpoint: string): void {
