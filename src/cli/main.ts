@@ -43,6 +43,7 @@ import { restore } from './commands/restore.ts'
 import { rm } from './commands/rm.ts'
 import { rule } from './commands/rule.ts'
 import { run } from './commands/run.ts'
+import { secret } from './commands/secret.ts'
 import { serve } from './commands/serve.ts'
 import { setup } from './commands/setup.ts'
 import { show } from './commands/show.ts'
@@ -75,7 +76,7 @@ const VERBS: Record<string, Record<string, (program: Command) => void>> = {
   'Keep:': { commit, artifact, export: exportVerb, import: importVerb },
   'Hand over:': { brief, task, check, once, note, promote, memory, mcp },
   'Gate:': { rule, question, forward, trust },
-  'Serve:': { preview, trigger, serve, tenant, token },
+  'Serve:': { preview, trigger, serve, tenant, token, secret },
   'Manage:': { ls, ps, kill, pause, resume, stop, resize, rm, image, relink, gc, fsck, doctor, daemon, completion },
 }
 

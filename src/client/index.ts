@@ -28,6 +28,7 @@ export type {
   OutputEvent,
   Preview,
   Screen,
+  SecretInfo,
   TenantInfo,
   TerminalInfo,
   TokenInfo,

@@ -11,6 +11,7 @@ import { type Connection, segment } from './connection.ts'
 import { Evidence, fetchReport, type Reference, type ReportOptions } from './evidence.ts'
 import { Images } from './images.ts'
 import { Questions, Rules } from './rules.ts'
+import { Secrets } from './secrets.ts'
 import { Tenants } from './tenants.ts'
 import { Tokens } from './tokens.ts'
 import { importFrom } from './transfer.ts'
@@ -141,6 +142,7 @@ export class Pawl {
   readonly rules: Rules
   readonly questions: Questions
   readonly tenants: Tenants
+  readonly secrets: Secrets
   readonly tokens: Tokens
   readonly images: Images
   readonly artifacts: Artifacts
@@ -151,6 +153,7 @@ export class Pawl {
     this.workspaces = new Workspaces(connection)
     this.rules = new Rules(connection)
     this.questions = new Questions(connection)
+    this.secrets = new Secrets(connection)
     this.tenants = new Tenants(connection)
     this.tokens = new Tokens(connection)
     this.images = new Images(connection)

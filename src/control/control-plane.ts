@@ -1,11 +1,12 @@
 // The interface of the control plane. Each method is one atomic decision, and no call shares a transaction with another
 // or with a host's store. A method that writes checks its own conditions, so a caller never relies on an earlier read.
 import type { LedgerEntry, Turn } from '../protocol/handoff.ts'
-import type { TenantInfo, TokenInfo } from '../protocol/live.ts'
+import type { SecretInfo, TenantInfo, TokenInfo } from '../protocol/live.ts'
 
 export interface ControlPlane {
   readonly tenants: TenantStore
   readonly tokens: TokenStore
+  readonly secrets: SecretStore
   readonly claims: ClaimStore
   readonly ledger: LedgerStore
   readonly workspaces: WorkspaceStore
@@ -28,6 +29,18 @@ export interface TokenStore {
   list(below?: number): Promise<TokenInfo[]>
   /** Revokes a token and its descendants, and returns them. With `below`, it must be that token or descend from it. */
   revoke(id: number, below?: number): Promise<TokenInfo[]>
+}
+
+export type EncryptedSecret = SecretInfo & { encrypted: string }
+
+/** It never sees a value in the clear, or the key. */
+export interface SecretStore {
+  /** Adds or replaces a secret. Returns false if the tenant would have more than `limit`. */
+  put(tenant: string, secret: EncryptedSecret, limit: number): Promise<boolean>
+  get(tenant: string, name: string): Promise<EncryptedSecret | undefined>
+  list(tenant: string): Promise<EncryptedSecret[]>
+  /** Returns what it removed. */
+  remove(tenant: string, name: string): Promise<EncryptedSecret | undefined>
 }
 
 /** Who works on a task. Only a host can tell whether the claim is still in force. */

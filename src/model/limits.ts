@@ -20,6 +20,9 @@ export const TERMINALS = 128
 export const FORKS_AT_ONCE = 256
 export const WORKSPACES_IN_PROJECT = 10_000
 export const TOKEN_DEPTH = 16
+export const SECRET_BYTES = 65_536
+export const SECRET_HOSTS = 100
+export const TENANT_SECRETS = 1000
 /** The defaults of `pawl serve --disk` and `--requests`, which counts for each second. */
 export const TOKEN_DISK_BYTES = 20 * GiB
 export const TOKEN_REQUESTS = 200

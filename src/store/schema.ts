@@ -161,6 +161,9 @@ const TENANTS = `
   CREATE INDEX workspaces_by_name ON workspaces (name);
 `
 
+/** Adds tenants' secrets. Their values are encrypted with a key that is not in the catalog. */
+const SECRETS = 'CREATE TABLE secrets (tenant TEXT, name TEXT, body TEXT NOT NULL, PRIMARY KEY (tenant, name));'
+
 /** The SQL that leads from `OLDEST_FORMAT` to `STORE_FORMAT`. */
 export const MIGRATION = [
   HISTORY_GRAPH,
@@ -170,6 +173,7 @@ export const MIGRATION = [
   PROVENANCE_WRITERS,
   PROMPTS,
   TENANTS,
+  SECRETS,
 ].join('')
 
 /** The version of everything in PAWL_HOME: this schema, packs, trees and events. */

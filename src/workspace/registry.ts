@@ -1,4 +1,4 @@
-import type { ControlPlane } from '../control/index.ts'
+import { type ControlPlane, SecretsKey, Vault } from '../control/index.ts'
 import type { Engines } from '../engines/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { cli, prose } from '../model/hints.ts'
@@ -32,6 +32,7 @@ export class Registry implements WorkspaceDependencies {
   readonly summarize: WorkspaceDependencies['summarize']
   readonly captureChanges: WorkspaceDependencies['captureChanges']
   readonly control: ControlPlane
+  readonly vault: Vault
   readonly registrations: Registrations
   readonly removed: Removed
   readonly projects: Projects
@@ -49,6 +50,7 @@ export class Registry implements WorkspaceDependencies {
     control: ControlPlane,
   ) {
     this.control = control
+    this.vault = new Vault(control.secrets, new SecretsKey(store))
     this.engines = engines
     this.summarize = summarize
     this.captureChanges = captureChanges

@@ -31,10 +31,10 @@ const LEAST = {
   reviewer: `POST ~/apply, POST ~/commit, DELETE ~/checkpoints/{name}, GET /questions/watch,
     POST /questions/{question}/answer, POST ~/memory/review, POST ~/approvals,
     POST ~/comments, POST ~/comments/resolve, POST ~/comments/reopen, GET ~/conflict, POST ~/conflict/resolve`,
-  'tied admin': 'POST ~/resize, POST ~/export, DELETE /removed/{id}',
+  'tied admin': 'POST ~/resize, POST ~/export, DELETE /removed/{id}, PUT /secrets/{name}, DELETE /secrets/{name}',
   admin: `POST /daemon/stop, GET /doctor, POST /gc, POST /fsck, POST /relink, POST /trust, POST /init, POST ~/forwards,
     DELETE ~/forwards/{port}, POST /images, PUT /images/{name}, DELETE /images/{name}, DELETE /artifacts,
-    POST /tenants, GET /tenants, POST ~/export/s3, POST /imports, POST /imports/s3`,
+    POST /tenants, GET /tenants, POST ~/export/s3, POST /imports, POST /imports/s3, GET /secrets`,
   owner: 'POST /serve',
 }
 const ROWS = Object.entries(LEAST).flatMap(([least, routes]) =>

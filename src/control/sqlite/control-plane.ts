@@ -3,6 +3,7 @@ import type { Catalog } from '../../store/index.ts'
 import type { ControlPlane } from '../control-plane.ts'
 import { sqliteClaims } from './claims.ts'
 import { sqliteLedger } from './ledger.ts'
+import { sqliteSecrets } from './secrets.ts'
 import { sqliteTenants } from './tenants.ts'
 import { sqliteTokens } from './tokens.ts'
 import { sqliteWorkspaces } from './workspaces.ts'
@@ -11,6 +12,7 @@ export function sqliteControlPlane(catalog: Catalog): ControlPlane {
   return {
     tenants: sqliteTenants(catalog),
     tokens: sqliteTokens(catalog),
+    secrets: sqliteSecrets(catalog),
     claims: sqliteClaims(catalog),
     ledger: sqliteLedger(catalog),
     workspaces: sqliteWorkspaces(catalog),

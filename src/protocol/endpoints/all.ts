@@ -14,6 +14,7 @@ import { ledgerEndpoints } from './ledger.ts'
 import { preflightEndpoints } from './preflight.ts'
 import { recordEndpoints } from './record.ts'
 import { ruleEndpoints } from './rules.ts'
+import { secretEndpoints } from './secrets.ts'
 import { sessionEndpoints } from './sessions.ts'
 import { taskEndpoints } from './tasks.ts'
 import { tenantEndpoints } from './tenants.ts'
@@ -45,6 +46,7 @@ export const ENDPOINTS = {
   ...preflightEndpoints,
   ...recordEndpoints,
   ...ruleEndpoints,
+  ...secretEndpoints,
   ...sessionEndpoints,
   ...taskEndpoints,
   ...tenantEndpoints,

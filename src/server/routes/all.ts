@@ -13,6 +13,7 @@ import { ledgerRoutes } from './ledger.ts'
 import { preflightRoutes } from './preflight.ts'
 import { recordRoutes } from './record.ts'
 import { ruleRoutes } from './rules.ts'
+import { secretRoutes } from './secrets.ts'
 import { sessionRoutes } from './sessions.ts'
 import { taskRoutes } from './tasks.ts'
 import { tenantRoutes } from './tenants.ts'
@@ -44,6 +45,7 @@ export const ROUTES: Route[] = [
   ...ledgerRoutes,
   ...exposureRoutes,
   ...ruleRoutes,
+  ...secretRoutes,
   ...tenantRoutes,
   ...tokenRoutes,
 ]
