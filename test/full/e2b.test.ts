@@ -204,7 +204,7 @@ test('files are written, read, listed, moved and removed, at the paths that comm
       'file /home/user/src/a.txt ',
       'dir /home/user/src/deep ',
       'dir /home/user/src/deep/er ',
-      'symlink /home/user/src/link a.txt',
+      'symlink /home/user/src/link /home/user/src/a.txt',
     ],
   ])
   expect(await files.rename('src', 'lib/src')).toMatchObject({ path: '/home/user/lib/src', type: 'dir' })

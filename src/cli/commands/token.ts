@@ -1,6 +1,10 @@
+import { text as readAll } from 'node:stream/consumers'
 import { type Command, Option } from 'commander'
+import { PawlError } from '../../model/errors.ts'
+import { cli, prose } from '../../model/hints.ts'
 import { ROLES, type Role } from '../../model/roles.ts'
 import { abridge } from '../../model/units.ts'
+import { toE2bKey } from '../../protocol/e2b-key.ts'
 import { type Common, dataVerb, inProject, openWorkspace, pawl } from '../context.ts'
 import { colorsFor, print, printJson, printList, say } from '../output.ts'
 import { repeated, seconds, wholeNumber } from '../values.ts'
@@ -50,6 +54,18 @@ export function token(program: Command): void {
           `token ${made.id}, ${made.role}, ${made.expiresAt ? `until ${made.expiresAt}` : 'with no end'}; it is not shown again`,
         ),
       )
+    })
+
+  parent
+    .command('e2b')
+    .description("read a token from stdin, and print it in the shape of E2B's API keys")
+    .action(async () => {
+      const given = process.stdin.isTTY ? '' : (await readAll(process.stdin)).trim()
+      if (!/^(pawl|e2b)_[\w-]+$/.test(given))
+        throw new PawlError('invalid', 'stdin holds no token', {
+          hint: prose`pipe in what ${cli`token create`} prints`,
+        })
+      print(toE2bKey(given))
     })
 
   dataVerb(parent, 'ls', 'list those that last')

@@ -32,10 +32,12 @@ export function signerOf(
     const signed = [path ?? '', operation, user ?? '', secret, ...(expires ? [expires] : [])].join(':')
     return `v1_${hash('sha256', signed, 'base64').replace(/=+$/, '')}`
   }
-  const isInTime = !expires || Number(expires) * 1000 > Date.now()
-  for (const sandbox of isInTime ? registry.all().filter(isSandbox) : [])
+  // These two messages are in E2B's words.
+  if (expires && !(Number(expires) * 1000 > Date.now()))
+    throw new PawlError('unauthorized', 'signature is already expired')
+  for (const sandbox of registry.all().filter(isSandbox))
     for (const token of sandbox.ownership.sandbox.tokens)
       if (isSameSecret(query.get('signature') ?? '', signatureWith(secretFor(sandbox, 'access', token))))
         return { sandbox, token }
-  throw new PawlError('unauthorized', 'the signature is wrong or has expired, or its sandbox is gone')
+  throw new PawlError('unauthorized', 'invalid signature')
 }

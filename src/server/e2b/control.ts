@@ -55,7 +55,10 @@ const paging = z.object({
 })
 
 export const CONTROL_ROUTES: ControlRoute[] = [
-  { at: 'POST /v2/sandboxes', needs: 'agent', status: 201, handle: (call, _id, body) => create(call, body) },
+  // SDKs before 2.51 make and connect to sandboxes without `/v2`.
+  { at: 'POST /sandboxes', needs: 'agent', status: 201, handle: create },
+  { at: 'POST /sandboxes/:id/connect', needs: 'agent', disk: 'frees', handle: connect },
+  { at: 'POST /v2/sandboxes', needs: 'agent', status: 201, handle: create },
   { at: 'GET /v2/sandboxes', needs: 'viewer', handle: list },
   {
     at: 'GET /sandboxes/:id',
@@ -126,7 +129,7 @@ export const CONTROL_ROUTES: ControlRoute[] = [
   },
 ]
 
-async function create(call: E2bCall, body: unknown): Promise<object> {
+async function create(call: E2bCall, _id: string, body: unknown): Promise<object> {
   const { identity } = call
   const given = parse(creation, body)
   const { templateID: template, timeout, network } = given

@@ -22,16 +22,17 @@ export function entryOf(sandbox: Workspace, file: FileInfo): object {
   const { name, size, mode, owner, group, modifiedAt, target } = file
   const [type, letter] = TYPES[file.type]
   const rights = [...'rwxrwxrwx'].map((right, at) => (mode & (0o400 >> at) ? right : '-'))
+  const path = posix.resolve(sandbox.info.directory, file.path)
   return {
     name,
     type,
-    path: posix.resolve(sandbox.info.directory, file.path),
+    path,
     size: String(size),
     mode: mode & 0o777,
     permissions: letter + rights.join(''),
     owner,
     group,
-    symlinkTarget: target,
+    symlinkTarget: target && posix.resolve(posix.dirname(path), target),
     // The protocol's times have four digits for the year.
     modifiedTime: /^(?!0000)\d{4}-/.test(modifiedAt) ? modifiedAt : undefined,
   }

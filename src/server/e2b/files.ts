@@ -1,17 +1,15 @@
 // Implements the SDK's `files` with pawl's own file operations. Each is a step, and the rules apply to it.
-import { posix } from 'node:path'
-import { pipeline, type Readable } from 'node:stream'
-import { createGunzip } from 'node:zlib'
 import { z } from 'zod'
-import { listFiles, makeDirectory, moveFile, readFile, removeFile, writeFile } from '../../exec/index.ts'
+import { listFiles, makeDirectory, moveFile, readFile, removeFile } from '../../exec/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { PATH_DEPTH } from '../../model/limits.ts'
-import { sendJson, sendPart } from '../answers.ts'
+import { sendPart } from '../answers.ts'
 import { flag, parse, text } from '../parse.ts'
 import { RAW_ANSWERS } from '../route.ts'
-import { type InnerCall, type InnerRoutes, unsupported } from './call.ts'
+import type { InnerCall, InnerRoutes } from './call.ts'
 import { entryOf, pathIn, statOf, unlessMissing } from './entries.ts'
 import { streaming, unary } from './rpc.ts'
+import { upload } from './upload.ts'
 import { watchDirectory } from './watch.ts'
 
 /** The Connect protocol omits an empty string, so the path has a default. */
@@ -61,46 +59,4 @@ async function download({ sandbox, identity, query, response, gone }: InnerCall)
   response.setHeader('content-type', RAW_ANSWERS.bytes)
   await readFile(sandbox, identity, pathIn(sandbox, path), { output: (bytes) => sendPart(response, bytes), gone })
   response.end()
-}
-
-async function upload({ sandbox, identity, quotas, query, request, response }: InnerCall): Promise<void> {
-  const { headers } = request
-  if (Object.keys(headers).some((name) => name.startsWith('x-metadata-'))) throw unsupported('metadata on a file')
-  // An error destroys the last stream, so its reader gets it.
-  const body = headers['content-encoding'] === 'gzip' ? pipeline(request, createGunzip(), () => undefined) : request
-  const written: object[] = []
-  const write = async (given: string | undefined, content: Readable): Promise<void> => {
-    const path = pathIn(sandbox, parse(named, { path: query.get('path') ?? given }).path)
-    await writeFile(sandbox, identity, { path }, quotas.meter(identity, content.iterator({ destroyOnReturn: false })))
-    written.push({ name: posix.basename(path), type: 'file', path })
-  }
-  if (headers['content-type']?.startsWith('multipart/')) await takeParts(body, headers, write)
-  else await write(undefined, body)
-  sendJson(response, 200, written)
-}
-
-/** Passes the files of a multipart body to `take`, one after the other. */
-async function takeParts(
-  body: Readable,
-  headers: InnerCall['request']['headers'],
-  take: (filename: string | undefined, content: Readable) => Promise<void>,
-): Promise<void> {
-  const { default: busboy } = await import('busboy')
-  await new Promise<void>((done, fail) => {
-    let taken = Promise.resolve()
-    const malformed = ({ message }: Error): void => fail(new PawlError('invalid', `bad request: ${message}`))
-    try {
-      const parser = busboy({ headers, preservePath: true, defParamCharset: 'utf8' })
-      parser.on('file', (_field, content, { filename }) => {
-        content.on('error', malformed)
-        // A multipart form escapes quotes, line feeds and carriage returns in a file's name.
-        taken = taken.then(() => take(filename?.replace(/%(22|0A|0D)/g, decodeURIComponent), content))
-        taken.catch(fail)
-      })
-      parser.on('error', malformed).on('close', () => taken.then(done, fail))
-      body.on('error', (error) => parser.destroy(error)).pipe(parser)
-    } catch (error) {
-      malformed(error as Error)
-    }
-  })
 }

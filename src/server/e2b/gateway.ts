@@ -6,6 +6,7 @@ import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { noteRoute, noteWorkspace } from '../../model/request-context.ts'
 import { isAtLeast } from '../../model/roles.ts'
+import { fromE2bKey } from '../../protocol/e2b-key.ts'
 import { pathAndQuery, readJson, sendFailure, sendJson, whenGone } from '../answers.ts'
 import { forbidden, holderOf, type Identity, reaches, servedBy } from '../identity.ts'
 import type { DiskEffect } from '../quotas/quotas.ts'
@@ -17,7 +18,7 @@ import { FILE_ROUTES } from './files.ts'
 import { destinationOf, visit } from './ports.ts'
 import { PROCESS_ROUTES } from './processes.ts'
 import { refuseRpc } from './rpc.ts'
-import { ensureRunning, findSandbox, isPaused, type Sandbox } from './sandboxes.ts'
+import { ensureRunning, findSandbox, isPaused, type Sandbox, sandboxIsGone } from './sandboxes.ts'
 
 const TRIGGER = 'e2b'
 /** The user names that the SDK may ask for. Both mean the one user that a workspace has. */
@@ -41,7 +42,9 @@ export async function proxySandboxPort(
   const destination = served && destinationOf(request, served)
   if (destination)
     await visit(parts, destination, request, response).catch((failure) =>
-      sendFailure(request, response, failure, (error) => refuseInner(response, error)),
+      sendFailure(request, response, failure, (error) =>
+        refuseInner(response, error, { sandboxId: destination.id, port: destination.port }),
+      ),
     )
   return destination !== undefined
 }
@@ -69,7 +72,7 @@ export async function answerE2b(
 
 async function answerControl(e2bRequest: E2bRequest): Promise<void> {
   const { request, response, path, tokens } = e2bRequest
-  const identity = await admit(e2bRequest, await tokens.chainOf(String(request.headers['x-api-key'])))
+  const identity = await admit(e2bRequest, await tokens.chainOf(fromE2bKey(String(request.headers['x-api-key']))))
   const [route, params] = controlRouter.match(request.method ?? '', path)[0][0] ?? []
   if (!route) throw unsupported(`E2B's call ${request.method} ${path}`)
   if (!isAtLeast(identity.role, route.needs)) throw forbidden(identity, route.needs)
@@ -110,7 +113,7 @@ function addressee(e2bRequest: E2bRequest): { sandbox: Sandbox; token: number | 
   const id = headers['e2b-sandbox-id']
   if (id === undefined) return signerOf(e2bRequest, method === 'GET' ? 'read' : 'write', e2bRequest.query)
   const sandbox = findSandbox(e2bRequest.registry, String(id))
-  if (!sandbox) throw new PawlError('unavailable', `there is no sandbox ${JSON.stringify(id)}`)
+  if (!sandbox) throw sandboxIsGone()
   return { sandbox, token: tokenBehind(sandbox, 'access', headers['x-access-token']) }
 }
 
@@ -138,7 +141,7 @@ function refuseControl(response: ServerResponse, error: PawlError): void {
 }
 
 /** Sends an inner call's error. The status 502 tells the SDK that the sandbox is not running. */
-function refuseInner(response: ServerResponse, error: PawlError): void {
+function refuseInner(response: ServerResponse, error: PawlError, details = {}): void {
   const code = error.code === 'unavailable' ? 502 : error.status
-  sendJson(response, code, { code, message: inWords(error) })
+  sendJson(response, code, { code, message: inWords(error), ...details })
 }

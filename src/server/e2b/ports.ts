@@ -6,7 +6,7 @@ import type { Served } from '../identity.ts'
 import { passOn } from '../previews/pass-on.ts'
 import type { DaemonServices } from '../route.ts'
 import { tokenBehind } from './access.ts'
-import { ensureRunning, findSandbox, SANDBOX_ID } from './sandboxes.ts'
+import { ensureRunning, findSandbox, SANDBOX_ID, sandboxIsGone } from './sandboxes.ts'
 
 /** The port of envd, E2B's daemon inside a sandbox. pawl answers calls to this port itself. */
 const ENVD_PORT = 49_983
@@ -49,7 +49,7 @@ export async function visit(
   const { registry, tokens } = parts
   if (!Number.isInteger(port) || port < 1 || port > 65_535) throw new PawlError('invalid', 'that is no port')
   const sandbox = findSandbox(registry, id)
-  if (!sandbox) throw new PawlError('unavailable', `there is no sandbox ${JSON.stringify(id)}`)
+  if (!sandbox) throw sandboxIsGone()
   const { isPrivate, tokens: admitted } = sandbox.ownership.sandbox
   const candidates = isPrivate ? [tokenBehind(sandbox, 'traffic', request.headers[TRAFFIC_HEADER]) ?? 0] : admitted
   const token = (await tokens.validAmong(candidates)).at(-1)

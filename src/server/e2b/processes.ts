@@ -11,6 +11,7 @@ import { checkNotPrivate } from '../prompts.ts'
 import type { InnerCall, InnerRoutes } from './call.ts'
 import { pathIn } from './entries.ts'
 import { type Send, streaming, unary } from './rpc.ts'
+import { checkNotKilled } from './sandboxes.ts'
 
 const PING = { event: { keepalive: {} } }
 /** How many commands that ended with no client listening can still be connected to. */
@@ -139,6 +140,7 @@ async function follow({ sandbox, gone }: InnerCall, workingCopy: WorkingCopy, kn
       }
       if (event.type !== 'exit') continue
       const { exitCode = -1 } = event
+      if (exitCode !== 0) await checkNotKilled(sandbox)
       const status = `exit status ${exitCode}`
       await send({ event: { end: { exitCode, exited: true, status, error: exitCode === 0 ? undefined : status } } })
       tableOf(workingCopy).delete(pid)

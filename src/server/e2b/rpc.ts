@@ -7,6 +7,7 @@ import { logFault } from '../../store/index.ts'
 import { parseJson, readBody, readJson, sendJson, sendPart } from '../answers.ts'
 import { parse } from '../parse.ts'
 import { type InnerCall, type InnerRoutes, inWords } from './call.ts'
+import { checkNotKilled } from './sandboxes.ts'
 
 const STREAM_TYPE = 'application/connect+json'
 /** The size of a frame's prefix: one byte of flags, and four of length. */
@@ -55,9 +56,13 @@ export function streaming<Input extends z.ZodType>(
       await handle(call, given, (message) => sendPart(response, frame(0, message)))
       response.end(frame(LAST_FRAME, {}))
     } catch (failure) {
-      if (!response.headersSent) throw failure
-      logFault('a request failed', failure)
-      response.end(frame(LAST_FRAME, { error: describe(toPawlError(failure)) }))
+      const cause = await checkNotKilled(call.sandbox).then(
+        () => failure,
+        (killed) => killed,
+      )
+      if (!response.headersSent) throw cause
+      logFault('a request failed', cause)
+      response.end(frame(LAST_FRAME, { error: describe(toPawlError(cause)) }))
     } finally {
       clearInterval(pings)
     }

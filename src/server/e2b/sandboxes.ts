@@ -54,6 +54,22 @@ export function openSandbox({ registry, identity }: E2bCall, id: string): Sandbo
   throw new PawlError('not-found', `there is no sandbox ${JSON.stringify(id)}`)
 }
 
+/** The error for a call into a sandbox that does not exist, in E2B's words. */
+export function sandboxIsGone(): PawlError {
+  return new PawlError('unavailable', 'The sandbox was not found')
+}
+
+/** Throws E2B's error for a sandbox that ended during a call. It first waits for a removal that is under way. */
+export async function checkNotKilled(sandbox: Workspace): Promise<void> {
+  // Taking the lock fails once the sandbox is removed.
+  await sandbox.withLock('none', () => undefined).catch(() => undefined)
+  if (sandbox.removed)
+    throw new PawlError(
+      'unavailable',
+      'The sandbox was killed or reached its end of life while the request was in flight',
+    )
+}
+
 export function isPaused({ ownership }: Workspace): boolean {
   return ownership.expiresAt === undefined
 }

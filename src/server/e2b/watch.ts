@@ -10,6 +10,7 @@ import { type Key, substance, type Tree } from '../../tree/tree.ts'
 import type { InnerCall } from './call.ts'
 import { entryOf, pathIn, statOf, unlessMissing } from './entries.ts'
 import type { Send } from './rpc.ts'
+import { checkNotKilled } from './sandboxes.ts'
 
 type Kind = 'CREATE' | 'WRITE' | 'REMOVE' | 'CHMOD'
 
@@ -42,6 +43,7 @@ export async function watchDirectory(
     })
   await followHead(sandbox, () => inOrder(() => send({ start: {} })), report, gone)
   await sent
+  await checkNotKilled(sandbox)
 }
 
 function kindsOf({ before, after }: Difference): Kind[] {
