@@ -17,6 +17,7 @@ export {
   WHOLE_MACHINE,
 } from './engine.ts'
 export type { Root } from './mount-layout.ts'
+export { bareEtcFiles } from './native/bare-etc.ts'
 export { lacksOverlay, realDirectory, writableDirectories } from './native/describe-mounts.ts'
 export { hasDisk, matchesRecord, type UpperReader } from './native/disk.ts'
 export { doctor } from './native/doctor.ts'

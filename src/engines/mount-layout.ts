@@ -15,6 +15,9 @@ export const mountLayoutSchema = z.object({
   /** Parents first. */
   roots: z.array(rootSchema),
   system: z.array(z.string()).optional(),
+  blank: z.array(z.string()).optional(),
+  node: z.string().optional(),
+  hostname: z.string().optional(),
   submounted: z.array(z.string()).optional(),
   rebound: z.array(z.string()),
   masked: z.array(z.string()),

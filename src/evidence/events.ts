@@ -17,6 +17,8 @@ export interface Started {
   command?: string[] | undefined
   cwd?: string | undefined
   timeoutSeconds?: number | undefined
+  /** The timeout kills only the command's first process, and the processes that it started run on. */
+  sparesChildren?: true | undefined
   policy?: string | undefined
   dropped?: string[] | undefined
   parent?: number | undefined

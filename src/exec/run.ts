@@ -63,6 +63,8 @@ export interface Job
   service?: string | undefined
   /** Variables that the command gets regardless of the caller's. */
   overrides?: Record<string, string> | undefined
+  /** Its timeout kills only its first process. */
+  sparesChildren?: true | undefined
   /** Skips the sync with the host before the command. */
   asItIs?: boolean | undefined
   /** Marks a file API helper, and is logged as its command. Such a helper gets no variables except `env`. */
@@ -198,6 +200,7 @@ export function startRun(
         command: fileOperation ?? job.command.map(toBytes).map(readable),
         cwd: readable(cwd),
         timeoutSeconds,
+        sparesChildren: job.sparesChildren,
         parent,
         terminal,
         service,

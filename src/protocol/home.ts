@@ -56,6 +56,9 @@ export const INSIDE = {
   about: '/run/pawl/about.json',
 }
 
+/** Where a workspace with no project has the Node that its `pawl` needs, unless the system's directories have it. */
+export const MOVED_NODE = '/.node'
+
 /** The content of `INSIDE.about`, which tells a command which workspace it runs in. */
 export interface About {
   home: string

@@ -32,6 +32,12 @@ export interface MountPlan {
   overlays: Overlay[]
   /** If present, only these host paths are shown, read-only and in an otherwise empty root. */
   system?: BytePath[] | undefined
+  /** With `system`, empty files for gates to cover. */
+  blank?: BytePath[] | undefined
+  /** With `system`, the host's Node. It is shown at `MOVED_NODE`, because its own path may name a user. */
+  node?: BytePath | undefined
+  /** Replaces the host's name. */
+  hostname?: string | undefined
   /** Host mounts that an overlay covers and that are shown again, read-only. */
   rebound: BytePath[]
   /** Directories and files that look empty inside the workspace. */
@@ -328,8 +334,8 @@ export interface SupervisorCalls extends TunnelCalls {
   /** Closing the terminal hangs it up. */
   closeOutput(parameters: { tag: Tag; stream: Stream | 'terminal' }): void
   resize(parameters: { tag: Tag } & TerminalSize): void
-  /** Signals the command's process group. SIGCONT also brings a suspended one back to the foreground. */
-  signal(parameters: { tag: Tag; signal: number }): void
+  /** Signals the command's process group, or its leader. SIGCONT also brings a suspended one back to the foreground. */
+  signal(parameters: { tag: Tag; signal: number; leaderOnly?: boolean }): void
   /** Ends every process of these steps, or all of them, and returns when they are gone. */
   kill(parameters: { tags?: Tag[] | undefined }): void
   processes(parameters: { withWriting?: boolean }): ProcessRow[]

@@ -4,6 +4,7 @@ import type { Running, WorkingCopy, Workspace } from '../workspace/index.ts'
 
 /** How long a command has to end by itself once its time is up. */
 const GRACE_MS = 1000
+const SIGKILL = 9
 const SIGTERM = 15
 
 /** Waits for a command to end, and ends it when its time is up. */
@@ -21,6 +22,8 @@ export async function superviseRun(
     while (workingCopy.instance.isHibernated && workingCopy.channel.isOpen && !run.client)
       await new Promise((resolve) => setTimeout(resolve, GRACE_MS).unref())
     run.noteCutOff('timeout')
+    if (workspace.log.started(tag)?.sparesChildren)
+      return void (await workingCopy.channel.tell('signal', { tag, signal: SIGKILL, leaderOnly: true }))
     void workingCopy.channel.tell('signal', { tag, signal: SIGTERM })
     // Only the time matters here. The caller awaits `ended` too, and gets its error.
     await Promise.race([ended.catch(() => undefined), new Promise((resolve) => setTimeout(resolve, GRACE_MS))])

@@ -161,7 +161,7 @@ export class Run {
     this.wakeReaders()
   }
 
-  signal(signal: number): void {
+  signal(signal: number, leaderOnly = false): void {
     const { terminal } = this
     const pid = this.process?.pid
     if (pid === undefined) return
@@ -173,7 +173,7 @@ export class Run {
     const group = (terminal && foregroundGroup(terminal.master)) ?? pid
     // Without a terminal the group has no parent in its session, and the kernel would ignore SIGTSTP.
     const forced = signal === SIGTSTP && !terminal
-    tolerate(['ESRCH', 'EPERM'], () => process.kill(-group, forced ? SIGSTOP : signal))
+    tolerate(['ESRCH', 'EPERM'], () => process.kill(leaderOnly ? pid : -group, forced ? SIGSTOP : signal))
     if (forced) this.client?.suspended()
   }
 

@@ -170,9 +170,9 @@ export class Supervisor {
       input: ({ tag, bytes }) => runs.find(tag)?.input(bytes),
       closeOutput: ({ tag, stream }) => runs.find(tag)?.closeOutput(stream),
       resize: ({ tag, ...size }) => runs.find(tag)?.resize(size),
-      signal: ({ tag, signal }) => {
+      signal: ({ tag, signal, leaderOnly }) => {
         if (ENDING_SIGNALS.includes(signal)) runs.letEnd([tag])
-        runs.find(tag)?.signal(signal)
+        runs.find(tag)?.signal(signal, leaderOnly)
       },
       kill: async ({ tags }) => {
         runs.letEnd(tags)

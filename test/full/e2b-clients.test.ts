@@ -1,7 +1,7 @@
 import { Sandbox } from 'e2b'
 import { Sandbox as OldSandbox } from 'e2b-2.45'
 import { expect, test } from 'vitest'
-import { out, servingE2b } from '../support/e2b.ts'
+import { COUNTER, out, servingE2b } from '../support/e2b.ts'
 import { Playground } from '../support/playground.ts'
 
 test("version 2.45 of the SDK works with a token in the shape of E2B's keys", async () => {
@@ -79,4 +79,37 @@ test('a command, a watch and a visitor learn that their sandbox was killed', asy
     sandboxId,
     port: 3000,
   })
+})
+
+test("a command's timeout ends only its leader, so a server that it started goes on", async () => {
+  const { greet } = await servingE2b(new Playground())
+  const sandbox = await Sandbox.create()
+  const timedOut = sandbox.commands.run(`${COUNTER} & wait`, { timeoutMs: 1000 })
+  await expect(timedOut).rejects.toMatchObject({ name: 'TimeoutError' })
+  await expect.poll(() => sandbox.commands.list()).toEqual([])
+  expect([await greet(sandbox.getHost(3000)), await greet(sandbox.getHost(3000))]).toEqual(['hit 1', 'hit 2'])
+})
+
+test("a sandbox's user is `user`, and it sees nothing of the host's accounts, name or services", async () => {
+  const box = new Playground()
+  await servingE2b(box)
+  const sandbox = await Sandbox.create()
+  await sandbox.files.write('f', '')
+  expect(await sandbox.files.getInfo('f')).toMatchObject({ owner: 'user', group: 'user' })
+  const lines = async (command) => (await out(sandbox, command)).trim().split('\n')
+  expect(await lines('whoami; id -gn; stat -c %U:%G f; echo ~user; ls /home; uname -n; cat /etc/hostname')).toEqual([
+    ...['user', 'user', 'user:user', '/home/user', 'user', 'pawl', 'pawl'],
+  ])
+  expect(await lines('(getent passwd; getent group) | cut -d: -f1 | xargs')).toEqual([
+    'user root nobody user root nogroup',
+  ])
+  const closed = 'passwd- group- shadow subuid subgid machine-id mailname fstab environment ssh systemd cron.d apt'
+  expect(await out(sandbox, `cd /etc; for name in ${closed}; do test ! -e $name || echo $name; done`)).toBe('')
+  const mounts = await out(sandbox, 'cat /proc/self/mountinfo /run/pawl/node')
+  expect(mounts).not.toContain(box.root)
+  if (!process.execPath.startsWith('/usr/')) expect(mounts).not.toContain(process.execPath)
+  const trusted = 'import ssl; print(ssl.create_default_context().cert_store_stats()["x509"] > 50)'
+  expect(await lines(`awk 'BEGIN { print 1 }'; python3 -c '${trusted}'; /run/pawl/bin/pawl --version`)).toEqual([
+    ...['1', 'True', box.ok('--version').trim()],
+  ])
 })

@@ -7,7 +7,7 @@ import { type BytePath, toBytes, toText } from '../../model/paths.ts'
 import { definedOnly, type Env, packagePath } from '../../model/programs.ts'
 import { shellWord } from '../../model/units.ts'
 import { screenEnvironment } from '../../policy/environment.ts'
-import { type About, INSIDE } from '../../protocol/home.ts'
+import { type About, INSIDE, MOVED_NODE } from '../../protocol/home.ts'
 import type { RunRequest } from '../../protocol/run.ts'
 import { BARE_ENVIRONMENT } from '../../sources/index.ts'
 import {
@@ -196,7 +196,8 @@ function outOfRun(directory: string): string {
   return directory.startsWith(USERS_RUN) ? toText(realDirectory(toBytes(directory)) ?? toBytes(directory)) : directory
 }
 
-function execNode({ engine }: Workspace): string {
+function execNode({ engine, workingState }: Workspace): string {
   const check = `command -v node > /dev/null || { echo 'pawl: inside a virtual machine it needs Node in the image' >&2; exit 127; }`
-  return engine.usesHostSystem ? `exec ${shellWord(process.execPath)}` : `${check}\nexec node`
+  const path = workingState.disk?.world.node ? MOVED_NODE : process.execPath
+  return engine.usesHostSystem ? `exec ${shellWord(path)}` : `${check}\nexec node`
 }

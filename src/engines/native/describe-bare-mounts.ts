@@ -1,19 +1,22 @@
-// What a workspace with no project sees: the system's programs and settings, and nothing of any user's.
+// What a workspace with no project sees: the system's programs and their settings, and nothing of any user's.
 import { accessSync, constants, existsSync, lstatSync, readdirSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, child, isWithin, native, toBytes } from '../../model/paths.ts'
+import { GUEST_NAME } from '../../protocol/guest.ts'
 import { keyOf, type Layout } from '../../tree/layout.ts'
 import type { MountLayout } from '../mount-layout.ts'
+import { replacedInEtc, shownInEtc } from './bare-etc.ts'
 import { realDirectory } from './describe-mounts.ts'
 
-const SYSTEM = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', '/etc', '/sys', '/nix/store']
+const SYSTEM = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', '/sys', '/nix/store']
 const UNSEEN = [...VANISHED, 'EACCES']
 
 export function describeBareMounts(layout: Layout, home: BytePath, recordReads: boolean): MountLayout {
-  const isShown = (path: BytePath): boolean => SYSTEM.some((directory) => isWithin(path, directory))
-  // The `pawl` inside needs Node, wherever that is installed.
-  const node = [toBytes(process.execPath)].filter((path) => !isShown(path))
+  const etc = shownInEtc()
+  const system = [...SYSTEM.filter((path) => existsSync(path)), ...etc]
+  const isShown = (path: BytePath): boolean => system.some((directory) => isWithin(path, directory))
+  const node = toBytes(process.execPath)
   return {
     roots: ['/tmp', '/var/tmp', layout.project].map((target) => ({
       key: keyOf(layout, target),
@@ -21,23 +24,26 @@ export function describeBareMounts(layout: Layout, home: BytePath, recordReads: 
       live: false,
       optional: false,
     })),
-    system: [...SYSTEM.filter((path) => existsSync(path)), ...node],
+    system,
+    blank: replacedInEtc(),
+    node: isShown(node) ? undefined : node,
+    hostname: GUEST_NAME,
     rebound: [],
-    masked: [...[home, realDirectory(toBytes(homedir())) ?? home].filter(isShown), ...notForEveryone('/etc')],
+    masked: [...[home, realDirectory(toBytes(homedir())) ?? home].filter(isShown), ...etc.flatMap(notForEveryone)],
     hidden: [],
     recordReads,
   }
 }
 
-/** The paths in `directory` that this user can read and others cannot, such as /etc/shadow and host keys for root. */
-function notForEveryone(directory: BytePath): BytePath[] {
-  return (tolerate(UNSEEN, () => readdirSync(native(directory), 'latin1')) ?? []).flatMap((name) => {
-    const path = child(directory, name)
-    const stats = tolerate(UNSEEN, () => lstatSync(native(path)))
-    if (!stats) return []
-    const needed = stats.isDirectory() ? constants.S_IROTH | constants.S_IXOTH : constants.S_IROTH
-    if ((stats.mode & needed) === needed) return stats.isDirectory() ? notForEveryone(path) : []
+/** The paths at or below `path` that this user can read and others cannot, such as private keys for root. */
+function notForEveryone(path: BytePath): BytePath[] {
+  const stats = tolerate(UNSEEN, () => lstatSync(native(path)))
+  if (!stats) return []
+  const needed = stats.isDirectory() ? constants.S_IROTH | constants.S_IXOTH : constants.S_IROTH
+  if ((stats.mode & needed) !== needed) {
     const asks = stats.isDirectory() ? constants.X_OK : constants.R_OK
-    return tolerate(UNSEEN, () => accessSync(native(path), asks) ?? path) ?? []
-  })
+    return tolerate(UNSEEN, () => accessSync(native(path), asks) ?? [path]) ?? []
+  }
+  const names = stats.isDirectory() ? tolerate(UNSEEN, () => readdirSync(native(path), 'latin1')) : []
+  return (names ?? []).flatMap((name) => notForEveryone(child(path, name)))
 }

@@ -16,7 +16,10 @@ const fsopen = declare('long syscall(long nr, const char *type, long flags)')
 const fsconfig = declare('long syscall(long nr, long fd, long command, const char *key, const char *value, long aux)')
 const fsmount = declare('long syscall(long nr, long fd, long flags, long attributes)')
 const chdir = declare('int chdir(const void *path)')
+const sethostname = declare('int sethostname(const char *name, size_t length)')
+const setdomainname = declare('int setdomainname(const char *name, size_t length)')
 
+const NO_DOMAIN = '(none)'
 const MS_NOSUID = 2
 const MS_NODEV = 4
 const MS_REMOUNT = 32
@@ -35,6 +38,12 @@ export function isolateThread(): void {
   // One at a time, so that an error says which kind has run out.
   for (const [kind, flag] of Object.entries(flags)) check(unshare(flag), `make a new ${kind} namespace`)
   check(mount(null, cString('/'), null, MS_REC | MS_PRIVATE, null), 'make mounts private')
+}
+
+/** Names the machine in the calling thread's UTS namespace, and clears its NIS domain. Call it after `isolateThread`. */
+export function setHostname(name: string): void {
+  check(sethostname(name, name.length), 'set the host name')
+  check(setdomainname(NO_DOMAIN, NO_DOMAIN.length), 'clear the domain name')
 }
 
 export interface OverlayMount {

@@ -103,6 +103,8 @@ async function start(call: InnerCall, { process, pty, stdin }: z.output<typeof s
     streams,
     detached: true,
     paced: true,
+    // Programs written for E2B start a server in the background, and let the command around it time out.
+    sparesChildren: true,
     timeoutSeconds: seconds.safeParse(Number(request.headers['connect-timeout-ms']) / 1000).data,
   })
   result.then(daemon.afterWork, daemon.afterWork)

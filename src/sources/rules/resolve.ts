@@ -1,7 +1,7 @@
 // Resolves rules against the host: finds the paths that they match, and follows the symlinks among those.
 
 import { readFileSync } from 'node:fs'
-import { networkFiles } from '../../engines/index.ts'
+import { bareEtcFiles, networkFiles } from '../../engines/index.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, child, isWithin, nameOf, native, parentOf, segments, toText } from '../../model/paths.ts'
 import { type Gate, isClosed, isRestricted } from '../../model/rules.ts'
@@ -192,7 +192,7 @@ export function resolveWithoutHost(given: Placed[], { layout, hostListings }: Re
       rest.length > 0 || isWithin(prefix, layout.project) ? [] : prefix,
     ),
     links: new Set(),
-    standIns: [...networkFiles((file) => read(hostListings, file)), ...sshIncludes(hostListings, undefined)],
+    standIns: bareEtcFiles(layout.project, (file) => read(hostListings, file)),
     redacted: [],
   }
 }

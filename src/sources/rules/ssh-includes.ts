@@ -13,8 +13,8 @@ const INCLUDE = /^[ \t]*include[ \t=]+(.*)$/gim
 const ARGUMENT = /"([^"]*)"|'([^']*)'|(#.*)|\S+/g
 const MOST_FILES = 200
 
-/** Returns stand-ins for root's files among ssh's settings. `home` is undefined if the user's are not shown. */
-export function sshIncludes(hostListings: HostListings, home: BytePath | undefined): Gate[] {
+/** Returns stand-ins for root's files among ssh's settings. */
+export function sshIncludes(hostListings: HostListings, home: BytePath): Gate[] {
   if (process.getuid?.() === 0) return []
   const seen = new Set<BytePath>()
   const gates: Gate[] = []
@@ -29,11 +29,11 @@ export function sshIncludes(hostListings: HostListings, home: BytePath | undefin
     if (seen.has(path)) return
     seen.add(path)
     for (const name of includedBy(text))
-      for (const match of matchesOf(hostListings, name.startsWith('~/') && home ? home + name.slice(1) : name, start))
+      for (const match of matchesOf(hostListings, name.startsWith('~/') ? home + name.slice(1) : name, start))
         visit(match, start)
   }
   visit('/etc/ssh/ssh_config', '/etc/ssh', false)
-  if (home) visit(child(home, '.ssh/config'), child(home, '.ssh'))
+  visit(child(home, '.ssh/config'), child(home, '.ssh'))
   return gates
 }
 

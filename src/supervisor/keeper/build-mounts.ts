@@ -17,10 +17,12 @@ import { makeWhiteout } from '../../linux/files.ts'
 import { bindReadOnly, type Namespaces } from '../../linux/mounts/handles.ts'
 import {
   bind,
+  detachMount,
   isolateThread,
   makeReadOnly,
   mountFilesystem,
   mountOverlay,
+  setHostname,
   switchRoot,
 } from '../../linux/mounts/mounts.ts'
 import { resetMountPoints } from '../../linux/mounts/points.ts'
@@ -42,7 +44,7 @@ import {
   toBytes,
 } from '../../model/paths.ts'
 import { KiB, MiB } from '../../model/units.ts'
-import { INSIDE } from '../../protocol/home.ts'
+import { INSIDE, MOVED_NODE } from '../../protocol/home.ts'
 import type { MountPlan, Overlay } from '../../protocol/supervisor.ts'
 import { prepareDirectories } from '../built/directories.ts'
 import type { Prepared } from '../built/directory.ts'
@@ -88,6 +90,7 @@ export interface BuiltMounts {
 export function buildMounts(plan: MountPlan, namespaces: Namespaces): BuiltMounts {
   const { stage } = plan
   isolateThread()
+  if (plan.hostname) setHostname(plan.hostname)
   const host = namespaces.fork()
   const live: BytePath[] = []
   const targets = plan.overlays.map(({ target }) => target)
@@ -117,7 +120,7 @@ export function buildMounts(plan: MountPlan, namespaces: Namespaces): BuiltMount
   }
   const root = plan.overlays.find((overlay) => overlay.target === '/')
   if (root) mountLayers(root, stage)
-  else if (plan.system) mountSystem(plan.system, plan.overlays, stage, view)
+  else if (plan.system) mountSystem(plan, view)
   else view.show('/', stage)
 
   const mounts: [BytePath, (at: BytePath) => void][] = [
@@ -171,10 +174,17 @@ function mountAt({ stage, overlays }: MountPlan, path: BytePath, mount: (at: Byt
   else if (path !== '/var/tmp') throw new Error(`${readable(path)} is behind a symlink in the workspace`)
 }
 
-/** Mounts an empty, read-only root, with mount points for the overlays and with these paths of the host. */
-function mountSystem(paths: BytePath[], overlays: Overlay[], at: BytePath, view: HostView): void {
+/** Mounts an empty, read-only root, with mount points for the overlays and with the plan's paths of the host. */
+function mountSystem({ stage: at, system: paths = [], blank = [], node, overlays }: MountPlan, view: HostView): void {
   mountFilesystem('tmpfs', at, 'mode=755,size=1m')
-  const made = ['/dev', '/proc', '/run', '/var/tmp', ...overlays.map(({ target }) => target), ...paths.map(parentOf)]
+  const made = [
+    '/dev',
+    '/proc',
+    '/run',
+    '/var/tmp',
+    ...overlays.map(({ target }) => target),
+    ...[...paths, ...blank].map(parentOf),
+  ]
   for (const path of made) mkdirSync(native(at + path), { recursive: true, mode: 0o755 })
   symlinkSync('/run', native(`${at}/var/run`))
   for (const path of paths) {
@@ -184,7 +194,18 @@ function mountSystem(paths: BytePath[], overlays: Overlay[], at: BytePath, view:
     else writeFileSync(native(at + path), '')
     if (!target) view.show(path, at + path)
   }
+  for (const path of blank) writeFileSync(native(at + path), '')
+  if (node) mountNode(node, at)
   makeReadOnly(at)
+}
+
+/** Mounts Node from an overlay of its directory. A plain bind mount would show its path in /proc/self/mountinfo. */
+function mountNode(node: BytePath, root: BytePath): void {
+  const [borrowed, at] = [`${root}/run`, root + MOVED_NODE]
+  writeFileSync(native(at), '')
+  new HostView().show(parentOf(node), borrowed)
+  bindReadOnly(child(borrowed, nameOf(node)), at)
+  detachMount(borrowed)
 }
 
 /** Mounts a private /run. The host's holds the state of its services, and a workspace's servers need their own. */
