@@ -11,7 +11,7 @@ export interface TokenOptions {
   name?: string | undefined
   /**
    * The workspaces that the token reaches, by default all that the caller reaches. With an empty list, it reaches only
-   * the workspaces with no project that it creates itself.
+   * the workspaces with no project that it creates itself, and a token that the operator makes gets a new tenant.
    */
   workspaces?: { id: number }[] | undefined
   /** The token's lifetime, by default 30 days. With null, it lasts as long as the caller's own access does. */

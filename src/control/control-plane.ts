@@ -25,10 +25,16 @@ export interface TokenStore {
   add(hash: string, token: Omit<TokenInfo, 'id'>): Promise<TokenInfo | undefined>
   /** Returns the token followed by its ancestors, or nothing if it is not valid. */
   chain(token: { id: number } | { hash: string }): Promise<TokenInfo[]>
-  /** Lists the valid tokens. With `below`, lists only that token and its descendants. */
-  list(below?: number): Promise<TokenInfo[]>
-  /** Revokes a token and its descendants, and returns them. With `below`, it must be that token or descend from it. */
-  revoke(id: number, below?: number): Promise<TokenInfo[]>
+  /** Lists the valid tokens, by default of every tenant. */
+  list(among?: TokenSelection): Promise<TokenInfo[]>
+  /** Revokes a token and its descendants, and returns them. Does nothing if the token is not among those selected. */
+  revoke(id: number, among?: TokenSelection): Promise<TokenInfo[]>
+}
+
+/** A tenant's tokens. With `below`, only that token and its descendants. */
+export interface TokenSelection {
+  tenant: string
+  below?: number | undefined
 }
 
 export type EncryptedSecret = SecretInfo & { encrypted: string }

@@ -10,16 +10,18 @@ import { pipeline } from 'node:stream/promises'
 import type { Scope } from '../access/index.ts'
 import { type Artifacts, type BlobStore, checkArtifactName, DirectoryBlobStore } from '../blob/index.ts'
 import type { Changed, Logged } from '../evidence/index.ts'
-import { flush } from '../linux/directories.ts'
+import { flush, removeTree } from '../linux/directories.ts'
 import { writeFully } from '../linux/editor.ts'
 import { PawlError } from '../model/errors.ts'
 import { cliIn, prose } from '../model/hints.ts'
 import { beyondLimit, FILE_BYTES } from '../model/limits.ts'
+import { LOCAL_TENANT } from '../model/names.ts'
 import { type BytePath, isWithin, native, parentOf, readable, toBytes } from '../model/paths.ts'
 import type { Env } from '../model/programs.ts'
 import { isS3, parseS3 } from '../model/s3.ts'
 import { formatBytes } from '../model/units.ts'
 import type { Artifact } from '../protocol/record.ts'
+import { bareRoot } from '../sources/index.ts'
 import { type Store, withProgress } from '../store/index.ts'
 import { keyOf, shownPath } from '../tree/layout.ts'
 import { type Key, same } from '../tree/tree.ts'
@@ -28,8 +30,12 @@ import { readFile } from './files/files.ts'
 import { absolutePath } from './files/helpers.ts'
 import { s3Shelf } from './s3.ts'
 
-/** Opens the store that the policy names for artifacts: S3, a directory, or by default a directory in PAWL_HOME. */
+/**
+ * Opens the store that the policy names for artifacts: S3, a directory, or by default a directory in PAWL_HOME. Only the
+ * local tenant has that choice. Any other has one directory for all its workspaces.
+ */
 export function artifactStore({ project, workspace }: Scope, env: Env, signal: AbortSignal): BlobStore {
+  if (project.tenant !== LOCAL_TENANT) return new DirectoryBlobStore(usualPlace(project.home, bareRoot(project.tenant)))
   project.rulebook.reload()
   project.rulebook.checkTrusted()
   const place = (workspace ?? project).policy.artifacts
@@ -43,6 +49,10 @@ export function artifactStore({ project, workspace }: Scope, env: Env, signal: A
   throw new PawlError('invalid-policy', `\`artifacts\` names ${directory}, which is in the project`, {
     hint: 'choose a directory outside it, since no workspace may change your files',
   })
+}
+
+export async function deleteArtifactsOf({ home }: Store, tenant: string): Promise<void> {
+  await removeTree(toBytes(usualPlace(home, bareRoot(tenant))))
 }
 
 export function moveArtifacts({ home }: Store, from: BytePath, to: BytePath): void {

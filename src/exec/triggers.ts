@@ -6,6 +6,7 @@ import { PawlError, toPawlError } from '../model/errors.ts'
 import { cli, prose } from '../model/hints.ts'
 import { beyondLimit, TRIGGERED_AT_ONCE, TRIGGERS } from '../model/limits.ts'
 import { Mutex } from '../model/locks.ts'
+import { LOCAL_TENANT } from '../model/names.ts'
 import { noteWorkspace, outsideRequest } from '../model/request-context.ts'
 import type { Role } from '../model/roles.ts'
 import { count } from '../model/units.ts'
@@ -18,7 +19,7 @@ import { DETACHED, type Launcher } from './run.ts'
 export interface StoredTrigger extends Omit<Trigger, 'id' | 'nextAt' | 'url' | 'secret'> {
   cwd?: string | undefined
   timeoutSeconds?: number | undefined
-  /** Who added the trigger. Its commands run as them, and only while their token is valid. */
+  /** Who added the trigger. Its commands run as them, and only while `token`, if it has one, is valid. */
   actor: string
   role: Role
   token?: number | undefined
@@ -73,7 +74,7 @@ export class Triggers {
         prose`remove one with ${cli`trigger rm ID`}`,
       )
     const stored = { ...given, since: new Date().toISOString() }
-    const id = this.registry.triggerTable.insert(workspace.id, JSON.stringify(stored))
+    const id = this.registry.triggerTable.insert(workspace, JSON.stringify(stored))
     const trigger = { ...stored, id, workspace: workspace.id }
     this.schedule(trigger)
     return trigger
@@ -148,7 +149,7 @@ export class Triggers {
       trigger: kind,
       triggerId: id,
       unattended: true,
-      isScoped: token !== undefined,
+      isScoped: token !== undefined || workspace.tenant !== LOCAL_TENANT,
       host: hostEnvironment(workspace),
     }
     const streams = { ...DETACHED.streams, stdin: input ? 'pipe' : 'none' } as const

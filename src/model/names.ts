@@ -42,3 +42,19 @@ export function randomName(prefix: string): string {
 
 /** The tenant of the user who runs the daemon. */
 export const LOCAL_TENANT = 'local'
+
+/** How the name of a tenant that `token create --own` made begins. */
+export const OWN_TENANT_PREFIX = 'own-'
+
+/**
+ * Whether `token create --own` made the tenant. Such a tenant keeps the daemon's user's programs apart from each other,
+ * and not from that user: the local tenant reaches its workspaces too.
+ */
+export function isOwnTenant(tenant: string): boolean {
+  return tenant.startsWith(OWN_TENANT_PREFIX)
+}
+
+/** Whether the tenant is a customer of the operator's, whose workspaces nobody else reaches. */
+export function isCustomer(tenant: string): boolean {
+  return tenant !== LOCAL_TENANT && !isOwnTenant(tenant)
+}

@@ -5,7 +5,7 @@ import { userInfo } from 'node:os'
 import type { Duplex } from 'node:stream'
 import { PawlError } from '../model/errors.ts'
 import { cli, prose } from '../model/hints.ts'
-import { LOCAL_TENANT } from '../model/names.ts'
+import { isOwnTenant, LOCAL_TENANT } from '../model/names.ts'
 import type { Env } from '../model/programs.ts'
 import { isAtLeast, type Role } from '../model/roles.ts'
 import type { EngineName } from '../protocol/api.ts'
@@ -136,7 +136,7 @@ export function tokenIn(actor = ''): number | undefined {
 }
 
 export function reaches({ tenant, scope, marks: [mark = ''] }: Identity, about: About): boolean {
-  if (about.tenant !== tenant) return false
+  if (about.tenant !== tenant && !(tenant === LOCAL_TENANT && isOwnTenant(about.tenant))) return false
   return scope === null || scope.includes(about.id) || about.ownership.owners?.includes(mark) === true
 }
 
@@ -144,8 +144,13 @@ export function reaches({ tenant, scope, marks: [mark = ''] }: Identity, about: 
  * Whether the identity is the operator: an admin of the local tenant, with no scope. Only the operator may name a path
  * on the host, or do anything that affects every workspace.
  */
-export function ownsHost({ tenant, role, scope }: Pick<Identity, 'tenant' | 'role' | 'scope'>): boolean {
-  return tenant === LOCAL_TENANT && role === 'admin' && scope === null
+export function ownsHost(identity: Pick<Identity, 'tenant' | 'role' | 'scope'>): boolean {
+  return isLocalTenant(identity) && administersTenant(identity)
+}
+
+/** Whether the identity is an admin with no scope, who manages all that its tenant has. */
+export function administersTenant({ role, scope }: Pick<Identity, 'role' | 'scope'>): boolean {
+  return role === 'admin' && scope === null
 }
 
 /** Whether the identity's tenant can have projects on the host. Any other tenant can name no path there. */

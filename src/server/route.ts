@@ -60,8 +60,11 @@ interface Handling<At, Input, Output> {
   /** The method, and the path below `/v1`. */
   at: At
   summary: string
-  /** The least role needed. `host` is an admin with no scope, and `owner` the daemon's own user on its socket. */
-  needs: Role | 'host' | 'owner' | 'nothing'
+  /**
+   * The least role needed. `tenant` is an admin with no scope, `host` such an admin of the local tenant, and `owner` the
+   * daemon's own user on its socket.
+   */
+  needs: Role | 'tenant' | 'host' | 'owner' | 'nothing'
   /** Refuses an agent inside a workspace, although its role would suffice. */
   notInside?: true
   /** What it may do to a token's disk usage, where the default of `diskEffectOf` is wrong. */

@@ -12,7 +12,7 @@ import { CLIENT_ID_HEADER } from '../protocol/home.ts'
 import { pathAndQuery, readJson, sendFailure, sendJson, whenGone } from './answers.ts'
 import { answerE2b, proxySandboxPort } from './e2b/gateway.ts'
 import { errorFor, subjectOf, withHintsFor } from './hints.ts'
-import { entrances, forbidden, type Identity, identify, ownsHost, servedBy } from './identity.ts'
+import { administersTenant, entrances, forbidden, type Identity, identify, ownsHost, servedBy } from './identity.ts'
 import { pageFileOf, sendPage } from './page.ts'
 import { parse } from './parse.ts'
 import { type Call, type DaemonServices, diskEffectOf, type Route, takesQuery } from './route.ts'
@@ -146,7 +146,13 @@ function checkPermitted({ needs, notInside }: Route, identity: Identity, { socke
       ? forbidden(identity)
       : new PawlError('forbidden', 'only the user of the daemon can do this, on its own host')
   if (needs === 'owner') return
-  if (needs === 'host' ? !ownsHost(identity) : !isAtLeast(identity.role, needs)) throw forbidden(identity, needs)
+  const isAllowed =
+    needs === 'host'
+      ? ownsHost(identity)
+      : needs === 'tenant'
+        ? administersTenant(identity)
+        : isAtLeast(identity.role, needs)
+  if (!isAllowed) throw forbidden(identity, needs)
   if (notInside && identity.inside) throw forbidden(identity)
 }
 

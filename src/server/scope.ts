@@ -6,6 +6,7 @@ import { PawlError } from '../model/errors.ts'
 import { cli, prose } from '../model/hints.ts'
 import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import { innermost, isWithin, toBytes, toText } from '../model/paths.ts'
+import { abridge } from '../model/units.ts'
 import type { Project } from '../sources/index.ts'
 import { lastCalled, type Place, type Registry, type RemovedRecord, type Workspace } from '../workspace/index.ts'
 import { forbidden, type Identity, isLocalTenant, ownsHost, reaches } from './identity.ts'
@@ -41,12 +42,13 @@ export function workspaceById({ registry, identity }: Asker, id: number): Worksp
 export function workspacesAt(asker: Asker, where: Where): Workspace[] {
   const { registry, identity } = asker
   if (!isLocalTenant(identity)) return reachable(asker)
-  if (where !== undefined && (ownsHost(identity) || where === null)) {
-    const project = registry.projects.find(placeOf(identity, where))
+  if (where === null) return reachable(asker).filter(({ project }) => !project.source.directory)
+  if (where !== undefined && ownsHost(identity)) {
+    const project = registry.projects.find(where)
     return project ? reachable(asker, project) : []
   }
   const reached = reachable(asker)
-  if (typeof where !== 'string') return reached
+  if (where === undefined) return reached
   // An agent means its own project, whatever its current directory is, unless that lies in another project.
   const known = registry.projects.all().filter(({ source, layout }) => source.directory && layout.zones.length > 0)
   const project = innermost(
@@ -68,6 +70,9 @@ export async function openWorkspace(
   existing?: boolean,
 ): Promise<Workspace> {
   const { registry, identity } = asker
+  const known =
+    name === undefined || (isLocalTenant(identity) && where !== null) ? undefined : withNoProject(asker, name)
+  if (known) return known
   if (ownsHost(identity) && where !== undefined) {
     const wanted = name ?? DEFAULT_WORKSPACE
     // `default` is made on first use. If the identity needs virtual machines, it must be made as one.
@@ -90,6 +95,22 @@ export async function openWorkspace(
       hint: 'name the project too',
     })
   return found
+}
+
+/** Finds a workspace that has no project directory. One of the identity's own tenant goes before any other. */
+function withNoProject({ registry, identity }: Asker, name: string): Workspace | undefined {
+  const own = registry.projects.find({ tenant: identity.tenant })
+  const named = own && registry.named(own, name)
+  if (named && reaches(identity, named)) return named
+  if (!isLocalTenant(identity) || name === DEFAULT_WORKSPACE) return undefined
+  const found = registry.table
+    .idsNamed(name)
+    .map((id) => registry.get(id))
+    .filter((each) => !each.project.source.directory && reaches(identity, each))
+  if (found.length <= 1) return found[0]
+  throw new PawlError('invalid', `several tenants have a workspace named ${name}`, {
+    hint: prose`use a token of one of them, from ${cli`token create --tenant NAME`}: ${abridge(found.map(({ tenant }) => tenant))}`,
+  })
 }
 
 /** The project that a request means, and its workspace if any. An identity with a scope always means one workspace. */
@@ -132,9 +153,8 @@ export async function siblingOrFail(asker: Asker, workspace: Workspace, name: st
 
 /** The workspaces that the identity can reach, in one project or in all. */
 export function reachable({ registry, identity }: Asker, project?: Project): Workspace[] {
-  return (project ? registry.all(project) : registry.ofTenant(identity.tenant)).filter((each) =>
-    reaches(identity, each),
-  )
+  const projects = project ? [project] : registry.projects.reachedBy(identity.tenant)
+  return projects.flatMap((each) => registry.all(each)).filter((each) => reaches(identity, each))
 }
 
 /**
@@ -143,12 +163,10 @@ export function reachable({ registry, identity }: Asker, project?: Project): Wor
  */
 export function removedRecordsAt(asker: Asker, where: Where): RemovedRecord[] {
   const { registry, identity } = asker
-  if (isLocalTenant(identity) && (where === null || (where !== undefined && ownsHost(identity))))
-    return registry.removed
-      .all(registry.projects.rootFor(placeOf(identity, where)))
-      .filter((each) => reaches(identity, each))
-  const reached = registry.removed.all().filter((each) => reaches(identity, each))
-  if (typeof where !== 'string' || identity.isScoped) return reached
+  if (typeof where === 'string' && ownsHost(identity)) return registry.removed.all(registry.projects.rootFor(where))
+  const reached = registry.removed.reachedBy(identity.tenant).filter((each) => reaches(identity, each))
+  if (where === null) return reached.filter(({ info }) => info.project === null)
+  if (where === undefined || identity.isScoped) return reached
   return reached.filter(({ info }) => info.project !== null && isWithin(where, info.project))
 }
 

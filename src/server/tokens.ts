@@ -3,7 +3,7 @@
 import { randomBytes } from 'node:crypto'
 import type { ServerResponse } from 'node:http'
 import type { Duplex } from 'node:stream'
-import type { TokenStore } from '../control/index.ts'
+import type { TokenSelection, TokenStore } from '../control/index.ts'
 import { PawlError } from '../model/errors.ts'
 import type { TokenInfo } from '../protocol/live.ts'
 import { logError } from '../store/index.ts'
@@ -46,17 +46,13 @@ export class Tokens {
     return this.stored.chain({ hash: sha256(token) })
   }
 
-  /** Lists the valid tokens. With `below`, lists only that token and its descendants. */
-  list(below?: number): Promise<TokenInfo[]> {
-    return this.stored.list(below)
+  list(among?: TokenSelection): Promise<TokenInfo[]> {
+    return this.stored.list(among)
   }
 
-  /**
-   * Revokes a token and its descendants, and returns them. With `below`, it must be that token or descend from it. Call
-   * `enforce` once the caller has its response.
-   */
-  revoke(id: number, below?: number): Promise<TokenInfo[]> {
-    return this.stored.revoke(id, below)
+  /** Revokes a token and its descendants, and returns them. Call `enforce` once the caller has its response. */
+  revoke(id: number, among?: TokenSelection): Promise<TokenInfo[]> {
+    return this.stored.revoke(id, among)
   }
 
   /** Marks a token as temporary, and returns a function that revokes it. `takeBackAll` revokes it too. */

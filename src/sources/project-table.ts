@@ -15,6 +15,11 @@ export class ProjectTable {
     return this.catalog.all<ProjectRow>('SELECT id FROM projects').map(({ id }) => id)
   }
 
+  /** Lists the ids of the projects of the tenants whose names match a GLOB pattern. */
+  idsOfTenants(pattern: string): number[] {
+    return this.catalog.all<ProjectRow>('SELECT id FROM projects WHERE tenant GLOB ?', pattern).map(({ id }) => id)
+  }
+
   get(id: number): ProjectRow | undefined {
     return this.catalog.get('SELECT * FROM projects WHERE id = ?', id)
   }

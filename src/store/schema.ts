@@ -157,6 +157,12 @@ const TENANTS = `
   );
   UPDATE tokens SET body = json_set(body, '$.tenant', '${LOCAL_TENANT}') WHERE json_valid(body);
   ALTER TABLE removed ADD tenant TEXT NOT NULL DEFAULT '${LOCAL_TENANT}';
+  ALTER TABLE tokens ADD tenant TEXT NOT NULL DEFAULT '${LOCAL_TENANT}';
+  CREATE INDEX tokens_by_tenant ON tokens (tenant);
+  CREATE INDEX projects_by_tenant ON projects (tenant);
+  CREATE INDEX removed_by_tenant ON removed (tenant);
+  CREATE INDEX triggers_by_workspace ON triggers (workspace);
+  CREATE INDEX previews_by_workspace ON previews (workspace);
   CREATE INDEX workspaces_by_tenant ON workspaces (tenant);
   CREATE INDEX workspaces_by_name ON workspaces (name);
 `

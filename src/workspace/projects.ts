@@ -3,7 +3,7 @@ import { Sources } from '../evidence/index.ts'
 import { deleteNodes } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { cli, prose } from '../model/hints.ts'
-import { LOCAL_TENANT } from '../model/names.ts'
+import { LOCAL_TENANT, OWN_TENANT_PREFIX } from '../model/names.ts'
 import { type BytePath, isWithin, readable, toBytes } from '../model/paths.ts'
 import {
   BARE_LAYOUT,
@@ -42,6 +42,16 @@ export class Projects {
 
   all(): Project[] {
     return this.table.ids().map((id) => this.get(id))
+  }
+
+  ofTenant(tenant: string): Project[] {
+    return this.table.idsOfTenants(tenant).map((id) => this.get(id))
+  }
+
+  /** A tenant's projects. The local tenant also reaches those of the tenants that `token create --own` made. */
+  reachedBy(tenant: string): Project[] {
+    const others = tenant === LOCAL_TENANT ? this.table.idsOfTenants(`${OWN_TENANT_PREFIX}*`) : []
+    return [...this.ofTenant(tenant), ...others.map((id) => this.get(id))]
   }
 
   /** The project that a directory belongs to, if pawl knows it. One that is gone is found by its exact path. */

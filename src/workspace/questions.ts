@@ -5,8 +5,7 @@ import { cli, prose } from '../model/hints.ts'
 import { type BytePath, readable } from '../model/paths.ts'
 import type { Answer, Verdict } from '../model/rules.ts'
 import type { Question } from '../protocol/api.ts'
-import type { Catalog } from '../store/index.ts'
-import { logError, logged } from '../store/index.ts'
+import { type Catalog, logError, logged, newId } from '../store/index.ts'
 import { shownPath } from '../tree/layout.ts'
 import type { Workspace } from './workspace.ts'
 
@@ -157,9 +156,13 @@ export class Questions {
     )
   }
 
-  find(id: number): { workspace: number; accessRequest: AccessRequest } {
+  /** Finds an open question. One in a workspace that is not `isVisible` is reported as missing. */
+  find(
+    id: number,
+    isVisible: (workspace: number) => boolean = () => true,
+  ): { workspace: number; accessRequest: AccessRequest } {
     const row = this.catalog.get<Row>("SELECT * FROM questions WHERE id = ? AND state = 'missed'", id)
-    if (row && this.waitingWith(id)?.shown !== false)
+    if (row && isVisible(row.workspace) && this.waitingWith(id)?.shown !== false)
       return { workspace: row.workspace, accessRequest: JSON.parse(row.body) as AccessRequest }
     throw new PawlError('not-found', `there is no open question ${id}`, {
       hint: prose`list them with ${cli`question ls`}`,
@@ -201,7 +204,8 @@ export class Questions {
     // A command may miss many questions, and one that a power cut loses is simply asked again.
     return this.catalog.transaction(() => {
       const id = this.catalog.run(
-        "INSERT INTO questions (workspace, topic, state, body) VALUES (?, ?, 'missed', ?)",
+        "INSERT INTO questions (id, workspace, topic, state, body) VALUES (?, ?, ?, 'missed', ?)",
+        newId(this.catalog, 'questions', workspace.tenant),
         workspace.id,
         topicOf(accessRequest),
         body,

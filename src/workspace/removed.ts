@@ -1,7 +1,9 @@
 // What is kept of a workspace after `rm`: its log with the records in it, and for a week everything that is needed to
 // undo the removal.
+
 import { deleteLog, type History, Log } from '../evidence/index.ts'
 import { cliIn, prose } from '../model/hints.ts'
+import { LOCAL_TENANT, OWN_TENANT_PREFIX } from '../model/names.ts'
 import type { BytePath } from '../model/paths.ts'
 import { count, DAY_MS } from '../model/units.ts'
 import { worded } from '../model/wording.ts'
@@ -141,7 +143,7 @@ export class Removed {
     catalog.transaction(() => {
       this.workspaces.insert(workspace)
       for (const trigger of freeTriggers)
-        this.triggers.insert(id, JSON.stringify({ ...JSON.parse(trigger.body), since }), trigger.id)
+        this.triggers.insert(workspace, JSON.stringify({ ...JSON.parse(trigger.body), since }), trigger.id)
       for (const preview of freePreviews) this.previews.insert({ ...preview, workspace: id })
       catalog.run('DELETE FROM removed WHERE id = ?', id)
       rulebook.putBack(id, rules)
@@ -179,6 +181,13 @@ export class Removed {
   /** Lists the removed workspaces of the project at `root`, or of every project, oldest first. */
   all(root?: BytePath): RemovedRecord[] {
     return root === undefined ? this.select('') : this.select('WHERE root = ?', root)
+  }
+
+  /** Lists the removed workspaces of the projects that `Projects.reachedBy` gives, oldest first. */
+  reachedBy(tenant: string): RemovedRecord[] {
+    return tenant === LOCAL_TENANT
+      ? this.select('WHERE tenant = ? OR tenant GLOB ?', tenant, `${OWN_TENANT_PREFIX}*`)
+      : this.select('WHERE tenant = ?', tenant)
   }
 
   /** Lists the removed workspaces whose files are still in the store, for one project or for all. */

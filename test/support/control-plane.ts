@@ -9,7 +9,15 @@ const named = (name, more = {}) => ({ name, globalId: `uuid-${name}`, ...more })
 const effect = (attempt, key = 'k') => ({ key, attempt, startedAt: '', workspaceId: 1, family: 1 })
 const attemptOf = (attempt) => ({ root: '/p', key: 'k', attempt })
 const claim = (owner) => ({ owner, holder: owner, workspace: 1 })
-const token = (parent) => ({ name: 't', role: 'agent', workspaces: null, expiresAt: null, createdAt: '', parent })
+const token = (parent) => ({
+  name: 't',
+  tenant: 'local',
+  role: 'agent',
+  workspaces: null,
+  expiresAt: null,
+  createdAt: '',
+  parent,
+})
 
 /** Delays each call and each answer by a number of turns of the event loop that follows from `seed`. */
 export function delayed(control, seed) {
@@ -122,7 +130,8 @@ export function conformance(open) {
     const { tokens } = await open()
     const [top, other] = [await tokens.add('top', token(null)), await tokens.add('other', token(null))]
     const child = await tokens.add('child', token(top.id))
-    expect(await tokens.revoke(child.id, other.id)).toEqual([])
+    for (const among of [{ tenant: 'local', below: other.id }, { tenant: 'acme' }])
+      expect(await tokens.revoke(child.id, among)).toEqual([])
     const answers = await race((at) => (at % 8 === 7 ? tokens.revoke(top.id) : tokens.add(`${at}`, token(child.id))))
     const ids = (list) => list.map(({ id }) => id).sort()
     const made = answers.filter((answer) => answer?.id)

@@ -1,7 +1,7 @@
 // The table `tokens`.
 import type { TokenInfo } from '../../protocol/live.ts'
-import type { Catalog } from '../../store/index.ts'
-import type { TokenStore } from '../control-plane.ts'
+import { type Catalog, newId } from '../../store/index.ts'
+import type { TokenSelection, TokenStore } from '../control-plane.ts'
 
 interface Row {
   id: number
@@ -16,28 +16,35 @@ export function sqliteTokens(catalog: Catalog): TokenStore {
     const above = info.parent === null ? [] : chain(info.parent)
     return info.parent !== null && above.length === 0 ? [] : [info, ...above]
   }
-  const isBelow = (tokens: TokenInfo[], top: number | undefined): boolean =>
-    top === undefined || tokens.some(({ id }) => id === top)
-  const list = (below: number | undefined): TokenInfo[] =>
-    catalog
-      .all<Row>('SELECT id FROM tokens ORDER BY id')
-      .map(({ id }) => chain(id))
-      .flatMap((tokens) => (isBelow(tokens, below) ? tokens.slice(0, 1) : []))
+  const isAmong = (tokens: TokenInfo[], among: TokenSelection | undefined): boolean =>
+    !among ||
+    (tokens[0]?.tenant === among.tenant && (among.below === undefined || tokens.some(({ id }) => id === among.below)))
+  /** The chains of the valid tokens of one tenant, or of all. */
+  const chains = (tenant: string | undefined): TokenInfo[][] =>
+    (tenant === undefined
+      ? catalog.all<Row>('SELECT id FROM tokens ORDER BY id')
+      : catalog.all<Row>('SELECT id FROM tokens WHERE tenant = ? ORDER BY id', tenant)
+    ).map(({ id }) => chain(id))
 
   return {
     add: async (hash, token) =>
       catalog.transaction(() => {
         if (token.parent !== null && chain(token.parent).length === 0) return undefined
         catalog.run("DELETE FROM tokens WHERE body ->> 'expiresAt' < ?", token.createdAt)
-        const id = catalog.run('INSERT INTO tokens (hash, body) VALUES (?, ?)', hash, JSON.stringify(token))
+        const id = newId(catalog, 'tokens', token.tenant)
+        catalog.run('INSERT INTO tokens VALUES (?, ?, ?, ?)', id, hash, JSON.stringify(token), token.tenant)
         return { id, ...token }
       }),
     chain: async (token) =>
       chain('id' in token ? token.id : catalog.get<Row>('SELECT id FROM tokens WHERE hash = ?', token.hash)?.id),
-    list: async (below) => list(below),
-    revoke: async (id, below) =>
+    list: async (among) =>
+      chains(among?.tenant).flatMap((tokens) => (isAmong(tokens, among) ? tokens.slice(0, 1) : [])),
+    revoke: async (id, among) =>
       catalog.transaction(() => {
-        const ended = isBelow(chain(id), below) ? list(id) : []
+        if (!isAmong(chain(id), among)) return []
+        const ended = chains(among?.tenant).flatMap((tokens) =>
+          tokens.some((each) => each.id === id) ? tokens.slice(0, 1) : [],
+        )
         for (const token of ended) catalog.run('DELETE FROM tokens WHERE id = ?', token.id)
         return ended
       }),

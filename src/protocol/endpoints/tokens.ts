@@ -14,7 +14,7 @@ export const tokenEndpoints = {
         .array(z.int())
         .max(10_000)
         .optional()
-        .describe('Ids. With none, it reaches only those that it makes.'),
+        .describe('Ids. With none, it reaches only those that it makes, and from the operator it gets a new tenant.'),
       ttlSeconds: seconds.nullable().optional().describe('By default 30 days. Null: as long as can be.'),
     }),
     output: shapes.token.extend({ token: text }),

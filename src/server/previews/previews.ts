@@ -7,6 +7,7 @@ import type { SecureContext, TLSSocket } from 'node:tls'
 import { type Listening, listenOn } from '../../egress/index.ts'
 import type { Triggers } from '../../exec/index.ts'
 import { PawlError, toPawlError } from '../../model/errors.ts'
+import { isCustomer } from '../../model/names.ts'
 import { LONGEST_TIMER_MS } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { Preview } from '../../protocol/live.ts'
@@ -76,7 +77,7 @@ export class Previews {
       known.port === port && known.public === isPublic && this.domains.domainOf(known.host) === domain
     let host = this.of(workspace).find(isSame)?.host
     if (!host) {
-      const fresh = this.freeHost(domain, `${port}-${workspace.name}`)
+      const fresh = this.freeHost(workspace, domain, `${port}-${workspace.name}`)
       const body = JSON.stringify({ port, public: isPublic })
       this.registry.previewTable.insert({ host: fresh, workspace: workspace.id, body })
       host = fresh
@@ -87,8 +88,17 @@ export class Previews {
     return { port, public: false, url: link, expiresAt: new Date(pass.expires).toISOString() }
   }
 
-  freeHost(domain: string, words: string): string {
+  freeHost({ tenant }: Pick<Workspace, 'tenant'>, domain: string, words: string): string {
     const host = this.domains.newHost(domain, words)
+    // Tenants would otherwise compete for the one name, and see when another has it.
+    if (host === domain && isCustomer(tenant))
+      throw new PawlError(
+        'refused',
+        `the certificate of ${domain} covers no names below it, so a tenant cannot use it`,
+        {
+          hint: `ask the server's operator for a certificate for *.${domain}`,
+        },
+      )
     if (!this.isServed(host)) return host
     throw new PawlError('conflict', `${host} is in use, and its certificate covers no names below it`, {
       hint: `use a certificate for *.${host}, or close what has the name`,

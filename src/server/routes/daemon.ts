@@ -39,19 +39,20 @@ export const daemonRoutes = [
     needs: 'viewer',
     async handle({ registry: { eventBus, questions }, identity, input, request, response, gone }) {
       if (input.attend && !isAtLeast(identity.role, 'reviewer')) throw forbidden(identity, 'reviewer')
+      const events = eventBus.of(identity.tenant)
       const send = streamTo(response, 'events')
       const sees = (about: About): boolean => reaches(identity, about) && (input.workspace ?? about.id) === about.id
       const tell: Listener = (event, about) => sees(about) && send(event, event.id)
       const after = request.headers['last-event-id']?.toString() ?? input.after
-      const missed = after === undefined ? [] : eventBus.after(after)
-      const id = (missed && after) ?? eventBus.lastId
+      const missed = after === undefined ? [] : events.after(after)
+      const id = (missed && after) ?? events.lastId
       send({ type: 'ready', id }, id)
       if (!missed) send({ type: 'gap', id }, id)
       for (const [event, about] of missed ?? []) tell(event, about)
       const changed: Watcher['changed'] = (waiting) =>
-        send({ type: 'waiting', id: eventBus.lastId, waiting }, eventBus.lastId)
+        send({ type: 'waiting', id: events.lastId, waiting }, events.lastId)
       const leave = input.attend ? questions.watch({ sees, changed }) : undefined
-      await untilAborted(gone).finally(eventBus.listen(tell)).finally(leave)
+      await untilAborted(gone).finally(events.listen(tell)).finally(leave)
     },
   }),
   route({

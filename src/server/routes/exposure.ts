@@ -9,7 +9,7 @@ import { isAtLeast } from '../../model/roles.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { naming } from '../../protocol/endpoints/exposure.ts'
 import type { Trigger } from '../../protocol/live.ts'
-import { forbidden, ownsHost } from '../identity.ts'
+import { actsForTenant, forbidden, ownsHost } from '../identity.ts'
 import { LOCALHOST } from '../previews/domains.ts'
 import { type Call, type DaemonServices, route, withLock } from '../route.ts'
 import { deliver, secretOf } from '../webhooks.ts'
@@ -43,12 +43,14 @@ export const exposureRoutes = [
   }),
   route({
     at: 'POST /workspaces/:workspace/previews',
-    summary: 'Give a port an HTTPS name, and sign a link to it. A public one needs a reviewer',
+    summary: 'Give a port an HTTPS name, and sign a link to it. A public one of a project needs a reviewer',
     needs: 'agent',
     notInside: true,
     async handle(call) {
       const { previews, workspace, identity, input } = call
-      if (input.public && !isAtLeast(identity.role, 'reviewer')) throw forbidden(identity, 'reviewer')
+      // A project's workspace has files of the host, so a person must choose to publish it.
+      if (input.public && workspace.project.source.hostAccess && !isAtLeast(identity.role, 'reviewer'))
+        throw forbidden(identity, 'reviewer')
       const { domain, notices } = await prepareDomain(call)
       const wanted = Math.ceil(Date.now() + (input.ttlSeconds ?? LINK_SECONDS) * 1000)
       const pass = {
@@ -95,10 +97,11 @@ export const exposureRoutes = [
         timeoutSeconds: input.timeoutSeconds,
 
         kind: domain ? 'webhook' : 'cron',
-        host: domain && previews.freeHost(domain, 'hook'),
+        host: domain && previews.freeHost(workspace, domain, 'hook'),
         actor,
         role,
-        token: token?.id,
+        // A tenant's triggers go on when it replaces its keys.
+        token: actsForTenant(identity) ? undefined : token?.id,
       })
       return {
         ...(await describe(call, trigger)),

@@ -71,7 +71,7 @@ export const recordRoutes = [
   route({
     at: 'DELETE /artifacts',
     summary: 'Delete every version of an artifact',
-    needs: 'host',
+    needs: 'tenant',
     async handle(call) {
       const scope = await scopeOf(call, call.input)
       const removed = await artifactsOf(call, scope).remove(call.input.name)
@@ -114,11 +114,12 @@ function environmentOf({ identity, input }: Ambient): NodeJS.ProcessEnv {
 
 /**
  * The artifacts that the caller may see. An agent inside a project's workspace sees all that earlier work left. Any
- * other scoped identity sees only those of the workspaces that it can reach.
+ * other identity with a scope sees only those of the workspaces that it can reach.
  */
 function artifactsOf(call: Ambient, scope: Scope): Artifacts {
   const { identity, registry, gone } = call
-  const seesAll = !identity.isScoped || (identity.inside !== undefined && scope.project.source.sharedKey !== undefined)
+  const seesAll =
+    identity.scope === null || (identity.inside !== undefined && scope.project.source.sharedKey !== undefined)
   const isVisible = ({ origin: { key, id, owners }, workspace: name }: Label): boolean =>
     seesAll ||
     (key === registry.store.key.fingerprint &&

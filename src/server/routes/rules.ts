@@ -9,7 +9,7 @@ import type { Workspace } from '../../workspace/index.ts'
 import { streamTo, untilAborted } from '../answers.ts'
 import { forbidden, ownsHost, reaches } from '../identity.ts'
 import { type Call, route } from '../route.ts'
-import { openWorkspace, scopeOf, workspaceById } from '../scope.ts'
+import { openWorkspace, reachable, scopeOf, workspaceById } from '../scope.ts'
 
 export const ruleRoutes = [
   route({
@@ -50,7 +50,11 @@ export const ruleRoutes = [
       found.project.rulebook.reload()
       // An agent inside a workspace may have the host's symlinks resolved too, because it sees them anyway.
       if (input.kind === 'path')
-        return explainPath(found, input.subject, ownsHost(identity) || identity.inside !== undefined)
+        return explainPath(
+          found,
+          input.subject,
+          ownsHost(identity) || (identity.inside !== undefined && found.project.source.hostAccess !== undefined),
+        )
       // Explaining a host looks its name up, and reads the files that the variables name.
       if (!ownsHost(identity)) throw forbidden(identity, 'host')
       return explainHost(found, input.subject, identity.host ?? input.env ?? {})
@@ -75,8 +79,7 @@ export const ruleRoutes = [
     async handle(call) {
       const { registry } = call
       const isChosen = await chooser(call)
-      return registry
-        .all()
+      return reachable(call)
         .filter(isChosen)
         .flatMap((workspace) =>
           registry.questions.list([workspace]).map((question) => ({ ...question, project: workspace.info.project })),
@@ -104,7 +107,8 @@ export const ruleRoutes = [
     handle(call) {
       const { registry, identity, input } = call
       const id = Number(call.param('question')) || 0
-      workspaceById(call, registry.questions.find(id).workspace)
+      const isVisible = (workspace: number): boolean => reaches({ ...identity, scope: null }, registry.get(workspace))
+      workspaceById(call, registry.questions.find(id, isVisible).workspace)
       return answerQuestion(registry, identity, id, input.answer, input.directory)
     },
   }),
@@ -115,6 +119,7 @@ async function chooser(call: Call<z.output<typeof scopeInQuery>>): Promise<(work
   const { identity, input } = call
   const named = input.workspace === undefined ? undefined : await openWorkspace(call, input.project, input.workspace)
   if (named) return (each) => each === named
+  if (input.project === null) return (each) => reaches(identity, each) && !each.project.source.directory
   const project = identity.isScoped || input.project === undefined ? undefined : (await scopeOf(call, input)).project
   // Compare by root, because a project with no workspaces may be dropped and made again meanwhile.
   return (each) => reaches(identity, each) && (!project || each.project.source.key === project.source.key)

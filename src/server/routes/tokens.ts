@@ -1,11 +1,13 @@
+import { randomBytes } from 'node:crypto'
+import type { TokenSelection } from '../../control/index.ts'
 import { after } from '../../history/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { beyondLimit, TOKEN_DEPTH } from '../../model/limits.ts'
-import { checkName } from '../../model/names.ts'
+import { checkName, LOCAL_TENANT, OWN_TENANT_PREFIX } from '../../model/names.ts'
 import { isAtLeast } from '../../model/roles.ts'
-import { forbidden, type Identity, ownsHost } from '../identity.ts'
-import { route } from '../route.ts'
+import { administersTenant, forbidden, type Identity, ownsHost } from '../identity.ts'
+import { type Call, route } from '../route.ts'
 import { workspaceById } from '../scope.ts'
 
 const USUAL_SECONDS = 30 * 86_400
@@ -13,33 +15,36 @@ const USUAL_SECONDS = 30 * 86_400
 export const tokenRoutes = [
   route({
     at: 'POST /tokens',
-    summary: 'Make a token. One that a token makes has no more than that one, and ends with it',
+    summary:
+      "Make a token, with no more rights than its maker. It ends with its maker, unless it is a tenant's and an admin made it",
     needs: 'viewer',
     notInside: true,
     status: 201,
     async handle(call) {
-      const { registry, tokens, identity, input } = call
+      const { tokens, identity, input } = call
       const { role = identity.role === 'viewer' ? 'viewer' : 'agent', name = role, ttlSeconds = USUAL_SECONDS } = input
       checkName('token', name)
-      const { tenant = identity.tenant } = input
-      if (tenant !== identity.tenant && !ownsHost(identity)) throw forbidden(identity, 'host')
-      if (!(await registry.control.tenants.get(tenant)))
-        throw new PawlError('not-found', `there is no tenant named ${JSON.stringify(tenant)}`)
       if (!isAtLeast(identity.role, role)) throw forbidden(identity, role)
       // An empty scope is the right to make workspaces, which a token that is tied to certain ones does not have.
       if (input.workspaces?.length === 0 && identity.scope?.length) throw forbidden(identity, 'host')
       if (identity.marks.length >= TOKEN_DEPTH) throw beyondLimit(`tokens can be handed on ${TOKEN_DEPTH} deep`)
       const workspaces = input.workspaces?.map((id) => workspaceById(call, id).id) ?? identity.scope
-      const [expiresAt = null] = [after(ttlSeconds), identity.token?.expiresAt].flatMap((time) => time ?? []).sort()
-      return tokens.add({ name, tenant, role, workspaces, expiresAt, parent: identity.token?.id ?? null })
+      const tenant = await tenantFor(call)
+      // A tenant must be able to replace its own key, and must keep its keys when the operator replaces one.
+      const isIndependent =
+        administersTenant(identity) && tenant !== LOCAL_TENANT && (input.tenant ?? identity.tenant) === tenant
+      const parent = isIndependent ? undefined : identity.token
+      const [expiresAt = null] = [after(ttlSeconds), parent?.expiresAt].flatMap((time) => time ?? []).sort()
+      return tokens.add({ name, tenant, role, workspaces, expiresAt, parent: parent?.id ?? null })
     },
   }),
   route({
     at: 'GET /tokens',
-    summary: 'The tokens that last. Below an admin of the host, its own and those that it handed out',
+    summary:
+      "The tokens that last. A tenant's admin gets the tenant's, and any other token itself and those that it handed out",
     needs: 'viewer',
     notInside: true,
-    handle: ({ tokens, identity }) => tokens.list(topOf(identity)),
+    handle: ({ tokens, identity }) => tokens.list(managedBy(identity)),
   }),
   route({
     at: 'DELETE /tokens/:token',
@@ -48,7 +53,7 @@ export const tokenRoutes = [
     notInside: true,
     async handle({ tokens, identity, param }) {
       const id = /^[1-9]\d*$/.test(param('token')) ? Number(param('token')) : 0
-      const ended = await tokens.revoke(id, topOf(identity))
+      const ended = await tokens.revoke(id, managedBy(identity))
       if (ended.length === 0)
         throw new PawlError('not-found', `there is no token ${param('token')}`, {
           hint: prose`list them with ${cli`token ls`}`,
@@ -60,6 +65,28 @@ export const tokenRoutes = [
   }),
 ]
 
-function topOf(identity: Identity): number | undefined {
-  return ownsHost(identity) ? undefined : (identity.token?.id ?? 0)
+/** The tenant of a new token. One that the operator ties to what it makes gets a new tenant. */
+async function tenantFor({
+  registry: { control },
+  identity,
+  input,
+}: Call<{ tenant?: string | undefined; workspaces?: number[] | undefined }>): Promise<string> {
+  if (input.tenant === undefined && input.workspaces?.length === 0 && ownsHost(identity)) {
+    const name = `${OWN_TENANT_PREFIX}${randomBytes(8).toString('hex')}`
+    await control.tenants.add({ name, createdAt: new Date().toISOString() })
+    return name
+  }
+  const { tenant = identity.tenant } = input
+  if (tenant === identity.tenant) return tenant
+  if (!ownsHost(identity)) throw forbidden(identity, 'host')
+  if (input.workspaces?.length)
+    throw new PawlError('invalid', "a tenant's token cannot be tied to another's workspaces")
+  if (await control.tenants.get(tenant)) return tenant
+  throw new PawlError('not-found', `there is no tenant named ${JSON.stringify(tenant)}`)
+}
+
+/** The tokens that the identity may list and revoke. Undefined stands for all. */
+function managedBy(identity: Identity): TokenSelection | undefined {
+  if (ownsHost(identity)) return undefined
+  return { tenant: identity.tenant, below: administersTenant(identity) ? undefined : (identity.token?.id ?? 0) }
 }

@@ -1,5 +1,5 @@
 // The table `triggers`. Its rows leave with their workspace, and come back with it.
-import type { Catalog } from '../../store/index.ts'
+import { type Catalog, newId } from '../../store/index.ts'
 
 export interface TriggerRow {
   id: number
@@ -32,9 +32,13 @@ export class TriggerTable {
   }
 
   /** Stores a trigger and returns its id, which is a new one unless `id` is given. */
-  insert(workspace: number, body: string, id?: number): number {
+  insert(
+    workspace: { id: number; tenant: string },
+    body: string,
+    id = newId(this.catalog, 'triggers', workspace.tenant),
+  ): number {
     const { catalog } = this
-    return catalog.transaction(() => catalog.run('INSERT INTO triggers VALUES (?, ?, ?)', id ?? null, workspace, body))
+    return catalog.transaction(() => catalog.run('INSERT INTO triggers VALUES (?, ?, ?)', id, workspace.id, body))
   }
 
   update(id: number, body: string): void {
