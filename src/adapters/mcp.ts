@@ -7,8 +7,12 @@ import { McpServer } from '@modelcontextprotocol/server'
 import { StdioServerTransport, serveStdio } from '@modelcontextprotocol/server/stdio'
 import { z } from 'zod'
 import { Connection } from '../client/connection.ts'
-import { type ExecResult, exec } from '../client/exec.ts'
-import { Handoff } from '../client/handoff.ts'
+import type { ExecResult } from '../client/exec.ts'
+import { Checks } from '../client/handoff/checks.ts'
+import { once } from '../client/handoff/ledger.ts'
+import { Notes } from '../client/handoff/notes.ts'
+import { Tasks } from '../client/handoff/tasks.ts'
+import { Link } from '../client/link.ts'
 import { toPawlError } from '../model/errors.ts'
 import { VERSION } from '../model/version.ts'
 import { inTerminal } from '../model/wording.ts'
@@ -21,23 +25,22 @@ const STEPS_SHOWN = 20
 const PATHS_SHOWN = 20
 
 const text = z.string()
-const shell = (line: string | undefined): string[] => (line === undefined ? [] : ['sh', '-c', line])
 
 /** Serves MCP, and resolves once the client has closed stdin and its requests have been answered. */
 export async function serveMcp(workspace: { id: number; directory: string }): Promise<void> {
-  const handoff = new Handoff(new Connection('mcp'), workspace)
+  const link = new Link(new Connection('mcp'), workspace)
   const running = new Set<Promise<unknown>>()
   // A client may send its last requests and close stdin at once. Hide the end of input from the transport, which would
   // drop their answers.
   const input = process.stdin.pipe(new PassThrough(), { end: false })
-  serveStdio(() => buildServer(handoff, running), { transport: new StdioServerTransport(input, process.stdout) })
+  serveStdio(() => buildServer(link, running), { transport: new StdioServerTransport(input, process.stdout) })
   await new Promise((ended) => process.stdin.once('end', ended))
   do await Promise.all(running)
   while ((await setTimeout(SETTLE_MS, running)).size > 0)
 }
 
-function buildServer(handoff: Handoff, running: Set<Promise<unknown>>): McpServer {
-  const { link } = handoff
+function buildServer(link: Link, running: Set<Promise<unknown>>): McpServer {
+  const [checks, tasks, notes] = [new Checks(link), new Tasks(link), new Notes(link)]
   const server = new McpServer({ name: 'pawl', version: VERSION }, { instructions: 'Call `brief` first.' })
   const tool = <Shape extends z.ZodRawShape>(
     name: string,
@@ -63,28 +66,28 @@ function buildServer(handoff: Handoff, running: Set<Promise<unknown>>): McpServe
     'brief',
     'The goal, the tasks, unsettled effects, pending changes and memory.',
     {},
-    async () => (await handoff.briefing()).text,
+    async () => (await link.get('briefing')).text,
   )
   tool('tasks', 'Lists the tasks. A done one is stale once a file that its check read has changed.', {}, () =>
-    handoff.tasks(),
+    tasks.list(),
   )
   tool(
     'add_task',
     'Adds a task. `check` is a shell line that must pass for it to be done; `after` are the tasks that come first.',
     { id: text, title: text.optional(), check: text.optional(), after: z.array(text).optional() },
-    (task) => handoff.addTask(task),
+    (task) => tasks.add(task),
   )
   tool(
     'claim_task',
     'Claims a task, by default the next that is free, so that no other agent takes it.',
     { id: text.optional() },
-    async ({ id }) => (await handoff.claim({ id })) ?? 'No task is free.',
+    async ({ id }) => (await tasks.claim({ id })) ?? 'No task is free.',
   )
   tool(
     'end_task',
     'Ends work on a task. `done` runs its check first, and fails unless that passes.',
     { id: text, ending: z.enum(TASK_ENDINGS) },
-    ({ id, ending }) => handoff.endTask(id, ending),
+    ({ id, ending }) => tasks.end(id, ending),
   )
   tool(
     'check',
@@ -92,31 +95,28 @@ function buildServer(handoff: Handoff, running: Set<Promise<unknown>>): McpServe
     { name: text.optional(), command: text.optional() },
     async ({ name, command }) =>
       name === undefined && command === undefined
-        ? handoff.checks()
-        : outcomeOf(await exec(link, shell(command), {}, { check: name ?? '' })),
+        ? checks.list()
+        : outcomeOf(await checks.run(name ?? '', { command })),
   )
   tool(
     'once',
     'Runs a shell line with a side effect, unless the effect of that key has succeeded; then its output is replayed.',
     { key: text, command: text },
-    ({ key, command }) =>
-      handoff.withTurn(key, async ({ status, attempt, output, value }) => {
-        if (status === 'granted') return outcomeOf(await exec(link, shell(command), {}, { once: { key, attempt } }))
-        if (status === 'done')
-          return {
-            replayed: true,
-            value,
-            stdout: output && Buffer.from(output.stdout, 'base64').toString().slice(-OUTPUT_SHOWN),
-          }
+    async ({ key, command }) => {
+      const result = await once(link, key, command, {}).catch((error) => {
+        if (error.code !== 'unsettled') throw error
         throw new Error(`the effect ${key} is unsettled, and may or may not have happened. Ask the user to settle it.`)
-      }),
+      })
+      if (!result.replayed) return outcomeOf(result)
+      return { replayed: true, value: result.value, stdout: result.stdout.slice(-OUTPUT_SHOWN) }
+    },
   )
   tool(
     'note',
     'Writes a note in .agent/, such as memory/NAME.md or logs/decisions.md. Set `ingested` for text from the web or another tool.',
     { path: text, text, append: z.boolean().optional(), ingested: z.boolean().optional(), supersedes: text.optional() },
     async ({ path, text: content, ingested, ...options }) =>
-      movedOf(await handoff.note(path, content, { ...options, source: ingested ? 'ingested' : 'agent' })),
+      movedOf(await notes.write(path, content, { ...options, source: ingested ? 'ingested' : 'agent' })),
   )
   tool('log', 'The latest steps, with what each really changed.', {}, async () => {
     const { step } = await link.get('status')

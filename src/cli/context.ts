@@ -4,7 +4,6 @@ import { isAbsolute, posix, resolve } from 'node:path'
 import type { Command } from 'commander'
 import { Connection } from '../client/connection.ts'
 import type { Evidence } from '../client/evidence.ts'
-import { Handoff } from '../client/handoff.ts'
 import { Pawl } from '../client/pawl.ts'
 import { withSlashes } from '../client/remote-paths.ts'
 import type { Workspace } from '../client/workspace.ts'
@@ -148,14 +147,6 @@ export async function openEvidence(options: Common): Promise<Evidence> {
 
 export async function withWorkspace<T>(options: Common, verb: (workspace: Workspace) => Promise<T>): Promise<T> {
   return waitFor(verb(await openWorkspace(options)))
-}
-
-export async function withHandoff<T>(options: Common, verb: (handoff: Handoff) => Promise<T>): Promise<T> {
-  return withWorkspace(options, (workspace) => verb(handoffOf(workspace)))
-}
-
-export function handoffOf(workspace: Workspace): Handoff {
-  return new Handoff(connection(), workspace)
 }
 
 /** Returns what a suggested command must name to refer to this workspace. */

@@ -12,8 +12,10 @@ import type {
   Status,
   WorkspaceInfo,
 } from '../protocol/api.ts'
+import type { Preflight } from '../protocol/preflight.ts'
 import type { Approval } from '../protocol/record.ts'
 import type { Input } from '../protocol/requests.ts'
+import { Conflicts } from './conflicts.ts'
 import { type Connection, segment } from './connection.ts'
 import { Evidence, type Reference } from './evidence.ts'
 import { Link } from './link.ts'
@@ -52,6 +54,10 @@ export class Changes extends Evidence {
   constructor(connection: Connection, info: WorkspaceInfo) {
     super(connection, info)
     this.#link = new Link(connection, info)
+  }
+
+  get conflicts(): Conflicts {
+    return new Conflicts(this.#link)
   }
 
   status(): Promise<Status> {
@@ -110,6 +116,11 @@ export class Changes extends Evidence {
 
   sync(options: { markers?: boolean | undefined } = {}): Promise<Moved> {
     return this.#link.post('sync', options)
+  }
+
+  /** Says what an apply would run into: a rejection, conflicts and changes that are held back. */
+  preflight(): Promise<Preflight> {
+    return this.#link.get('preflight')
   }
 
   apply(

@@ -11,6 +11,9 @@ import { RunChannel } from './run.ts'
 
 const MOST_KEPT = 64 * MiB
 
+/** A program and its arguments, or a line for `sh -c`. Put text from users into arguments or `env`, never into a line. */
+export type Command = string | string[]
+
 export interface ExecOptions extends LaunchOptions {
   /** Runs this agent, which is built in or defined in pawl.yaml. The command then holds only its extra arguments. */
   agent?: string | undefined
@@ -83,12 +86,18 @@ export function stepPath(step: number | string): `steps/${string}` {
   return `steps/${segment('checkpoint', step)}`
 }
 
-export async function startInBackground(link: Link, command: string[], options: BackgroundOptions): Promise<Process> {
+function wordsOf(command: Command, { agent }: Pick<ExecOptions, 'agent'>): string[] {
+  if (typeof command !== 'string') return command
+  if (agent !== undefined) throw new PawlError('invalid', 'an agent takes a list of arguments, and no shell line')
+  return ['sh', '-c', command]
+}
+
+export async function startInBackground(link: Link, command: Command, options: BackgroundOptions): Promise<Process> {
   const { timeoutSeconds, apply, restart, stdin, agent, unattended } = options
   return new Process(
     link,
     await link.post('steps', {
-      command,
+      command: wordsOf(command, options),
       ...link.launching(options),
       timeoutSeconds,
       apply,
@@ -102,11 +111,12 @@ export async function startInBackground(link: Link, command: string[], options: 
 
 export async function exec(
   link: Link,
-  command: string[],
+  command: Command,
   options: ExecOptions,
   as: Partial<Pick<RunRequest, 'check' | 'once' | 'tethered' | 'streams'>> = {},
 ): Promise<ExecResult> {
   const { timeoutSeconds, apply, signal, agent, unattended } = options
+  const words = wordsOf(command, options)
   const input = options.input === undefined ? undefined : Buffer.from(options.input)
   const output: Record<Stream, Collector> = {
     stdout: new Collector(options.onStdout),
@@ -144,7 +154,16 @@ export async function exec(
   try {
     if (signal?.aborted) throw aborted(signal)
     const streams = { stdin: input === undefined ? 'none' : 'pipe', stdout: 'pipe', stderr: 'pipe' } as const
-    const request = { command, ...link.launching(options), streams, timeoutSeconds, apply, agent, unattended, ...as }
+    const request = {
+      command: words,
+      ...link.launching(options),
+      streams,
+      timeoutSeconds,
+      apply,
+      agent,
+      unattended,
+      ...as,
+    }
     withinLimit(request)
     const { step, problem, denied, ...result } = await channel.call('run', request)
     // Input that is still on its way must not reach another command.

@@ -61,4 +61,10 @@ export class Link {
       bare,
     }
   }
+
+  /** Returns the environment for a check that the daemon may have to run for a request. */
+  checking(): Pick<RunRequest, 'env' | 'umask'> {
+    const { env, umask } = this.launching({})
+    return { env, umask }
+  }
 }

@@ -8,6 +8,7 @@ import type { Connection } from './connection.ts'
 import type { Reference } from './evidence.ts'
 import {
   type BackgroundOptions,
+  type Command,
   type ExecOptions,
   type ExecResult,
   exec,
@@ -28,11 +29,11 @@ export class Processes extends Changes {
   }
 
   /** Starts a command as one step, and returns at once. */
-  exec(command: string[], options: BackgroundOptions): Promise<Process>
+  exec(command: Command, options: BackgroundOptions): Promise<Process>
   /** Runs a command as one step. It resolves whatever the exit status, once the checkpoint is stored. */
-  exec(command: string[], options?: ExecOptions & { background?: false }): Promise<ExecResult>
+  exec(command: Command, options?: ExecOptions & { background?: false }): Promise<ExecResult>
   exec(
-    command: string[],
+    command: Command,
     options: BackgroundOptions | (ExecOptions & { background?: false }) = {},
   ): Promise<Process | ExecResult> {
     return options.background ? startInBackground(this.#link, command, options) : exec(this.#link, command, options)

@@ -1,5 +1,6 @@
 import { PawlError } from '../model/errors.ts'
 import { randomName } from '../model/names.ts'
+import type { PolicySettings } from '../model/policy/settings.ts'
 import type { EngineName, Moved, Notice, Preserved, Source, WorkspaceInfo } from '../protocol/api.ts'
 import type { Branch, Created } from '../protocol/live.ts'
 import type { Attempt, Exported, Removal } from '../protocol/record.ts'
@@ -9,8 +10,8 @@ import type { Connection } from './connection.ts'
 import type { Reference } from './evidence.ts'
 import { Previews, Triggers } from './exposure.ts'
 import { Files } from './files.ts'
+import { Handoff } from './handoff/handoff.ts'
 import { Link } from './link.ts'
-import { Processes } from './processes.ts'
 import { Terminals } from './terminals.ts'
 import { exportTo } from './transfer.ts'
 
@@ -24,7 +25,7 @@ export interface WorkspaceOptions {
   /** The workspace is removed after this many seconds, even if it has pending changes. */
   ttlSeconds?: number | undefined
   /** Settings in the shape of pawl.yaml, laid on top of the project's. Only an admin may use them to allow more. */
-  policy?: Record<string, unknown> | undefined
+  policy?: PolicySettings | undefined
   /** If false, `setup:` and `services:` do not run until the workspace is first used. */
   start?: boolean | undefined
   /** The engine that runs the workspace, by default the one in the policy. A fork has its parent's engine. */
@@ -34,7 +35,7 @@ export interface WorkspaceOptions {
 }
 
 /** A workspace. Most methods do the same as the CLI verb of the same name. */
-export class Workspace extends Processes {
+export class Workspace extends Handoff {
   /** Where commands start, and what paths are relative to. */
   readonly directory: string
   readonly engine: EngineName

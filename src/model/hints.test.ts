@@ -30,9 +30,9 @@ test("a project's directory is quoted for the shell", () => {
 test.each([
   [prose`drop it with ${cli`discard ${['a b']}`}`, 'drop it with `workspace.discard({ paths: ["a b"] })`'],
   [prose`use ${cliIn({ workspace: 'job' })`undo ${3}`}`, 'use `workspace.undo(3)` for "job"'],
-  [prose`see ${cli`task ls`}, or wait; then use ${cliOption('--stale')}`, 'wait'],
+  [prose`see ${cli`ssh-config`}, or wait; then use ${cliOption('--stale')}`, 'wait'],
   [prose`run ${cli`daemon stop`}`, "run `pawl daemon stop` (as the machine's operator)"],
-  [prose`see ${cli`task ls`}`, undefined],
+  [prose`see ${cli`ssh-config`}`, undefined],
   [
     cliIn({ project: null, workspace: 'job' })`rule allow --host ${'db:5432'}`,
     '`pawl.rules.set({ host: "db:5432", rule: \'allow\' }, { project: null, workspace: "job" })`',

@@ -1,6 +1,8 @@
 // Reads `agents:` and `checks:` in pawl.yaml, and applies an agent's rules to a policy.
+
 import { isMap, isSeq } from 'yaml'
 import { isName } from '../model/names.ts'
+import type { AgentSettings, PolicySettings, RuleSettings } from '../model/policy/settings.ts'
 import { VERDICTS } from '../model/rules.ts'
 import { isBlank, type PolicyDocument, type Readers, word } from './document.ts'
 import type { Policy } from './policy.ts'
@@ -26,8 +28,8 @@ const NAMING = 'has letters, digits, dashes and underscores'
 export function agentReaders(
   yaml: PolicyDocument,
   policy: Policy,
-  ruleReaders: (rules: AgentRules) => Readers,
-): Readers {
+  ruleReaders: (rules: AgentRules) => Readers<RuleSettings>,
+): Readers<Pick<PolicySettings, 'checks' | 'agents'>> {
   const replacing = <T extends { name: string }>(earlier: T[], own: T[]): T[] => [
     ...earlier.filter(({ name }) => !own.some((each) => each.name === name)),
     ...own,
@@ -46,7 +48,7 @@ export function agentReaders(
         const agent: Agent = { name, run: [name], rules: { files: [], hosts: [], pass: [] } }
         const run = (given: unknown): unknown => (agent.run = words(yaml, given))
         const mcp = (given: unknown): unknown => (agent.mcp = readServers(yaml, given))
-        yaml.read(value, EXAMPLE, { run, mcp, ...ruleReaders(agent.rules) }, ['mcp'])
+        yaml.read<AgentSettings>(value, EXAMPLE, { run, mcp, ...ruleReaders(agent.rules) }, ['mcp'])
         return agent
       })
       policy.agents = replacing(policy.agents, own)

@@ -27,7 +27,10 @@ export interface Field {
   value: unknown
 }
 
-export type Readers = Record<string, (value: unknown, key: unknown) => unknown>
+type Reader = (value: unknown, key: unknown) => unknown
+
+/** One reader for each key of some settings, so that the parser and the SDK's type cannot drift apart. */
+export type Readers<Settings> = Record<keyof NonNullable<Settings>, Reader>
 
 export class PolicyDocument {
   readonly document: Document
@@ -79,8 +82,8 @@ export class PolicyDocument {
   }
 
   /** Hands each setting of a map to its reader. Case, hyphens and underscores in its name do not matter. */
-  read(node: unknown, example: string, readers: Readers, nullable: string[] = []): void {
-    const names = Object.keys(readers)
+  read<Settings>(node: unknown, example: string, readers: NoInfer<Readers<Settings>>, nullable: string[] = []): void {
+    const names = Object.keys(readers) as (keyof typeof readers & string)[]
     for (const { name, key, value } of this.entries(node, example, plain)) {
       const known = names.find((each) => plain(each) === plain(name))
       if (!known) this.refuse(key, `unknown setting \`${name}\`; ${suggest(name, names)}`)

@@ -2,6 +2,7 @@
 
 import { posix } from 'node:path'
 import { type BytePath, toBytes } from '../model/paths.ts'
+import type { NetworkSettings, PolicySettings, RuleSettings, SecretSettings } from '../model/policy/settings.ts'
 import { PATH_RULES, type PathRule, type Switch, VERDICTS, type Verdict } from '../model/rules.ts'
 import { s3Place } from '../model/s3.ts'
 import { GiB, parseNumber, parseSize } from '../model/units.ts'
@@ -108,7 +109,7 @@ export function parsePolicy(text: string, beneath = DEFAULT_POLICY, file = POLIC
   const { keep, questions } = policy
   const readSwitch = (name: Switch) => (value: unknown) =>
     (policy[name] = { subject: name, rule: yaml.choice(value, VERDICTS), source: yaml.where(value) })
-  yaml.read(
+  yaml.read<PolicySettings>(
     yaml.document.contents,
     'skip: [datasets]',
     {
@@ -126,7 +127,7 @@ export function parsePolicy(text: string, beneath = DEFAULT_POLICY, file = POLIC
         }
       },
       keep: (value) =>
-        yaml.read(value, 'keep: { days: 14, size: 10GiB }', {
+        yaml.read<PolicySettings['keep']>(value, 'keep: { days: 14, size: 10GiB }', {
           days: (days) => (keep.days = parseNumber(word(days)) ?? yaml.refuse(days, '`days` is a number, 0 or more')),
           size: (size) => (keep.size = parseSize(word(size)) ?? yaml.refuse(size, '`size` is like 500MiB or 10GiB')),
         }),
@@ -135,7 +136,7 @@ export function parsePolicy(text: string, beneath = DEFAULT_POLICY, file = POLIC
       gpgAgent: readSwitch('gpgAgent'),
       push: readSwitch('push'),
       questions: (value) =>
-        yaml.read(value, 'questions: { timeoutSeconds: 60 }', {
+        yaml.read<PolicySettings['questions']>(value, 'questions: { timeoutSeconds: 60 }', {
           timeoutSeconds: (node) => {
             const seconds = parseNumber(word(node))
             if (!seconds || seconds > LONGEST_WAIT_SECONDS)
@@ -160,12 +161,12 @@ export function parsePolicy(text: string, beneath = DEFAULT_POLICY, file = POLIC
   return policy
 }
 
-function ruleReaders(yaml: PolicyDocument, rules: AgentRules): Readers {
+function ruleReaders(yaml: PolicyDocument, rules: AgentRules): Readers<RuleSettings> {
   return {
     files: (value) => rules.files.push(...readFiles(yaml, value)),
     network: (value) => readNetwork(yaml, value, rules),
     env: (value) =>
-      yaml.read(value, 'env: { pass: [MY_TOKEN] }', {
+      yaml.read<RuleSettings['env']>(value, 'env: { pass: [MY_TOKEN] }', {
         pass: (names) => rules.pass.push(...yaml.list(names).map((name) => variable(yaml, name, /^\w+\*?$/))),
       }),
   }
@@ -190,7 +191,7 @@ function readNetwork(yaml: PolicyDocument, node: unknown, policy: AgentRules): v
       own.push({ subject, rule, source: yaml.where(item) })
     }
   }
-  yaml.read(node, 'network: { allow: [example.com] }', {
+  yaml.read<NetworkSettings>(node, 'network: { allow: [example.com] }', {
     default: (value) =>
       (policy.networkDefault = {
         subject: 'default',
@@ -208,7 +209,7 @@ function readSecrets(yaml: PolicyDocument, node: unknown): Secret[] {
   const example = 'GITHUB_TOKEN: { env: GITHUB_TOKEN, hosts: [api.github.com] }'
   return yaml.entries(node, example).map(({ key, value }) => {
     const secret: Secret = { name: variable(yaml, key), hosts: [] }
-    yaml.read(value, example, {
+    yaml.read<SecretSettings>(value, example, {
       env: (name) => (secret.env = variable(yaml, name)),
       command: (command) => (secret.command = yaml.text(command)),
       revoke: (command) => (secret.revoke = yaml.text(command)),

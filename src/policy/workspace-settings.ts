@@ -4,11 +4,12 @@ import { isMap, isSeq } from 'yaml'
 import { cli, prose } from '../model/hints.ts'
 import { LEAST_CPUS, LEAST_MEMORY } from '../model/limits.ts'
 import { isName, isPackage } from '../model/names.ts'
+import type { ServiceSettings, WorkspaceSettings } from '../model/policy/settings.ts'
 import { formatBytes, parseNumber, parseSize, shellWord } from '../model/units.ts'
 import { isBlank, type PolicyDocument, type Readers, word } from './document.ts'
 import type { Policy, Service } from './policy.ts'
 
-export function workspaceReaders(yaml: PolicyDocument, policy: Policy): Readers {
+export function workspaceReaders(yaml: PolicyDocument, policy: Policy): Readers<WorkspaceSettings> {
   const atLeast = (least: number, amount: number | undefined, node: unknown, problem: string): number =>
     amount !== undefined && amount >= least ? amount : yaml.refuse(node, problem)
   return {
@@ -24,7 +25,7 @@ export function workspaceReaders(yaml: PolicyDocument, policy: Policy): Readers 
       policy.idleTimeoutSeconds = isBlank(value) ? null : atLeast(1, parseNumber(word(value)), value, problem)
     },
     resources: (value) =>
-      yaml.read(value, 'resources: { cpus: 2, memory: 2GiB }', {
+      yaml.read<WorkspaceSettings['resources']>(value, 'resources: { cpus: 2, memory: 2GiB }', {
         cpus: (node) =>
           (policy.resources.cpus = atLeast(LEAST_CPUS, parseNumber(word(node)), node, '`cpus` is like 2 or 0.5')),
         memory: (node) => {
@@ -52,7 +53,9 @@ function readImage(yaml: PolicyDocument, node: unknown): Policy['image'] {
     if (odd) yaml.refuse(item, `\`${odd}\` cannot be the name of a Debian package`)
     packages.push(...names)
   }
-  yaml.read(node, example, { packages: (list) => yaml.list(list).forEach(add) })
+  yaml.read<Exclude<WorkspaceSettings['image'], string>>(node, example, {
+    packages: (list) => yaml.list(list).forEach(add),
+  })
   return { packages }
 }
 
@@ -63,7 +66,7 @@ function readServices(yaml: PolicyDocument, node: unknown): Service[] {
     if (!isName(name)) yaml.refuse(key, 'the name of a service has letters, digits, dashes and underscores')
     if (!isMap(value) && !isBlank(value)) return { name, run: command(yaml, value) }
     const service: Service = { name, run: '' }
-    yaml.read(value, example, {
+    yaml.read<ServiceSettings>(value, example, {
       run: (run) => (service.run = command(yaml, run)),
       port: (given) => {
         const port = /^\d+$/.test(word(given)) ? Number(word(given)) : 0

@@ -1,6 +1,7 @@
 // The JSON that the daemon serves. Paths are relative to the project when inside it, else absolute.
 import type { ErrorJson } from '../model/errors.ts'
 
+export type { NoticeCode, Warning } from './notices.ts'
 export type {
   Answered,
   AnswerResult,
@@ -16,7 +17,7 @@ export type {
   Trusted,
   WaitingQuestions,
 } from './schemas/access.ts'
-export type { Change, ChangeStat, FilePair, GitChange, Notice, Warning } from './schemas/changes.ts'
+export type { Change, ChangeStat, FilePair, GitChange, Notice } from './schemas/changes.ts'
 export type {
   Activity,
   DaemonInfo,
@@ -30,7 +31,6 @@ export type {
 export type { Applied, Committed, Moved, Named, Restored, Status } from './schemas/history.ts'
 export type { Blame, Hunk, HunkChoice, Origin, StepFiles } from './schemas/hunks.ts'
 export type { Forward, ProcessInfo } from './schemas/live.ts'
-export type { NoticeCode } from './schemas/notice-codes.ts'
 export type { MemoryNeeds, Source, Started, Step, StepDetail, StepKind } from './schemas/steps.ts'
 export type {
   Preserved,

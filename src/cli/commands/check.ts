@@ -3,7 +3,7 @@ import type { Workspace } from '../../client/workspace.ts'
 import { printable } from '../../model/text.ts'
 import { abridge, shellWord } from '../../model/units.ts'
 import type { CheckInfo } from '../../protocol/handoff.ts'
-import { type Common, handoffOf, openWorkspace, waitFor, withHandoff, workspaceVerb } from '../context.ts'
+import { type Common, openWorkspace, waitFor, withWorkspace, workspaceVerb } from '../context.ts'
 import { EXIT, exitWith } from '../exit.ts'
 import { printJson, printList, say, warn } from '../output.ts'
 import { attend } from '../run/attend.ts'
@@ -26,10 +26,10 @@ export function check(program: Command): void {
     .action(async (name: string | undefined, command: string[], options: Options, verb: Command) => {
       if ((name === undefined) === !(options.list || options.stale))
         verb.error('give the name of a check, --list or --stale')
-      if (options.list) return list(options, await withHandoff(options, (handoff) => handoff.checks()))
+      if (options.list) return list(options, await withWorkspace(options, (workspace) => workspace.checks.list()))
       await exitWith(async () => {
         const workspace = await openWorkspace(options)
-        const known = (): Promise<CheckInfo[]> => waitFor(handoffOf(workspace).checks())
+        const known = (): Promise<CheckInfo[]> => waitFor(workspace.checks.list())
         const due = name === undefined ? (await known()).filter(isDue).map((each) => each.name) : [name]
         const statuses: number[] = []
         for (const each of due) statuses.push(await run(workspace, each, command, options))

@@ -1,7 +1,7 @@
 import type { Command } from 'commander'
 import { printable } from '../../model/text.ts'
 import { abridge } from '../../model/units.ts'
-import { type Common, withHandoff, workspaceVerb } from '../context.ts'
+import { type Common, withWorkspace, workspaceVerb } from '../context.ts'
 import { printJson, printList, say, warn } from '../output.ts'
 
 const VERDICTS = {
@@ -16,7 +16,7 @@ export function memory(program: Command): void {
     .alias('list')
     .option('--all', 'also what is served or superseded')
     .action(async (path = '', options: Common & { all?: boolean }) => {
-      const notes = (await withHandoff(options, (handoff) => handoff.memory())).filter(
+      const notes = (await withWorkspace(options, (workspace) => workspace.notes.list())).filter(
         (each) =>
           each.path.includes(path) && (options.all || each.status === 'withheld' || each.status === 'unreviewed'),
       )
@@ -32,7 +32,7 @@ export function memory(program: Command): void {
   for (const verdict of ['accept', 'reject'] as const)
     workspaceVerb(parent, `${verdict} [paths...]`, `${VERDICTS[verdict]}; with no path, all that waits`).action(
       async (paths: string[], options: Common) => {
-        const done = await withHandoff(options, (handoff) => handoff.review(verdict, paths))
+        const done = await withWorkspace(options, (workspace) => workspace.notes[verdict](...paths))
         if (options.json) printJson(done)
         else
           say(

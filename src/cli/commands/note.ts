@@ -1,11 +1,11 @@
 import { isatty } from 'node:tty'
 import { type Command, Option } from 'commander'
-import type { NoteOptions } from '../../client/handoff.ts'
+import type { NoteOptions } from '../../client/handoff/notes.ts'
 import { decodeText } from '../../model/encoding.ts'
 import { PawlError } from '../../model/errors.ts'
 import { NOTE_BYTES } from '../../model/limits.ts'
 import { formatBytes } from '../../model/units.ts'
-import { type Common, reportMove, withHandoff, workspaceVerb } from '../context.ts'
+import { type Common, reportMove, withWorkspace, workspaceVerb } from '../context.ts'
 import { say } from '../output.ts'
 
 export function note(program: Command): void {
@@ -21,7 +21,9 @@ export function note(program: Command): void {
     .option('--supersedes <path>', 'the note that it replaces, which is then never served')
     .action(async (path: string, { source, append, supersedes, ...options }: Common & NoteOptions) => {
       const text = await readText()
-      const moved = await withHandoff(options, (handoff) => handoff.note(path, text, { source, append, supersedes }))
+      const moved = await withWorkspace(options, (workspace) =>
+        workspace.notes.write(path, text, { source, append, supersedes }),
+      )
       reportMove(options, moved, 'it says that already')
     })
 }

@@ -1,11 +1,11 @@
 import { type Command, Option } from 'commander'
-import type { Handoff } from '../../client/handoff.ts'
+import type { Ledger } from '../../client/handoff/ledger.ts'
 import type { Workspace } from '../../client/workspace.ts'
-import { PawlError, unsettled } from '../../model/errors.ts'
-import { cliIn, prose } from '../../model/hints.ts'
+import { PawlError } from '../../model/errors.ts'
 import { printable } from '../../model/text.ts'
+import type { Step } from '../../protocol/api.ts'
 import { SETTLEMENTS, type Settlement, type Turn } from '../../protocol/handoff.ts'
-import { type Common, handoffOf, openWorkspace, subjectFor, waitFor, workspaceVerb } from '../context.ts'
+import { type Common, openWorkspace, subjectFor, waitFor, workspaceVerb } from '../context.ts'
 import { exitWith } from '../exit.ts'
 import { colorsFor, print, printJson, printList, say, warn, write } from '../output.ts'
 import { attend } from '../run/attend.ts'
@@ -14,9 +14,6 @@ import { sayStep, shellWords } from '../summary.ts'
 import { seconds } from '../values.ts'
 
 type Options = Common & { list?: boolean; settle?: Settlement; probe?: string; timeout?: number; quiet?: boolean }
-
-/** What each exit status of a probe means. Any other status leaves the effect unsettled. */
-const PROBED: Record<number, Settlement> = { 0: 'done', 1: 'retry' }
 
 export function once(program: Command): void {
   workspaceVerb(program, 'once [key] [command...]', 'run a side effect, unless it has succeeded before in this project')
@@ -35,7 +32,7 @@ export function once(program: Command): void {
       const { settle } = options
       if (!settle && options.json) verb.error('--json goes with --list and --settle')
       if (!settle) return exitWith(async () => runOnce(await openWorkspace(options), key, command, options))
-      await withLedger(options, (handoff) => handoff.settle(key, settle))
+      await withLedger(options, (ledger) => ledger.settle(key, settle))
       if (options.json) printJson({ key, settled: settle })
       else say(`${printable(key)} ${settle === 'done' ? 'counts as done' : 'may run again'}`)
     })
@@ -45,38 +42,32 @@ export function once(program: Command): void {
  * Runs a verb on the project's ledger. If the named workspace is gone, as when a hint names that of `run --rm`, the
  * usual workspace is used instead: all of a project's workspaces share the ledger.
  */
-async function withLedger<T>(options: Options, verb: (handoff: Handoff) => Promise<T>): Promise<T> {
+async function withLedger<T>(options: Options, verb: (ledger: Ledger) => Promise<T>): Promise<T> {
   const { workspace: named, ...unnamed } = options
   const workspace = await openWorkspace(options).catch((error) => {
     const isGone = named !== undefined && error instanceof PawlError && error.code === 'not-found'
     if (!isGone || options.project === false) throw error
     return openWorkspace(unnamed)
   })
-  return waitFor(verb(handoffOf(workspace)))
+  return waitFor(verb(workspace.ledger))
 }
 
-async function runOnce(workspace: Workspace, key: string, command: string[], options: Options): Promise<number> {
-  const handoff = handoffOf(workspace)
-  const outcome = await handoff.withTurn(key, async (turn) => {
-    if (turn.status !== 'granted') return turn.status === 'done' ? replay(key, turn, options) : turn
-    const request = { command, once: { key, attempt: turn.attempt }, timeoutSeconds: options.timeout }
-    const { step, problem, denied, notices } = await attend(workspace, request, pipedStreams())
-    if (problem) warn({ message: problem })
-    else if (!options.quiet) sayStep(step, denied)
-    warn(...notices)
-    return step.exitCode
+function runOnce(workspace: Workspace, key: string, command: string[], options: Options): Promise<number> {
+  const runProbe = async (words: string[]): Promise<Step> =>
+    (await attend(workspace, { command: words }, pipedStreams('none'), true)).step
+  return workspace.ledger.perform(key, {
+    async run(turn) {
+      const request = { command, once: turn, timeoutSeconds: options.timeout }
+      const { step, problem, denied, notices } = await attend(workspace, request, pipedStreams())
+      if (problem) warn({ message: problem })
+      else if (!options.quiet) sayStep(step, denied)
+      warn(...notices)
+      return step.exitCode
+    },
+    replay: (turn) => replay(key, turn, options),
+    probe: options.probe === undefined ? undefined : { line: options.probe, run: runProbe },
+    subject: subjectFor(workspace),
   })
-  if (typeof outcome === 'number') return outcome
-  const found = options.probe === undefined ? undefined : await probe(workspace, key, options.probe)
-  if (!found) throw unsettled(key, prose`${cliIn(subjectFor(workspace))`once ${key} --settle done`} or \`retry\``)
-  await handoff.settle(key, found, outcome.attempt)
-  return runOnce(workspace, key, command, options)
-}
-
-async function probe(workspace: Workspace, key: string, line: string): Promise<Settlement | undefined> {
-  const command = ['env', `PAWL_IDEMPOTENCY_KEY=${key}`, 'sh', '-c', line]
-  const { step } = await attend(workspace, { command }, pipedStreams('none'), true)
-  return step.cutOff ? undefined : PROBED[step.exitCode]
 }
 
 function replay(key: string, { output, value }: Turn, options: Options): number {
@@ -90,7 +81,7 @@ function replay(key: string, { output, value }: Turn, options: Options): number 
 }
 
 async function list(options: Options): Promise<void> {
-  const entries = await withLedger(options, (handoff) => handoff.ledger())
+  const entries = await withLedger(options, (ledger) => ledger.list())
   printList(options, 'side effects', entries, ['KEY', 'STATUS', 'STARTED', 'WHERE', 'COMMAND'], (entry) => [
     printable(entry.key),
     (entry.settledBy && entry.status === 'failed' ? 'may run again' : entry.status) +

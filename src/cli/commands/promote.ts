@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { type Common, reportMove, withHandoff, workspaceVerb } from '../context.ts'
+import { type Common, reportMove, withWorkspace, workspaceVerb } from '../context.ts'
 
 export function promote(program: Command): void {
   workspaceVerb(program, 'promote <path>', 'move an artifact from .agent/wip/ to done/, if its check passes')
@@ -7,7 +7,7 @@ export function promote(program: Command): void {
     .action(async (path: string, options: Common & { check: string }) =>
       reportMove(
         options,
-        await withHandoff(options, (handoff) => handoff.promote(path, options.check)),
+        await withWorkspace(options, (workspace) => workspace.notes.promote(path, options)),
         'nothing changed',
       ),
     )

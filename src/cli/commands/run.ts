@@ -14,7 +14,6 @@ import {
   type Common,
   connection,
   flagFor,
-  handoffOf,
   inWorkspace,
   openWorkspace,
   pawl,
@@ -131,7 +130,7 @@ async function workspaceFor(workspace: Workspace, agent: string | undefined, opt
 }
 
 async function hasOwnRules(workspace: Workspace, agent: string | undefined): Promise<boolean> {
-  const agents = agent === undefined ? [] : await handoffOf(workspace).agents()
+  const agents = agent === undefined ? [] : await workspace.agents()
   return agents.some(({ name, forks }) => name === agent && forks)
 }
 

@@ -4,7 +4,7 @@ import { cli, prose } from '../../model/hints.ts'
 import { printable } from '../../model/text.ts'
 import { abridge } from '../../model/units.ts'
 import type { TaskEnding, TaskInfo } from '../../protocol/handoff.ts'
-import { type Common, reportMove, withHandoff, workspaceVerb } from '../context.ts'
+import { type Common, reportMove, withWorkspace, workspaceVerb } from '../context.ts'
 import { print, printJson, printList, say } from '../output.ts'
 import { repeated, seconds } from '../values.ts'
 
@@ -29,7 +29,7 @@ export function task(program: Command): void {
   workspaceVerb(parent, 'ls', 'list them')
     .alias('list')
     .action(async (options: Common) => {
-      const tasks = await withHandoff(options, (handoff) => handoff.tasks())
+      const tasks = await withWorkspace(options, (workspace) => workspace.tasks.list())
       printList(options, 'tasks', tasks, ['ID', 'STATUS', 'TITLE', 'NOTE'], (each) =>
         [each.id, each.status, each.title ?? '', remarkOn(each)].map((cell) => printable(cell)),
       )
@@ -43,7 +43,8 @@ export function task(program: Command): void {
       async (
         id: string,
         { title, check, after, ...options }: Common & { title?: string; check?: string; after?: string[] },
-      ) => report(options, await withHandoff(options, (handoff) => handoff.addTask({ id, title, check, after }))),
+      ) =>
+        report(options, await withWorkspace(options, (workspace) => workspace.tasks.add({ id, title, check, after }))),
     )
 
   leasing('claim [id]', 'take a task, by default the next that is free, and print its id')
@@ -51,24 +52,27 @@ export function task(program: Command): void {
     .option('--owner <name>', 'the name to show on the claim')
     .action(async (id: string | undefined, options: Leasing) => {
       const { wait, owner, lease: leaseSeconds } = options
-      const won = await withHandoff(options, (handoff) => handoff.claim({ id, wait, owner, leaseSeconds }))
+      const won = await withWorkspace(options, (workspace) => workspace.tasks.claim({ id, wait, owner, leaseSeconds }))
       if (!won) throw new PawlError('not-found', 'no task is free', { hint: prose`see why with ${cli`task ls`}` })
       if (options.json) printJson(won)
       else print(printable(won.id))
     })
 
   leasing('renew <id>', 'make your claim last longer').action(async (id: string, options: Leasing) =>
-    report(options, await withHandoff(options, (handoff) => handoff.renew(id, { leaseSeconds: options.lease }))),
+    report(
+      options,
+      await withWorkspace(options, (workspace) => workspace.tasks.renew(id, { leaseSeconds: options.lease })),
+    ),
   )
 
   for (const [ending, description] of Object.entries(ENDINGS) as [TaskEnding, string][])
     workspaceVerb(parent, `${ending} <id>`, description).action(async (id: string, options: Common) =>
-      report(options, await withHandoff(options, (handoff) => handoff.endTask(id, ending))),
+      report(options, await withWorkspace(options, (workspace) => workspace.tasks.end(id, ending))),
     )
 
   workspaceVerb(parent, 'recover', 'replace a damaged progress.json with its last good version').action(
     async (options: Common) =>
-      reportMove(options, await withHandoff(options, (handoff) => handoff.recoverTasks()), 'it is not damaged'),
+      reportMove(options, await withWorkspace(options, (workspace) => workspace.tasks.recover()), 'it is not damaged'),
   )
 }
 

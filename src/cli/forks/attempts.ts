@@ -10,7 +10,7 @@ import { abridge, count } from '../../model/units.ts'
 import type { Warning } from '../../protocol/api.ts'
 import type { CheckInfo } from '../../protocol/handoff.ts'
 import type { RunRequest, RunResult } from '../../protocol/run.ts'
-import { connection, handoffOf, pawl, waitFor } from '../context.ts'
+import { connection, pawl, waitFor } from '../context.ts'
 import { EXIT } from '../exit.ts'
 import { aboutWorkspace } from '../hints.ts'
 import { colorsFor, noticeLines, printJson, say, warn } from '../output.ts'
@@ -75,7 +75,7 @@ export async function runAttempts(parent: Workspace, job: Job, options: AttemptO
 
 /** Looks the check up before anything runs, so that a mistyped name costs no attempt. */
 async function findCheck(parent: Workspace, name: string): Promise<CheckInfo> {
-  const known = await waitFor(handoffOf(parent).checks())
+  const known = await waitFor(parent.checks.list())
   const found = known.find((check) => check.name === name)
   if (found) return found
   const others = known.length > 0 ? `there are ${abridge(known.map((check) => check.name))}; ` : ''
@@ -149,7 +149,7 @@ async function runCheck(
   const own = name.includes(':') ? { command: [] } : { command, cwd }
   const request = { ...surroundings(fork), ...own, check: name, timeoutSeconds, bare }
   const { step } = await runStep(fork, request, () => shared.board.setStatus(fork.name, `checking ${name}`), shared)
-  const { status, changedTests } = (await handoffOf(fork).checks()).find((each) => each.name === name) ?? {}
+  const { status, changedTests } = (await fork.checks.list()).find((each) => each.name === name) ?? {}
   return { check: status, changedTests, passed: step.exitCode === 0 && !step.cutOff }
 }
 

@@ -2,7 +2,7 @@
 import { z } from 'zod'
 import { ERROR_CODES } from '../../model/errors.ts'
 import { worded } from '../../model/wording.ts'
-import { NOTICE_CODES } from './notice-codes.ts'
+import { NOTICE_CODES } from '../notices.ts'
 import { bool, named, text } from './primitives.ts'
 
 export const notice = named(
@@ -15,9 +15,6 @@ export const notice = named(
 )
 /** A message for the user that is not an error. Programs can rely on `code`; the message is for people. */
 export type Notice = z.infer<typeof notice>
-
-/** What a person reads of a notice. */
-export type Warning = Omit<Notice, 'code'>
 
 export const notices = z.array(notice)
 

@@ -1,5 +1,5 @@
 // The codes of notices. docs/notices.md says what each means, and a test keeps the two lists alike.
-import type { ErrorCode } from '../../model/errors.ts'
+import type { ErrorCode } from '../model/errors.ts'
 
 export const NOTICE_CODES = [
   'accelerator',
@@ -75,3 +75,9 @@ export const NOTICE_CODES = [
 
 /** What a notice is about. A failure that did not stop the call has the code that its error would have had. */
 export type NoticeCode = (typeof NOTICE_CODES)[number] | ErrorCode
+
+/** What a person reads of a notice. */
+export interface Warning {
+  message: string
+  hint?: string | undefined
+}
