@@ -25,6 +25,8 @@ export type {
 export type {
   FileInfo,
   ImageInfo,
+  LimitChanges,
+  Limits,
   OutputEvent,
   Preview,
   Screen,

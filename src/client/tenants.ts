@@ -1,4 +1,4 @@
-import type { TenantInfo } from '../protocol/live.ts'
+import type { LimitChanges, Limits, TenantInfo } from '../protocol/live.ts'
 import type { Connection } from './connection.ts'
 
 /** The tenants of a server. Only its operator may manage them. */
@@ -9,11 +9,30 @@ export class Tenants {
     this.#connection = connection
   }
 
-  create(name: string): Promise<TenantInfo> {
-    return this.#connection.json('POST /tenants', { name })
+  create(name: string, limits: LimitChanges = {}): Promise<TenantInfo> {
+    return this.#connection.json('POST /tenants', { name, limits })
   }
 
   list(): Promise<TenantInfo[]> {
     return this.#connection.json('GET /tenants')
+  }
+
+  /** A tenant's limits. A tenant's admin may read its own, and needs no `name`. */
+  limits(name?: string): Promise<Limits> {
+    return this.#connection.json('GET /limits', { tenant: name })
+  }
+
+  /** Changes some of a tenant's limits, and returns them all. */
+  set(name: string, limits: LimitChanges): Promise<Limits> {
+    return this.#connection.json('PATCH /limits', { tenant: name, limits })
+  }
+
+  /** The limits of every tenant that has none of its own. */
+  defaults(): Promise<Limits> {
+    return this.#connection.json('GET /limits/defaults')
+  }
+
+  setDefaults(limits: LimitChanges): Promise<Limits> {
+    return this.#connection.json('PATCH /limits/defaults', limits)
   }
 }

@@ -1,7 +1,7 @@
 // The interface of the control plane. Each method is one atomic decision, and no call shares a transaction with another
 // or with a host's store. A method that writes checks its own conditions, so a caller never relies on an earlier read.
 import type { LedgerEntry, Turn } from '../protocol/handoff.ts'
-import type { SecretInfo, TenantInfo, TokenInfo } from '../protocol/live.ts'
+import type { LimitChanges, Limits, SecretInfo, TenantInfo, TokenInfo } from '../protocol/live.ts'
 
 export interface ControlPlane {
   readonly tenants: TenantStore
@@ -12,11 +12,19 @@ export interface ControlPlane {
   readonly workspaces: WorkspaceStore
 }
 
+/** `limits` has only those that were set for this tenant. */
+export type StoredTenant = Omit<TenantInfo, 'limits'> & { limits?: Partial<Limits> }
+
 export interface TenantStore {
   /** Returns false if the name is taken. */
-  add(tenant: TenantInfo): Promise<boolean>
-  get(name: string): Promise<TenantInfo | undefined>
-  list(): Promise<TenantInfo[]>
+  add(tenant: StoredTenant): Promise<boolean>
+  get(name: string): Promise<StoredTenant | undefined>
+  list(): Promise<StoredTenant[]>
+  /** Changes only the limits that are named. Returns false if there is no such tenant. */
+  changeLimits(name: string, changes: LimitChanges): Promise<boolean>
+  /** The default limits that the operator has set. */
+  defaults(): Promise<Partial<Limits>>
+  changeDefaults(changes: LimitChanges): Promise<void>
 }
 
 /** A token is valid while neither it nor any of its ancestors is revoked or expired. */
@@ -146,14 +154,19 @@ export interface NewRegistration extends Pick<Registration, 'globalId'> {
   family?: number | undefined
 }
 
-export type Admission = { created: (Registration & NewRegistration)[] } | { taken: string } | { isFull: true }
+export type Admission =
+  { created: (Registration & NewRegistration)[] } | { taken: string } | { isFull: 'project' | 'tenant' }
 
 export interface WorkspaceStore {
-  /** Registers all the workspaces or none: none if a name is taken, or if the project would have more than `limit`. */
+  /**
+   * Registers all the workspaces or none: none if a name is taken, or if the project would have more than `limit`, or
+   * the tenant more than `tenantLimit`. Removed workspaces do not count.
+   */
   create(
     place: Pick<Registration, 'tenant' | 'project' | 'host'>,
     wanted: NewRegistration[],
     limit: number,
+    tenantLimit?: number | null,
   ): Promise<Admission>
   /**
    * Frees a workspace's name. Unless it can come back, this also deletes its row and, with the last of a family, the

@@ -6,7 +6,7 @@ import { readable } from '../model/paths.ts'
 import { parsePolicy } from '../policy/policy.ts'
 import type { EngineName } from '../protocol/api.ts'
 import type { Project } from '../sources/index.ts'
-import type { Caller, Place, Registry } from '../workspace/index.ts'
+import { type Caller, checkTenantEngine, type Place, type Registry } from '../workspace/index.ts'
 import type { WorkspaceOptions } from './create.ts'
 
 export interface EngineChoice {
@@ -16,15 +16,20 @@ export interface EngineChoice {
 
 /** Holds the project's lock only while it reads the policy, because an image can take minutes to build. */
 export async function chooseEngine(registry: Registry, place: Place, given: WorkspaceOptions): Promise<EngineChoice> {
-  const policy = await registry.inProjectAt(place, (project) => {
+  const policy = await registry.inProjectAt(place, async (project) => {
+    const limits = await registry.limits.of(project.tenant)
     project.reload()
     const overlay = given.policy && JSON.stringify(given.policy, undefined, 1)
     if (overlay) project.rulebook.checkOverlay(overlay, undefined, given.mayLoosen === true)
     const hasHostAccess = project.source.hostAccess !== undefined
-    const usual = given.needsVm && !hasHostAccess ? { ...project.policy, engine: 'vm' as const } : project.policy
+    const usual =
+      (given.needsVm && !hasHostAccess) || limits.engine === 'vm'
+        ? { ...project.policy, engine: 'vm' as const }
+        : project.policy
     const own = overlay ? parsePolicy(overlay, usual) : usual
     const engine = given.engine ?? (given.image === undefined ? own.engine : 'vm')
     checkEngine(given, hasHostAccess, engine)
+    checkTenantEngine(limits, engine)
     if (engine === 'vm') checkFit(project)
     return { ...own, engine }
   })

@@ -29,6 +29,7 @@ import { logged, withLayerIndex } from '../store/index.ts'
 import { graft } from '../tree/draft.ts'
 import type { Tree } from '../tree/tree.ts'
 import {
+  admit,
   type Caller,
   type Config,
   type Locked,
@@ -73,6 +74,10 @@ interface NewWorkspace extends WorkspaceOptions {
   within?(id: number): void
   /** Places the workspace in the history graph, with its checkpoints marked. */
   place(): Branch
+  /** For a fork, its parent's expiry. The fork's own `ttlSeconds` replaces all of it but `endsAt`. */
+  expiry?: Pick<Ownership, 'expiresAt' | 'onExpiry' | 'endsAt'>
+  /** It never runs, and only keeps a checkpoint that others start from. So it has no expiry. */
+  keptAs?: string | undefined
   /** For a fork, the workspace and the step that it starts from. */
   parent?: Pick<Taken, 'source' | 'source_step'>
 }
@@ -208,6 +213,7 @@ function insertForks(
     labels: { ...(!workspaceOptions.unlabelled && labels), ...workspaceOptions.labels },
     env: { ...env, ...workspaceOptions.env },
     parent: { source: id, source_step: checkpoint.step },
+    expiry: parent.ownership,
     state: start,
     place: () => Branch.fork(graph, checkpoint.tips, start).mark(0),
     settings: {
@@ -239,25 +245,25 @@ function insertForks(
 
 /**
  * Stores new workspaces in the catalog and the history graph, in one transaction. The control plane must already have
- * reserved their names and ids.
+ * reserved their names and ids. Every new workspace passes through here, and is held to its tenant's limits.
  */
 export function insert(registry: Registry, project: Project, newWorkspace: NewWorkspace): Workspace[] {
   const { store } = registry
-  const { registered, labels, env, owners, ttlSeconds, onExpiry, sandbox, snapshot, parent } = newWorkspace
+  const { registered, labels, env, owners, sandbox, snapshot, parent } = newWorkspace
   const overlay = newWorkspace.policy && JSON.stringify(newWorkspace.policy, undefined, 1)
   if (overlay) project.rulebook.checkOverlay(overlay, parent?.source, newWorkspace.mayLoosen === true)
   const at = new Date().toISOString()
   const [base, head] = [store.saveTree(newWorkspace.state.base), store.saveTree(newWorkspace.state.head)]
   const events: Event[] = [...newWorkspace.events, { type: 'ended', at, base, head }]
-  const add = ({ id, globalId, tenant, name }: Registered, branch: Branch): void => {
+  const add = ({ id, globalId, tenant, name, limits }: Registered, branch: Branch): void => {
+    const { endsAt } = admit(limits, newWorkspace.settings.engine, newWorkspace.expiry?.endsAt)
     new Log(store, id, globalId).chain.append(newWorkspace.past ?? events.map((event) => [0, event]))
     const settings: StoredSettings = {
       ...newWorkspace.settings,
       labels,
       env,
       owners,
-      expiresAt: after(ttlSeconds),
-      onExpiry,
+      ...(!newWorkspace.keptAs && { ...chosenExpiry(newWorkspace), endsAt }),
       sandbox,
       snapshot,
       open: [],
@@ -289,6 +295,11 @@ export function insert(registry: Registry, project: Project, newWorkspace: NewWo
     workspace.emit({ type: 'created' })
     return workspace
   })
+}
+
+function chosenExpiry({ ttlSeconds, onExpiry, expiry }: NewWorkspace): Pick<Ownership, 'expiresAt' | 'onExpiry'> {
+  if (ttlSeconds || !expiry?.expiresAt) return { expiresAt: after(ttlSeconds), onExpiry }
+  return { expiresAt: expiry.expiresAt, onExpiry: expiry.onExpiry }
 }
 
 /** Returns the time `seconds` from now as an ISO string, or undefined for no limit. */

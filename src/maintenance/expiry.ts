@@ -44,16 +44,22 @@ export function watchExpiry(registry: Registry, afterRemoval: () => void): () =>
       arm()
     }, delay)
   }
+  registry.eventBus.listen(({ type }, { id }) => {
+    if (type === 'created' && registry.get(id).info.expiresAt) arm()
+  })
   arm()
   return arm
 }
 
 async function expire(registry: Registry, workspace: Locked): Promise<void> {
-  const { onExpiry, sandbox, expiresAt = '' } = workspace.ownership
-  if (!(Date.parse(expiresAt) <= Date.now())) return
+  const { onExpiry, sandbox, expiresAt, endsAt } = workspace.ownership
+  const [isExpired, hasEnded] = [expiresAt, endsAt].map((time) => Date.parse(time ?? '') <= Date.now())
+  if (!isExpired && !hasEnded) return
   // E2B's protocol has no way to bring a sandbox back, and its clients make them by the thousand.
   const keep = sandbox ? 'evidence' : 'files'
-  await (onExpiry ? pauseOrStop(workspace, onExpiry) : removeWorkspace(registry, workspace, { force: true, keep }))
+  await (onExpiry && !hasEnded
+    ? pauseOrStop(workspace, onExpiry)
+    : removeWorkspace(registry, workspace, { force: true, keep }))
 }
 
 /** Pauses or stops a workspace, and clears its expiry time so that it is kept for good. */

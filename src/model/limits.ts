@@ -26,6 +26,12 @@ export const TENANT_SECRETS = 1000
 /** The defaults of `pawl serve --disk` and `--requests`, which counts for each second. */
 export const TOKEN_DISK_BYTES = 20 * GiB
 export const TOKEN_REQUESTS = 200
+/** The defaults for a tenant. */
+export const TENANT_WORKSPACES = 30
+export const TENANT_AWAKE = 20
+export const TENANT_PROCESSES = 4096
+/** The part of the machine's cores and memory that a tenant gets by default. */
+export const TENANT_SHARE = 0.5
 /** A token may make this many seconds' worth of requests at once. */
 export const BURST_SECONDS = 10
 /** How many of a token's requests may be open or waiting. */
@@ -39,6 +45,10 @@ export const QUERY_BYTES = 128 * MiB
 export const QUERY_SECONDS = 60
 export const SCROLLBACK_LINES = 2000
 export const LEAST_CPUS = 0.01
+export const MOST_CPUS = 4096
+export const LEAST_PROCESSES = 8
+/** The highest value that the kernel takes for `pids.max`. */
+export const MOST_PROCESSES = 4 * MiB
 export const LEAST_MEMORY = 16 * MiB
 export const LEAST_GUEST_MEMORY = 384 * MiB
 export const GUEST_CPUS = 64

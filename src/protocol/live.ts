@@ -10,7 +10,7 @@ export type { FileInfo, OpenedTerminal, Preview, Screen, TerminalInfo, Trigger }
 export type { AttachOrder } from './schemas/run.ts'
 export type { SecretInfo } from './schemas/secrets.ts'
 export type { Branch } from './schemas/steps.ts'
-export type { TenantInfo } from './schemas/tenants.ts'
+export type { LimitChanges, Limits, TenantInfo } from './schemas/tenants.ts'
 export type { Created, ImageInfo, Resources, Transition } from './schemas/workspaces.ts'
 
 /** What an attached client gets. On a WebSocket `output` is a binary frame, and the others are JSON. */

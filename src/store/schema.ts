@@ -163,6 +163,7 @@ const TENANTS = `
   CREATE INDEX removed_by_tenant ON removed (tenant);
   CREATE INDEX triggers_by_workspace ON triggers (workspace);
   CREATE INDEX previews_by_workspace ON previews (workspace);
+  CREATE INDEX registrations_by_tenant ON registrations (tenant);
   CREATE INDEX workspaces_by_tenant ON workspaces (tenant);
   CREATE INDEX workspaces_by_name ON workspaces (name);
 `

@@ -7,18 +7,23 @@ import { cli, cliIn, prose } from '../model/hints.ts'
 import { beyondLimit, WORKSPACES_IN_PROJECT } from '../model/limits.ts'
 import { Mutex } from '../model/locks.ts'
 import { count } from '../model/units.ts'
+import type { Limits } from '../protocol/live.ts'
 import { type Project, ProjectTable } from '../sources/index.ts'
 import type { Catalog } from '../store/index.ts'
 import { logged } from '../store/index.ts'
+import { tenantIsFull } from './limits/admission.ts'
+import type { TenantLimits } from './limits/tenant-limits.ts'
 import type { Removed } from './removed.ts'
 import { decodeSettings } from './settings/settings.ts'
 import { type WorkspaceRow, WorkspaceTable } from './tables/workspaces.ts'
 
-export type Registered = Registration & { name: string }
+/** A workspace that the control plane has admitted, with its tenant's limits at that time. */
+export type Registered = Registration & { name: string; limits: Limits }
 type Wanted = Pick<NewRegistration, 'name'> & Partial<NewRegistration>
 
 export class Registrations {
   private readonly control: WorkspaceStore
+  private readonly limits: TenantLimits
   private readonly catalog: Catalog
   private readonly table: WorkspaceTable
   private readonly removed: Removed
@@ -29,8 +34,9 @@ export class Registrations {
   private readonly unreleased = new Set<number>()
   private readonly releasing = new Mutex()
 
-  constructor(control: WorkspaceStore, catalog: Catalog, removed: Removed) {
+  constructor(control: WorkspaceStore, limits: TenantLimits, catalog: Catalog, removed: Removed) {
     this.control = control
+    this.limits = limits
     this.catalog = catalog
     this.table = new WorkspaceTable(catalog)
     this.removed = removed
@@ -106,11 +112,13 @@ export class Registrations {
     await this.release()
     const place = { tenant: project.tenant, project: project.globalId, host: this.host }
     const applicants = wanted.map((each) => ({ globalId: randomUUID(), ...each }))
-    const admission = await this.control.create(place, applicants, WORKSPACES_IN_PROJECT)
+    const limits = await this.limits.of(project.tenant)
+    const admission = await this.control.create(place, applicants, WORKSPACES_IN_PROJECT, limits.workspaces)
     if ('taken' in admission) throw nameIsTaken(project, admission.taken)
-    if ('isFull' in admission) throw projectIsFull()
+    if ('isFull' in admission)
+      throw admission.isFull === 'tenant' ? tenantIsFull(limits.workspaces ?? 0) : projectIsFull()
     try {
-      return await store(admission.created)
+      return await store(admission.created.map((each) => ({ ...each, limits })))
     } finally {
       for (const { id } of admission.created) if (!this.table.has(id)) this.noteRemoval(id)
       if (this.unreleased.size > 0) await this.release()

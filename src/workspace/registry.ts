@@ -6,6 +6,7 @@ import { Mutex, SharedLock } from '../model/locks.ts'
 import type { Project } from '../sources/index.ts'
 import type { Store } from '../store/index.ts'
 import { EventBus } from './event-bus.ts'
+import { TenantLimits } from './limits/tenant-limits.ts'
 import { type Place, Projects } from './projects.ts'
 import { Questions } from './questions.ts'
 import { Registrations } from './registrations.ts'
@@ -33,6 +34,7 @@ export class Registry implements WorkspaceDependencies {
   readonly captureChanges: WorkspaceDependencies['captureChanges']
   readonly control: ControlPlane
   readonly vault: Vault
+  readonly limits: TenantLimits
   readonly registrations: Registrations
   readonly removed: Removed
   readonly projects: Projects
@@ -58,7 +60,8 @@ export class Registry implements WorkspaceDependencies {
     this.triggerTable = new TriggerTable(store.catalog)
     this.previewTable = new PreviewTable(store.catalog)
     this.removed = new Removed(store, (id) => this.registrations.noteRemoval(id))
-    this.registrations = new Registrations(control.workspaces, store.catalog, this.removed)
+    this.limits = new TenantLimits(control.tenants)
+    this.registrations = new Registrations(control.workspaces, this.limits, store.catalog, this.removed)
     this.projects = new Projects(store, this.removed)
     this.questions = new Questions(store.catalog)
     this.services = services

@@ -18,6 +18,7 @@ import type { Store } from '../store/index.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { Tree } from '../tree/tree.ts'
 import type { EventBus } from './event-bus.ts'
+import { earliest } from './limits/admission.ts'
 import type { Questions } from './questions.ts'
 import { Scratch } from './scratch.ts'
 import type { AgentState } from './settings/agent-state.ts'
@@ -200,7 +201,7 @@ export class Workspace implements History, EngineContext, Settings {
 
   get info(): WorkspaceInfo {
     const { follow, labels = {} } = this.config
-    const { forkedFrom, expiresAt } = this.ownership
+    const { forkedFrom, expiresAt, endsAt } = this.ownership
     const directory = readable(this.project.root)
     const project = this.project.source.directory ? directory : null
     const { id, name, createdAt } = this
@@ -221,7 +222,7 @@ export class Workspace implements History, EngineContext, Settings {
       labels,
       forkedFrom,
       createdAt,
-      expiresAt,
+      expiresAt: earliest(expiresAt, endsAt),
     }
   }
 

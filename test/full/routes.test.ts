@@ -34,6 +34,7 @@ const LEAST = {
   'tied admin': 'POST ~/resize, POST ~/export, DELETE /removed/{id}, PUT /secrets/{name}, DELETE /secrets/{name}',
   admin: `POST /daemon/stop, GET /doctor, POST /gc, POST /fsck, POST /relink, POST /trust, POST /init, POST ~/forwards,
     DELETE ~/forwards/{port}, POST /images, PUT /images/{name}, DELETE /images/{name}, DELETE /artifacts,
+    GET /limits, PATCH /limits, GET /limits/defaults, PATCH /limits/defaults,
     POST /tenants, GET /tenants, POST ~/export/s3, POST /imports, POST /imports/s3, GET /secrets`,
   owner: 'POST /serve',
 }

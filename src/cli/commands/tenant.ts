@@ -1,14 +1,16 @@
 import type { Command } from 'commander'
 import { type Common, dataVerb, pawl } from '../context.ts'
+import { limitChangesIn, withLimitOptions } from '../limits.ts'
 import { printJson, printList, say } from '../output.ts'
+import { limitVerbs } from './tenant-limits.ts'
 
 export function tenant(program: Command): void {
   const parent = program.command('tenant').description('customers of `pawl serve`, who share nothing')
 
-  dataVerb(parent, 'create', 'make one')
+  withLimitOptions(dataVerb(parent, 'create', 'make one'))
     .argument('<name>')
-    .action(async (name: string, options: Common) => {
-      const made = await pawl().tenants.create(name)
+    .action(async (name: string, options: Common, command: Command) => {
+      const made = await pawl().tenants.create(name, limitChangesIn(command))
       if (options.json) printJson(made)
       else say(`made the tenant ${name}`)
     })
@@ -19,4 +21,6 @@ export function tenant(program: Command): void {
       const tenants = await pawl().tenants.list()
       printList(options, 'tenants', tenants, ['NAME', 'CREATED'], (each) => [each.name, each.createdAt])
     })
+
+  limitVerbs(parent)
 }

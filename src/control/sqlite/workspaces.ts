@@ -7,6 +7,10 @@ export function sqliteWorkspaces(catalog: Catalog): WorkspaceStore {
     const values = [id ?? null, row.globalId, row.tenant, row.project, row.name, row.family, row.host]
     return catalog.run('REPLACE INTO registrations VALUES (?, ?, ?, ?, ?, ?, ?)', ...values)
   }
+  const countOf = (tenant: string): number => {
+    const sql = 'SELECT count(*) AS count FROM registrations WHERE tenant = ? AND name IS NOT NULL'
+    return catalog.get<{ count: number }>(sql, tenant)?.count ?? 0
+  }
   const remove = (id: number): void => {
     const { family } = catalog.get<Registration>('SELECT family FROM registrations WHERE id = ?', id) ?? {}
     catalog.run('DELETE FROM registrations WHERE id = ?', id)
@@ -16,7 +20,7 @@ export function sqliteWorkspaces(catalog: Catalog): WorkspaceStore {
   }
 
   return {
-    create: async (place, wanted, limit) =>
+    create: async (place, wanted, limit, tenantLimit = null) =>
       catalog.transaction((): Admission => {
         const sql = 'SELECT name FROM registrations WHERE project = ? AND name IS NOT NULL'
         const names = new Set(catalog.all<Registration>(sql, place.project).map(({ name }) => name))
@@ -24,7 +28,8 @@ export function sqliteWorkspaces(catalog: Catalog): WorkspaceStore {
           if (names.has(name)) return { taken: name }
           names.add(name)
         }
-        if (names.size > limit) return { isFull: true }
+        if (names.size > limit) return { isFull: 'project' }
+        if (tenantLimit !== null && countOf(place.tenant) + wanted.length > tenantLimit) return { isFull: 'tenant' }
         const created = wanted.map((each) => {
           const id = put({ ...place, ...each, family: each.family ?? 0 }, each.id)
           if (each.family === undefined) catalog.run('UPDATE registrations SET family = id WHERE id = ?', id)

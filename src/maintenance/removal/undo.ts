@@ -8,8 +8,10 @@ import { native } from '../../model/paths.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { Project } from '../../sources/index.ts'
 import {
+  admit,
   decodeSettings,
   encodeSettings,
+  type Registered,
   type Registry,
   type RemovedRecord,
   type Workspace,
@@ -48,7 +50,7 @@ export async function undoRemoval(
     return registry.registrations.create(
       project,
       [wanted],
-      () => {
+      (registered) => {
         // Another request may have erased it meanwhile.
         const { files } = undoable(registry, id)
         const notices: Notice[] = []
@@ -58,6 +60,10 @@ export async function undoRemoval(
             message: `another workspace is named ${oldName}, so this one is now ${name}`,
           })
         const settings = decodeSettings(files.workspace)
+        const [{ limits }] = registered as [Registered]
+        const { endsAt } = settings.ownership
+        const left = Date.parse(endsAt ?? '') > Date.now() ? endsAt : undefined
+        Object.assign(settings.ownership, admit(limits, settings.config.engine, left))
         if (Date.parse(settings.ownership.expiresAt ?? '') <= Date.now()) {
           settings.ownership.expiresAt = undefined
           notices.push({

@@ -11,6 +11,7 @@ import { historyEndpoints } from './history.ts'
 import { hunkEndpoints } from './hunks.ts'
 import { imageEndpoints } from './images.ts'
 import { ledgerEndpoints } from './ledger.ts'
+import { limitEndpoints } from './limits.ts'
 import { preflightEndpoints } from './preflight.ts'
 import { recordEndpoints } from './record.ts'
 import { ruleEndpoints } from './rules.ts'
@@ -50,6 +51,7 @@ export const ENDPOINTS = {
   ...sessionEndpoints,
   ...taskEndpoints,
   ...tenantEndpoints,
+  ...limitEndpoints,
   ...tokenEndpoints,
   ...workspaceEndpoints,
 } satisfies Record<string, Endpoint>

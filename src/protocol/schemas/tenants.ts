@@ -1,6 +1,22 @@
-// A tenant owns workspaces, artifacts and tokens, and has names of its own.
-import type { z } from 'zod'
-import { named, text } from './primitives.ts'
+// A tenant owns workspaces, artifacts and tokens, and has names, limits and usage of its own.
+import { z } from 'zod'
+import { int, named, text } from './primitives.ts'
 
-export const tenant = named('Tenant', { name: text, createdAt: text })
+export const limits = named('Limits', {
+  workspaces: int.nullable(),
+  awake: int.nullable().describe('Workspaces that are neither paused nor stopped.'),
+  disk: int.nullable().describe('Bytes.'),
+  cpus: z.number().nullable(),
+  memory: int.nullable().describe('Bytes.'),
+  processes: int.nullable().describe('Processes and threads.'),
+  requests: int.nullable().describe('For each second.'),
+  ttlSeconds: z.number().nullable().describe('How long after its creation a workspace is removed at the latest.'),
+  engine: z.literal('vm').nullable().describe('The only engine that new workspaces may have.'),
+})
+/** What a tenant's workspaces may use together. Null means no limit. */
+export type Limits = z.infer<typeof limits>
+/** Null lifts a limit, and `default` takes it back to the default. */
+export type LimitChanges = { [Name in keyof Limits]?: Limits[Name] | 'default' | undefined }
+
+export const tenant = named('Tenant', { name: text, createdAt: text, limits })
 export type TenantInfo = z.infer<typeof tenant>

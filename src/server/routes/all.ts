@@ -10,6 +10,7 @@ import { historyRoutes } from './history.ts'
 import { hunkRoutes } from './hunks.ts'
 import { imageRoutes } from './images.ts'
 import { ledgerRoutes } from './ledger.ts'
+import { limitRoutes } from './limits.ts'
 import { preflightRoutes } from './preflight.ts'
 import { recordRoutes } from './record.ts'
 import { ruleRoutes } from './rules.ts'
@@ -47,5 +48,6 @@ export const ROUTES: Route[] = [
   ...ruleRoutes,
   ...secretRoutes,
   ...tenantRoutes,
+  ...limitRoutes,
   ...tokenRoutes,
 ]

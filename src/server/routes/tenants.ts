@@ -1,5 +1,7 @@
+import { changedLimits } from '../../control/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { checkName } from '../../model/names.ts'
+import { checkEnforceable } from '../quotas/changes.ts'
 import { route } from '../route.ts'
 
 export const tenantRoutes = [
@@ -8,10 +10,11 @@ export const tenantRoutes = [
     summary: 'Make a tenant',
     needs: 'host',
     status: 201,
-    async handle({ registry, input: { name } }) {
+    async handle({ registry, input: { name, limits = {} } }) {
       checkName('tenant', name)
-      const tenant = { name, createdAt: new Date().toISOString() }
-      if (await registry.control.tenants.add(tenant)) return tenant
+      checkEnforceable(limits)
+      const tenant = { name, createdAt: new Date().toISOString(), limits: changedLimits({}, limits) }
+      if (await registry.control.tenants.add(tenant)) return { ...tenant, limits: await registry.limits.of(name) }
       throw new PawlError('conflict', `there already is a tenant named ${name}`)
     },
   }),
@@ -19,6 +22,9 @@ export const tenantRoutes = [
     at: 'GET /tenants',
     summary: 'List the tenants',
     needs: 'host',
-    handle: ({ registry }) => registry.control.tenants.list(),
+    async handle({ registry }) {
+      const tenants = await registry.control.tenants.list()
+      return Promise.all(tenants.map(async (each) => ({ ...each, limits: await registry.limits.of(each.name) })))
+    },
   }),
 ]

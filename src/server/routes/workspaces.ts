@@ -36,7 +36,7 @@ import { isAtLeast } from '../../model/roles.ts'
 import type { workspaceOptions } from '../../protocol/endpoints/workspaces.ts'
 import type { Created } from '../../protocol/live.ts'
 import { adoptSessionsOf, listChecks, workspaceOptionsFor } from '../../sessions/index.ts'
-import { updateSettings, type Workspace } from '../../workspace/index.ts'
+import { checkLifetime, updateSettings, type Workspace } from '../../workspace/index.ts'
 import { checkOwns, forbidden, type Identity, owns, ownsHost, reaches } from '../identity.ts'
 import { withPrompts } from '../prompts.ts'
 import { type Call, route, withLock } from '../route.ts'
@@ -104,6 +104,7 @@ export const workspaceRoutes = [
     needs: 'agent',
     handle: withLock('none', (workspace, identity, { labels, ttlSeconds }, { daemon }) => {
       checkOwns(identity, workspace)
+      if (ttlSeconds !== undefined) checkLifetime(workspace.ownership, after(ttlSeconds))
       updateSettings(workspace, {
         config: labels && { labels },
         ownership: ttlSeconds === undefined ? {} : { expiresAt: after(ttlSeconds) },
@@ -143,13 +144,12 @@ export const workspaceRoutes = [
     summary: 'Bring a removed workspace back. Below admin, only one that the identity made',
     needs: 'agent',
     async handle(call) {
-      const { registry, identity, triggers, previews, sessionContext, daemon } = call
+      const { registry, identity, triggers, previews, sessionContext } = call
       const removedRecord = removedRecordById(call)
       checkOwns(identity, removedRecord)
       checkEngine(identity, removedRecord.info.project !== null, removedRecord.info.engine)
       const mayRemove = (other: Workspace): boolean => reaches(identity, other) && owns(identity, other)
       const { workspace, notices } = await undoRemoval(registry, removedRecord.id, mayRemove)
-      daemon.expiryChanged()
       adoptSessionsOf(sessionContext, registry, workspace)
       triggers.resume(workspace)
       await previews.start()
@@ -268,11 +268,10 @@ function optionsFor(identity: Identity, given: z.output<z.ZodObject<typeof works
 
 /** Starts a new workspace. It exists even if starting fails, so a failure is returned as a notice. */
 async function welcome(
-  { identity, daemon, input }: Call<{ ambient?: Record<string, string> }>,
+  { identity, input }: Call<{ ambient?: Record<string, string> }>,
   workspace: Workspace,
   start = true,
 ): Promise<Created> {
-  if (workspace.ownership.expiresAt) daemon.expiryChanged()
   const failed = (error: unknown): Created['notices'] => [noticeOf(error)]
   // A new virtual machine boots at once, so that its maker learns how it runs, or why it does not.
   const ready = !workspace.engine.usesHostSystem && !workspace.ownership.forkedFrom ? ensureReady : provision

@@ -34,6 +34,8 @@ export const ownership = z.object({
   expiresAt: z.string().optional(),
   /** What happens to the workspace at `expiresAt`. By default it is removed. */
   onExpiry: z.enum(['pause', 'stop']).optional(),
+  /** When the tenant's time to live removes the workspace, whatever `expiresAt` and `onExpiry` say. */
+  endsAt: z.string().optional(),
   sandbox: sandboxRecord.optional(),
   snapshot: snapshotRecord.optional(),
 })

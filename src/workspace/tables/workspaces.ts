@@ -67,7 +67,9 @@ export class WorkspaceTable {
 
   /** Lists the workspaces that have an expiry time, soonest first. */
   expiring(most: number): { id: number; at: string }[] {
-    const sql = "SELECT id, settings ->> 'expiresAt' AS at FROM workspaces WHERE at IS NOT NULL ORDER BY at LIMIT ?"
+    const [chosen, imposed] = ["settings ->> 'expiresAt'", "settings ->> 'endsAt'"]
+    const soonest = `coalesce(min(${chosen}, ${imposed}), ${chosen}, ${imposed})`
+    const sql = `SELECT id, ${soonest} AS at FROM workspaces WHERE at IS NOT NULL ORDER BY at LIMIT ?`
     return this.catalog.all(sql, most)
   }
 
