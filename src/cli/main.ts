@@ -51,6 +51,7 @@ import { sql } from './commands/sql.ts'
 import { open, sshConfig, sshProxy } from './commands/ssh.ts'
 import { status } from './commands/status.ts'
 import { sync } from './commands/sync.ts'
+import { tail } from './commands/tail.ts'
 import { task } from './commands/task.ts'
 import { tenant } from './commands/tenant.ts'
 import { term } from './commands/term.ts'
@@ -69,7 +70,7 @@ import { warn, write } from './output.ts'
 
 const VERBS: Record<string, Record<string, (program: Command) => void>> = {
   'Daily work:': { run, open, status, diff, ui, log, undo, discard, sync, apply },
-  'Start:': { init, create, setup, term, attach, wait, 'ssh-config': sshConfig, 'ssh-proxy': sshProxy },
+  'Start:': { init, create, setup, term, attach, tail, wait, 'ssh-config': sshConfig, 'ssh-proxy': sshProxy },
   'Go back:': { checkpoint, restore },
   'Branch:': { fork, merge },
   'Review:': { show, report, comment, approve, sql },

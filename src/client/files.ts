@@ -1,14 +1,21 @@
 import { Readable } from 'node:stream'
 import { decodeText } from '../model/encoding.ts'
-import type { Change, Step } from '../protocol/api.ts'
+import type { Change, Moved, Step } from '../protocol/api.ts'
 import type { FileInfo } from '../protocol/live.ts'
 import type { Link } from './link.ts'
 
 export type Content = string | Uint8Array | ArrayBuffer | AsyncIterable<string | Uint8Array>
 
+export interface BatchedFile {
+  path: string
+  content: string | Uint8Array
+  /** By default a file keeps its mode, and a new one gets 0o644. */
+  mode?: number | undefined
+}
+
 /**
- * Reads and writes a workspace's files. Paths are absolute, or relative to the workspace's directory. Every call except
- * `watch` is logged as a step, and is subject to the same rules as a command.
+ * Reads and writes a workspace's files. Paths are absolute, or relative to the workspace's directory. Calls are subject to
+ * the same rules as a command. A change is logged as a step, and a read only if a rule is in its way.
  */
 export class Files {
   readonly #link: Link
@@ -45,6 +52,20 @@ export class Files {
       typeof given === 'string' ? Buffer.from(given) : given instanceof Uint8Array ? given : Readable.from(given)
     const target = { path, mode: options.mode?.toString(8), append: options.append }
     return this.#link.connection.upload(`PUT ${this.#content}`, target, body, options.signal)
+  }
+
+  /**
+   * Writes several of the project's files as one step: all of them, or none. The result has no `step` if nothing
+   * changed. A batch can have 1,000 files, and 8 MiB as JSON.
+   */
+  writeMany(files: BatchedFile[]): Promise<Moved> {
+    return this.#link.post('files/batch', {
+      files: files.map(({ path, content, mode }) => ({
+        path,
+        mode: mode?.toString(8),
+        ...(typeof content === 'string' ? { text: content } : { base64: Buffer.from(content).toString('base64') }),
+      })),
+    })
   }
 
   /** Lists a directory. `depth` is the number of levels to list, by default 1. */

@@ -18,6 +18,7 @@ import {
   waitFor,
 } from './exec.ts'
 import { Link } from './link.ts'
+import { Services } from './services.ts'
 
 /** The methods of a workspace that start its processes, follow them, limit them and stop them. */
 export class Processes extends Changes {
@@ -26,6 +27,10 @@ export class Processes extends Changes {
   constructor(connection: Connection, info: WorkspaceInfo) {
     super(connection, info)
     this.#link = new Link(connection, info)
+  }
+
+  get services(): Services {
+    return new Services(this.#link)
   }
 
   /** Starts a command as one step, and returns at once. */

@@ -1,13 +1,17 @@
 // Starts and stops the commands in `services:`. The supervisor restarts a service that fails.
 
 import { setTimeout } from 'node:timers/promises'
+import { outputOf } from '../access/index.ts'
+import { readStep } from '../history/index.ts'
+import { PawlError } from '../model/errors.ts'
 import { cliIn, prose } from '../model/hints.ts'
+import { abridge } from '../model/units.ts'
 import { worded } from '../model/wording.ts'
 import type { Service } from '../policy/policy.ts'
 import type { Notice } from '../protocol/api.ts'
 import { endServices, forgetInterruption } from '../runtime/index.ts'
 import { withProgress } from '../store/index.ts'
-import { type Caller, serviceSpec, type WorkingCopy, type Workspace } from '../workspace/index.ts'
+import { type Caller, type Captured, serviceSpec, type WorkingCopy, type Workspace } from '../workspace/index.ts'
 import { DETACHED, startRun } from './run.ts'
 
 const LISTEN_PATIENCE_MS = 60_000
@@ -47,6 +51,26 @@ export async function stopServices(
     chosen(name, spec) ? name : [],
   )
   if (doomed.length > 0) await workspace.withLock('none', (locked) => endServices(locked, doomed))
+}
+
+/** Finds the latest step of a service, which may have ended, and says how much it has printed. */
+export async function findService(workspace: Captured, name: string): Promise<{ step: number; outputBytes: number }> {
+  const { log, policy, workingCopy, subject } = workspace
+  const { step } =
+    workingCopy?.services.started.get(name) ?? log.ofType('started').findLast(({ service }) => service === name) ?? {}
+  if (step === undefined) {
+    const names = policy.services.map((service) => service.name)
+    if (names.includes(name))
+      throw new PawlError('not-found', `the service ${name} has not started yet`, {
+        hint: prose`start it with ${cliIn(subject)`resume`}`,
+      })
+    throw new PawlError('not-found', `there is no service ${JSON.stringify(name)}`, {
+      hint: names.length > 0 ? `name one of ${abridge(names)}` : 'add it to `services:` in pawl.yaml',
+    })
+  }
+  if (workingCopy?.steps.runs.has(step))
+    return { step, outputBytes: (await outputOf(workspace, workingCopy, step)).total }
+  return { step, outputBytes: readStep(workspace, step)?.output?.bytes ?? 0 }
 }
 
 function commandOf({ run, port }: Service): string[] {

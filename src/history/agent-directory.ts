@@ -104,6 +104,8 @@ export class AgentView {
 }
 
 export interface Rewriting {
+  /** The kind of the step, by default `note`. */
+  kind?: 'note' | 'file'
   /** The files to write. Undefined `data` deletes the file. */
   files: [key: Key, data: Buffer | string | undefined, mode?: number | undefined][]
   /** The provenance to record for the new texts. By default it is worked out from what the caller has done. */
@@ -123,7 +125,7 @@ export async function rewrite(
   const notices = caller.trigger === 'handoff' ? [] : await followUnlessBusy(workspace)
   return whileHeld(workspace, async () => {
     const { store, state } = workspace
-    const { files, provenance: given, within } = plan(new AgentView(workspace))
+    const { kind = 'note', files, provenance: given, within } = plan(new AgentView(workspace))
     const head = files.reduce((tree, file) => withFile(workspace, tree, file), state.head)
     const provenance = given ?? provenanceBetween(workspace, state, head, () => writerFor(workspace, caller))
     const keep = (): void => {
@@ -135,7 +137,7 @@ export async function rewrite(
       return { notices }
     }
     const transaction = new Transaction(workspace)
-    const step = transaction.start('note', caller, { command: words, parent: parentFor(workspace, caller) })
+    const step = transaction.start(kind, caller, { command: words, parent: parentFor(workspace, caller) })
     transaction.change(step, { head })
     transaction.end(step)
     notices.push(

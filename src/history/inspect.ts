@@ -13,6 +13,7 @@ import type { Branch } from '../protocol/live.ts'
 import type { Outline } from '../protocol/record.ts'
 import { JOB_WRAPPER } from '../protocol/run.ts'
 import type { ProcessRow } from '../protocol/supervisor.ts'
+import { isReader } from '../protocol/supervisor.ts'
 import {
   adoptLayoutAndCapture,
   describeUnstored,
@@ -224,7 +225,7 @@ export async function listProcesses(workspace: Captured): Promise<ProcessInfo[]>
     parent === 0 && command[3] === JOB_WRAPPER && workspace.workingCopy?.steps.runs.get(tag)?.hasTerminal !== undefined
   const wrappers = new Set(rows.filter(isWrapper).map(({ pid }) => pid))
   return rows
-    .filter(({ pid }) => !wrappers.has(pid))
+    .filter(({ pid, tag }) => !wrappers.has(pid) && !isReader(tag))
     .toSorted((a, b) => a.pid - b.pid)
     .map(({ pid, parent, tag, command }) => ({
       pid,

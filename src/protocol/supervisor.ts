@@ -112,6 +112,13 @@ export interface Destination {
 /** The number of the step that a process belongs to. */
 export type Tag = number
 
+/** The tags of helpers that only read files for the file API, and so belong to no step. */
+export const READER_TAGS = { first: 2 ** 30, last: 2 ** 31 - 1 }
+
+export function isReader(tag: Tag): boolean {
+  return tag >= READER_TAGS.first && tag <= READER_TAGS.last
+}
+
 export interface Launch {
   tag: Tag
   argv: BytePath[]

@@ -84,5 +84,5 @@ export function watchUse(
 }
 
 function isAttended({ steps }: WorkingCopy): boolean {
-  return steps.viewers.size > 0 || steps.commands.length > 0
+  return steps.viewers.size > 0 || steps.readers.size > 0 || steps.commands.length > 0
 }

@@ -1,7 +1,7 @@
 // Translates between a guest's tags and step numbers. A process keeps its tag through a fork or a restore, but the log
 // that it then belongs to numbers its steps differently.
 import { z } from 'zod'
-import type { Tag } from '../../protocol/supervisor.ts'
+import { isReader, type Tag } from '../../protocol/supervisor.ts'
 
 export const numberingSchema = z.object({
   /** The tags that came with the guest's saved memory, and the steps that they became. */
@@ -41,6 +41,7 @@ export class Tags {
   }
 
   of(step: number): Tag {
+    if (isReader(step)) return step
     const { after, shift } = this.numbering
     return this.tags.get(step) ?? (step > after ? step + shift : NO_TAG)
   }

@@ -3,7 +3,7 @@
 import { z } from 'zod'
 import type { ScanResult } from '../../model/scan-result.ts'
 import type { GuestCalls } from '../../protocol/guest.ts'
-import { MOST_NAMES, RECORD_TYPES, type SupervisorEvents } from '../../protocol/supervisor.ts'
+import { isReader, MOST_NAMES, RECORD_TYPES, type SupervisorEvents } from '../../protocol/supervisor.ts'
 import {
   anyList,
   effectTable,
@@ -174,7 +174,8 @@ export function vettingWith(tags: Tags): Vetting {
       visit: tagged({ ...program, id: ownId, service: z.enum(['api', 'hooks', 'ssh-agent', 'gpg-agent']) }),
       listening: tagged({ port }),
       quiet: tagged({}),
-      output: tagged({ stream, bytes }),
+      // Of a reader only the output is heard, so a guest gains nothing by posing as one.
+      output: z.object({ stream, bytes, tag: whole.refine(isReader) }).or(tagged({ stream, bytes })),
       suspended: tagged({}),
       carry: z.object({ id: whole, pieces: list(bytes) }),
       hangUp: z.object({ id: whole }),

@@ -10,7 +10,7 @@ import type { Step } from '../../protocol/api.ts'
 import type { FileInfo } from '../../protocol/live.ts'
 import { shownPath } from '../../tree/layout.ts'
 import type { Caller, Workspace } from '../../workspace/index.ts'
-import { absolutePath, type Operation, operate } from './helpers.ts'
+import { absolutePath, type Look, look, operate } from './helpers.ts'
 
 /** Refuses FIFOs and devices: opening a FIFO would wait for ever, and a device may have no end. */
 const PLAIN = 'if [ -p "$1" ] || [ -c "$1" ] || [ -b "$1" ]; then echo ": it is no plain file" >&2; exit 1; fi\n'
@@ -22,9 +22,9 @@ export function readFile(
   workspace: Workspace,
   caller: Caller,
   path: string,
-  to: Pick<Operation, 'output' | 'gone'>,
-): Promise<Step> {
-  return operate(workspace, caller, { verb: 'read', paths: [path], script: `${PLAIN}exec cat -- "$1"`, ...to })
+  to: Pick<Look, 'output' | 'gone'>,
+): Promise<void> {
+  return look(workspace, caller, { verb: 'read', paths: [path], script: `${PLAIN}exec cat -- "$1"`, ...to })
 }
 
 /** Writes a file as one step. `content` is spooled to disk first, so an upload that breaks off changes nothing. */
@@ -63,7 +63,8 @@ export async function listFiles(
       ? `exec find "$1" -maxdepth 0 ${FIELDS}`
       : `exec find "$1/" -mindepth 1 -maxdepth ${depth} \\( -type d \\( ! -readable -o ! -executable \\) -prune -o -true \\) ${FIELDS}`
   const output = async (bytes: Buffer): Promise<number> => chunks.push(bytes)
-  await operate(workspace, caller, { verb: depth === 0 ? 'stat' : 'list', paths: [path], script, output })
+  const startOver = (): void => void chunks.splice(0)
+  await look(workspace, caller, { verb: depth === 0 ? 'stat' : 'list', paths: [path], script, output, startOver })
   const top = toBytes(absolutePath(workspace, path))
   const rows = Buffer.concat(chunks)
     .toString('latin1')

@@ -26,6 +26,9 @@ export const commandEndpoints = {
   'GET /workspaces/:workspace/steps/:step/attach': { input: attaching, raw: 'upgrade' },
   'POST /workspaces/:workspace/steps/:step/kill': {},
   'GET /workspaces/:workspace/processes': { output: z.array(shapes.process) },
+  'GET /workspaces/:workspace/services/:name': {
+    output: z.object({ step: z.int(), outputBytes: z.int().describe('How much it has printed so far.') }),
+  },
   'GET /workspaces/:workspace/terminals': { output: z.array(shapes.terminal) },
   'POST /workspaces/:workspace/terminals': {
     input: z.strictObject({

@@ -4,6 +4,7 @@
 import { outputOf, storeOutput } from '../../access/index.ts'
 import { withLateOutput } from '../../evidence/index.ts'
 import type { Observation, Tag } from '../../protocol/supervisor.ts'
+import { isReader } from '../../protocol/supervisor.ts'
 import type { Transaction, WorkingCopy, Workspace } from '../../workspace/index.ts'
 
 type Collected = { tag: Tag; printed: Awaited<ReturnType<typeof outputOf>> | undefined }[]
@@ -24,7 +25,7 @@ export function collectLateOutput(
     complete.map(async ({ tag }) => {
       // A file operation's output is a file's content, and is never stored. Other output may already have been stored
       // by an earlier daemon that died just afterwards.
-      const isWanted = log.started(tag)?.kind !== 'file' && !log.firstOf(tag, 'printed')
+      const isWanted = !isReader(tag) && log.started(tag)?.kind !== 'file' && !log.firstOf(tag, 'printed')
       return { tag, printed: isWanted ? await outputOf(workspace, workingCopy, tag, { late: true }) : undefined }
     }),
   )

@@ -1,8 +1,10 @@
 // The daemon's handlers for what a supervisor asks of it: file accesses, connections, tunnels and captures.
+
 import type { Duplex } from 'node:stream'
 import { dial, lookUpName, serveSigner } from '../../access/index.ts'
 import { TUNNELS } from '../../model/limits.ts'
 import { isSigner } from '../../model/rules.ts'
+import { isReader } from '../../protocol/supervisor.ts'
 import type { Services, Workspace } from '../../workspace/index.ts'
 import { decideFile } from './file-access.ts'
 import { decideFolder, folderOf } from './folders.ts'
@@ -28,6 +30,12 @@ export function services(serveAgent: AgentServer): Services {
     return {
       ask: (access) =>
         whileWanted(access.id, async (signal) => {
+          // Questions and refusals are recorded in a step, so a reader is turned away, and runs again as one.
+          if (isReader(access.tag)) {
+            const reader = workingCopy.steps.readers.get(access.tag)
+            if (reader) reader.wasStopped = true
+            return null
+          }
           const folder = folderOf(workspace, access)
           if (folder) return decideFolder(workspace, workingCopy, questions, { ...access, folder }, signal)
           return access.op === 'look' ? null : decideFile(workspace, workingCopy, questions, access, signal)

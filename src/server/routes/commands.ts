@@ -1,6 +1,7 @@
 import {
   closeTerminal,
   DETACHED,
+  findService,
   findTerminal,
   listTerminals,
   openTerminal,
@@ -74,6 +75,12 @@ export const commandRoutes = [
     handle: withLock('changes', async (workspace, caller) =>
       withoutPrivateArguments(workspace, caller, await listProcesses(workspace)),
     ),
+  }),
+  route({
+    at: 'GET /workspaces/:workspace/services/:name',
+    summary: "A service's latest step, through which its output can be read and followed",
+    needs: 'viewer',
+    handle: withLock('changes', (workspace, _caller, _input, { param }) => findService(workspace, param('name'))),
   }),
   route({
     at: 'GET /workspaces/:workspace/terminals',

@@ -5,9 +5,11 @@ import {
   moveFile,
   readFile,
   removeFile,
+  restartingServices,
   tooLargeFile,
   watchFiles,
   writeFile,
+  writeFiles,
 } from '../../exec/index.ts'
 import { FILE_BYTES, PATH_DEPTH } from '../../model/limits.ts'
 import { streamTo } from '../answers.ts'
@@ -36,6 +38,23 @@ export const fileRoutes = [
     handle({ workspace, identity, input, request, quotas }) {
       if (Number(request.headers['content-length']) > FILE_BYTES) throw tooLargeFile()
       return writeFile(workspace, identity, input, quotas.meter(identity, request.iterator({ destroyOnReturn: false })))
+    },
+  }),
+  route({
+    at: 'POST /workspaces/:workspace/files/batch',
+    summary: "Write several of the project's files as one step: all of them, or none",
+    needs: 'agent',
+    // What a command writes has to pass the tracer, which records where it came from.
+    notInside: true,
+    handle({ workspace, identity, input }) {
+      const files = input.files.map(({ path, text = '', base64, mode }) => ({
+        path,
+        mode,
+        content: base64 === undefined ? Buffer.from(text) : Buffer.from(base64, 'base64'),
+      }))
+      return restartingServices(workspace, identity, () =>
+        workspace.withLock('none', (locked) => writeFiles(locked, identity, files)),
+      )
     },
   }),
   route({

@@ -2,6 +2,7 @@ import type { Unstored } from '../../engines/index.ts'
 import type { Outcome } from '../../protocol/api.ts'
 import { EffectWriter, type TracedOp } from '../../protocol/effects.ts'
 import type { Asker, Observation, Tag } from '../../protocol/supervisor.ts'
+import { isReader } from '../../protocol/supervisor.ts'
 import type { FileEntry, Key } from '../../tree/tree.ts'
 import { joinTouches } from '../attribution.ts'
 
@@ -100,7 +101,7 @@ export class CaptureState {
     this.#noted.clear()
     this.#backlog = {
       touches: joinTouches(touches, seen.touches),
-      effects: [...effects, ...seen.effects, ...noted],
+      effects: [...effects, ...seen.effects.filter(({ tag }) => !isReader(tag)), ...noted],
     }
   }
 

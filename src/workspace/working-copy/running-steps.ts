@@ -2,7 +2,7 @@ import type { Ended } from '../../evidence/index.ts'
 import type { EffectRow } from '../../protocol/effects.ts'
 import type { OpenCall, Tag } from '../../protocol/supervisor.ts'
 import type { Origin } from './origin.ts'
-import type { Running } from './running.ts'
+import type { Client, Running } from './running.ts'
 
 interface ToolCall extends OpenCall {
   /** The step of the agent's command, in which the call was made. */
@@ -18,9 +18,15 @@ interface ToolCall extends OpenCall {
 /** A tool call whose step is open. */
 export type Calling = Readonly<Omit<ToolCall, 'denied'>> & { readonly denied: readonly EffectRow[] }
 
+/** A helper that only reads files, and belongs to no step. */
+export interface Reader extends Pick<Client, 'output'> {
+  wasStopped: boolean
+}
+
 /** The steps that may still have processes in a working copy: commands, tool calls, and what they left behind. */
 export class RunningSteps {
   readonly #runs = new Map<Tag, Running>()
+  readonly #readers = new Map<Tag, Reader>()
   readonly #calls = new Map<Tag, ToolCall>()
   readonly #callers = new Map<Tag, Tag>()
   readonly #origins = new Map<Tag, Origin>()
@@ -32,6 +38,10 @@ export class RunningSteps {
 
   get runs(): ReadonlyMap<Tag, Running> {
     return this.#runs
+  }
+
+  get readers(): ReadonlyMap<Tag, Reader> {
+    return this.#readers
   }
 
   get calls(): ReadonlyMap<Tag, Calling> {
@@ -74,6 +84,14 @@ export class RunningSteps {
   /** Forgets a command whose step is stored, or which could not be launched. */
   forgetRun(tag: Tag): void {
     this.#runs.delete(tag)
+  }
+
+  addReader(tag: Tag, reader: Reader): void {
+    this.#readers.set(tag, reader)
+  }
+
+  forgetReader(tag: Tag): void {
+    this.#readers.delete(tag)
   }
 
   noteOrigin(tag: Tag, origin: Origin): void {

@@ -7,7 +7,7 @@ import type { Tree } from '../../tree/tree.ts'
 import { CaptureState } from './capture-state.ts'
 import { RulesInForce } from './rules-in-force.ts'
 import type { Running } from './running.ts'
-import { RunningSteps } from './running-steps.ts'
+import { type Reader, RunningSteps } from './running-steps.ts'
 import { StartedServices } from './started-services.ts'
 
 export type SupervisorRequests = Pick<
@@ -37,7 +37,7 @@ export class WorkingCopy {
     this.lowerTree = lowerTree
     this.instance = dial({
       output: async ({ tag, stream: name, bytes }) =>
-        void (await this.steps.runs.get(tag)?.client?.output(name, bytes)),
+        void (await (this.steps.runs.get(tag)?.client ?? this.steps.readers.get(tag))?.output(name, bytes)),
       suspended: ({ tag }) => this.steps.runs.get(tag)?.client?.suspended(),
       listening: ({ tag, port }) => this.steps.runOf(tag)?.client?.listening?.(port),
       ...this.tunnels.handlers,
@@ -71,6 +71,12 @@ export class WorkingCopy {
   noteLaunch(tag: Tag, run: Running): void {
     this.captures.noteLaunch()
     this.steps.addRun(tag, run)
+  }
+
+  /** Records a reader that is about to be launched. The next capture drops what the tracer has seen of it. */
+  noteReader(tag: Tag, reader: Reader): void {
+    this.captures.noteLaunch()
+    this.steps.addReader(tag, reader)
   }
 
   notePause(): void {
