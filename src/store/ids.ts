@@ -1,10 +1,10 @@
 // The ids of workspaces, tokens, triggers and questions.
-import { LOCAL_TENANT } from '../model/names.ts'
+import { isCustomer } from '../model/names.ts'
 import type { Catalog } from './catalog.ts'
 
 /**
  * Returns an id that the table has never had, and that is higher than all that it has had. A running number would tell
- * a tenant how many rows the others have added, so only the local tenant gets one. The others get the time.
+ * a customer how many rows the others have added, so a customer's ids come from the clock.
  */
 export function newId(
   catalog: Catalog,
@@ -12,5 +12,5 @@ export function newId(
   tenant: string,
 ): number {
   const last = catalog.get<{ seq: number }>('SELECT seq FROM sqlite_sequence WHERE name = ?', table)?.seq ?? 0
-  return Math.max(last + 1, tenant === LOCAL_TENANT ? 0 : Date.now())
+  return Math.max(last + 1, isCustomer(tenant) ? Date.now() : 0)
 }

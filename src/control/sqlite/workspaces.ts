@@ -1,10 +1,10 @@
 // The table `registrations`. Its transactions are not flushed, because the host's own flush of the same file follows.
-import type { Catalog } from '../../store/index.ts'
+import { type Catalog, newId } from '../../store/index.ts'
 import type { Admission, Registration, WorkspaceStore } from '../control-plane.ts'
 
 export function sqliteWorkspaces(catalog: Catalog): WorkspaceStore {
-  const put = (row: Omit<Registration, 'id'>, id: number | undefined): number => {
-    const values = [id ?? null, row.globalId, row.tenant, row.project, row.name, row.family, row.host]
+  const put = (row: Omit<Registration, 'id'>, id = newId(catalog, 'registrations', row.tenant)): number => {
+    const values = [id, row.globalId, row.tenant, row.project, row.name, row.family, row.host]
     return catalog.run('REPLACE INTO registrations VALUES (?, ?, ?, ?, ?, ?, ?)', ...values)
   }
   const countOf = (tenant: string): number => {
