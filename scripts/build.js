@@ -41,7 +41,16 @@ const program = {
 }
 const web = { ...common, platform: 'browser', target: 'es2023', minify: true, outdir: 'dist/web', entryNames: '[name]' }
 // Few commands need these, and the others should not have to parse them.
-const LIBRARIES = ['ssh2', 'busboy', 'modern-tar', 'aws4fetch', 'fast-xml-parser', '@opentelemetry/otlp-transformer']
+const LIBRARIES = [
+  'ssh2',
+  'busboy',
+  'modern-tar',
+  'aws4fetch',
+  'fast-xml-parser',
+  'jose',
+  'openid-client',
+  '@opentelemetry/otlp-transformer',
+]
 const apart = {
   name: 'apart',
   setup: ({ onResolve }) =>

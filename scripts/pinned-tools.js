@@ -20,6 +20,7 @@ export const PINNED = {
   gemini: '@google/gemini-cli@0.72.0',
   opencode: 'opencode-ai@1.19.5',
   'mcp-inspector': '@modelcontextprotocol/inspector@2.12.0',
+  'oidc-provider': 'oidc-provider@9.16.1',
   pnpm: 'pnpm@10.34.9',
   srt: '@anthropic-ai/sandbox-runtime@0.0.84',
 }

@@ -7,6 +7,7 @@ import { pawlHome } from '../protocol/home.ts'
 import type { Input } from '../protocol/requests.ts'
 import { leftUnclean } from './commands/daemon.ts'
 import { ownEnvironment } from './invocation.ts'
+import { warn } from './output.ts'
 
 const RETRY_MS = 200
 
@@ -33,12 +34,13 @@ export async function serveUntilInterrupted(
   // If the daemon crashes, start it again and serve at the same address. After `pawl daemon stop`, the loop ends.
   while (!interrupted.signal.aborted && (!isAnnounced || leftUnclean(daemon.home))) {
     try {
-      for await (const { url } of daemon.lines('POST /serve', request, interrupted.signal)) {
+      for await (const { url, warning } of daemon.lines('POST /serve', request, interrupted.signal)) {
         Object.assign(request, {
           listen: request.listen.replace(/\d+$/, url.slice(url.lastIndexOf(':') + 1)),
           ticket: undefined,
         })
         if (!isAnnounced) announce(url)
+        if (warning) warn({ message: warning })
         isAnnounced = true
       }
     } catch (error) {

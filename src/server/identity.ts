@@ -15,6 +15,7 @@ import { fetchedBy } from '../review/index.ts'
 import type { About, Caller, Workspace } from '../workspace/index.ts'
 import { parse, variables } from './parse.ts'
 import type { Limits } from './quotas/quotas.ts'
+import { isJwt, type SignIn } from './sign-in/sign-in.ts'
 import type { Tokens } from './tokens.ts'
 
 /** How a connection arrived. `own` is the daemon's own socket, which only its user can open. */
@@ -33,6 +34,7 @@ export interface Served {
   origins: string[]
   /** Exchanges a one-time code for its token. Undefined if the code is wrong or was used already. */
   redeem(code: string): string | undefined
+  signIn: SignIn | undefined
 }
 
 export const entrances = new WeakMap<Duplex, ConnectionOrigin>()
@@ -101,7 +103,9 @@ async function identityOf(request: IncomingMessage, tokens: Tokens, trigger: str
     }
   }
   const given = presentedToken(request)
-  const identity = given && holderOf(await tokens.chainOf(given), origin.served, trigger)
+  const { signIn } = origin.served
+  const identity =
+    given && holderOf(await (signIn && isJwt(given) ? signIn : tokens).chainOf(given), origin.served, trigger)
   if (identity) return identity
   throw new PawlError('unauthorized', given ? 'the token is unknown, revoked or expired' : 'this needs a token', {
     hint: prose`make one on the host with ${cli`token create`}, and give it in PAWL_TOKEN or as a bearer token`,

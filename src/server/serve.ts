@@ -34,6 +34,7 @@ export interface ServeOptions {
    * itself must not be in them.
    */
   ticket?: { code: string; token: string } | undefined
+  signIn?: Served['signIn']
 }
 
 export function parseAddress(text: string): { host: string; port: number } {
@@ -114,6 +115,7 @@ export async function serveApi(
     isOwnName,
     origins,
     redeem,
+    signIn: options.signIn,
     check: (request) => checkBrowser(request, scheme, isOwnName, origins),
   }
   const enter = (socket: Socket): void => {

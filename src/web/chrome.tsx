@@ -7,6 +7,7 @@ import { saveFile } from './download.ts'
 import type { Counters } from './event-counters.ts'
 import { useKeys } from './keyboard.ts'
 import { Badge, Button, Dialog } from './parts.tsx'
+import { SignOut } from './provider-sign-in.tsx'
 import { type Known, useScene } from './scene.ts'
 
 const THEME = 'pawl theme'
@@ -119,6 +120,7 @@ export function Bar({ all, actor, role, connection }: BarProps): JSX.Element {
       <span class="muted who">
         {printable(actor)} · {role}
       </span>
+      <SignOut actor={actor} />
       <Button kind="quiet" onPress={download}>
         Report
       </Button>

@@ -2,6 +2,7 @@
 
 import { type JSX, render } from 'preact'
 import { useEffect, useLayoutEffect, useRef, useState } from 'preact/hooks'
+import { toPawlError } from '../model/errors.ts'
 import { isAtLeast } from '../model/roles.ts'
 import type { IdentityInfo } from '../protocol/api.ts'
 import { useActions } from './actions/action.ts'
@@ -14,16 +15,18 @@ import { useEventCounters } from './event-counters.ts'
 import { useLoad, usePlace } from './hooks.ts'
 import { useTypingGuard } from './keyboard.ts'
 import { Await, Empty } from './parts.tsx'
+import { returnFromProvider, SignOut } from './provider-sign-in.tsx'
 import { type Known, SceneContext } from './scene.ts'
 import { followLink, SignIn } from './sign-in.tsx'
 import { WorkspacePage } from './workspace-page.tsx'
 
-function Page(): JSX.Element {
+/** `failure` says why a sign-in through the provider has just failed. */
+function Page({ failure }: { failure: string | undefined }): JSX.Element {
   const [attempt, setAttempt] = useState(0)
   const retry = (): void => setAttempt((count) => count + 1)
   const identity = useLoad(String(attempt), 0, () => json('GET /identity'))
   if (identity.error?.code === 'unauthorized')
-    return <SignIn refusal={hasToken() ? identity.error.message : undefined} onToken={retry} />
+    return <SignIn refusal={hasToken() ? identity.error.message : failure} onToken={retry} />
   return <Await loaded={identity}>{(value) => <SignedIn {...value} onRefused={retry} />}</Await>
 }
 
@@ -56,11 +59,11 @@ function SignedIn({ actor, role, onRefused }: IdentityInfo & { onRefused(): void
     if (!workspace)
       return known.length === 0 ? (
         <Empty title="There are no workspaces">
-          Make one with <code>pawl run -- COMMAND</code>.
+          Make one with <code>pawl run -- COMMAND</code>. <SignOut actor={actor} />
         </Empty>
       ) : (
         <Empty title="That workspace is gone, or is not yours to see">
-          <a href="#workspace=">Go to another</a>
+          <a href="#workspace=">Go to another</a> <SignOut actor={actor} />
         </Empty>
       )
     const version = `${news.all} ${news.byWorkspace[workspace.id]}`
@@ -96,10 +99,14 @@ function SignedIn({ actor, role, onRefused }: IdentityInfo & { onRefused(): void
 
 async function start(): Promise<void> {
   applyTheme()
+  const failure = await returnFromProvider().then(
+    () => undefined,
+    (error) => toPawlError(error).message,
+  )
   // If the link's ticket was used already, the page falls back on the tab's token, or asks for one.
   await followLink(location.hash.slice(1)).catch(() => undefined)
   watchPointer()
-  render(<Page />, document.body)
+  render(<Page failure={failure} />, document.body)
 }
 
 void start()

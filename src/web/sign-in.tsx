@@ -1,10 +1,12 @@
-// Signs the user in, with the link that opened the page or with what they paste into the form.
+// Signs the user in, with the link that opened the page, through the provider, or with what they paste into the form.
 import type { JSX } from 'preact'
 import { useLayoutEffect, useRef, useState } from 'preact/hooks'
 import { PawlError, toPawlError } from '../model/errors.ts'
 import { json, keepToken } from './api.ts'
 import { Logo } from './chrome.tsx'
+import { useLoad } from './hooks.ts'
 import { followFocus } from './keyboard.ts'
+import { goToProvider } from './provider-sign-in.tsx'
 
 /**
  * Keeps the token that a link's fragment holds, or exchanges its one-time ticket for one. The rest of the fragment
@@ -37,6 +39,7 @@ interface Props {
 export function SignIn({ refusal, onToken }: Props): JSX.Element {
   const field = useRef<HTMLInputElement>(null)
   const [mistake, setMistake] = useState<string>()
+  const { issuer } = useLoad('', 0, () => json('GET /sign-in')).value ?? {}
   useLayoutEffect(() => field.current?.focus(), [])
   const submit = async (event: SubmitEvent): Promise<void> => {
     event.preventDefault()
@@ -53,6 +56,15 @@ export function SignIn({ refusal, onToken }: Props): JSX.Element {
   return (
     <form class="card door" onSubmit={submit}>
       <Logo />
+      {issuer && (
+        <button
+          type="button"
+          class="primary"
+          onClick={() => goToProvider().catch((error) => setMistake(toPawlError(error).message))}
+        >
+          Sign in with {new URL(issuer).hostname}
+        </button>
+      )}
       <p>
         Paste the link that <code>pawl ui</code> printed, or a token from <code>pawl token create</code>.
       </p>
@@ -62,7 +74,7 @@ export function SignIn({ refusal, onToken }: Props): JSX.Element {
         </p>
       )}
       <input ref={field} type="password" aria-label="Token" placeholder="Link or token" autocomplete="off" required />
-      <button type="submit" class="primary">
+      <button type="submit" class={issuer ? undefined : 'primary'}>
         Open
       </button>
     </form>

@@ -8,7 +8,7 @@ import { served } from '../support/sdk.ts'
 const CALLERS = ['anyone', 'viewer', 'agent', 'reviewer', 'tied admin', 'admin', 'owner']
 
 const LEAST = {
-  anyone: 'GET /openapi.json, POST /hooks/{trigger}, POST /ticket',
+  anyone: 'GET /openapi.json, POST /hooks/{trigger}, POST /ticket, GET /sign-in, POST /sign-in, POST /sign-in/finish',
   viewer: `GET /daemon, GET /activity, GET /events, GET /workspaces, POST /workspaces/open, GET ~, GET ~/status,
     POST ~/log, GET ~/graph, GET ~/attempt, POST ~/diff, GET ~/steps/{step}, GET ~/steps/{step}/output, GET ~/steps/{step}/wait,
     GET ~/steps/{step}/attach, GET ~/processes, GET ~/terminals, GET ~/terminals/{name}/screen,
@@ -31,11 +31,11 @@ const LEAST = {
   reviewer: `POST ~/apply, POST ~/commit, DELETE ~/checkpoints/{name}, GET /questions/watch,
     POST /questions/{question}/answer, POST ~/memory/review, POST ~/approvals,
     POST ~/comments, POST ~/comments/resolve, POST ~/comments/reopen, GET ~/conflict, POST ~/conflict/resolve`,
-  'tied admin': 'POST ~/resize, POST ~/export, DELETE /removed/{id}, PUT /secrets/{name}, DELETE /secrets/{name}',
+  'tied admin': 'POST ~/resize, POST ~/export, DELETE /removed/{id}',
   admin: `POST /daemon/stop, GET /doctor, POST /gc, POST /fsck, POST /relink, POST /trust, POST /init, POST ~/forwards,
     DELETE ~/forwards/{port}, POST /images, PUT /images/{name}, DELETE /images/{name}, DELETE /artifacts,
     GET /limits, PATCH /limits, GET /limits/defaults, PATCH /limits/defaults,
-    POST /tenants, GET /tenants, POST ~/export/s3, POST /imports, POST /imports/s3, GET /secrets`,
+    POST /tenants, GET /tenants, POST ~/export/s3, POST /imports, POST /imports/s3, GET /secrets, PUT /secrets/{name}, DELETE /secrets/{name}`,
   owner: 'POST /serve',
 }
 const ROWS = Object.entries(LEAST).flatMap(([least, routes]) =>

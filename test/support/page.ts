@@ -5,8 +5,8 @@ import { join } from 'node:path'
 import { expect, onTestFinished } from 'vitest'
 import { findChromium, launchChromium } from './browser.js'
 
-/** It fails the test if the page asks any other server for anything, throws, or opens a box of its own. */
-export async function visit(box, url, options = {}) {
+/** It fails the test if the page asks a server for anything other than its own or those `elsewhere`, throws, or opens a box of its own. */
+export async function visit(box, url, { elsewhere = [], ...options } = {}) {
   const browser = await launchChromium(box.env, chromiumIn(box))
   const page = await browser.newPage({ ignoreHTTPSErrors: true, ...options })
   const mishaps = []
@@ -14,10 +14,12 @@ export async function visit(box, url, options = {}) {
   page.on(
     'request',
     (request) =>
-      request
-        .url()
-        .replace(/^blob:/, '')
-        .startsWith(own) || mishaps.push(request.url()),
+      [own, ...elsewhere].some((origin) =>
+        request
+          .url()
+          .replace(/^blob:/, '')
+          .startsWith(origin),
+      ) || mishaps.push(request.url()),
   )
   page.on('pageerror', (error) => mishaps.push(error.stack)).on('dialog', (dialog) => mishaps.push(dialog.message()))
   page.on('console', (line) => /Content Security Policy/.test(line.text()) && mishaps.push(line.text()))

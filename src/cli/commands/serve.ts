@@ -5,13 +5,14 @@ import { PawlError } from '../../model/errors.ts'
 import { TOKEN_DISK_BYTES, TOKEN_REQUESTS } from '../../model/limits.ts'
 import { formatBytes, parseSize } from '../../model/units.ts'
 import { ENGINES, type EngineName } from '../../protocol/api.ts'
+import { type OidcOptions, oidcSettingsOf, withOidcOptions } from '../oidc-options.ts'
 import { print, say } from '../output.ts'
 import { ownDaemon, serveUntilInterrupted } from '../serving.ts'
 import { repeated, wholeNumber } from '../values.ts'
 
 const USUAL_ADDRESS = '127.0.0.1:7411'
 
-interface Options {
+interface Options extends OidcOptions {
   listen?: string
   cert?: string
   key?: string
@@ -23,7 +24,7 @@ interface Options {
 }
 
 export function serve(program: Command): void {
-  program
+  const verb = program
     .command('serve')
     .description("serve the API and E2B's protocol on TCP until interrupted")
     .option('--listen <host:port>', `port 0 takes any (default: ${USUAL_ADDRESS}, or any port if that is in use)`)
@@ -49,20 +50,23 @@ export function serve(program: Command): void {
     .option('--allow-origin <origin>', 'let pages from there call it', (text, earlier?: string[]) =>
       repeated(origin(text), earlier),
     )
-    .action(async (options: Options) => {
-      const [cert, key] = [options.cert, options.key].map((file) => file && decodeText(read(file), file))
-      const hosts = options.allowHost?.map((name) => name.toLowerCase())
-      const { listen, engine, allowOrigin: origins } = options
-      const [disk, requests] = [options.disk, options.requests].map((limit) => (limit === 'none' ? null : limit))
-      await serveUntilInterrupted(
-        ownDaemon(),
-        { listen, usual: USUAL_ADDRESS, cert, key, hosts, origins, engine, disk, requests },
-        (url) => {
-          print(url)
-          say('every request needs a token from `pawl token create`; Ctrl-C ends this')
-        },
-      )
-    })
+  withOidcOptions(verb).action(async (options: Options) => {
+    const [cert, key] = [options.cert, options.key].map((file) => file && decodeText(read(file), file))
+    const hosts = options.allowHost?.map((name) => name.toLowerCase())
+    const { listen, engine, allowOrigin: origins } = options
+    const [disk, requests] = [options.disk, options.requests].map((limit) => (limit === 'none' ? null : limit))
+    const oidc = oidcSettingsOf(verb, options, (file) => decodeText(read(file), file))
+    await serveUntilInterrupted(
+      ownDaemon(),
+      { listen, usual: USUAL_ADDRESS, cert, key, hosts, origins, engine, disk, requests, oidc },
+      (url) => {
+        print(url)
+        say(
+          `every request needs a token from \`pawl token create\`${oidc ? ` or from ${oidc.issuer}` : ''}; Ctrl-C ends this`,
+        )
+      },
+    )
+  })
 }
 
 function read(file: string): Buffer {

@@ -17,6 +17,7 @@ import { recordEndpoints } from './record.ts'
 import { ruleEndpoints } from './rules.ts'
 import { secretEndpoints } from './secrets.ts'
 import { sessionEndpoints } from './sessions.ts'
+import { signInEndpoints } from './sign-in.ts'
 import { taskEndpoints } from './tasks.ts'
 import { tenantEndpoints } from './tenants.ts'
 import { tokenEndpoints } from './tokens.ts'
@@ -49,6 +50,7 @@ export const ENDPOINTS = {
   ...ruleEndpoints,
   ...secretEndpoints,
   ...sessionEndpoints,
+  ...signInEndpoints,
   ...taskEndpoints,
   ...tenantEndpoints,
   ...limitEndpoints,

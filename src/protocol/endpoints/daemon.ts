@@ -3,6 +3,7 @@ import { z } from 'zod'
 import { ENGINES } from '../api.ts'
 import { absolute, countInQuery, flag, flagInQuery, text, variables } from '../schemas/fields.ts'
 import * as shapes from '../shapes.ts'
+import { oidcSettings } from './sign-in.ts'
 
 export const daemonEndpoints = {
   'GET /openapi.json': { output: z.unknown() },
@@ -39,10 +40,11 @@ export const daemonEndpoints = {
         .object({ code: text.min(20), token: text })
         .optional()
         .describe('The code fetches the token, once.'),
+      oidc: oidcSettings.optional(),
       lent: z.int().optional().describe('The id of a token that ends with this request, or when the daemon stops.'),
     }),
     raw: 'lines',
-    output: z.object({ url: text }),
+    output: z.object({ url: text, warning: text.optional() }),
   },
   'POST /ticket': { input: z.strictObject({ code: text }), output: shapes.redeemedTicket },
   'GET /identity': { output: shapes.identityInfo },

@@ -1,5 +1,6 @@
 import { openApiDocument } from '../openapi.ts'
 import { type Route, route } from '../route.ts'
+import { signInRoutes } from '../sign-in/routes.ts'
 import { commandRoutes } from './commands.ts'
 import { commentRoutes } from './comments.ts'
 import { daemonRoutes } from './daemon.ts'
@@ -47,6 +48,7 @@ export const ROUTES: Route[] = [
   ...exposureRoutes,
   ...ruleRoutes,
   ...secretRoutes,
+  ...signInRoutes,
   ...tenantRoutes,
   ...limitRoutes,
   ...tokenRoutes,

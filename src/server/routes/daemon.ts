@@ -13,6 +13,7 @@ import { streamTo, untilAborted } from '../answers.ts'
 import { forbidden, reaches, servedBy } from '../identity.ts'
 import { route } from '../route.ts'
 import { serveApi } from '../serve.ts'
+import { SignIn } from '../sign-in/sign-in.ts'
 
 export const daemonRoutes = [
   route({
@@ -59,10 +60,14 @@ export const daemonRoutes = [
     at: 'POST /serve',
     summary: 'Serve the API on TCP for as long as this request lasts',
     needs: 'owner',
-    async handle({ input, daemon, tokens, response, gone }) {
-      const { url, close } = await serveApi(input, daemon.admit)
+    async handle({ registry, input, daemon, tokens, response, gone }) {
+      const signIn = input.oidc && new SignIn(input.oidc, registry, tokens)
+      const { url, close } = await serveApi({ ...input, signIn }, daemon.admit)
       const takeBack = input.lent === undefined ? undefined : tokens.markTemporary(input.lent)
-      streamTo(response, 'lines')({ url })
+      const send = streamTo(response, 'lines')
+      send({ url })
+      // Tokens must go on working while the provider is down, so that is only reported.
+      signIn?.provider.discover().catch(({ message }: Error) => gone.aborted || send({ url, warning: message }))
       await untilAborted(gone).finally(close).finally(takeBack)
     },
   }),

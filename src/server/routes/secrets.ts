@@ -1,25 +1,24 @@
 import { route } from '../route.ts'
-import { tenantOfSecrets } from '../secret-access.ts'
 
 export const secretRoutes = [
   route({
     at: 'PUT /secrets/:name',
     summary: "Store a secret of the caller's tenant, or replace its value and hosts",
-    needs: 'admin',
+    needs: 'tenant',
     disk: 'none',
     handle: ({ registry, identity, param, input }) =>
-      registry.vault.set(tenantOfSecrets(identity), param('name'), input.value, input.hosts),
+      registry.vault.set(identity.tenant, param('name'), input.value, input.hosts),
   }),
   route({
     at: 'GET /secrets',
     summary: "The names and hosts of the tenant's secrets",
-    needs: 'admin',
-    handle: ({ registry, identity }) => registry.vault.list(tenantOfSecrets(identity)),
+    needs: 'tenant',
+    handle: ({ registry, identity }) => registry.vault.list(identity.tenant),
   }),
   route({
     at: 'DELETE /secrets/:name',
     summary: 'Remove a secret. Its placeholders stop working at once',
-    needs: 'admin',
-    handle: ({ registry, identity, param }) => registry.vault.remove(tenantOfSecrets(identity), param('name')),
+    needs: 'tenant',
+    handle: ({ registry, identity, param }) => registry.vault.remove(identity.tenant, param('name')),
   }),
 ]

@@ -1,0 +1,78 @@
+// Lets people in through their identity provider. Each gets an ordinary token that has their name, so roles, limits,
+// revocation and the log treat them like any other caller.
+import { PawlError } from '../../model/errors.ts'
+import type { OidcSettings } from '../../protocol/endpoints/sign-in.ts'
+import type { TokenInfo } from '../../protocol/live.ts'
+import type { Registry } from '../../workspace/index.ts'
+import type { Tokens } from '../tokens.ts'
+import { type Claims, grantsFor, type Mapping, parseMapping, personIn } from './mapping.ts'
+import { type Attempt, Provider } from './provider.ts'
+
+/** How long a person may stay on the provider's pages. */
+const ATTEMPT_MS = 15 * 60_000
+const LONGEST_MS = 365 * 86_400_000
+
+export function isJwt(token: string): boolean {
+  return /^[\w-]+\.[\w-]+\.[\w-]+$/.test(token)
+}
+
+export class SignIn {
+  readonly settings: OidcSettings
+  readonly provider: Provider
+  private readonly mappings: Mapping[]
+  private readonly registry: Registry
+  private readonly tokens: Tokens
+  /** The token that stands for each of the provider's, by the part of that one which is signed. */
+  private readonly admitted = new Map<string, { id: Promise<number>; until: number }>()
+
+  constructor(settings: OidcSettings, registry: Registry, tokens: Tokens) {
+    this.provider = new Provider(settings)
+    this.mappings = settings.mappings.map(parseMapping)
+    this.settings = settings
+    this.registry = registry
+    this.tokens = tokens
+  }
+
+  /** Starts a sign-in. The browser's tab keeps `attempt`, which is encrypted, so that only that tab can finish it. */
+  async start(redirectUri: string, isForced?: boolean): Promise<{ url: string; attempt: string }> {
+    const { url, attempt } = await this.provider.start(redirectUri, isForced)
+    const text = JSON.stringify({ ...attempt, until: Date.now() + ATTEMPT_MS })
+    return { url, attempt: this.registry.vault.key.encrypt(text, this.context) }
+  }
+
+  async finish(encrypted: string, query: string): Promise<TokenInfo & { token: string }> {
+    const text = this.registry.vault.key.decrypt(encrypted, this.context)
+    const attempt = text ? (JSON.parse(text) as Attempt & { until: number }) : undefined
+    if (!attempt || attempt.until < Date.now())
+      throw new PawlError('unauthorized', 'the sign-in took too long, or was not started in this tab')
+    return this.admit(await this.provider.finish(attempt, query), Date.now() + this.settings.ttlSeconds * 1000)
+  }
+
+  /** As `Tokens.chainOf`, for a JWT from the provider. */
+  async chainOf(jwt: string): Promise<TokenInfo[]> {
+    const claims = await this.provider.verify(jwt)
+    const signed = jwt.slice(0, jwt.lastIndexOf('.'))
+    let entry = this.admitted.get(signed)
+    if (!entry) {
+      for (const [key, { until }] of this.admitted) if (until < Date.now()) this.admitted.delete(key)
+      const until = claims.exp * 1000
+      entry = { id: this.admit(claims, until).then(({ id }) => id), until }
+      this.admitted.set(signed, entry)
+      entry.id.catch(() => this.admitted.delete(signed))
+    }
+    return this.tokens.chain(await entry.id)
+  }
+
+  private get context(): string[] {
+    return ['sign-in', this.settings.issuer, this.settings.clientId]
+  }
+
+  private async admit(claims: Claims, until: number): Promise<TokenInfo & { token: string }> {
+    const name = personIn(claims)
+    const expiresAt = new Date(Math.min(until, Date.now() + LONGEST_MS)).toISOString()
+    for (const grant of grantsFor(this.mappings, claims))
+      if (await this.registry.control.tenants.get(grant.tenant))
+        return this.tokens.add({ name, ...grant, workspaces: null, expiresAt, parent: null })
+    throw new PawlError('forbidden', `${name} has no access to this server`, { hint: 'ask its operator for access' })
+  }
+}
