@@ -42,7 +42,7 @@ async function admit(
 ): Promise<Admission> {
   const { tag, exe, port } = request
   const endpoint = { host: canonicalHost(request.host), port }
-  const { beforeLookup, resolve, decide } = judgeOf(workspace.project, workspace.id, endpoint, origin)
+  const { beforeLookup, resolve, decide } = judgeOf(workspace.project, workspace, endpoint, origin)
   const ask = (about: Endpoint, address: string | undefined): Promise<boolean> => {
     const [host, name] = [formatEndpoint(about), about.host === endpoint.host ? undefined : endpoint.host]
     const accessRequest = { step: tag, op: 'connect' as const, paths: [], host, name, exe: readable(exe) }
@@ -92,7 +92,7 @@ export async function dial(
   const { endpoint, judged, addresses, address } = admitted
   // Names on one address must not lend each other their rules. A private address is judged as itself, whatever its name.
   for (const host of others) {
-    const { decide } = judgeOf(workspace.project, workspace.id, { ...endpoint, host }, origin)
+    const { decide } = judgeOf(workspace.project, workspace, { ...endpoint, host }, origin)
     const own = decide(address)
     if (own.verdict === 'allow' || (own.verdict === 'ask' && own.judged.host === judged.host)) continue
     const other = await admit(workspace, origin, questions, { ...request, host }, signal)

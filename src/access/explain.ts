@@ -71,7 +71,7 @@ export function explainPath(
 
 export async function explainHost(scope: Scope, given: string, env: Env): Promise<RuleInfo & { target: string }> {
   const { host, port = 443 } = hostOf(given)
-  const { beforeLookup, resolve, decide } = judgeOf(scope.project, scope.workspace?.id, { host, port }, { env })
+  const { beforeLookup, resolve, decide } = judgeOf(scope.project, scope.workspace, { host, port }, { env })
   const { address, provePublic } = beforeLookup ? {} : await resolve(host)
   const { verdict, judged, source } = decide(address)
   return {

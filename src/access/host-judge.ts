@@ -4,6 +4,7 @@ import { isIP } from 'node:net'
 import { isCertified, isCommonRegistry, ownEndpoints, resolveHost } from '../egress/index.ts'
 import { hasTcpListener } from '../linux/socket-table.ts'
 import { child, toText } from '../model/paths.ts'
+import { leavesOpen, mayLeaveOpen } from '../policy/egress.ts'
 import {
   classOf,
   decideHost,
@@ -51,6 +52,8 @@ export interface Resolved {
 interface HostJudge {
   /** Whether the name is denied, or must be asked about, before it is looked up. */
   beforeLookup: 'deny' | 'ask' | undefined
+  /** Whether the connection is allowed, unless the name's address rules that out. */
+  isAllowedByName: boolean
   /** Looks the name up, as the program spelled it. `chosen` is the address that the program connected to. */
   resolve(name: string, chosen?: string): Promise<Resolved>
   /** Judges the connection by the latest rules. */
@@ -59,7 +62,7 @@ interface HostJudge {
 
 export function judgeOf(
   project: Project,
-  workspace: number | undefined,
+  workspace: Pick<Workspace, 'id' | 'config'> | undefined,
   endpoint: Endpoint,
   origin: Origin,
 ): HostJudge {
@@ -71,7 +74,7 @@ export function judgeOf(
   }))
   const isUnconfirmed = origin.unconfirmed?.some((pattern) => hostMatch(pattern, endpoint) >= 0)
   const inForce = (): Policy => {
-    const written = rulebook.policyFor(workspace)
+    const written = rulebook.policyFor(workspace?.id)
     const opened = needed.length > 0 ? { ...written, hosts: [...needed, ...written.hosts] } : written
     return isUnconfirmed && written.networkDefault?.rule === 'deny'
       ? { ...opened, networkDefault: ASK_FOR_LOGIN }
@@ -93,7 +96,11 @@ export function judgeOf(
   const isDenied = verdict === 'deny' && (!opensAddress || hostRuleAt(policy.hosts, endpoint)?.rule === 'deny')
   // While the web is open, any name may be looked up, so nothing is gained by asking first.
   const asksFirst = policy.networkDefault?.rule === 'ask' && !isIP(endpoint.host) && endpoint.host !== LOCALHOST
-  const decide = (address: string | undefined): HostDecision => decideHost(inForce(), endpoint, address, own)
+  const decide = (address: string | undefined): HostDecision =>
+    leavesOpen(workspace?.config.egress, endpoint.host, address)
+      ? decideHost(inForce(), endpoint, address, own)
+      : { verdict: 'deny', judged: endpoint, source: "the sandbox's network options" }
+  const mayBeOpen = mayLeaveOpen(workspace?.config.egress, endpoint.host)
   /** Whether the connection is allowed wherever the name leads. The host's loopback counts only if it has a server. */
   const opensEveryAddress = (): boolean => {
     const ruled = policy.hosts.flatMap(({ subject }) => parseHost(subject)?.host ?? []).filter((host) => isIP(host))
@@ -101,7 +108,8 @@ export function judgeOf(
     return policy.networkDefault?.rule === 'allow' && addresses.every((each) => decide(each).verdict === 'allow')
   }
   return {
-    beforeLookup: isDenied ? 'deny' : verdict === 'ask' && asksFirst ? 'ask' : undefined,
+    beforeLookup: isDenied || !mayBeOpen ? 'deny' : verdict === 'ask' && asksFirst ? 'ask' : undefined,
+    isAllowedByName: mayBeOpen && verdict === 'allow',
     decide,
     async resolve(name, chosen) {
       const { addresses, isFake } = await resolveHost(name, chosen)
@@ -118,9 +126,10 @@ export function judgeOf(
 
 /** Whether the rules allow a name on any port. `address` is what it resolves to, once that is known. */
 export function isAllowedOnAnyPort(workspace: Workspace, origin: Origin, host: string, address?: string): boolean {
-  return portsToTry(workspace, origin).some(
-    (port) => judgeOf(workspace.project, workspace.id, { host, port }, origin).decide(address).verdict === 'allow',
-  )
+  return portsToTry(workspace, origin).some((port) => {
+    const { isAllowedByName, decide } = judgeOf(workspace.project, workspace, { host, port }, origin)
+    return address === undefined ? isAllowedByName : decide(address).verdict === 'allow'
+  })
 }
 
 /**

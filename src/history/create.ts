@@ -27,6 +27,7 @@ import {
 import type { Project } from '../sources/index.ts'
 import { logged, withLayerIndex } from '../store/index.ts'
 import { graft } from '../tree/draft.ts'
+import { carryMetadata } from '../tree/file-metadata.ts'
 import type { Tree } from '../tree/tree.ts'
 import {
   admit,
@@ -49,7 +50,7 @@ import { commentsForFork } from './comments/stored.ts'
 
 /** The options for a new workspace. For a fork, they are added to what the parent has. */
 export interface WorkspaceOptions
-  extends Pick<Config, 'labels' | 'env' | 'forAgent'>,
+  extends Pick<Config, 'labels' | 'env' | 'forAgent' | 'egress'>,
     Pick<Ownership, 'owners' | 'onExpiry' | 'sandbox' | 'snapshot'>,
     Pick<Caller, 'needsVm'> {
   engine?: EngineName | undefined
@@ -212,6 +213,7 @@ function insertForks(
     registered,
     labels: { ...(!workspaceOptions.unlabelled && labels), ...workspaceOptions.labels },
     env: { ...env, ...workspaceOptions.env },
+    egress: workspaceOptions.egress ?? parent.config.egress,
     parent: { source: id, source_step: checkpoint.step },
     expiry: parent.ownership,
     state: start,
@@ -227,6 +229,7 @@ function insertForks(
       marked,
       path,
       resources,
+      fileMetadata: carryMetadata(parent.config.fileMetadata, state.head, start.head),
       family,
       forkedFrom: { id, name, step: checkpoint.step },
       forAgent: workspaceOptions.forAgent ?? parent.config.forAgent,
@@ -262,6 +265,7 @@ export function insert(registry: Registry, project: Project, newWorkspace: NewWo
       ...newWorkspace.settings,
       labels,
       env,
+      egress: newWorkspace.egress,
       owners,
       ...(!newWorkspace.keptAs && { ...chosenExpiry(newWorkspace), endsAt }),
       sandbox,

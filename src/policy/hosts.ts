@@ -26,21 +26,34 @@ const RANGES: [AddressClass, string][] = [
     '10.0.0.0/8 100.64.0.0/10 172.16.0.0/12 192.0.0.0/24 192.168.0.0/16 198.18.0.0/15 224.0.0.0/3 fc00::/7 fec0::/10 ff00::/8 ::/96 64:ff9b:1::/48',
   ],
 ]
-const classes = RANGES.map(([name, ranges]) => {
-  const list = new BlockList()
-  for (const [address = '', bits] of ranges.split(' ').map((range) => range.split('/'))) {
-    list.addSubnet(address, Number(bits), familyOf(address))
-    if (isIP(address) === 4) list.addSubnet(`64:ff9b::${address}`, 96 + Number(bits), 'ipv6')
-  }
-  return { name, list }
+const classes = RANGES.map(([name, text]) => {
+  const ranges = text.split(' ')
+  const translated = ranges.flatMap((range) => {
+    const [address = '', bits] = range.split('/')
+    return isIP(address) === 4 ? `64:ff9b::${address}/${96 + Number(bits)}` : []
+  })
+  return { name, includes: inRanges([...ranges, ...translated]) }
 })
 
 function familyOf(address: string): 'ipv4' | 'ipv6' {
   return isIP(address) === 6 ? 'ipv6' : 'ipv4'
 }
 
+/** The length of an IP address in bits. Undefined for any other text. */
+export function bitsOf(address: string): number | undefined {
+  return { 4: 32, 6: 128 }[isIP(address)]
+}
+
+/** Makes a test of whether an address is among these addresses and CIDR ranges. */
+export function inRanges(ranges: string[]): (address: string) => boolean {
+  const list = new BlockList()
+  for (const [first = '', bits] of ranges.map((range) => range.split('/')))
+    list.addSubnet(first, Number(bits ?? bitsOf(first)), familyOf(first))
+  return (address) => list.check(address, familyOf(address))
+}
+
 export function classOf(address: string): AddressClass {
-  return classes.find(({ list }) => list.check(address, familyOf(address)))?.name ?? 'public'
+  return classes.find(({ includes }) => includes(address))?.name ?? 'public'
 }
 
 export function formatEndpoint({ host, port }: { host: string; port?: number | undefined }): string {

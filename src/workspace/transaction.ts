@@ -13,6 +13,7 @@ import { Branch, type State } from '../graph/index.ts'
 import { showsPrompts, withoutPrompt } from '../model/agents.ts'
 import type { StepKind } from '../protocol/api.ts'
 import { logError } from '../store/index.ts'
+import { carryMetadata } from '../tree/file-metadata.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import { droppedRoots } from './roots.ts'
 import type { AgentState } from './settings/agent-state.ts'
@@ -150,7 +151,8 @@ export class Transaction implements Settings {
   commit({ durable = true, within }: { durable?: boolean; within?: () => void } = {}): void {
     const { store, log, id, project, positions } = this.workspace
     const [base, head] = [this.save(this.state.base), this.save(this.state.head)]
-    const settings = copySettings(this)
+    const fileMetadata = carryMetadata(this.config.fileMetadata, this.workspace.state.head, this.state.head)
+    const settings = copySettings(this, fileMetadata === this.config.fileMetadata ? {} : { config: { fileMetadata } })
     const write = (branch: Branch | undefined): void => {
       branch?.save(positions)
       if (this.events.length > 0) log.chain.append(this.events)

@@ -333,7 +333,10 @@ test('a port is reached by its host name or by headers, and a private one only w
   const box = new Playground()
   const { visit, greet, url } = await servingE2b(box)
   const [open, closed] = [await Sandbox.create(), await Sandbox.create({ network: { allowPublicTraffic: false } })]
-  expect((await visit(open.getHost(3000))).text).toContain('nothing listens on port 3000')
+  expect(JSON.parse((await visit(open.getHost(3000))).text)).toMatchObject({
+    message: 'The sandbox is running but port is not open',
+    port: 3000,
+  })
   for (const each of [open, closed]) await each.commands.run(COUNTER, { background: true })
   expect([await greet(open.getHost(3000)), box.host(`curl -sS 'http://${open.getHost(3000)}'`)]).toEqual([
     'hit 1',
@@ -394,14 +397,12 @@ test('a sandbox can be kept off the network, and what is not supported is refuse
   const copy = await Sandbox.create((await sandbox.createSnapshot()).snapshotId)
   expect([(await copy.getInfo()).allowInternetAccess, await copy.kill()]).toEqual([false, true])
   const refused = {
-    'GET /sandboxes/\\w+/metrics': () => sandbox.getMetrics(),
-    'PUT /sandboxes/\\w+/network': () => sandbox.updateNetwork({ denyOut: ['0.0.0.0/0'] }),
-    'network.denyOut': () => Sandbox.create({ network: { denyOut: ['0.0.0.0/0'] } }),
+    'network.rules': () => sandbox.updateNetwork({ rules: { 'a.example': [] } }),
+    'network.httpsPorts': () => Sandbox.create({ network: { httpsPorts: [8443] } }),
     volumeMounts: () => Sandbox.create({ volumeMounts: { '/data': 'volume' } }),
     mcp: () => Sandbox.create({ mcp: {} }),
     '/volumes': () => Volume.list(),
     '/templates': () => Template.build(Template().fromBaseImage(), 'own'),
-    'metadata on a file': () => sandbox.files.write('a', '', { metadata: { a: 'b' } }),
   }
   for (const [what, attempt] of Object.entries(refused))
     await expect(attempt()).rejects.toThrow(new RegExp(`pawl does not support .*${what}`))

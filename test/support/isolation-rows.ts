@@ -133,6 +133,7 @@ export function e2bRows({ name, sandbox }) {
     'POST /v2/sandboxes/:id/connect': { timeout: 1 },
     'POST /sandboxes/:id/timeout': { timeout: 1 },
     'POST /sandboxes/:id/pause': {},
+    'PUT /sandboxes/:id/network': { denyOut: ['0.0.0.0/0'] },
     'POST /sandboxes/:id/fork': {},
     'POST /sandboxes/:id/snapshots': {},
     'GET /snapshots': [{}, { query: { name } }, { query: { sandboxID: sandbox } }],

@@ -18,14 +18,15 @@ const SHOWN = new RegExp(
     // TLS.
     'ca-certificates|crypto-policies|gnutls',
     // Languages, documents and browsers.
-    'python[\\d.]*|perl|php(\\.d|\\.ini)?|R|java(-.+)?|\\.java|mono|dotnet|maven|ghc|erlang',
+    'python[\\d.]*|perl|php(\\.d|\\.ini)?|R|java(-.+)?|\\.java|mono|dotnet|ghc|erlang',
     'fonts|texmf|ghostscript|ImageMagick-\\d+|libreoffice|papersize|matplotlibrc|xml|sgml|chromium(\\.d)?|glvnd|vulkan|OpenCL',
   ].join('|')})$`,
 )
-/** The parts that are shown of the directories which also hold a host's own certificates and keys. */
-const TRUST = [
+/** The parts that are shown of the directories which also hold a host's own keys or passwords. */
+const PARTS = [
   ...['certs', 'cert.pem', 'ca-bundle.pem', 'openssl.cnf'].map((name) => `/etc/ssl/${name}`),
   ...['ca-trust', 'java', 'tls/certs', 'tls/cert.pem', 'tls/openssl.cnf'].map((name) => `/etc/pki/${name}`),
+  ...['m2.conf', 'logging'].map((name) => `/etc/maven/${name}`),
 ]
 /** These name the host's package mirrors. They are shown without their logins. */
 const MIRRORS = ['/etc/pip.conf', '/etc/npmrc']
@@ -33,7 +34,7 @@ const NOBODY = 65_534
 
 export function shownInEtc(): BytePath[] {
   const names = readdirSync('/etc', 'latin1').filter((name) => SHOWN.test(name))
-  return [...names.map((name) => `/etc/${name}`), ...TRUST].filter((path) => existsSync(path))
+  return [...names.map((name) => `/etc/${name}`), ...PARTS].filter((path) => existsSync(path))
 }
 
 /** The paths at which `bareEtcFiles` may put a file. */

@@ -22,7 +22,7 @@ export interface InnerCall extends E2bCall {
 }
 
 export interface ControlRoute {
-  at: `${'GET' | 'POST' | 'DELETE'} /${string}`
+  at: `${'GET' | 'POST' | 'PUT' | 'DELETE'} /${string}`
   needs: Role
   /** As for a route of pawl's own API. */
   disk?: DiskEffect
@@ -39,6 +39,12 @@ export function unsupported(what: string, instead?: string): PawlError {
   return new PawlError('unsupported', `pawl does not support ${what}`, {
     hint: instead ?? 'docs/e2b.md in its package lists what it does',
   })
+}
+
+/** Refuses the options that a schema does not name, because ignoring one might open what the caller meant to close. */
+export function checkKnown(given: object, { shape }: { shape: object }, prefix = ''): void {
+  const unknown = Object.keys(given).filter((name) => !Object.hasOwn(shape, name))
+  if (unknown.length > 0) throw unsupported(`the option ${unknown.map((name) => prefix + name).join(', ')}`)
 }
 
 /** Joins an error's message and hint, because E2B's SDK shows only a message. */

@@ -10,7 +10,8 @@ import { updateSettings, type Workspace } from '../../workspace/index.ts'
 import { checkOwns, owns, reaches } from '../identity.ts'
 import { countInQuery, flag, labels, parse, seconds, text, variables } from '../parse.ts'
 import { secretFor } from './access.ts'
-import { type ControlRoute, type E2bCall, inWords, unsupported } from './call.ts'
+import { type ControlRoute, checkKnown, type E2bCall, inWords } from './call.ts'
+import { egressOf, networkOptions, updateNetwork } from './network.ts'
 import { domainFor } from './ports.ts'
 import {
   allSandboxes,
@@ -33,7 +34,6 @@ import {
 
 const USUAL_PAGE = 100
 const MOST_FORKS = 20
-const OFFLINE = { network: { default: 'deny' } }
 
 /** A timeout in seconds. 0 becomes a millisecond, because a time to live of 0 would mean no limit. */
 const lifetime = seconds.or(z.literal(0).transform(() => 0.001))
@@ -46,7 +46,7 @@ const creation = z.looseObject({
   autoPause: flag,
   autoPauseMemory: flag,
   autoResume: z.object({ enabled: flag }).optional(),
-  network: z.looseObject({ allowPublicTraffic: flag }).default({}),
+  network: networkOptions.prefault({}),
   secure: flag,
 })
 const paging = z.object({
@@ -92,6 +92,7 @@ export const CONTROL_ROUTES: ControlRoute[] = [
       })
     },
   },
+  { at: 'PUT /sandboxes/:id/network', needs: 'agent', disk: 'none', handle: updateNetwork },
   { at: 'POST /sandboxes/:id/fork', needs: 'agent', status: 201, handle: forkSandbox },
   {
     at: 'POST /sandboxes/:id/snapshots',
@@ -133,27 +134,25 @@ async function create(call: E2bCall, _id: string, body: unknown): Promise<object
   const { identity } = call
   const given = parse(creation, body)
   const { templateID: template, timeout, network } = given
-  // Refuse unknown options, because ignoring one might open what the caller meant to close.
-  const unknown = [
-    ...Object.keys(given).filter((name) => !Object.hasOwn(creation.shape, name)),
-    ...Object.keys(network).flatMap((name) => (name === 'allowPublicTraffic' ? [] : `network.${name}`)),
-  ]
-  if (unknown.length > 0) throw unsupported(`the option ${unknown.join(', ')} of a new sandbox`)
+  checkKnown(given, creation)
+  checkKnown(network, networkOptions, 'network.')
   checkMayMake(call)
-  const [isOffline, isPrivate] = [given.allow_internet_access === false, network.allowPublicTraffic === false]
+  const egress = egressOf(network, given.allow_internet_access)
   const workspaceOptions: WorkspaceOptions = {
     labels: given.metadata,
     env: given.envVars,
     owners: identity.marks,
     ttlSeconds: timeout,
-    policy: isOffline ? OFFLINE : undefined,
+    // With no lists of its own, a sandbox has those of its snapshot.
+    egress: egress.allow.length + egress.deny.length > 0 ? egress : undefined,
     onExpiry: given.autoPause ? (given.autoPauseMemory === false ? 'stop' : 'pause') : undefined,
     sandbox: {
       template,
       timeoutSeconds: timeout,
       tokens: [],
       autoResume: given.autoResume?.enabled,
-      isPrivate,
+      isPrivate: network.allowPublicTraffic === false,
+      maskRequestHost: network.maskRequestHost,
     },
   }
   return start(call, (await instantiate(call, template, newSandboxId(), workspaceOptions)) as Sandbox)

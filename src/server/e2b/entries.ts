@@ -4,6 +4,7 @@ import { listFiles } from '../../exec/index.ts'
 import type { FileInfo } from '../../protocol/live.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import type { InnerCall } from './call.ts'
+import { metadataOf } from './metadata.ts'
 
 /** E2B's name for each type of file, and the letter that `ls` gives it. */
 const TYPES: Record<FileInfo['type'], [string, string]> = {
@@ -32,6 +33,7 @@ export function entryOf(sandbox: Workspace, file: FileInfo): object {
     permissions: letter + rights.join(''),
     owner,
     group,
+    metadata: metadataOf(sandbox, path),
     symlinkTarget: target && posix.resolve(posix.dirname(path), target),
     // The protocol's times have four digits for the year.
     modifiedTime: /^(?!0000)\d{4}-/.test(modifiedAt) ? modifiedAt : undefined,

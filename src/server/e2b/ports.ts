@@ -50,7 +50,7 @@ export async function visit(
   if (!Number.isInteger(port) || port < 1 || port > 65_535) throw new PawlError('invalid', 'that is no port')
   const sandbox = findSandbox(registry, id)
   if (!sandbox) throw sandboxIsGone()
-  const { isPrivate, tokens: admitted } = sandbox.ownership.sandbox
+  const { isPrivate, tokens: admitted, maskRequestHost } = sandbox.ownership.sandbox
   const candidates = isPrivate ? [tokenBehind(sandbox, 'traffic', request.headers[TRAFFIC_HEADER]) ?? 0] : admitted
   const token = (await tokens.validAmong(candidates)).at(-1)
   if (token === undefined)
@@ -70,5 +70,9 @@ export async function visit(
     if (about.id === sandbox.id && event.type === 'state' && event.state === 'paused') request.socket.destroy()
   })
   lifetime.once('close', stopListening)
-  await passOn(sandbox, port, request, response, { holdMs: HOLD_MS })
+  await passOn(sandbox, port, request, response, {
+    holdMs: HOLD_MS,
+    closed: new PawlError('unavailable', 'The sandbox is running but port is not open'),
+    host: maskRequestHost?.replace(/\$\{PORT\}/g, String(port)),
+  })
 }

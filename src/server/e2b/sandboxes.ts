@@ -6,6 +6,7 @@ import { sizeFor } from '../../engines/index.ts'
 import { after } from '../../history/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { MiB } from '../../model/units.ts'
+import { ALL_TRAFFIC } from '../../policy/egress.ts'
 import { type Registry, type SandboxRecord, updateSettings, type Workspace } from '../../workspace/index.ts'
 import { reaches } from '../identity.ts'
 import type { DaemonServices } from '../route.ts'
@@ -90,7 +91,9 @@ export async function ensureRunning(parts: DaemonServices, sandbox: Sandbox): Pr
 
 export function describeSandbox(sandbox: Sandbox, domain: string): object {
   const { info, ownership, resources, image, workingState } = sandbox
-  const { template, autoResume = false, isPrivate } = ownership.sandbox
+  const { template, autoResume = false, isPrivate, maskRequestHost } = ownership.sandbox
+  const { allow, deny } = sandbox.config.egress ?? {}
+  const isOffline = sandbox.policy.networkDefault?.rule === 'deny' || (deny?.includes(ALL_TRAFFIC) && !allow?.length)
   // E2B's protocol has no notices, so a limit that is not enforced shows as the size that the sandbox really has.
   const limits = workingState.limitsInstead ?? (image ? sizeFor(resources) : resources)
   const { cpus = availableParallelism(), memory = totalmem() } = limits
@@ -107,8 +110,8 @@ export function describeSandbox(sandbox: Sandbox, domain: string): object {
     cpuCount: Math.ceil(cpus),
     memoryMB: Math.round(memory / MiB),
 
-    allowInternetAccess: sandbox.policy.networkDefault?.rule !== 'deny',
-    network: { allowPublicTraffic: !isPrivate },
+    allowInternetAccess: !isOffline,
+    network: { allowPublicTraffic: !isPrivate, allowOut: allow, denyOut: deny, maskRequestHost },
     lifecycle: { onTimeout: ownership.onExpiry ? 'pause' : 'kill', autoResume },
   }
 }

@@ -10,8 +10,9 @@ import { beyondLimit } from '../../model/limits.ts'
 import { formatBytes, MiB } from '../../model/units.ts'
 import { sendJson } from '../answers.ts'
 import { parse, text } from '../parse.ts'
-import { type InnerCall, unsupported } from './call.ts'
+import type { InnerCall } from './call.ts'
 import { pathIn } from './entries.ts'
+import { checkRoomFor, metadataIn, setMetadata } from './metadata.ts'
 
 /** The name of the form's field that holds a file. */
 const FIELD = 'file'
@@ -24,14 +25,16 @@ type Take = (filename: string | undefined, content: Readable) => Promise<void>
 
 export async function upload({ sandbox, identity, quotas, query, request, response }: InnerCall): Promise<void> {
   const { headers } = request
-  if (Object.keys(headers).some((name) => name.startsWith('x-metadata-'))) throw unsupported('metadata on a file')
+  const metadata = metadataIn(headers)
   const written = new Map<string, object>()
   const write: Take = async (filename, content) => {
     const path = pathIn(sandbox, parse(z.object({ path: text.min(1) }), { path: query.get('path') ?? filename }).path)
     if (written.has(path))
       throw new PawlError('invalid', `the form has several files for ${path}, and only the first was written`)
+    checkRoomFor(sandbox, path, metadata)
     await writeFile(sandbox, identity, { path }, quotas.meter(identity, content.iterator({ destroyOnReturn: false })))
-    written.set(path, { name: posix.basename(path), type: 'file', path })
+    await setMetadata(sandbox, path, metadata)
+    written.set(path, { name: posix.basename(path), type: 'file', path, metadata })
   }
   if (/^multipart\//i.test(headers['content-type'] ?? '')) await takeParts(decoded(request), headers, write)
   else await write(undefined, decoded(request))

@@ -13,19 +13,32 @@ const VISITOR: Caller = { actor: 'pawl', trigger: 'preview', role: 'agent' }
 const HOLD = { mostMs: 60_000, retryMs: 50 }
 const OF_ONE_HOP = ['connection', 'keep-alive', 'proxy-connection', 'te', 'upgrade']
 
-/** Proxies one request. `cookie` is added to the response. `holdMs` is how long to wait for the port to listen. */
+interface PassOptions {
+  /** It is added to the response. */
+  cookie?: string | undefined
+  /** How long to wait for the port to listen. */
+  holdMs?: number
+  /** Replaces the request's `Host` header. */
+  host?: string | undefined
+  /** Replaces the error for a port on which nothing listens. */
+  closed?: PawlError
+}
+
+/** Proxies one request. */
 export async function passOn(
   workspace: Workspace,
   port: number,
   request: IncomingMessage,
   response: ServerResponse,
-  { cookie, holdMs = HOLD.mostMs }: { cookie?: string | undefined; holdMs?: number },
+  { cookie, holdMs = HOLD.mostMs, host: innerHost, closed }: PassOptions,
 ): Promise<void> {
   const tunnel = await whenListening(workspace, port, request, Date.now() + holdMs)
+  if (!tunnel) throw closed ?? nothingListens(workspace, port)
   const { method, url: path, socket } = request
   const { host, upgrade } = request.headers
   const headers = {
     ...endToEnd(request.headers),
+    ...(innerHost && { host: innerHost }),
     'x-forwarded-proto': 'encrypted' in socket ? 'https' : 'http',
     'x-forwarded-host': host,
     'x-forwarded-for': socket.remoteAddress ?? '',
@@ -65,7 +78,7 @@ async function whenListening(
   port: number,
   { socket }: IncomingMessage,
   deadline: number,
-): Promise<Duplex> {
+): Promise<Duplex | undefined> {
   // Stop retrying if someone pauses the workspace meanwhile, since another try would wake it.
   for (let isFirst = true; !socket.destroyed && (isFirst || workspace.condition !== 'paused'); isFirst = false) {
     await ensureReady(workspace, VISITOR).catch((error) => {
@@ -82,7 +95,11 @@ async function whenListening(
     if (isEmpty || Date.now() > deadline) break
     await setTimeout(HOLD.retryMs)
   }
-  throw new PawlError('unavailable', `nothing listens on port ${port} of the workspace`, {
+  return undefined
+}
+
+function nothingListens(workspace: Workspace, port: number): PawlError {
+  return new PawlError('unavailable', `nothing listens on port ${port} of the workspace`, {
     hint: workspace.project.source.readPolicy
       ? 'start it there; under `services:` in pawl.yaml it starts by itself'
       : undefined,

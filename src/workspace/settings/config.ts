@@ -20,6 +20,10 @@ export const config = z.object({
   path: z.string().optional(),
   /** Resource limits that `resize` has set. They override the policy's. */
   resources: resources.optional(),
+  /** The metadata that E2B's SDK has attached to files of the head, by their keys. */
+  fileMetadata: z.record(z.string(), z.record(z.string(), z.string())).optional(),
+  /** The lists with which E2B's SDK has narrowed what the network rules allow. */
+  egress: z.object({ allow: z.array(z.string()), deny: z.array(z.string()) }).optional(),
   /** The agent in pawl.yaml that the workspace was forked for, and a digest of that agent's rules. */
   forAgent: z.object({ name: z.string(), rules: z.string() }).optional(),
 })

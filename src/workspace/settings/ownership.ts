@@ -10,6 +10,8 @@ const sandboxRecord = z.object({
   autoResume: z.boolean().optional(),
   /** Requests to the sandbox's ports need the traffic token. */
   isPrivate: z.boolean().optional(),
+  /** The `Host` header that requests to its ports get. */
+  maskRequestHost: z.string().optional(),
 })
 /** What E2B's protocol knows of a sandbox, beyond what any workspace has. */
 export type SandboxRecord = z.infer<typeof sandboxRecord>
