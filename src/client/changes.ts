@@ -114,7 +114,7 @@ export class Changes extends Evidence {
     return this.#link.post('discard', { ...options, hunks: choicesOf(options) })
   }
 
-  sync(options: { markers?: boolean | undefined } = {}): Promise<Moved> {
+  sync(options: { markers?: boolean | undefined; branch?: string | undefined } = {}): Promise<Moved> {
     return this.#link.post('sync', options)
   }
 
@@ -134,6 +134,8 @@ export class Changes extends Evidence {
       message?: string | undefined
       branch?: string | undefined
       push?: boolean | undefined
+      /** As in `Ada Lovelace <ada@example.com>`. */
+      author?: string | undefined
     } = {},
   ): Promise<Committed> {
     // Send the environment, because Git's identity and signing settings depend on it.

@@ -51,7 +51,7 @@ export type {
 export type { Attachment } from './attachment.ts'
 export type { Evidence } from './evidence.ts'
 export type { BackgroundOptions, ExecOptions, ExecResult, Process } from './exec.ts'
-export type { CreateOptions } from './pawl.ts'
+export type { CreateOptions, GitSource } from './pawl.ts'
 export type { Terminal } from './terminals.ts'
 export type { Workspace } from './workspace.ts'
 export type { ConnectOptions, Pawl }

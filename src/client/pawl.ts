@@ -29,8 +29,21 @@ export interface InProject {
 export interface CreateOptions extends InProject, WorkspaceOptions {
   /** Syncs the host's changes into the workspace before each command, as the `default` workspace does. */
   follow?: boolean | undefined
+  /** A repository to fetch, in place of a project. */
+  git?: GitSource | undefined
   /** A workspace to fork, as it is now or at a checkpoint. As a string: `WORKSPACE` or `WORKSPACE:CHECKPOINT`. */
   from?: Workspace | string | { workspace: Workspace | string; checkpoint?: Reference } | undefined
+}
+
+export interface GitSource {
+  /** An HTTP, HTTPS or SSH URL. Only the operator can name a local path. */
+  url: string
+  /** A branch, a tag or a commit. The default is the repository's default branch. */
+  ref?: string | undefined
+  /** The name of a stored secret that has a token, a password or a private key. */
+  secret?: string | undefined
+  /** The fingerprint of an SSH server's key, as in `SHA256:…`. Without one, the first key that is seen is trusted. */
+  hostKey?: string | undefined
 }
 
 export class Workspaces {
@@ -42,18 +55,20 @@ export class Workspaces {
 
   /** Creates a workspace from the host's project as it is now, or from the checkpoint in `from`. */
   async create(options: CreateOptions = {}): Promise<Workspace> {
-    const { project, name = randomName('ws'), from, follow, ...rest } = options
+    const { project, name = randomName('ws'), from, follow, git, ...rest } = options
     const { ambient } = this.#connection
     if (from === undefined)
       return this.#wrap(
         await this.#connection.json('POST /workspaces', {
           ...rest,
-          project: this.#connection.where(project),
+          project: git ? project : this.#connection.where(project),
           name,
           follow,
+          git,
           ambient,
         }),
       )
+    if (git) throw new PawlError('invalid', 'a workspace starts from a checkpoint or from a Git URL, and not both')
     if (follow) throw new PawlError('invalid', 'a workspace that starts from a checkpoint does not follow the host')
     const [source, at] =
       typeof from === 'string'

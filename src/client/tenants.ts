@@ -27,6 +27,11 @@ export class Tenants {
     return this.#connection.json('PATCH /limits', { tenant: name, limits })
   }
 
+  /** Lets a tenant reach these private Git servers, or with `remove` no longer. Returns all that it may reach. */
+  allowGit(name: string, hosts: string[], options: { remove?: boolean | undefined } = {}): Promise<string[]> {
+    return this.#connection.json('PATCH /git-hosts', { tenant: name, hosts, remove: options.remove })
+  }
+
   /** The limits of every tenant that has none of its own. */
   defaults(): Promise<Limits> {
     return this.#connection.json('GET /limits/defaults')

@@ -16,6 +16,15 @@ export interface ControlPlane {
 export type StoredTenant = Omit<TenantInfo, 'limits'> & { limits?: Partial<Limits> }
 
 export interface TenantStore {
+  /** Adds to the private Git servers that a tenant may reach, or takes from them. Undefined if there is no such tenant. */
+  allowGitHosts(name: string, hosts: string[], isAllowed: boolean): Promise<string[] | undefined>
+  /** Stores an SSH server's key if the tenant knows none for it, or if it `replaces` that. A tenant knows at `most` so many. */
+  trustHostKey(
+    name: string,
+    server: string,
+    fingerprint: string,
+    options: { replaces: boolean; most: number },
+  ): Promise<'added' | 'known' | 'differs' | 'full'>
   /** Returns false if the name is taken. */
   add(tenant: StoredTenant): Promise<boolean>
   get(name: string): Promise<StoredTenant | undefined>
@@ -139,7 +148,7 @@ export interface Registration {
   id: number
   globalId: string
   tenant: string
-  /** The project's global id. */
+  /** What the name is unique in: the project's global id, or for a project with no directory `tenant:NAME`. */
   project: string
   /** Null while the workspace is removed, and can be brought back. */
   name: string | null

@@ -92,7 +92,8 @@ export async function connectTunnel(tunnel: Duplex, route: Route): Promise<Refus
   return Promise.race([outcome, setTimeout(PATIENCE_MS, undefined)])
 }
 
-async function direct({ endpoint, addresses }: Route): Promise<Socket> {
+/** Connects to one of the addresses that were judged, without looking the name up again. */
+export async function direct({ endpoint, addresses }: Pick<Route, 'endpoint' | 'addresses'>): Promise<Socket> {
   if (addresses.length === 0) throw new Error(`${endpoint.host} has no address`)
   const judged: LookupFunction = (_name, _options, done) =>
     process.nextTick(

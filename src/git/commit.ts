@@ -1,8 +1,7 @@
 // Makes a commit in the real repository out of a workspace's own changes, using a temporary index and work tree.
 import { randomUUID } from 'node:crypto'
-import { lstatSync, mkdirSync, readFileSync, readlinkSync } from 'node:fs'
+import { mkdirSync } from 'node:fs'
 import { removeTree } from '../linux/directories.ts'
-import { tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, below, child, isWithin, nameOf, native, parentOf, toText } from '../model/paths.ts'
 import { creation, materialize, type Store } from '../store/index.ts'
 import { keysOf, listChanges } from '../tree/changes.ts'
@@ -12,18 +11,22 @@ import { type IndexEntry, modeOf } from '../tree/git/index-file.ts'
 import { hiddenIn, needsReview, sameBlob } from '../tree/git/sparse.ts'
 import { type Layout, PROJECT, pathOf } from '../tree/layout.ts'
 import { mergeTrees } from '../tree/merge.ts'
-import { directory, type Entry, type Key, Tree } from '../tree/tree.ts'
+import { directory, type Key, Tree } from '../tree/tree.ts'
 import { headCommit } from './checkout/head.ts'
 import { sparseCheckouts } from './checkout/sparse.ts'
 import { type Git, gitIn, linesOf } from './git.ts'
 import { transferObjects } from './objects.ts'
+import { checkedOut, keepFromBranch, parentsOn } from './pushed.ts'
 
 export interface CommitRequest {
   store: Store
+  /** Where the repository is on this machine. */
   layout: Layout
   base: Tree
   head: Tree
   message: string
+  /** The tip of a branch that was pushed, to which the commit is added. `head` must have its changes. */
+  onto: string | undefined
   /** Files that the checks read. */
   checked: Key[]
   /** The caller's environment, for identity and signing. */
@@ -65,7 +68,7 @@ async function hiddenFiles(request: CommitRequest): Promise<HiddenFiles> {
 }
 
 export async function makeCommit(request: CommitRequest): Promise<MadeCommit> {
-  const { store, layout, base, head, message, env } = request
+  const { store, layout, base, head, message, onto, env } = request
   const origin = headCommit(store, base, layout.gitDir)
   const parent = headCommit(store, head, layout.gitDir)
   const hidden = await hiddenFiles(request)
@@ -133,8 +136,12 @@ export async function makeCommit(request: CommitRequest): Promise<MadeCommit> {
       input: listOf(keys.filter((key) => tracked.has(below(key, PROJECT)))),
     })
     const clean = new Draft(base)
-    for (const key of keys)
-      clean.set(key, checkedOut(store, child(child(scratch, 'original'), below(key, PROJECT)), base.at(key)))
+    for (const key of keys) {
+      const [path, like] = [below(key, PROJECT), base.at(key)]
+      // Any other path could lead through a symlink that was checked out, to a file of this machine's.
+      if (tracked.has(path)) clean.set(key, checkedOut(store, child(child(scratch, 'original'), path), like))
+      else if (like?.type !== 'dir') clean.set(key, undefined)
+    }
     const own = mergeTrees({ base, ours: head, theirs: clean.finish() }, { blobs: store, objects: 'keep' })
 
     const files = [...settings, ...keys].filter((key) => own.tree.at(key)?.type !== 'dir')
@@ -146,13 +153,16 @@ export async function makeCommit(request: CommitRequest): Promise<MadeCommit> {
     await git(['update-index', '--add', '--replace', '-z', '--stdin'], { input: listOf(keys.filter(isFile)) })
     await stage(git, hidden.staged)
     const writer = atHome('result')
+    if (onto) await keepFromBranch(writer, parent, onto, (path) => excluded.has(`./${path}`))
     const tree = (await writer(['write-tree'])).trim()
-    const before = await writer(parent ? ['rev-parse', `${parent}^{tree}`] : ['mktree'])
+    const parents = onto ? await parentsOn(writer, onto, parent) : parent ? [parent] : []
+    const before = await writer(parents[0] ? ['rev-parse', `${parents[0]}^{tree}`] : ['mktree'])
     const mixed = own.conflicts.map((conflict) => conflict.key).filter(isFile)
-    if (tree === before.trim() && parent === origin) return { mixed, ignored, unlike: [] }
+    const hasNewCommits = onto ? parents.at(-1) !== onto : parent !== origin
+    if (tree === before.trim() && !hasNewCommits) return { mixed, ignored, unlike: [] }
 
     const sign = (await writer(['config', '--type=bool', 'commit.gpgsign'], { accept: [1] })).trim() === 'true'
-    const args = ['commit-tree', tree, ...(parent ? ['-p', parent] : []), ...(sign ? ['-S'] : [])]
+    const args = ['commit-tree', tree, ...parents.flatMap((each) => ['-p', each]), ...(sign ? ['-S'] : [])]
     const id = (await writer(args, { input: Buffer.from(`${message.trimEnd()}\n`) })).trim()
 
     const read = checked.filter(counts)
@@ -195,15 +205,4 @@ function settingsFor(keys: Key[], head: Tree): Key[] {
  */
 function listOf(keys: Key[], prefix = ''): string {
   return keys.map((key) => `${prefix}${below(key, PROJECT)}\0`).join('')
-}
-
-/** Stores a file that Git checked out. Git knows only whether it is executable, so the rest of its mode is `like`'s. */
-function checkedOut(store: Store, path: BytePath, like: Entry | undefined): Entry | undefined {
-  const stats = tolerate(VANISHED, () => lstatSync(native(path)))
-  if (!stats || stats.isDirectory()) return like?.type === 'dir' ? like : undefined
-  const common = { mtime: '0', owner: like?.owner }
-  if (stats.isSymbolicLink())
-    return { type: 'link', mode: 0o777, ...common, target: readlinkSync(native(path), 'latin1') }
-  const mode = like?.type === 'file' && (like.mode & 0o100) === (stats.mode & 0o100) ? like.mode : stats.mode & 0o777
-  return { type: 'file', mode, ...common, stamp: '', ...store.write(readFileSync(native(path))) }
 }

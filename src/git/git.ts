@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process'
 import { isAbsolute } from 'node:path'
-import { PawlError } from '../model/errors.ts'
+import { PawlError, tolerate } from '../model/errors.ts'
 import { toText } from '../model/paths.ts'
 
 export interface GitOptions {
@@ -12,6 +12,10 @@ export interface GitOptions {
   accept?: number[]
   /** Run the user's hooks. Only for a command that works in the real project. */
   hooks?: boolean
+  /** Kills Git and the programs that it started. The call then fails with the signal's reason. */
+  signal?: AbortSignal
+  /** Takes the output as it comes, and none is returned. If it throws, Git is killed and the call fails with that. */
+  onOutput?(data: Buffer): void
 }
 
 /** Runs the user's Git, and returns its output as latin1, one byte in each character. */
@@ -26,9 +30,12 @@ const LOCATION =
  */
 const INERT = ['core.hooksPath=/dev/null', 'core.fsmonitor=false', 'core.splitIndex=false', 'core.sparseCheckout=false']
 /** These commands start no hook and no filter, so the config need not be read for them. */
-const PLAIN = /^(config|cat-file|rev-list|rev-parse|pack-objects|for-each-ref|ls-tree|check-ref-format)$/
+const PLAIN =
+  /^(config|cat-file|rev-list|rev-parse|pack-objects|for-each-ref|ls-tree|check-ref-format|ls-remote|merge-base)$/
 /** Filters that are not moved to the real project. They read the file in the work tree, and run nothing from there. */
 const NEEDS_WORK_TREE = /^git[- ](lfs|annex) [\w %-]+$/
+
+const MOST_ERROR_CHUNKS = 50
 
 export interface ConfigEntry {
   name: string
@@ -52,23 +59,47 @@ export function gitIn(cwd: string, env: NodeJS.ProcessEnv, location: NodeJS.Proc
     )
     return run([...INERT, ...(await overrides)], args, options)
   }
-  const run = (settings: string[], args: string[], { input = '', stdin, stdout, accept = [] }: GitOptions) =>
+  const run = (
+    settings: string[],
+    args: string[],
+    { input = '', stdin, stdout, accept = [], signal, onOutput }: GitOptions,
+  ) =>
     new Promise<string>((resolve, reject) => {
+      signal?.throwIfAborted()
       const child = spawn('git', [...settings.flatMap((setting) => ['-c', setting]), ...args], {
         cwd,
         env: { ...inherited, GIT_TERMINAL_PROMPT: '0', GIT_NO_REPLACE_OBJECTS: '1', ...location },
         stdio: [stdin ?? 'pipe', stdout ?? 'pipe', 'pipe'],
+        detached: signal !== undefined,
       })
+      let stoppedBy: unknown
+      const stop = (reason: unknown): void => {
+        stoppedBy ??= reason
+        const { pid } = child
+        if (pid) tolerate(['ESRCH'], () => process.kill(signal ? -pid : pid, 'SIGKILL'))
+      }
+      const onAbort = (): void => stop(signal?.reason)
+      signal?.addEventListener('abort', onAbort)
       const [output, errors]: [Buffer[], Buffer[]] = [[], []]
-      child.stdout?.on('data', (data: Buffer) => output.push(data))
-      child.stderr?.on('data', (data: Buffer) => errors.push(data))
+      child.stdout?.on('data', (data: Buffer) => {
+        try {
+          if (onOutput) onOutput(data)
+          else output.push(data)
+        } catch (error) {
+          stop(error)
+        }
+      })
+      // A server can make Git print without end, and the last lines say why it failed.
+      child.stderr?.on('data', (data: Buffer) => errors.push(data) > MOST_ERROR_CHUNKS && errors.shift())
       // Git may exit without reading all its input. Its exit status then says why.
       child.stdin?.on('error', () => undefined).end(typeof input === 'string' ? Buffer.from(input, 'latin1') : input)
       child.on('error', (cause) =>
         reject(new PawlError('unsupported', `cannot run git: ${cause.message}`, { hint: 'install Git', cause })),
       )
       child.on('close', (status) => {
-        if (status === 0 || accept.includes(status ?? -1)) resolve(Buffer.concat(output).toString('latin1'))
+        signal?.removeEventListener('abort', onAbort)
+        if (stoppedBy) reject(stoppedBy)
+        else if (status === 0 || accept.includes(status ?? -1)) resolve(Buffer.concat(output).toString('latin1'))
         else reject(new PawlError('refused', `git ${args[0]} failed: ${Buffer.concat(errors).toString().trim()}`))
       })
     })

@@ -1,11 +1,10 @@
 import { sparingClosed } from '../access/index.ts'
 import { shown } from '../evidence/index.ts'
-import { type Git, linesOf, makeCommit, transferObjects } from '../git/index.ts'
+import { type Git, linesOf, makeCommit } from '../git/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { cli, cliIn, cliOption, prose } from '../model/hints.ts'
-import { toBytes } from '../model/paths.ts'
 import { count } from '../model/units.ts'
-import { worded } from '../model/wording.ts'
+import { sourceOf, worded } from '../model/wording.ts'
 import type { Committed } from '../protocol/api.ts'
 import {
   acceptIt,
@@ -17,16 +16,16 @@ import {
   unacceptedInCommits,
 } from '../review/index.ts'
 import { adoptLayoutAndCapture, checkNoSuspects, listed, unstoredNotices } from '../runtime/index.ts'
-import { needsProject } from '../sources/index.ts'
 import { graft, revertKeys } from '../tree/draft.ts'
-import { commonDirOf, isInGit } from '../tree/git/directory.ts'
+import { isInGit } from '../tree/git/directory.ts'
 import { positionOf } from '../tree/git/refs.ts'
-import { OUTSIDE, pathOf } from '../tree/layout.ts'
+import { OUTSIDE } from '../tree/layout.ts'
 import { same } from '../tree/tree.ts'
 import {
   beforeUncommittedWork,
   type Caller,
   type Locked,
+  type Registry,
   saveSummary,
   Transaction,
   type Workspace,
@@ -34,6 +33,9 @@ import {
 import { withoutAutorun } from './apply/autorun/hold.ts'
 import { checkNoOperation } from './apply/host-merge.ts'
 import { type Conditions, insistOnReview } from './approvals.ts'
+import { identityVariables } from './delivery/author.ts'
+import { type Destination, destinationOf } from './delivery/destination.ts'
+import { planTakeIn, takeIn } from './delivery/take-in.ts'
 import { checkNoMarkers } from './markers.ts'
 import { readStep } from './merging.ts'
 import { withTrailers } from './trailers.ts'
@@ -42,22 +44,62 @@ export interface CommitOptions extends Conditions {
   message?: string | undefined
   branch?: string | undefined
   push?: boolean | undefined
+  /** As in `NAME <ADDRESS>`. */
+  author?: string | undefined
   env?: Record<string, string> | undefined
 }
 
 /** Commits to a branch of the real repository, and leaves its work tree, index and HEAD alone. */
-export async function commit(workspace: Locked, caller: Caller, options: CommitOptions): Promise<Committed> {
-  const { repository } = workspace.project.source
-  if (!repository) throw needsProject('commit')
+export async function commit(
+  registry: Registry,
+  workspace: Locked,
+  caller: Caller,
+  options: CommitOptions,
+): Promise<Committed> {
+  const { project, name } = workspace
+  const { branch = `pawl/${name}`, push = false } = options
+  if (project.source.remote && !push)
+    throw new PawlError('refused', 'cannot commit: the workspace comes from a Git URL, so only a push keeps a commit', {
+      hint: prose`add ${cliOption('--push', '`push: true`')}`,
+    })
+  const callers = caller.host ?? options.env ?? process.env
+  const identity = identityVariables(options.author, project.source.remote !== undefined)
   await adoptLayoutAndCapture(workspace, { full: true })
+  const destination = await destinationOf(registry, workspace, { verb: 'commit', branch, callers, fetches: push })
+  const env = { ...destination.env, ...identity }
+  const taking = await planTakeIn(workspace, destination, false)
+  if (!taking) return commitTo(workspace, caller, { ...destination, env }, options)
+
+  // The conditions must hold for what is committed, which has the others' changes. They are checked before too, so that
+  // a commit that would be refused anyway changes nothing.
+  insistOnReview(workspace, 'commit', options)
+  requiredChecks(workspace, 'commit', (await workspace.reviewSummary(caller)).checks, options.require ?? [])
+  const { notices } = await takeIn(workspace, caller, taking, { verb: 'commit', markers: false })
+  const made = await commitTo(workspace, caller, { ...destination, env }, options).catch((error) => {
+    if (!(error instanceof PawlError)) throw error
+    const [message, hint] = [sourceOf(error, 'message'), sourceOf(error, 'hint')]
+    throw new PawlError(error.code, prose`took in new commits from ${branch}, and then: ${message}`, {
+      hint,
+      paths: error.paths,
+    })
+  })
+  return { ...made, notices: [...notices, ...made.notices] }
+}
+
+async function commitTo(
+  workspace: Locked,
+  caller: Caller,
+  destination: Destination,
+  options: CommitOptions,
+): Promise<Committed> {
+  const { git, env, branch, onto } = destination
   const start = beforeUncommittedWork(workspace)
   const standing = await workspace.reviewSummary(caller, start)
   const notices = insistOnReview(workspace, 'commit', options)
   const { require = [] } = options
   const checks = requiredChecks(workspace, 'commit', standing.checks, require)
   notices.push(...unstoredNotices(workspace))
-  const host = await workspace.project.refresh()
-  const { store, layout, name } = workspace
+  const { store, layout, name, project } = workspace
   const { base } = workspace.state
   const unaccepted = awaitingReview(workspace)
   const head = revertKeys(
@@ -87,32 +129,17 @@ export async function commit(workspace: Locked, caller: Caller, options: CommitO
         hint: prose`see ${cli`fsck`}`,
       }),
     )
-  const { branch = `pawl/${name}`, message = `Changes from workspace ${name}` } = options
-  const env = caller.host ?? options.env ?? process.env
-  const commonDir = commonDirOf(layout.gitDir)
-  if (!host.at(`${layout.gitDir}/HEAD`) || !head.at(`${layout.gitDir}/HEAD`)) {
-    throw new PawlError('refused', 'cannot commit: the project and the workspace must both have its Git repository', {
-      hint: prose`run \`git init\` in the project and ${cliIn(workspace.subject)`sync`}, or keep the work with ${cliIn(workspace.subject)`apply`}`,
-    })
-  }
+  const { message = `Changes from workspace ${name}` } = options
   checkNoOperation(workspace, 'commit', head, 'the workspace', [base, head], { mayCarryOn: false })
   const origin = sparingClosed(workspace, base, start)
   checkNoSuspects(workspace, 'commit', origin, head)
   checkNoMarkers(workspace, 'commit', origin, head)
-  const git = repository.git(env)
-  const ref = `refs/heads/${branch}`
-  const tip = await checkBranch(git, branch, ref)
-
-  const required = [base, head].flatMap((tree) => positionOf(store, tree, layout.gitDir).commit ?? [])
-  await transferObjects(store, pathOf(layout, commonDir), host.subtree(commonDir), head.subtree(commonDir), {
-    required,
-    optional: [],
-  })
   await checkNotesAccepted(workspace)
   if (standing.imported) await checkHistoryKnown(workspace, git)
   const made = await makeCommit({
     store,
-    layout,
+    layout: project.locate(layout),
+    onto,
     base: origin,
     head,
     message: withTrailers(message, problem ? { ...standing, checks: [], approvals: [] } : standing),
@@ -124,7 +151,11 @@ export async function commit(workspace: Locked, caller: Caller, options: CommitO
     env,
   })
   const mixed = made.mixed.map((key) => shown(layout, key))
-  if (!made.commit) return { branch, mixed, notices }
+  if (!made.commit) {
+    const commit = options.push ? destination.unpushed : undefined
+    if (commit) await destination.push(commit)
+    return { branch, commit, mixed, notices }
+  }
   const { id } = made.commit
   const read = new Set(filesReadBy(workspace, require))
   const lacking = made.unlike.filter((key) => read.has(key))
@@ -140,7 +171,10 @@ export async function commit(workspace: Locked, caller: Caller, options: CommitO
       message: `the checks read what is not in the commit: ${listed(workspace, made.unlike)}`,
       hint: 'these are, or have, uncommitted changes of your own; the report says so',
     })
-  const { heldBack } = await withoutAutorun(workspace, [base, graft(head, base, [OUTSIDE])], [], env)
+  // What would run by itself depends on the host's settings, which say nothing about a Git URL's other checkouts.
+  const { heldBack } = project.source.writer
+    ? await withoutAutorun(workspace, [base, graft(head, base, [OUTSIDE])], [], env)
+    : { heldBack: [] }
   const risky = heldBack.map(({ key }) => key).filter((key) => !isInGit(key) && !made.ignored.includes(key))
   if (risky.length > 0)
     notices.push(
@@ -151,26 +185,19 @@ export async function commit(workspace: Locked, caller: Caller, options: CommitO
       }),
     )
 
-  const earlier = workspace.log
-    .ofType('ended')
-    .flatMap((event) => (event.commit?.branch === branch ? event.commit.id : []))
-  if (tip && !earlier.includes(tip) && (await git(['rev-list', '-1', tip, '--not', id])) !== '') {
-    throw new PawlError('refused', `cannot commit: branch ${branch} has commits that this workspace did not make`, {
-      hint: prose`choose another with ${cliOption('--branch NAME', '`branch: NAME`')}`,
-    })
-  }
+  await destination.checkReplaceable(id)
   const leftOut = new Set(made.ignored.map((key) => shown(layout, key)))
   const ignored = standing.changes.filter(({ path }) => leftOut.has(path)).length
   saveSummary(workspace, {
     ...standing,
     commit: { ...made.commit, lacks: made.unlike.map((key) => shown(layout, key)), ignored },
   })
-  await git(['update-ref', '--create-reflog', '-m', `pawl commit from ${name}`, ref, id, tip])
+  await destination.move(id)
   const transaction = new Transaction(workspace)
   const step = transaction.start('commit', caller)
   transaction.end(step, { commit: { branch, id } })
   transaction.commit()
-  if (options.push) await push(git, branch, ref)
+  if (options.push) await destination.push(id)
   return { step: readStep(workspace, step), branch, commit: id, mixed, notices }
 }
 
@@ -196,43 +223,4 @@ async function checkHistoryKnown({ store, layout, state, subject }: Workspace, g
       hint: prose`fetch ${beneath?.slice(0, 12)} and read it, or take the pending changes alone with ${cliIn(subject)`apply`}`,
     },
   )
-}
-
-/** Refuses a branch that has an invalid name or is checked out. Returns its commit, or '' if it does not exist yet. */
-async function checkBranch(git: Git, branch: string, ref: string): Promise<string> {
-  if (
-    branch.startsWith('-') ||
-    (await git(['check-ref-format', '--normalize', ref], { accept: [1] })).trim() !== toBytes(ref)
-  ) {
-    throw new PawlError('invalid', `${JSON.stringify(branch)} cannot be the name of a branch`)
-  }
-  if (linesOf(await git(['worktree', 'list', '--porcelain'])).includes(toBytes(`branch ${ref}`))) {
-    throw new PawlError(
-      'refused',
-      `cannot commit: branch ${branch} is checked out, and its files would not move with it`,
-      {
-        hint: prose`choose another with ${cliOption('--branch NAME', '`branch: NAME`')}, or use ${cli`apply`}`,
-      },
-    )
-  }
-  return (await git(['rev-parse', '--quiet', '--verify', ref], { accept: [1] })).trim()
-}
-
-async function push(git: Git, branch: string, ref: string): Promise<void> {
-  const setting = async (key: string): Promise<string> => (await git(['config', key], { accept: [1] })).trim()
-  const remotes = linesOf(await git(['remote']))
-  const remote =
-    (await setting(`branch.${branch}.remote`)) ||
-    (await setting('remote.pushDefault')) ||
-    (remotes.length === 1 ? remotes[0] : undefined) ||
-    'origin'
-  try {
-    // A workspace's commit replaces its previous one, so the push is forced. The lease protects what others pushed.
-    await git(['push', '--force-with-lease', '--force-if-includes', '--', remote, `${ref}:${ref}`], { hooks: true })
-  } catch (cause) {
-    throw new PawlError('refused', `committed to ${branch}, but ${(cause as Error).message}`, {
-      hint: `push it yourself with \`git push ${remote} ${branch}\``,
-      cause,
-    })
-  }
 }

@@ -41,11 +41,18 @@ export function wasRemoved(removedRecord: RemovedRecord, name: string): PawlErro
 /** Finds a workspace by name. `default` is created on first use, unless `existing` is set. */
 export async function openByName(registry: Registry, place: Place, name: string, existing = false): Promise<Workspace> {
   const project = registry.projects.find(place)
-  const found = project && registry.named(project, name)
+  const found = registry.namedAt(place, name)
   if (found) return found
   if (name === DEFAULT_WORKSPACE && !existing) return createWorkspace(registry, place, { name, mayExist: true })
   if (!project && typeof place === 'string') registry.projects.checkNotMoved(registry.projects.rootOf(place))
   const removedRecord = lastCalled(registry.removed.all(registry.projects.rootFor(place)), name)
   if (removedRecord) throw wasRemoved(removedRecord, name)
-  throw noSuchWorkspace(name, project ? registry.all(project) : [])
+  throw noSuchWorkspace(
+    name,
+    typeof place === 'string'
+      ? project
+        ? registry.all(project)
+        : []
+      : registry.ofTenant(place.tenant).filter((each) => !each.project.source.directory),
+  )
 }

@@ -31,6 +31,7 @@ import { prepareRebase } from './branches/rebase-inside.ts'
 import { catchUpBase, otherBranchNotice } from './branches/relation.ts'
 import { type Sides, sidesOf } from './branches/sides.ts'
 import { broughtBackNotices, checkNoneTakenBack, takenBack } from './branches/taken-back.ts'
+import { adoptFetchedPolicy } from './delivery/fetched-policy.ts'
 import {
   checkNoBlockedCheckout,
   conflictError,
@@ -98,10 +99,20 @@ export async function sync(workspace: Locked, caller: Caller, markers: boolean):
     const plan = planSync(workspace, host, sides, markers)
     const { merged, conflicts } = plan
     const unresolved = conflicts.map(({ key }) => key)
-    const choose = prose`keep the host's version with ${cliIn(workspace.subject)`discard PATH`}, or the workspace's with ${cliIn(workspace.subject)`apply --force PATH`}`
+    const pawl = cliIn(workspace.subject)
+    const { writer } = workspace.project.source
+    const choose = writer
+      ? prose`keep the host's version with ${pawl`discard PATH`}, or the workspace's with ${pawl`apply --force PATH`}`
+      : prose`take the repository's version with ${pawl`discard PATH`} and ${pawl`sync`}`
     if (unresolved.length > 0 && !markers) {
       const hint = prose`write the conflicts into the workspace's files with ${cliIn(workspace.subject)`sync --markers`}, or ${choose}`
-      throw conflictError(workspace, 'sync', conflicts, 'changed both on the host and in the workspace', hint)
+      throw conflictError(
+        workspace,
+        'sync',
+        conflicts,
+        `changed both ${writer ? 'on the host' : 'in the repository'} and in the workspace`,
+        hint,
+      )
     }
     const moved = await take(workspace, caller, plan, sides.ours)
     moved.notices.push(
@@ -129,6 +140,7 @@ export async function sync(workspace: Locked, caller: Caller, markers: boolean):
       )
     return moved
   })
+  synced.notices.push(...adoptFetchedPolicy(workspace))
   // New directories may hold closed files.
   await updateClosedFiles(workspace)
   return synced
@@ -146,7 +158,7 @@ export async function findHost(workspace: Workspace): Promise<Host> {
   const { tree, node } = await recordHost(workspace.project, () => hostZones(workspace, []))
   refreshBase(workspace)
   const { store, layout, state } = workspace
-  const hidden = await newlyHidden({ store, layout, ...state, env: process.env })
+  const hidden = await newlyHidden({ store, layout: workspace.project.locate(layout), ...state, env: process.env })
   return { base: syncedBase(workspace, tree), node, hidden }
 }
 

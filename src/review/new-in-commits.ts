@@ -61,7 +61,7 @@ export function withNewObjects<T>(
   const { store, layout, state, project } = workspace
   const repository = commonDirOf(gitDir)
   const [host, source] = [project.host.subtree(repository), state.head.subtree(repository)]
-  return withObjectsOf(store, pathOf(layout, repository), host, source, use)
+  return withObjectsOf(store, pathOf(project.locate(layout), repository), host, source, use)
 }
 
 /** Returns the files in each commit that are new to the host and match `search`. Commits with none are left out. */

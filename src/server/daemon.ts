@@ -17,7 +17,7 @@ import { daemonSocket, socketAddress } from '../protocol/home.ts'
 import { Traces } from '../reports/index.ts'
 import { type AgentServer, captureChanges, endSupervisor, services, shutDown } from '../runtime/index.ts'
 import { adoptSessions, createSessionContext, launcher, reviewSummaryOf } from '../sessions/index.ts'
-import { ProjectTable, recoverJournals } from '../sources/index.ts'
+import { layoutOnHost, recoverJournals } from '../sources/index.ts'
 import { flushLayers, keepReserve, logged, recoverLayers, Store, unshareLargeFiles } from '../store/index.ts'
 import { type Locked, migrateLinks, Registry } from '../workspace/index.ts'
 import { entrances } from './identity.ts'
@@ -51,8 +51,7 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
   })
   keepReserve(home)
   await recoverJournals(store)
-  const projects = new ProjectTable(store.catalog)
-  await recoverLayers(store, (id) => projects.layoutOf(id)).catch(logged('could not recover the unflushed layers'))
+  await recoverLayers(store, (id) => layoutOnHost(store, id)).catch(logged('could not recover the unflushed layers'))
   migrateLinks(store)
   for (const name of readdirSync(native(store.path('tmp')))) await removeTree(store.path('tmp', name))
   await unshareLargeFiles(store).catch(logged('could not copy the large files of snapshots'))

@@ -1,15 +1,16 @@
 // Finds the project and workspace that a request refers to.
 
 import type { Scope } from '../access/index.ts'
-import { createWorkspace, noSuchWorkspace, openByName } from '../history/index.ts'
+import { createWorkspace, gitPlace, noSuchWorkspace, openByName } from '../history/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { cli, prose } from '../model/hints.ts'
 import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import { innermost, isWithin, toBytes, toText } from '../model/paths.ts'
 import { abridge } from '../model/units.ts'
-import type { Project } from '../sources/index.ts'
+import type { GitOrigin, Project } from '../sources/index.ts'
 import { lastCalled, type Place, type Registry, type RemovedRecord, type Workspace } from '../workspace/index.ts'
 import { forbidden, type Identity, isLocalTenant, ownsHost, reaches } from './identity.ts'
+import { tenantOfSecrets } from './secret-access.ts'
 
 /**
  * Any directory in a project. Null: the workspaces that have none. Absent: whatever the identity reaches. Only the local
@@ -25,6 +26,11 @@ interface Asker {
 /** For a request's `project`, where null means the identity's own workspaces with no project. */
 export function placeOf(identity: Identity, where: string | null): Place {
   return where !== null && isLocalTenant(identity) ? where : { tenant: identity.tenant }
+}
+
+/** For a request's `git`. It refuses a secret or a local path that the identity may not use. */
+export function gitPlaceFor(identity: Identity, git: GitOrigin): Place {
+  return gitPlace(git.secret === undefined ? identity.tenant : tenantOfSecrets(identity), git, ownsHost(identity))
 }
 
 export function workspaceById({ registry, identity }: Asker, id: number): Workspace {
@@ -99,8 +105,7 @@ export async function openWorkspace(
 
 /** Finds a workspace that has no project directory. One of the identity's own tenant goes before any other. */
 function withNoProject({ registry, identity }: Asker, name: string): Workspace | undefined {
-  const own = registry.projects.find({ tenant: identity.tenant })
-  const named = own && registry.named(own, name)
+  const named = registry.namedAt({ tenant: identity.tenant }, name)
   if (named && reaches(identity, named)) return named
   if (!isLocalTenant(identity) || name === DEFAULT_WORKSPACE) return undefined
   const found = registry.table

@@ -3,11 +3,9 @@
 import { LOCAL_TENANT } from '../model/names.ts'
 import { type BytePath, child } from '../model/paths.ts'
 import { Draft } from '../tree/draft.ts'
-import { type Layout, OUTSIDE, PROJECT } from '../tree/layout.ts'
+import { EMPTY_HOME, type Layout, OUTSIDE, PROJECT } from '../tree/layout.ts'
 import { directory, Tree } from '../tree/tree.ts'
 import type { ProjectSource } from './source.ts'
-
-export const EMPTY_HOME: BytePath = '/home/user'
 
 /** The root in the catalog of a tenant's stand-in project. */
 export function bareRoot(tenant: string): BytePath {
@@ -27,7 +25,7 @@ export const BARE_LAYOUT: Layout = {
 }
 
 /** Builds the tree anew each time, because the store remembers a tree as saved even if it is collected later. */
-function bareTree(): Tree {
+export function bareTree(): Tree {
   return new Draft(Tree.empty)
     .set(PROJECT, directory(Tree.empty))
     .set(child(OUTSIDE, 'tmp'), { ...directory(Tree.empty), mode: 0o1777 })

@@ -24,11 +24,6 @@ export class ProjectTable {
     return this.catalog.get('SELECT * FROM projects WHERE id = ?', id)
   }
 
-  layoutOf(id: number): Layout | undefined {
-    const row = this.get(id)
-    return row && (JSON.parse(row.layout) as Layout)
-  }
-
   at(root: BytePath): ProjectRow | undefined {
     return this.catalog.get('SELECT * FROM projects WHERE root = ?', root)
   }

@@ -7,6 +7,8 @@ import type { Layer, Roots, Store } from '../store/index.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { Key, Tree } from '../tree/tree.ts'
 import { emptySource, isDirectoryRoot } from './empty.ts'
+import { originOfRoot } from './git/origin.ts'
+import { gitSource } from './git/source.ts'
 import { localSource } from './local/source.ts'
 import { Resolver } from './rules/resolver.ts'
 import { Rulebook } from './rules/rulebook.ts'
@@ -42,7 +44,7 @@ export class Project {
     this.id = row.id
     this.globalId = row.global_id
     this.tenant = row.tenant
-    this.source = isDirectoryRoot(row.root) ? localSource(store, row.root) : emptySource(row.root)
+    this.source = sourceOf(store, row)
     this.root = this.source.places.project
     this.graph = new Graph(store, row.id)
     this.rulebook = new Rulebook(store.catalog, this.source)
@@ -62,6 +64,11 @@ export class Project {
 
   get layer(): Layer | undefined {
     return this.snapshot?.layer
+  }
+
+  /** Returns a workspace's layout with the paths at which this machine has the project's repository. */
+  locate(layout: Layout): Layout {
+    return this.source.repository?.locate(layout) ?? layout
   }
 
   /** The directory in which the policy's commands run on the host. */
@@ -117,4 +124,10 @@ export class Project {
     this.snapshot?.close()
     this.resolver.close()
   }
+}
+
+function sourceOf(store: Store, row: ProjectRow): ProjectSource {
+  if (isDirectoryRoot(row.root)) return localSource(store, row.root)
+  const origin = originOfRoot(row.root)
+  return origin ? gitSource(store, row, origin) : emptySource(row.root)
 }

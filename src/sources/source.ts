@@ -10,6 +10,8 @@ import type { Notice } from '../protocol/api.ts'
 import type { Layer, Roots } from '../store/index.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { Key, Tree } from '../tree/tree.ts'
+import type { GitOrigin } from './git/origin.ts'
+import type { RemoteAccess } from './git/transport/transport.ts'
 import type { resolveRules } from './rules/resolve.ts'
 import type { Resolver } from './rules/resolver.ts'
 import type { Rulebook } from './rules/rulebook.ts'
@@ -41,6 +43,7 @@ export interface ProjectSource {
   readonly hostAccess?: HostAccess
   readonly writer?: SourceWriter
   readonly repository?: Repository
+  readonly remote?: Remote
   /** The files that the project has without a snapshot. */
   initialTree(): Tree
   /** Returns the text of the project's pawl.yaml, which is empty if there is none. */
@@ -67,8 +70,25 @@ export interface SourceWriter {
 }
 
 export interface Repository {
+  /** The variables with which Git runs for a caller that has these. */
+  environment(callers: Env): Env
+  /** Returns a workspace's layout with the paths at which this machine has the repository and its checkout. */
+  locate(layout: Layout): Layout
   /** Returns a function that runs Git in the repository, with these variables. */
   git(env: Env): Git
+}
+
+/** A repository elsewhere, of which the snapshot has the state at the last fetch. */
+export interface Remote {
+  readonly origin: GitOrigin
+  /** Brings the snapshot up to date. */
+  fetch(access: RemoteAccess): Promise<void>
+  /** Fetches one branch into the `Repository`, and returns its commit. Undefined if there is no such branch. */
+  fetchBranch(access: RemoteAccess, branch: string): Promise<string | undefined>
+  /** Moves a branch forward to a commit of the `Repository`. */
+  push(access: RemoteAccess, branch: string, commit: string): Promise<void>
+  /** Gives a project that was never fetched the files of `tree`, which come from the same URL. */
+  seed(tree: Tree): void
 }
 
 /** Hears of a key that may have changed, which is empty if any may have. `isOpen` says that its writer may go on. */
@@ -99,7 +119,15 @@ export interface Snapshot {
   close(): void
 }
 
-export function needsProject(verb: string): PawlError {
+export function needsProject(verb: string, source?: ProjectSource): PawlError {
+  if (source?.remote)
+    return new PawlError(
+      'refused',
+      `cannot ${verb}: the workspace comes from a Git URL, and has no files on this machine`,
+      {
+        hint: prose`deliver its work with ${cli`commit --push`}`,
+      },
+    )
   return new PawlError('refused', `cannot ${verb}: the workspace has no project`, {
     hint: prose`take its work out with ${cli`diff`}, or through the file API`,
   })
@@ -107,5 +135,5 @@ export function needsProject(verb: string): PawlError {
 
 /** What garbage collection must keep of a snapshot. */
 export function rootsOfSnapshot({ layer, tree }: Snapshot): Roots {
-  return layer ? { trees: [tree.id], layers: [layer.id] } : {}
+  return { trees: layer || tree.entries.size > 0 ? [tree.id] : [], layers: layer ? [layer.id] : [] }
 }

@@ -18,7 +18,7 @@ import { Hasher, hashChunks } from './reading.ts'
 import { isExposedToEdits } from './snapshot/linking.ts'
 
 const SETGID = 0o2000
-const DIRECTORIES = ['packs', 'layers', 'deltas', 'workspaces', 'tmp'] as const
+const DIRECTORIES = ['packs', 'layers', 'deltas', 'workspaces', 'clones', 'tmp'] as const
 
 /** Stores a content's list of chunks. It writes nothing if the list is there already, unless that copy is damaged. */
 const KEEP_LIST =

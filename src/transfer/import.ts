@@ -214,7 +214,7 @@ async function prepareProject(
     throw unusable('its engine and its image do not agree')
   project.expire()
   project.reload()
-  if (registry.named(project, name))
+  if (registry.holderOf(project, name))
     throw new PawlError('conflict', `this project already has a workspace named ${name}. Nothing was imported.`, {
       hint: prose`give another name with ${cliOption('--as NAME', '`name: NAME`')}`,
     })

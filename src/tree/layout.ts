@@ -10,6 +10,9 @@ export const GIT: Key = 'git'
 export const OUTSIDE: Key = 'outside'
 export const SNAPSHOT_ZONES = [PROJECT, GIT]
 
+/** The home directory of a workspace that does not see the host's. */
+export const EMPTY_HOME: BytePath = '/home/user'
+
 export interface Layout {
   project: BytePath
   /** The zones that are in the snapshot, with their directories. Empty if the project is `$HOME` or `/`. */

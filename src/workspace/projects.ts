@@ -10,9 +10,13 @@ import {
   bareRoot,
   discoverLayout,
   findProject,
+  GIT_LAYOUT,
+  type GitOrigin,
+  gitRoot,
   identityOf,
   isDirectoryRoot,
   moveRulebook,
+  originOfRoot,
   Project,
   type ProjectRow,
   ProjectTable,
@@ -22,8 +26,12 @@ import type { Layout } from '../tree/layout.ts'
 import type { Removed } from './removed.ts'
 import { WorkspaceTable } from './tables/workspaces.ts'
 
-/** Any directory in a project, or a tenant, which stands for its workspaces with no project. */
-export type Place = string | { tenant: string }
+/** Any directory in a project, or a tenant, which stands for its workspaces with no project, or those from a Git URL. */
+export type Place = string | { tenant: string; git?: GitOrigin | undefined }
+
+function rootOfTenants({ tenant, git }: Exclude<Place, string>): BytePath {
+  return git ? gitRoot(tenant, git) : bareRoot(tenant)
+}
 
 /** Every project of one PAWL_HOME, and which of them a directory belongs to. */
 export class Projects {
@@ -59,7 +67,7 @@ export class Projects {
     const row =
       typeof place === 'string'
         ? (this.rowAt(toBytes(place), true) ?? this.rowAt(this.rootOf(place)))
-        : this.rowAt(bareRoot(place.tenant))
+        : this.rowAt(rootOfTenants(place))
     return row && this.get(row.id)
   }
 
@@ -92,7 +100,7 @@ export class Projects {
   /** As `drop`, but a project with side effects stays known, so that pawl notices if it moves away from its ledger. */
   retire(project: Project): void {
     const { catalog } = this.store
-    const row = this.rowAt(project.root)
+    const row = this.rowAt(project.source.key)
     catalog.transaction(() => {
       this.drop(project)
       if (!row?.has_effects) return
@@ -105,6 +113,7 @@ export class Projects {
     this.unload(project)
     Sources.deleteAll(this.store.catalog, project.id)
     deleteNodes(this.store.catalog, project.id)
+    if (project.source.remote) project.rulebook.delete()
     this.table.delete(project.id)
   }
 
@@ -136,12 +145,14 @@ export class Projects {
 
   private add(place: Place): Project {
     const [root, tenant] =
-      typeof place === 'string' ? [this.rootOf(place), LOCAL_TENANT] : [bareRoot(place.tenant), place.tenant]
+      typeof place === 'string' ? [this.rootOf(place), LOCAL_TENANT] : [rootOfTenants(place), place.tenant]
     const home = toBytes(this.store.home)
     if (isWithin(root, home))
       throw new PawlError('invalid', `${readable(root)} is inside PAWL_HOME, so it cannot be a project`)
     this.checkNotMoved(root)
-    const layout = JSON.stringify(isDirectoryRoot(root) ? discoverLayout(root, [], home) : BARE_LAYOUT)
+    const layout = JSON.stringify(
+      isDirectoryRoot(root) ? discoverLayout(root, [], home) : originOfRoot(root) ? GIT_LAYOUT : BARE_LAYOUT,
+    )
     return this.get(
       this.table.insert({
         global_id: randomUUID(),

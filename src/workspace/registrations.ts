@@ -8,7 +8,7 @@ import { beyondLimit, WORKSPACES_IN_PROJECT } from '../model/limits.ts'
 import { Mutex } from '../model/locks.ts'
 import { count } from '../model/units.ts'
 import type { Limits } from '../protocol/live.ts'
-import { type Project, ProjectTable } from '../sources/index.ts'
+import { isDirectoryRoot, type Project, type ProjectRow, ProjectTable } from '../sources/index.ts'
 import type { Catalog } from '../store/index.ts'
 import { logged } from '../store/index.ts'
 import { tenantIsFull } from './limits/admission.ts'
@@ -50,7 +50,7 @@ export class Registrations {
       id: row.id,
       globalId: row.global_id,
       tenant: row.tenant,
-      project: projects.get(row.project)?.global_id ?? '',
+      project: namespaceOfRow(projects.get(row.project)),
       name,
       family: decodeSettings(row).ownership.family ?? row.id,
       host: this.host,
@@ -72,7 +72,7 @@ export class Registrations {
     store: (registered: Registered[]) => Promise<T> | T,
     instead?: () => T | undefined,
   ): Promise<T> {
-    const keys = wanted.map(({ name }) => `${project.id} ${name}`)
+    const keys = wanted.map(({ name }) => `${namespaceOf(project)} ${name}`)
     // Each of these creations reports its failure to its own caller.
     while (keys.some((key) => this.creating.has(key)))
       await Promise.allSettled(keys.map((key) => this.creating.get(key)))
@@ -110,7 +110,7 @@ export class Registrations {
     store: (registered: Registered[]) => Promise<T> | T,
   ): Promise<T> {
     await this.release()
-    const place = { tenant: project.tenant, project: project.globalId, host: this.host }
+    const place = { tenant: project.tenant, project: namespaceOf(project), host: this.host }
     const applicants = wanted.map((each) => ({ globalId: randomUUID(), ...each }))
     const limits = await this.limits.of(project.tenant)
     const admission = await this.control.create(place, applicants, WORKSPACES_IN_PROJECT, limits.workspaces)
@@ -124,6 +124,15 @@ export class Registrations {
       if (this.unreleased.size > 0) await this.release()
     }
   }
+}
+
+/** Names are unique in a directory's project, and over all of a tenant's other projects together. */
+function namespaceOf({ source, globalId, tenant }: Project): string {
+  return source.directory ? globalId : `tenant:${tenant}`
+}
+
+function namespaceOfRow(row: ProjectRow | undefined): string {
+  return !row ? '' : isDirectoryRoot(row.root) ? row.global_id : `tenant:${row.tenant}`
 }
 
 export function nameIsTaken({ source }: Project, name: string): PawlError {

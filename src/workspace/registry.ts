@@ -101,6 +101,20 @@ export class Registry implements WorkspaceDependencies {
     return id === undefined ? undefined : this.get(id)
   }
 
+  /** The workspace that has taken a name. All a tenant's workspaces with no directory share their names. */
+  holderOf(project: Project, name: string): Workspace | undefined {
+    return project.source.directory ? this.named(project, name) : this.namedAt({ tenant: project.tenant }, name)
+  }
+
+  /** As `holderOf`, for a place that may have no project yet. */
+  namedAt(place: Place, name: string): Workspace | undefined {
+    const projects =
+      typeof place === 'string'
+        ? [this.projects.find(place) ?? []].flat()
+        : this.projects.ofTenant(place.tenant).filter(({ source }) => !source.directory)
+    return projects.flatMap((project) => this.named(project, name) ?? [])[0]
+  }
+
   /**
    * Drops the workspace from the cache, and makes any further verb on this object fail. The next `get` reads the
    * workspace from the catalog, if it is still there.

@@ -9,7 +9,7 @@ import { count, DAY_MS } from '../model/units.ts'
 import { worded } from '../model/wording.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { RemovedWorkspace } from '../protocol/record.ts'
-import type { OwnRules, Rulebook } from '../sources/index.ts'
+import { bareRoot, type OwnRules, type Rulebook } from '../sources/index.ts'
 import type { Catalog, Store } from '../store/index.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { About } from './event-bus.ts'
@@ -124,7 +124,7 @@ export class Removed {
       settings: { owners: ownership.owners },
       files,
     }
-    const root = project.source.key
+    const root = project.source.directory ?? bareRoot(project.tenant)
     catalog.run('INSERT INTO removed VALUES (?, ?, ?, ?, ?)', id, root, name, JSON.stringify(body), workspace.tenant)
     this.onRemoval(id)
   }

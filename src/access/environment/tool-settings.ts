@@ -16,7 +16,9 @@ const STORE_SETTING = /^\s*(p?npm_config_)?store[-_]?dir\b/im
  * than the home directory. pnpm would refuse the install otherwise. It finds the usual store with the tracer's help.
  */
 export function toolSettings(workspace: Workspace, env: Env): Record<string, string> {
-  const modules = textOf(child(workspace.project.root, 'node_modules/.modules.yaml'))
+  const { directory } = workspace.project.source
+  if (!directory) return {}
+  const modules = textOf(child(directory, 'node_modules/.modules.yaml'))
   const store = installedFrom(modules)
   if (!store || store === defaultStore(env) || isChosen(workspace, env)) return {}
   const version = /packageManager"?\s*:\s*"?pnpm@(\d+)/.exec(`${manifestOf(workspace)}${modules}`)?.[1]

@@ -1,5 +1,8 @@
+import { resolve } from 'node:path'
 import { type Command, Option } from 'commander'
+import type { GitSource } from '../../client/pawl.ts'
 import type { WorkspaceOptions } from '../../client/workspace.ts'
+import { PawlError } from '../../model/errors.ts'
 import { ENGINES } from '../../protocol/api.ts'
 import { type Common, dataVerb, flagFor, inProject, pawl, projectToCreateIn, waitFor } from '../context.ts'
 import { moveSubjectTo } from '../hints.ts'
@@ -18,10 +21,16 @@ export function create(program: Command): void {
     workspaceFlags(inProject(dataVerb(program, 'create <name>', 'make a workspace from the project as it is now'))),
   )
     .option('--follow', "bring in the host's changes before each command, as `default` does")
-    .action(async (name: string, options: Common & WorkspaceFlags & EngineChoice & { follow?: boolean }) => {
+    .option('--git <url>', 'make it from this Git repository instead')
+    .option('--ref <ref>', 'with --git: the branch, tag or commit (default: the default branch)')
+    .option('--secret <name>', 'with --git: the stored secret that logs in')
+    .option('--host-key <fingerprint>', "with --git: the SSH server's key, as in SHA256:…")
+    .action(async (name: string, options: Common & WorkspaceFlags & EngineChoice & GitFlags & { follow?: boolean }) => {
       const { follow, engine, image } = options
+      const git = gitSourceOf(options)
       const given = {
-        project: await projectToCreateIn(options),
+        project: git && !options.project ? null : await projectToCreateIn(options),
+        git,
         name,
         follow,
         engine,
@@ -34,6 +43,15 @@ export function create(program: Command): void {
       else say(`made workspace ${name}.  pawl run${flagFor(workspace)} -- COMMAND`)
       warn(...workspace.notices)
     })
+}
+
+export type GitFlags = Omit<GitSource, 'url'> & { git?: string }
+
+export function gitSourceOf({ git: url, ref, secret, hostKey }: GitFlags): GitSource | undefined {
+  if (url !== undefined) return { url: /^\.\.?(\/|$)/.test(url) ? resolve(url) : url, ref, secret, hostKey }
+  if ((ref ?? secret ?? hostKey) !== undefined)
+    throw new PawlError('invalid', '--ref, --secret and --host-key need --git')
+  return undefined
 }
 
 export type EngineChoice = Pick<WorkspaceOptions, 'engine' | 'image'>

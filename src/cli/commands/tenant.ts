@@ -22,5 +22,14 @@ export function tenant(program: Command): void {
       printList(options, 'tenants', tenants, ['NAME', 'CREATED'], (each) => [each.name, each.createdAt])
     })
 
+  dataVerb(parent, 'allow-git', 'let it fetch from and push to private Git servers, and list those')
+    .argument('<name>')
+    .argument('[hosts...]', 'NAME, *.NAME or NAME:PORT')
+    .option('--remove', 'no longer allow these')
+    .action(async (name: string, hosts: string[], options: Common & { remove?: boolean }) => {
+      const allowed = await pawl().tenants.allowGit(name, hosts, { remove: options.remove })
+      printList(options, 'private Git servers', allowed, ['HOST'], (host) => [host])
+    })
+
   limitVerbs(parent)
 }

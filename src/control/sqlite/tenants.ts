@@ -10,6 +10,8 @@ export function sqliteTenants(catalog: Catalog): TenantStore {
   const select = (rest: string, ...values: string[]): StoredTenant[] =>
     catalog.all<{ body: string }>(`SELECT body FROM tenants ${rest}`, ...values).map(({ body }) => JSON.parse(body))
   const get = (name: string): StoredTenant | undefined => select('WHERE name = ?', name)[0]
+  const put = (tenant: StoredTenant): unknown =>
+    catalog.run('UPDATE tenants SET body = ? WHERE name = ?', JSON.stringify(tenant), tenant.name)
   const defaults = (): Partial<Limits> => catalog.fact(DEFAULTS) ?? {}
 
   return {
@@ -25,9 +27,28 @@ export function sqliteTenants(catalog: Catalog): TenantStore {
       catalog.transaction(() => {
         const tenant = get(name)
         if (!tenant) return false
-        const body = JSON.stringify({ ...tenant, limits: changedLimits(tenant.limits, changes) })
-        catalog.run('UPDATE tenants SET body = ? WHERE name = ?', body, name)
+        put({ ...tenant, limits: changedLimits(tenant.limits, changes) })
         return true
+      }),
+    allowGitHosts: async (name, hosts, isAllowed) =>
+      catalog.transaction(() => {
+        const tenant = get(name)
+        if (!tenant) return undefined
+        const others = (tenant.gitHosts ?? []).filter((host) => !hosts.includes(host))
+        const gitHosts = isAllowed ? [...new Set([...others, ...hosts])] : others
+        put({ ...tenant, gitHosts })
+        return gitHosts
+      }),
+    trustHostKey: async (name, server, fingerprint, { replaces, most }) =>
+      catalog.transaction(() => {
+        const tenant = get(name)
+        const known = tenant?.hostKeys?.[server]
+        if (known === fingerprint) return 'known'
+        if (!tenant || (known && !replaces)) return 'differs'
+        const hostKeys = { ...tenant.hostKeys, [server]: fingerprint }
+        if (Object.keys(hostKeys).length > most) return 'full'
+        put({ ...tenant, hostKeys })
+        return 'added'
       }),
     defaults: async () => defaults(),
     changeDefaults: async (changes) => void catalog.keepFact(DEFAULTS, changedLimits(defaults(), changes)),

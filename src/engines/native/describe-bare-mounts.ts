@@ -4,7 +4,7 @@ import { homedir } from 'node:os'
 import { tolerate, VANISHED } from '../../model/errors.ts'
 import { type BytePath, child, isWithin, native, toBytes } from '../../model/paths.ts'
 import { GUEST_NAME } from '../../protocol/guest.ts'
-import { keyOf, type Layout } from '../../tree/layout.ts'
+import { EMPTY_HOME, keyOf, type Layout } from '../../tree/layout.ts'
 import type { MountLayout } from '../mount-layout.ts'
 import { replacedInEtc, shownInEtc } from './bare-etc.ts'
 import { realDirectory } from './describe-mounts.ts'
@@ -18,7 +18,7 @@ export function describeBareMounts(layout: Layout, home: BytePath, recordReads: 
   const isShown = (path: BytePath): boolean => system.some((directory) => isWithin(path, directory))
   const node = toBytes(process.execPath)
   return {
-    roots: ['/tmp', '/var/tmp', layout.project].map((target) => ({
+    roots: [...new Set(['/tmp', '/var/tmp', EMPTY_HOME, layout.project])].map((target) => ({
       key: keyOf(layout, target),
       target,
       live: false,

@@ -80,7 +80,7 @@ export interface Findings extends Pick<Applied, 'heldBack' | 'notices'> {
 
 /** Merges the workspace's pending changes, or those at `options.paths`, into the host's files. */
 export async function apply(workspace: Locked, caller: Caller, options: ApplyOptions): Promise<Applied> {
-  if (!workspace.project.source.writer) throw needsProject('apply')
+  if (!workspace.project.source.writer) throw needsProject('apply', workspace.project.source)
   await adoptLayoutAndCapture(workspace, { full: true })
   return workspace.project.writing.run(() => {
     refreshBase(workspace)

@@ -125,7 +125,7 @@ export async function writeHost(
 ): Promise<Notice[]> {
   const { store, layout } = workspace
   const { writer } = workspace.project.source
-  if (!writer) throw needsProject('apply')
+  if (!writer) throw needsProject('apply', workspace.project.source)
   await supplyObjects(store, layout, before, after, source)
   // An undo brings back the user's own files, so they do not count as delivered.
   if (earlier.length === 0) noteDelivered(workspace, before, after)

@@ -81,10 +81,10 @@ export function withCommits<T>(
   commits: (string | undefined)[],
   use: (histories: Histories) => Promise<T>,
 ): Promise<T> {
-  const { store, layout } = workspace
+  const { store, layout, project } = workspace
   const request = {
     store,
-    gitDir: pathOf(layout, commonDirOf(layout.gitDir)),
+    gitDir: pathOf(project.locate(layout), commonDirOf(layout.gitDir)),
     host: repositoryIn(workspace, theirs),
     source: repositoryIn(workspace, ours),
     commits: commits.flatMap((id) => id ?? []),

@@ -88,7 +88,7 @@ async function withCommits(
   const moved = refs.filter((ref) => isId(ref.from) || isId(ref.to)).slice(0, MOST_REFS)
   const request = {
     store,
-    gitDir: pathOf(layout, common),
+    gitDir: pathOf(project.locate(layout), common),
     host: project.host.subtree(common),
     source: after.subtree(common),
     commits: [from, to, ...moved.flatMap((ref) => [ref.from, ref.to])].filter(isId),

@@ -121,6 +121,7 @@ async function checkNoneUnsaved(registry: Registry, workspace: Locked, others: W
   const ways = [
     parent && cliIn({ workspace: parent.name })`merge ${name}`,
     project.source.writer && outside.length < changes.length + refs.length && cli`apply`,
+    project.source.remote && outside.length < changes.length + refs.length && cli`commit --push`,
     seesHost && outside.length > 0 && cli`apply PATH`,
     (!project.source.writer || (!seesHost && outside.length > 0)) && cli`export FILE`,
   ]

@@ -96,6 +96,6 @@ function undoable(registry: Registry, id: number): Required<RemovedRecord> {
 
 function freeName(registry: Registry, project: Project, wanted: string, id: number): string {
   let name = wanted
-  for (let number = id; registry.named(project, name); number++) name = `${wanted.slice(0, STEM_LENGTH)}-${number}`
+  for (let number = id; registry.holderOf(project, name); number++) name = `${wanted.slice(0, STEM_LENGTH)}-${number}`
   return name
 }

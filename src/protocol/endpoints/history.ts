@@ -43,7 +43,13 @@ export const historyEndpoints = {
     input: z.strictObject({ paths, hunks, state: conditions.state }),
     output: shapes.moved,
   },
-  'POST /workspaces/:workspace/sync': { input: z.strictObject({ markers: flag }), output: shapes.moved },
+  'POST /workspaces/:workspace/sync': {
+    input: z.strictObject({
+      markers: flag,
+      branch: text.optional().describe('Take in the commits that others have pushed to this branch instead.'),
+    }),
+    output: shapes.moved,
+  },
   'POST /workspaces/:workspace/merge': {
     input: z.strictObject({
       from: text.describe('Its name.'),
@@ -62,6 +68,7 @@ export const historyEndpoints = {
       message: text.min(1).optional(),
       branch: text.optional(),
       push: flag,
+      author: text.optional().describe('As in `NAME <ADDRESS>`.'),
       env: variables.optional(),
       ...conditions,
     }),

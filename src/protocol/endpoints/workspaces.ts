@@ -20,6 +20,13 @@ export const workspaceOptions = {
   image: text.optional().describe('For a virtual machine, which it implies.'),
 }
 
+const git = z.strictObject({
+  url: text.describe('HTTP, HTTPS or SSH. Only the operator can name a local path.'),
+  ref: text.optional().describe("A branch, a tag or a commit. By default the repository's default branch."),
+  secret: text.optional().describe("The name of the tenant's secret that has a token, a password or a private key."),
+  hostKey: text.optional().describe("The fingerprint of an SSH server's key, as in `SHA256:…`."),
+})
+
 export const workspaceEndpoints = {
   'GET /workspaces': {
     input: z.strictObject({
@@ -29,7 +36,7 @@ export const workspaceEndpoints = {
     output: z.array(shapes.listing),
   },
   'POST /workspaces': {
-    input: z.strictObject({ project: where, name: text, follow: flag, ...workspaceOptions }),
+    input: z.strictObject({ project: where, name: text, follow: flag, git: git.optional(), ...workspaceOptions }),
     output: shapes.created,
   },
   'POST /workspaces/open': {

@@ -18,5 +18,14 @@ export type Limits = z.infer<typeof limits>
 /** Null lifts a limit, and `default` takes it back to the default. */
 export type LimitChanges = { [Name in keyof Limits]?: Limits[Name] | 'default' | undefined }
 
-export const tenant = named('Tenant', { name: text, createdAt: text, limits })
+export const tenant = named('Tenant', {
+  name: text,
+  createdAt: text,
+  limits,
+  gitHosts: z.array(text).optional().describe('The private Git servers that it may reach.'),
+  hostKeys: z
+    .record(text, text)
+    .optional()
+    .describe('The fingerprints of the SSH servers that it trusts, by `HOST:PORT`.'),
+})
 export type TenantInfo = z.infer<typeof tenant>

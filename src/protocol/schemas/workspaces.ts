@@ -16,6 +16,10 @@ export const workspace = named('Workspace', {
   directory: text.describe(
     'Where commands start, and what paths are relative to: the project, or else the empty home.',
   ),
+  git: z
+    .object({ url: text, ref: text.optional(), secret: text.optional() })
+    .optional()
+    .describe('The repository that it comes from, if it was made from a Git URL.'),
   engine: z.enum(ENGINES),
   image: text
     .optional()

@@ -10,6 +10,7 @@ import {
   discard,
   discardHunks,
   droppedByStep,
+  fetchSource,
   filePairs,
   findStep,
   graphOf,
@@ -23,6 +24,7 @@ import {
   status,
   stepOutput,
   sync,
+  syncBranch,
   undo,
 } from '../../history/index.ts'
 import type { Moved } from '../../protocol/api.ts'
@@ -155,12 +157,16 @@ export const historyRoutes = [
   }),
   route({
     at: 'POST /workspaces/:workspace/sync',
-    summary: "Bring in the host's changes",
+    summary: "Bring in the host's changes, or fetch those of a Git URL",
     needs: 'agent',
     async handle(call) {
-      const merging = replacingFiles((workspace, caller, { markers = false }: typeof call.input) =>
-        sync(workspace, caller, markers),
-      )
+      const { registry } = call
+      const { markers = false, branch } = call.input
+      if (branch !== undefined)
+        return replacingFiles((workspace, caller) => syncBranch(registry, workspace, caller, branch, markers))(call)
+      const { project } = call.workspace
+      await registry.inProject(project, () => fetchSource(registry, project))
+      const merging = replacingFiles((workspace, caller) => sync(workspace, caller, markers))
       return runRebase(call.workspace, call.identity, await merging(call))
     },
   }),
@@ -187,8 +193,8 @@ export const historyRoutes = [
     disk: 'frees',
     summary: 'Commit its changes to a branch of the real repository',
     needs: 'reviewer',
-    handle: ({ workspace, identity, input }) =>
-      afterExternalChecks(workspace, identity, 'commit', input, (locked) => commit(locked, identity, input)),
+    handle: ({ registry, workspace, identity, input }) =>
+      afterExternalChecks(workspace, identity, 'commit', input, (locked) => commit(registry, locked, identity, input)),
   }),
 ]
 

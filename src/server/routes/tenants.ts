@@ -1,6 +1,7 @@
 import { changedLimits } from '../../control/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { checkName } from '../../model/names.ts'
+import { formatEndpoint, parseHost } from '../../policy/hosts.ts'
 import { checkEnforceable } from '../quotas/changes.ts'
 import { route } from '../route.ts'
 
@@ -25,6 +26,22 @@ export const tenantRoutes = [
     async handle({ registry }) {
       const tenants = await registry.control.tenants.list()
       return Promise.all(tenants.map(async (each) => ({ ...each, limits: await registry.limits.of(each.name) })))
+    },
+  }),
+  route({
+    at: 'PATCH /git-hosts',
+    summary:
+      'Let a tenant fetch from and push to these private Git servers, or no longer. It gives all that are allowed',
+    needs: 'host',
+    async handle({ registry, input: { tenant, hosts, remove } }) {
+      const patterns = hosts.map((each) => {
+        const parsed = parseHost(each)
+        if (parsed && parsed.host !== '*') return formatEndpoint(parsed)
+        throw new PawlError('invalid', `${JSON.stringify(each)} is no host; write NAME, *.NAME or NAME:PORT`)
+      })
+      const allowed = await registry.control.tenants.allowGitHosts(tenant, patterns, !remove)
+      if (allowed) return allowed
+      throw new PawlError('not-found', `there is no tenant named ${tenant}`)
     },
   }),
 ]

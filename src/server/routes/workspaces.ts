@@ -19,6 +19,7 @@ import {
   attemptOf,
   checkEngine,
   createWorkspace,
+  fetchSource,
   fork,
   type WorkspaceOptions,
 } from '../../history/index.ts'
@@ -40,7 +41,15 @@ import { checkLifetime, updateSettings, type Workspace } from '../../workspace/i
 import { checkOwns, forbidden, type Identity, owns, ownsHost, reaches } from '../identity.ts'
 import { withPrompts } from '../prompts.ts'
 import { type Call, route, withLock } from '../route.ts'
-import { evidenceNamed, openWorkspace, placeOf, reachable, removedRecordById, workspacesAt } from '../scope.ts'
+import {
+  evidenceNamed,
+  gitPlaceFor,
+  openWorkspace,
+  placeOf,
+  reachable,
+  removedRecordById,
+  workspacesAt,
+} from '../scope.ts'
 
 export const workspaceRoutes = [
   route({
@@ -64,20 +73,23 @@ export const workspaceRoutes = [
   }),
   route({
     at: 'POST /workspaces',
-    summary: 'Make a workspace from a project, which only an admin of the host can name, or with no project',
+    summary:
+      'Make a workspace from a project, which only an admin of the host can name, from a Git URL, or with no project',
     needs: 'agent',
     notInside: true,
     status: 201,
     async handle(call) {
       const { registry, identity } = call
-      const { project = null, name, follow, start } = call.input
+      const { project = null, name, follow, start, git } = call.input
       if ((project !== null && !ownsHost(identity)) || identity.scope?.length) throw forbidden(identity, 'host')
       const given = optionsFor(identity, call.input)
-      return welcome(
-        call,
-        await createWorkspace(registry, placeOf(identity, project), { name, follow, ...given }),
-        start,
-      )
+      if (git && (project !== null || follow))
+        throw new PawlError('invalid', 'a workspace from a Git URL has no project on the host, and does not follow one')
+      const place = git ? gitPlaceFor(identity, git) : placeOf(identity, project)
+      const hostKey =
+        git?.hostKey === undefined ? undefined : { fingerprint: git.hostKey, mayReplace: identity.role === 'admin' }
+      if (git) await registry.inProjectAt(place, (fetched) => fetchSource(registry, fetched, hostKey))
+      return welcome(call, await createWorkspace(registry, place, { name, follow, ...given }), start)
     },
   }),
   route({

@@ -4,7 +4,6 @@ import { Mutex } from '../../model/locks.ts'
 import { UNREADABLE } from '../../model/metadata.ts'
 import { type BytePath, below, readable, toBytes } from '../../model/paths.ts'
 import { eachOf, inSlices } from '../../model/slices.ts'
-import { MiB } from '../../model/units.ts'
 import { worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
 import {
@@ -22,6 +21,7 @@ import { absorbing, type ReadFiles, type Unread } from '../../tree/absorb.ts'
 import { NO_CONTENT } from '../../tree/content.ts'
 import { type Layout, sameLayout, shownKey } from '../../tree/layout.ts'
 import { type Entry, type FileEntry, type Key, Tree } from '../../tree/tree.ts'
+import { isLargeChange } from '../large-change.ts'
 import { discoverLayout, identityOf } from '../locate.ts'
 import { hasPlaceholders, withLoginFiles } from '../login-files.ts'
 import { ProjectTable } from '../project-table.ts'
@@ -31,11 +31,6 @@ import type { Rulebook } from '../rules/rulebook.ts'
 import { type ChangeListener, type ProjectRow, rootsOfSnapshot, type Snapshot } from '../source.ts'
 import { Scanner, type ZoneScan } from './scanner.ts'
 import { Watcher } from './watcher.ts'
-
-/**
- * A larger change on the host gets a new layer, because a layer can hard-link files that the packs would have to copy.
- */
-const LARGE_CHANGE = { files: 2000, bytes: 128 * MiB }
 
 /** The snapshot of a directory on this machine. */
 export class LocalSnapshot implements Snapshot {
@@ -174,16 +169,9 @@ export class LocalSnapshot implements Snapshot {
       }
       return new Tree(entries)
     }
-    const resized = unread.filter(({ metadata, known }) => metadata.size !== known?.size)
-    // Only growth counts. Otherwise a large database would be copied into a new layer whenever it gains a page.
-    const growth = resized.reduce(
-      (sum, { metadata, known }) => sum + Math.max(0, metadata.size - (known?.size ?? 0)),
-      0,
-    )
-    const large = resized.length > LARGE_CHANGE.files || growth > LARGE_CHANGE.bytes
     let { layer } = this
     let host: Tree
-    if (scans.length > 0 && (!layer || large)) {
+    if (scans.length > 0 && (!layer || isLargeChange(unread))) {
       const shape = await treeWith({ get: (_, metadata) => Object.assign({ content: NO_CONTENT.content }, metadata) })
       checkWeight(shape, snapshotLimits())
       layer = await takeLayer(store, { project: this.id, layout, shape, previous: layer })

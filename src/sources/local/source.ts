@@ -27,7 +27,11 @@ export function localSource(store: Store, root: BytePath): ProjectSource {
       replaceFiles: (replacement) => replaceHostFiles(store, replacement),
       savePolicy: (text) => replaceFile(policyFile, text),
     },
-    repository: { git: (env) => gitIn(toText(root), env, {}) },
+    repository: {
+      environment: (callers) => callers,
+      locate: (layout) => layout,
+      git: (env) => gitIn(toText(root), env, {}),
+    },
     initialTree: () => Tree.empty,
     readPolicy: () => readPolicy(policyFile, POLICY_FILE),
     openSnapshot: (row, rulebook, resolver) => new LocalSnapshot(store, row, rulebook, resolver),

@@ -9,6 +9,8 @@ import { type BytePath, child, native, parentOf } from '../../model/paths.ts'
 import { formatBytes, shellWord } from '../../model/units.ts'
 import { MAX_POLICY_BYTES } from '../../policy/document.ts'
 import { POLICY_FILE } from '../../policy/policy.ts'
+import type { Store } from '../../store/index.ts'
+import type { Tree } from '../../tree/tree.ts'
 
 /**
  * Matches names that were probably meant as pawl.yaml, but not a backup or a sample, such as `pawl.yaml.bak` or
@@ -36,6 +38,22 @@ export function readPolicy(path: BytePath, name: string): string {
     if (cause instanceof PawlError && cause.code === 'invalid-policy') throw cause
     throw new PawlError('invalid-policy', `cannot read ${name}: ${(cause as Error).message}`, { cause })
   }
+}
+
+/** As `readPolicy`, for the stored files of a fetched repository. A symlink is refused, since it could lead anywhere. */
+export function readStoredPolicy(store: Store, { entries }: Tree): string {
+  const near = [...entries.keys()].find((each) => each !== POLICY_FILE && NEAR_NAME.test(each))
+  const entry = entries.get(POLICY_FILE)
+  if (near !== undefined) throw misnamed(near, POLICY_FILE, entry !== undefined)
+  if (!entry) return ''
+  if (entry.type !== 'file' || entry.size > MAX_POLICY_BYTES)
+    throw new PawlError(
+      'invalid-policy',
+      `${POLICY_FILE} must be a plain file of at most ${formatBytes(MAX_POLICY_BYTES)}`,
+    )
+  const text = decodeText(store.read(entry), POLICY_FILE, 'invalid-policy')
+  checkUndamaged(text, POLICY_FILE)
+  return text
 }
 
 function readBytes(path: BytePath, name: string): Buffer | undefined {

@@ -4,6 +4,7 @@ import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import type { Env } from '../../model/programs.ts'
 import type { PathRule, Verdict } from '../../model/rules.ts'
+import { confined } from '../../policy/confinement.ts'
 import { loosenings, tightened } from '../../policy/loosening.ts'
 import type { Findings } from '../../policy/paths.ts'
 import type { Places } from '../../policy/pattern.ts'
@@ -23,6 +24,9 @@ export interface StoredRule extends RuleInfo {
   lent?: true | number | undefined
 }
 
+/** The text of an extra policy, or of the pawl.yaml that a workspace has from a Git URL. The latter comes first. */
+type Overlay = string | { fetched: string }
+
 interface Stored extends Findings {
   /** The text of pawl.yaml when it was last trusted. */
   trusted?: string
@@ -31,7 +35,7 @@ interface Stored extends Findings {
    * By workspace, the texts of the extra policies that it and its ancestors were created with. They override the policy
    * files.
    */
-  overlays?: Record<number, string[]>
+  overlays?: Record<number, Overlay[]>
   /** The question about the project's secret files, which comes before the first command, has been answered. */
   secretsSettled?: true
 }
@@ -39,7 +43,7 @@ interface Stored extends Findings {
 /** The rules and extra policies that apply to one workspace alone. */
 export interface OwnRules {
   rules: StoredRule[]
-  overlays: string[]
+  overlays: Overlay[]
 }
 
 export interface PolicyInForce extends Policy {
@@ -113,6 +117,21 @@ export class Rulebook {
       rules: [...this.rules, ...workspaces.flatMap((workspace) => own.map((rule) => ({ ...rule, workspace })))],
       overlays: { ...this.stored.overlays, ...Object.fromEntries(workspaces.map((id) => [id, texts])) },
     })
+  }
+
+  /** The policy that a fetched pawl.yaml gives, and what is ignored of it. It throws if the text is invalid. */
+  readFetched(text: string): ReturnType<typeof confined> {
+    return confined(parsePolicy(text), this.places)
+  }
+
+  /** Gives a workspace the pawl.yaml that it has fetched. Returns false if it had that version already. */
+  setFetched(workspace: number, fetched: string): boolean {
+    const { overlays } = this.ownedBy(workspace)
+    const [first] = overlays
+    if ((typeof first === 'object' ? first.fetched : '') === fetched) return false
+    const own = overlays.filter((each) => typeof each === 'string')
+    this.update({ overlays: { ...this.stored.overlays, [workspace]: [{ fetched }, ...own] } })
+    return true
   }
 
   /** Returns a workspace's own rules and overlays, without its temporary (`lent`) rules. */
@@ -206,7 +225,11 @@ export class Rulebook {
         .filter(({ kind }) => kind === wanted)
         .map(({ subject, rule, source }) => ({ subject, rule: rule as Rule, source }))
     const overlays = this.stored.overlays?.[workspace ?? 0] ?? []
-    const written = overlays.reduce((beneath, text) => parsePolicy(text, beneath, OVERLAY), this.policy)
+    const written = overlays.reduce<Policy>(
+      (beneath, each) =>
+        typeof each === 'string' ? parsePolicy(each, beneath, OVERLAY) : this.readFetched(each.fetched).policy,
+      this.policy,
+    )
     const { files, hosts, sshAgent, gpgAgent, push } = written
     const policy = {
       ...written,
@@ -233,6 +256,10 @@ export class Rulebook {
     this.specialKnown = undefined
     this.isCurrent &&= changes.trusted === undefined
     this.inForce.clear()
+  }
+
+  delete(): void {
+    this.catalog.run('DELETE FROM rulebooks WHERE root = ?', this.source.key)
   }
 
   private use(policy: Policy): void {

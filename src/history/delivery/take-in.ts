@@ -1,0 +1,154 @@
+// Merges what others have pushed to a workspace's branch into its files. The next commit then keeps their changes, and
+// checks and approvals are about the files that it has.
+import { changedFiles, isAncestor, mergeBase } from '../../git/index.ts'
+import { PawlError } from '../../model/errors.ts'
+import { cliIn, prose } from '../../model/hints.ts'
+import { nowNs } from '../../model/metadata.ts'
+import { toBytes } from '../../model/paths.ts'
+import { worded } from '../../model/wording.ts'
+import type { Moved, Notice } from '../../protocol/api.ts'
+import { adoptLayoutAndCapture, commitAndCheckOut, listed, whileHeld } from '../../runtime/index.ts'
+import { keysOf, listChanges } from '../../tree/changes.ts'
+import { graft } from '../../tree/draft.ts'
+import { positionOf } from '../../tree/git/refs.ts'
+import { mergeTrees } from '../../tree/merge.ts'
+import type { Conflict } from '../../tree/merge-types.ts'
+import { type Key, Tree } from '../../tree/tree.ts'
+import { type Caller, type Locked, type Registry, Transaction, type Workspace } from '../../workspace/index.ts'
+import { conflictError, readStep } from '../merging.ts'
+import { type Destination, destinationOf, notOwnBranch, ownCommits } from './destination.ts'
+
+/** The commits after `from`, up to `to`. Without `from`, the two histories share nothing. */
+interface Range {
+  from?: string | undefined
+  to: string
+}
+
+interface Plan {
+  destination: Destination
+  ranges: Range[]
+}
+
+/** Takes in the commits that others have pushed to a branch. */
+export async function syncBranch(
+  registry: Registry,
+  workspace: Locked,
+  caller: Caller,
+  branch: string,
+  markers: boolean,
+): Promise<Moved> {
+  await adoptLayoutAndCapture(workspace)
+  // An agent may sync, and must not make the host's Git use the user's logins.
+  const request = { verb: 'sync', branch, callers: process.env, fetches: false }
+  const destination = await destinationOf(registry, workspace, request)
+  if (!destination.onto) throw new PawlError('not-found', `cannot sync: no branch ${branch} has been pushed`)
+  const plan = await planTakeIn(workspace, destination, true)
+  return plan ? takeIn(workspace, caller, plan, { verb: 'sync', markers }) : { notices: [] }
+}
+
+/**
+ * Finds the commits of a pushed branch whose changes the workspace lacks. Unless `isAskedFor`, it refuses a branch that
+ * the workspace has never worked on, because that may only happen to have the same name.
+ */
+export async function planTakeIn(
+  workspace: Workspace,
+  destination: Destination,
+  isAskedFor: boolean,
+): Promise<Plan | undefined> {
+  const { store, layout, state, log } = workspace
+  const { git, branch, onto: tip } = destination
+  if (!tip) return undefined
+  const position = positionOf(store, state.head, layout.gitDir)
+  const shared = position.commit && (await mergeBase(git, position.commit, tip))
+  if (shared === tip) return undefined
+
+  const taken = log.ofType('took-in').filter((each) => each.branch === branch)
+  const seen = [...ownCommits(workspace, branch), ...taken.map(({ seq, to }) => ({ seq, id: to }))]
+  let known: string | undefined
+  for (const { id } of seen.sort((a, b) => b.seq - a.seq)) if (!known && (await isAncestor(git, id, tip))) known = id
+  if (!known && !isAskedFor && position.branch !== toBytes(`refs/heads/${branch}`))
+    throw notOwnBranch(workspace, branch, true)
+
+  // An undo or a restore may have taken others' changes out again. The next commit must not revert those.
+  const standing = new Set(log.standing('took-in').map(({ to }) => to))
+  const ranges: Range[] = []
+  for (const { from, to } of taken) {
+    const isInHistory = shared && (await isAncestor(git, to, shared))
+    if (!standing.has(to) && !isInHistory && (await isAncestor(git, to, tip))) ranges.push({ from, to })
+    standing.add(to)
+  }
+  const from = !known || (shared && (await isAncestor(git, known, shared))) ? shared : known
+  if (from !== tip) ranges.push({ from, to: tip })
+  return ranges.length > 0 ? { destination, ranges } : undefined
+}
+
+/** Carries out a plan as one step. A conflict refuses and changes nothing, unless `markers` is set. */
+export function takeIn(
+  workspace: Locked,
+  caller: Caller,
+  { destination: { branch, env }, ranges }: Plan,
+  { verb, markers }: { verb: string; markers: boolean },
+): Promise<Moved> {
+  const { store, project, layout } = workspace
+  const pawl = cliIn(workspace.subject)
+  return whileHeld(workspace, async () => {
+    let { head } = workspace.state
+    const [conflicts, marked]: [Conflict[], Key[]] = [[], []]
+    for (const { from, to } of ranges) {
+      const versions = await changedFiles({ store, layout: project.locate(layout), env, like: head }, from, to)
+      const [base, theirs] = laidOver(head, versions)
+      const options = {
+        blobs: store,
+        objects: 'keep',
+        renames: true,
+        markers,
+        freshen: nowNs(),
+        theirName: branch,
+      } as const
+      const merged = mergeTrees({ base, ours: head, theirs }, options)
+      conflicts.push(...merged.conflicts)
+      marked.push(...merged.marked)
+      head = merged.tree
+    }
+    if (conflicts.length > 0 && !markers) {
+      const hint = prose`write the conflicts into the workspace's files with ${pawl`sync --branch ${branch} --markers`}, resolve them, and commit again`
+      throw conflictError(workspace, verb, conflicts, `changed both on the branch ${branch} and in the workspace`, hint)
+    }
+    const changed = listChanges(workspace.state.head, head).flatMap(keysOf)
+    const transaction = new Transaction(workspace)
+    const step = transaction.start('sync', caller)
+    if (marked.length > 0)
+      transaction.workingState.marked = [...new Set([...(workspace.workingState.marked ?? []), ...marked])]
+    transaction.change(step, { head })
+    for (const range of ranges) transaction.add(step, { type: 'took-in', branch, ...range })
+    transaction.end(step)
+    const notices: Notice[] = await commitAndCheckOut(workspace, transaction)
+    const files = changed.length > 0 ? `, which change ${listed(workspace, changed)}` : ''
+    notices.push({ code: 'commits-taken-in', message: `took in the new commits on ${branch}${files}` })
+    const unmerged = conflicts.map(({ key }) => key)
+    const hint = prose`resolve that in the workspace, and then ${pawl`commit --branch ${branch} --push`}`
+    if (marked.length > 0)
+      notices.push(
+        worded({ code: 'unresolved-conflict', message: `conflicts are marked in ${listed(workspace, marked)}`, hint }),
+      )
+    if (unmerged.length > 0) {
+      const message = `cannot merge ${listed(workspace, unmerged)} by line, so the workspace's version stays, and its next commit replaces the branch's`
+      notices.push(worded({ code: 'unresolved-conflict', message, hint }))
+    }
+    return { step: readStep(workspace, step), notices }
+  })
+}
+
+/** Lays two versions of some files over the workspace's, so that the results differ from it only in those files. */
+function laidOver(head: Tree, [before, after]: [Tree, Tree]): [Tree, Tree] {
+  const keys = listChanges(before, after)
+    .flatMap(keysOf)
+    .filter((key) => [before, after].some((tree) => tree.at(key) && tree.at(key)?.type !== 'dir'))
+  const over = (version: Tree): Tree => {
+    const present = keys.filter((key) => version.at(key) && version.at(key)?.type !== 'dir')
+    // Where a version has no file, a directory of the workspace's is no concern of the branch.
+    const absent = keys.filter((key) => head.at(key)?.type !== 'dir')
+    return graft(graft(head, Tree.empty, absent), version, present)
+  }
+  return [over(before), over(after)]
+}

@@ -1,0 +1,129 @@
+// The daemon's own checkout of a Git URL. No workspace can write to it, so its configuration is only what pawl wrote.
+import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs'
+import { type Git, linesOf } from '../../git/index.ts'
+import { PawlError } from '../../model/errors.ts'
+import { type BytePath, child, native, toBytes, toText } from '../../model/paths.ts'
+import { count, formatBytes } from '../../model/units.ts'
+import type { GitOrigin } from './origin.ts'
+import { online, RELAYED } from './transport/online.ts'
+import { type RemoteAccess, tooLarge } from './transport/transport.ts'
+
+const FETCH = ['fetch', '--quiet', '--force', '--no-write-fetch-head']
+const TRACKING = 'refs/remotes/origin/'
+/** Holds a ref that is neither a branch nor a tag, such as that of a pull request. */
+const OTHER_REF = `${TRACKING}pawl-ref`
+
+export class Clone {
+  readonly directory: BytePath
+  private readonly origin: GitOrigin
+
+  constructor(directory: BytePath, origin: GitOrigin) {
+    this.directory = directory
+    this.origin = origin
+  }
+
+  get exists(): boolean {
+    return existsSync(native(child(this.directory, '.git/HEAD')))
+  }
+
+  /** Fetches every branch and tag, and checks out the origin's ref. */
+  update(access: RemoteAccess): Promise<void> {
+    return this.online(access, async (git) => {
+      const { url, ref } = this.origin
+      const head = await git(['ls-remote', '--symref', RELAYED, 'HEAD', ...(this.exists ? [] : ['refs/heads/*'])])
+      const usual = toText(/^ref: refs\/heads\/([^-\s]\S*)\tHEAD$/m.exec(head)?.[1] ?? '')
+      if (!this.exists) {
+        const format = /^[0-9a-f]{64}\t/m.test(head) ? 'sha256' : 'sha1'
+        await git(['init', '--quiet', '--template=', `--object-format=${format}`, '--initial-branch=main'])
+        await git(['remote', 'add', '--', 'origin', url])
+      }
+      await git([...FETCH, '--prune', RELAYED, `refs/heads/*:${TRACKING}*`, 'refs/tags/*:refs/tags/*'])
+      const name = ref?.replace(/^refs\/heads\//, '') ?? usual
+      const tip = name && (await commitAt(git, TRACKING + name))
+      const commit = tip || (ref && (await this.findOther(git, ref)))
+      if (!commit) return this.checkIsEmpty(git)
+      await checkSize(git, commit, access.limits)
+      await git([
+        'checkout',
+        '--quiet',
+        '--force',
+        ...(tip ? ['-B', name, '--track', TRACKING + name] : ['--detach', commit]),
+        '--',
+      ])
+      await git(['clean', '-ffdxq'])
+    })
+  }
+
+  /** Fetches one branch, and returns its commit. Undefined if the repository has no such branch. */
+  fetchBranch(access: RemoteAccess, branch: string): Promise<string | undefined> {
+    return this.online(access, async (git) => {
+      const ref = `refs/heads/${branch}`
+      const listed = linesOf(await git(['ls-remote', RELAYED, ref]))
+      if (!listed.some((line) => line.endsWith(toBytes(`\t${ref}`)))) return undefined
+      await git([...FETCH, '--no-tags', RELAYED, `${ref}:${TRACKING}${branch}`])
+      const commit = await commitAt(git, TRACKING + branch)
+      if (commit) await checkSize(git, commit, access.limits)
+      return commit
+    })
+  }
+
+  /** Moves a branch of the repository forward to a commit. It is never forced. */
+  push(access: RemoteAccess, branch: string, commit: string): Promise<void> {
+    return this.online(access, async (git) => {
+      await git(['push', '--quiet', RELAYED, `${commit}:refs/heads/${branch}`])
+      // The push has happened. This fails only for a stale ref that is in the way, which the next fetch prunes.
+      await git(['update-ref', TRACKING + branch, commit], { accept: [128] })
+    })
+  }
+
+  /** Call one at a time. */
+  private online<T>(access: RemoteAccess, use: (git: Git) => Promise<T>): Promise<T> {
+    mkdirSync(native(this.directory), { recursive: true, mode: 0o700 })
+    const gitDir = toText(child(this.directory, '.git'))
+    // A Git that was killed leaves its locks behind.
+    for (const name of this.exists ? readdirSync(gitDir, { recursive: true, encoding: 'utf8' }) : [])
+      if (name.endsWith('.lock')) rmSync(`${gitDir}/${name}`, { force: true })
+    return online(toText(this.directory), this.origin.url, access, use)
+  }
+
+  /** Finds the commit for a ref that is no branch. */
+  private async findOther(git: Git, ref: string): Promise<string> {
+    const isId = /^[0-9a-f]{7,64}$/.test(ref)
+    const found =
+      (await commitAt(git, ref.replace(/^(refs\/tags\/)?/, 'refs/tags/'))) ?? (isId && (await commitAt(git, ref)))
+    if (found) return found
+    const isListed = ref.startsWith('refs/') && (await git(['ls-remote', RELAYED, ref])) !== ''
+    if (isListed || (isId && ref.length >= 40))
+      await git([...FETCH, '--no-tags', RELAYED, `${ref}:${OTHER_REF}`], { accept: isListed ? [] : [1, 128] })
+    const fetched = await commitAt(git, OTHER_REF)
+    if (fetched) return fetched
+    throw new PawlError('not-found', `${this.origin.url} has no branch, tag or commit named ${ref}`)
+  }
+
+  /** A repository with no branch at all gives an empty project, whose first commit a workspace can push. */
+  private async checkIsEmpty(git: Git): Promise<void> {
+    const branches = linesOf(await git(['for-each-ref', '--count=5', '--format=%(refname:lstrip=3)', TRACKING]))
+    if (branches.length > 0)
+      throw new PawlError('not-found', `${this.origin.url} has no default branch`, {
+        hint: `name a ref, such as ${toText(branches.join(', '))}`,
+      })
+  }
+}
+
+async function commitAt(git: Git, name: string): Promise<string | undefined> {
+  return (await git(['rev-parse', '--quiet', '--verify', `${name}^{commit}`], { accept: [1] })).trim() || undefined
+}
+
+/** Refuses a commit whose files are over the limits, before any is written. A few small trees can describe billions. */
+async function checkSize(git: Git, commit: string, limits: RemoteAccess['limits']): Promise<void> {
+  let [files, bytes, rest] = [0, 0, '']
+  const onOutput = (data: Buffer): void => {
+    const lines = (rest + data.toString('latin1')).split('\0')
+    rest = lines.pop() ?? ''
+    files += lines.length
+    for (const line of lines) bytes += Number(/^\S+ \S+ \S+ +(\d+)\t/.exec(line)?.[1] ?? 0)
+    if (files > limits.files) throw tooLarge(count(limits.files, 'file'))
+    if (bytes + rest.length > limits.bytes) throw tooLarge(formatBytes(limits.bytes))
+  }
+  await git(['ls-tree', '-r', '-t', '-l', '-z', commit], { onOutput })
+}
