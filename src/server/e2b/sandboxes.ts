@@ -25,10 +25,10 @@ export function newSandboxId(): string {
   return `s${randomBytes(12).toString('hex')}`
 }
 
-/** A tenant's workspaces that have no project, oldest first. */
+/** The workspaces with no project that a tenant reaches, oldest first. */
 export function projectless(registry: Registry, tenant: string): Workspace[] {
-  const project = registry.projects.find({ tenant })
-  return project ? registry.all(project) : []
+  const projects = registry.projects.reachedBy(tenant).filter(({ source }) => source.directory === undefined)
+  return projects.flatMap((project) => registry.all(project)).sort((a, b) => a.id - b.id)
 }
 
 export function allSandboxes(registry: Registry, tenant: string): Sandbox[] {
