@@ -1,6 +1,7 @@
 // Applies a workspace's network rules to a name and to the addresses that it has.
 
 import { isIP } from 'node:net'
+import { devNull } from 'node:os'
 import { isCertified, isCommonRegistry, ownEndpoints, resolveHost } from '../egress/index.ts'
 import { hasTcpListener } from '../linux/socket-table.ts'
 import { child, toText } from '../model/paths.ts'
@@ -28,11 +29,11 @@ const OTHER_PORT = 0
 const ASK_FOR_LOGIN = { subject: 'default', rule: 'ask', source: 'a login that was made in a workspace' } as const
 
 /** The servers that the user's own settings name: mirrors, proxies and Git remotes. */
-function ownEndpointsOf({ layout, rulebook }: Project, origin: Origin): Endpoint[] {
+function ownEndpointsOf({ layout, rulebook, source }: Project, origin: Origin): Endpoint[] {
   origin.own ??= ownEndpoints(
     origin.env,
     toText(rulebook.places.home),
-    toText(pathOf(layout, child(commonDirOf(layout.gitDir), 'config'))),
+    source.directory ? toText(pathOf(layout, child(commonDirOf(layout.gitDir), 'config'))) : devNull,
   )
   return origin.own
 }

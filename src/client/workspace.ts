@@ -38,6 +38,8 @@ export interface WorkspaceOptions {
 export class Workspace extends Handoff {
   /** Where commands start, and what paths are relative to. */
   readonly directory: string
+  /** The repository that it comes from, if it was made from a Git URL. */
+  readonly git: WorkspaceInfo['git']
   readonly engine: EngineName
   /** The workspace's labels when this object was created. `info` returns the current ones. */
   readonly labels: Record<string, string>
@@ -51,6 +53,7 @@ export class Workspace extends Handoff {
   constructor(connection: Connection, info: WorkspaceInfo & Partial<Created>) {
     super(connection, info)
     this.directory = info.directory
+    this.git = info.git
     this.engine = info.engine
     this.labels = info.labels
     this.forkedFrom = info.forkedFrom

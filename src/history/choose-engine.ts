@@ -8,6 +8,7 @@ import type { EngineName } from '../protocol/api.ts'
 import type { Project } from '../sources/index.ts'
 import { type Caller, checkTenantEngine, type Place, type Registry } from '../workspace/index.ts'
 import type { WorkspaceOptions } from './create.ts'
+import { policyForNew } from './delivery/fetched-policy.ts'
 
 export interface EngineChoice {
   engine?: EngineName | undefined
@@ -22,10 +23,9 @@ export async function chooseEngine(registry: Registry, place: Place, given: Work
     const overlay = given.policy && JSON.stringify(given.policy, undefined, 1)
     if (overlay) project.rulebook.checkOverlay(overlay, undefined, given.mayLoosen === true)
     const hasHostAccess = project.source.hostAccess !== undefined
+    const written = policyForNew(registry.store, project)
     const usual =
-      (given.needsVm && !hasHostAccess) || limits.engine === 'vm'
-        ? { ...project.policy, engine: 'vm' as const }
-        : project.policy
+      (given.needsVm && !hasHostAccess) || limits.engine === 'vm' ? { ...written, engine: 'vm' as const } : written
     const own = overlay ? parsePolicy(overlay, usual) : usual
     const engine = given.engine ?? (given.image === undefined ? own.engine : 'vm')
     checkEngine(given, hasHostAccess, engine)

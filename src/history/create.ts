@@ -28,6 +28,7 @@ import type { Project } from '../sources/index.ts'
 import { logged, withLayerIndex } from '../store/index.ts'
 import { graft } from '../tree/draft.ts'
 import { carryMetadata } from '../tree/file-metadata.ts'
+import { PROJECT } from '../tree/layout.ts'
 import type { Tree } from '../tree/tree.ts'
 import {
   admit,
@@ -47,6 +48,8 @@ import {
 } from '../workspace/index.ts'
 import { checkEngine, chooseEngine } from './choose-engine.ts'
 import { commentsForFork } from './comments/stored.ts'
+import { adoptFetchedPolicy } from './delivery/fetched-policy.ts'
+import { fetchSource, type HostKey } from './delivery/remote.ts'
 
 /** The options for a new workspace. For a fork, they are added to what the parent has. */
 export interface WorkspaceOptions
@@ -90,20 +93,27 @@ export async function createWorkspace(
     name,
     follow,
     mayExist,
+    hostKey,
     ...workspaceOptions
-  }: WorkspaceOptions & { name: string; follow?: boolean; mayExist?: boolean },
+  }: WorkspaceOptions & { name: string; follow?: boolean; mayExist?: boolean; hostKey?: HostKey | undefined },
 ): Promise<Workspace> {
   checkName('workspace', name)
-  const known = mayExist ? undefined : registry.projects.find(place)
+  const isFetched = typeof place !== 'string' && place.git !== undefined
+  const known = mayExist ? undefined : isFetched ? registry.projects.open(place) : registry.projects.find(place)
   if (known) checkRoom(registry, known, [name])
+  const fetched = isFetched
+    ? await registry.inProjectAt(place, (project) => fetchSource(registry, project, hostKey))
+    : []
   const choice = await chooseEngine(registry, place, workspaceOptions)
   const make = async (project: Project, registered: Registered[]): Promise<Workspace> => {
     project.expire()
     const { tree: base, node } = await recordHost(project, () => project.refresh())
-    const { layer, layout, snapshot } = project
+    const { layer, layout, source } = project
+    if (isFetched && !base.at(PROJECT))
+      throw new PawlError('conflict', 'what was fetched has just been collected', { hint: 'try again' })
     const head = layer ? withLayerIndex(registry.store, layout, layer, base) : base
     const settings = {
-      follow: snapshot !== undefined && (follow || name === DEFAULT_WORKSPACE),
+      follow: source.directory !== undefined && (follow || name === DEFAULT_WORKSPACE),
       layout,
       layer: layer?.id,
       ...choice,
@@ -113,6 +123,7 @@ export async function createWorkspace(
     const newWorkspace = { ...workspaceOptions, registered, state, place, settings, events: [] }
     const [workspace] = insert(registry, project, newWorkspace) as [Workspace]
     try {
+      workspace.pendingNotices.push(...fetched, ...adoptFetchedPolicy(workspace))
       updateSettings(workspace, { workingState: { closed: closedRoots(workspace) } })
     } catch (error) {
       // Otherwise whoever next asks for this name would get it, with the policy that failed.
@@ -128,7 +139,7 @@ export async function createWorkspace(
       project,
       [{ name }],
       (registered) => make(project, registered),
-      () => (mayExist ? registry.named(project, name) : undefined),
+      () => (mayExist ? registry.holderOf(project, name) : undefined),
     ),
   )
 }
@@ -316,7 +327,7 @@ export function after(seconds: number | null | undefined): string | undefined {
  * control plane makes the decision that counts.
  */
 export function checkRoom(registry: Registry, project: Project, names: string[]): void {
-  const taken = names.find((name) => registry.named(project, name))
+  const taken = names.find((name) => registry.holderOf(project, name))
   if (taken !== undefined) throw nameIsTaken(project, taken)
   if (registry.table.ids(project.id).length + names.length > WORKSPACES_IN_PROJECT) throw projectIsFull()
 }

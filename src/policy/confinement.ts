@@ -1,9 +1,9 @@
 // Confines the pawl.yaml of a fetched repository, which nobody on this machine has read or trusted.
 import type { AgentRules } from './agents.ts'
-import { formatEndpoint, LOCALHOST, parseHost, WEB_PORTS } from './hosts.ts'
+import { formatEndpoint, hostMatch, LOCALHOST, parseHost, WEB_PORTS } from './hosts.ts'
 import { loosenings, tightened } from './loosening.ts'
 import type { Places } from './pattern.ts'
-import { DEFAULT_POLICY, type Policy } from './policy.ts'
+import { DEFAULT_POLICY, POLICY_FILE, type Policy } from './policy.ts'
 
 const ADDRESS = /^[\d.]+$|:/
 
@@ -48,6 +48,29 @@ export function confined(written: Policy, places: Places): { policy: Policy; ign
       places,
     ),
   }
+}
+
+/**
+ * Drops the repository's exceptions to network rules that are not its own. The most specific rule wins, so its
+ * `allow: [example.com]` would otherwise undo a tenant's `default: deny`.
+ */
+export function yieldingToOthers(policy: Policy): Policy {
+  const isOwn = ({ source }: { source: string }): boolean => source.startsWith(`${POLICY_FILE}:`)
+  const closing = policy.hosts.filter((each) => !isOwn(each) && each.rule !== 'allow')
+  const { networkDefault: usual } = policy
+  const isClosed = usual && !isOwn(usual) && ['ask', 'deny'].includes(usual.rule)
+  const isException = (rule: Policy['hosts'][number]): boolean => {
+    const { host = '', port } = parseHost(rule.subject) ?? {}
+    const closes = ({ subject }: { subject: string }): boolean =>
+      hostMatch(subject, { host, port: port ?? parseHost(subject)?.port ?? 0 }) >= 0
+    return isOwn(rule) && rule.rule !== 'deny' && (isClosed || closing.some(closes))
+  }
+  const yielding = <Rules extends AgentRules>(rules: Rules): Rules => {
+    const { networkDefault: own } = rules
+    const hosts = rules.hosts.filter((rule) => !isException(rule))
+    return { ...rules, hosts, ...(isClosed && own && isOwn(own) && own.rule !== 'deny' && { networkDefault: usual }) }
+  }
+  return { ...yielding(policy), agents: policy.agents.map((agent) => ({ ...agent, rules: yielding(agent.rules) })) }
 }
 
 /**

@@ -40,6 +40,8 @@ export interface ProjectSource {
   readonly directory?: BytePath
   /** The key of what all its workspaces share, such as rules and provenance. Without one, they are unrelated. */
   readonly sharedKey?: string
+  /** The root of another project, whose network rules for all its workspaces hold here too. */
+  readonly networkRulesOf?: BytePath
   readonly hostAccess?: HostAccess
   readonly writer?: SourceWriter
   readonly repository?: Repository

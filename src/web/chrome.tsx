@@ -88,11 +88,12 @@ export function Bar({ all, actor, role, connection }: BarProps): JSX.Element {
     if (event.detail > 1) return
     actions.start({ label: 'Report', title: `Save the report of ${workspace.name}`, seen: '', run: saveReport })
   }
+  const source = workspace.project ?? workspace.git?.url
   return (
     <header class="bar">
       <Logo />
-      <span class="muted project" title={printable(workspace.project ?? '')}>
-        {printable(workspace.project?.split('/').at(-1) ?? 'no project')} /
+      <span class="muted project" title={printable(source ?? '')}>
+        {printable(source?.split('/').at(-1) ?? 'no project')} /
       </span>
       <select
         aria-label="Workspace"

@@ -202,6 +202,7 @@ export class Workspace implements History, EngineContext, Settings {
   get info(): WorkspaceInfo {
     const { follow, labels = {} } = this.config
     const { forkedFrom, expiresAt, endsAt } = this.ownership
+    const { origin } = this.project.source.remote ?? {}
     const directory = readable(this.project.root)
     const project = this.project.source.directory ? directory : null
     const { id, name, createdAt } = this
@@ -215,6 +216,7 @@ export class Workspace implements History, EngineContext, Settings {
       name,
       project,
       directory,
+      git: origin && { url: origin.url, ref: origin.ref, secret: origin.secret },
       engine,
       image,
       accelerator,

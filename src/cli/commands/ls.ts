@@ -1,5 +1,7 @@
 import { type Command, Option } from 'commander'
+import { printable } from '../../model/text.ts'
 import { formatBytes } from '../../model/units.ts'
+import type { WorkspaceInfo } from '../../protocol/api.ts'
 import { type Common, dataVerb, inProject, pawl, projectOf, waitFor } from '../context.ts'
 import { printList } from '../output.ts'
 import { tilde } from '../summary.ts'
@@ -20,7 +22,7 @@ export function ls(program: Command): void {
           `${each.step}`,
           each.removedAt,
           each.undoableUntil ?? '(no files)',
-          tilde(each.project ?? '(none)'),
+          sourceOf(each),
         ])
       }
       const workspaces = await waitFor(pawl().workspaces.list({ labels: options.label, ...among }))
@@ -36,8 +38,12 @@ export function ls(program: Command): void {
           each.ignored ? `${each.pending - each.ignored} (+${each.ignored} ignored)` : `${each.pending}`,
           formatBytes(each.size),
           formatBytes(each.snapshotSize),
-          tilde(each.project ?? '(none)'),
+          sourceOf(each),
         ],
       )
     })
+}
+
+function sourceOf({ project, git }: WorkspaceInfo): string {
+  return git ? printable(git.url) : tilde(project ?? '(none)')
 }

@@ -9,7 +9,10 @@ import { tilde, workLines } from '../summary.ts'
 export function status(program: Command): void {
   workspaceVerb(program, 'status', 'show what is pending, and what changed on the host').action(
     async (options: Common) => {
-      const found = await withWorkspace(options, (workspace) => workspace.status())
+      const [found, url] = await withWorkspace(
+        options,
+        async (workspace) => [await workspace.status(), workspace.git?.url] as const,
+      )
       if (options.json) return printJson(found)
       const colors = colorsFor(1)
       const pending = workLines(found, colors, 'full')
@@ -20,7 +23,7 @@ export function status(program: Command): void {
       const kinds = tallyOf(groupChanges(found.changes)).flatMap(({ name, text }) => (name === 'ignored' ? [] : text))
       const drift = new Set(found.drift)
       print(
-        `${colors.bold(found.workspace)}  ${tilde(found.project ?? 'no project')}  ${found.state}, at step ${found.step}`,
+        `${colors.bold(found.workspace)}  ${tilde(found.project ?? url ?? 'no project')}  ${found.state}, at step ${found.step}`,
         pending.length === 0
           ? unstored.length > 0
             ? 'nothing pending that is stored'
@@ -30,7 +33,7 @@ export function status(program: Command): void {
         ...section(colors.red('not stored:'), unstored),
         ...section(colors.red('changed on both sides:'), found.drift),
         ...section(
-          'changed on the host:',
+          url ? 'changed in the repository, as last fetched:' : 'changed on the host:',
           found.behind.filter((path) => !drift.has(path)),
         ),
       )

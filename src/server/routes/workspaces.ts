@@ -19,7 +19,6 @@ import {
   attemptOf,
   checkEngine,
   createWorkspace,
-  fetchSource,
   fork,
   type WorkspaceOptions,
 } from '../../history/index.ts'
@@ -88,8 +87,7 @@ export const workspaceRoutes = [
       const place = git ? gitPlaceFor(identity, git) : placeOf(identity, project)
       const hostKey =
         git?.hostKey === undefined ? undefined : { fingerprint: git.hostKey, mayReplace: identity.role === 'admin' }
-      if (git) await registry.inProjectAt(place, (fetched) => fetchSource(registry, fetched, hostKey))
-      return welcome(call, await createWorkspace(registry, place, { name, follow, ...given }), start)
+      return welcome(call, await createWorkspace(registry, place, { name, follow, hostKey, ...given }), start)
     },
   }),
   route({

@@ -5,7 +5,7 @@ import type { Store } from '../../store/index.ts'
 import { Draft } from '../../tree/draft.ts'
 import { EMPTY_HOME, type Layout, OUTSIDE } from '../../tree/layout.ts'
 import { directory, Tree } from '../../tree/tree.ts'
-import { bareTree } from '../empty.ts'
+import { bareRoot, bareTree } from '../empty.ts'
 import { ProjectTable } from '../project-table.ts'
 import type { ProjectRow, ProjectSource } from '../source.ts'
 import { Clone } from './clone.ts'
@@ -26,6 +26,7 @@ export function gitSource(store: Store, row: ProjectRow, origin: GitOrigin): Pro
   return {
     key: row.root,
     places: { project: GIT_LAYOUT.project, home: EMPTY_HOME },
+    networkRulesOf: bareRoot(row.tenant),
     repository: {
       environment: () => SEALED_ENVIRONMENT,
       locate: () => layoutAt(clone.directory),

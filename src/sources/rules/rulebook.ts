@@ -4,7 +4,7 @@ import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import type { Env } from '../../model/programs.ts'
 import type { PathRule, Verdict } from '../../model/rules.ts'
-import { confined } from '../../policy/confinement.ts'
+import { confined, yieldingToOthers } from '../../policy/confinement.ts'
 import { loosenings, tightened } from '../../policy/loosening.ts'
 import type { Findings } from '../../policy/paths.ts'
 import type { Places } from '../../policy/pattern.ts'
@@ -51,6 +51,8 @@ export interface PolicyInForce extends Policy {
 }
 
 const OVERLAY = 'policy'
+/** Counts the changes to rules in any rulebook, so that one which builds on another knows when to read that again. */
+let ruleChanges = 0
 
 export class Rulebook {
   readonly source: ProjectSource
@@ -63,6 +65,7 @@ export class Rulebook {
   private specialKnown: number[] | undefined
   private userText = ''
   private isCurrent = false
+  private inherited: { rules: StoredRule[]; asOf: number } | undefined
   /** Undefined until the files have been read. */
   private fromFiles: Policy | undefined
   private readonly inForce = new Map<number | undefined, PolicyInForce>()
@@ -71,8 +74,7 @@ export class Rulebook {
     this.catalog = catalog
     this.source = source
     this.places = source.places
-    const row = catalog.get<{ body: string }>('SELECT body FROM rulebooks WHERE root = ?', source.key)
-    this.stored = row ? (JSON.parse(row.body) as Stored) : { rules: [] }
+    this.stored = this.read(source.key)
   }
 
   /**
@@ -215,10 +217,11 @@ export class Rulebook {
 
   /** Returns the policy in force for a workspace, or for the project. It is the same object until something changes. */
   policyFor(workspace: number | undefined): PolicyInForce {
+    const inherited = this.inheritedRules()
     const known = this.inForce.get(workspace)
     if (known) return known
     const own = [undefined, ...(workspace === undefined ? [] : [workspace])].flatMap((scope) =>
-      this.rules.filter((rule) => rule.workspace === scope),
+      [...inherited, ...this.rules].filter((rule) => rule.workspace === scope),
     )
     const of = <Rule>(wanted: StoredRule['kind']): Setting<Rule>[] =>
       own
@@ -231,7 +234,7 @@ export class Rulebook {
       this.policy,
     )
     const { files, hosts, sshAgent, gpgAgent, push } = written
-    const policy = {
+    const layered = {
       ...written,
       files: [...files, ...of<PathRule>('path')],
       hosts: [...hosts, ...of<Verdict>('host')],
@@ -239,6 +242,7 @@ export class Rulebook {
       gpgAgent: of<Verdict>('gpgAgent').at(-1) ?? gpgAgent,
       push: of<Verdict>('push').at(-1) ?? push,
     }
+    const policy = this.source.remote ? yieldingToOthers(layered) : layered
     const made = {
       ...policy,
       hash: sha256(JSON.stringify(policy, (key, value) => (key === 'source' ? undefined : value))),
@@ -253,6 +257,7 @@ export class Rulebook {
       this.catalog.run('INSERT OR REPLACE INTO rulebooks VALUES (?, ?)', this.source.key, JSON.stringify(stored)),
     )
     this.stored = stored
+    if (changes.rules) ruleChanges++
     this.specialKnown = undefined
     this.isCurrent &&= changes.trusted === undefined
     this.inForce.clear()
@@ -260,6 +265,23 @@ export class Rulebook {
 
   delete(): void {
     this.catalog.run('DELETE FROM rulebooks WHERE root = ?', this.source.key)
+  }
+
+  private read(root: string): Stored {
+    const row = this.catalog.get<{ body: string }>('SELECT body FROM rulebooks WHERE root = ?', root)
+    return row ? (JSON.parse(row.body) as Stored) : { rules: [] }
+  }
+
+  /** The network rules of the rulebook that the source builds on. If they have changed, the cached policies are dropped. */
+  private inheritedRules(): StoredRule[] {
+    const { networkRulesOf: root } = this.source
+    if (root === undefined) return []
+    if (this.inherited?.asOf !== ruleChanges) {
+      const rules = this.read(root).rules.filter(({ kind, workspace }) => kind === 'host' && workspace === undefined)
+      if (JSON.stringify(rules) !== JSON.stringify(this.inherited?.rules)) this.inForce.clear()
+      this.inherited = { rules, asOf: ruleChanges }
+    }
+    return this.inherited.rules
   }
 
   private use(policy: Policy): void {
