@@ -43,6 +43,7 @@ const web = { ...common, platform: 'browser', target: 'es2023', minify: true, ou
 // Few commands need these, and the others should not have to parse them.
 const LIBRARIES = [
   'ssh2',
+  'prom-client',
   'busboy',
   'modern-tar',
   'aws4fetch',

@@ -130,6 +130,7 @@ const TABLES = {
   review: ['provenance'],
   exec: ['setups'],
   maintenance: ['sizes'],
+  server: ['audit'],
 }
 const MIGRATIONS = [join('store', 'schema.ts'), join('workspace', 'migration.ts')]
 const TABLE_NAME = /\b(?:FROM|JOIN|INTO|TABLE|UPDATE(?: OR [A-Z]+)?)\s+(\w+)/g

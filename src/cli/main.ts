@@ -7,6 +7,8 @@ import { apply } from './commands/apply.ts'
 import { approve } from './commands/approve.ts'
 import { artifact } from './commands/artifact.ts'
 import { attach } from './commands/attach.ts'
+import { audit } from './commands/audit.ts'
+import { backup } from './commands/backup.ts'
 import { brief } from './commands/brief.ts'
 import { check } from './commands/check.ts'
 import { checkpoint } from './commands/checkpoint.ts'
@@ -77,8 +79,25 @@ const VERBS: Record<string, Record<string, (program: Command) => void>> = {
   'Keep:': { commit, artifact, export: exportVerb, import: importVerb },
   'Hand over:': { brief, task, check, once, note, promote, memory, mcp },
   'Gate:': { rule, question, forward, trust },
-  'Serve:': { preview, trigger, serve, tenant, token, secret },
-  'Manage:': { ls, ps, kill, pause, resume, stop, resize, rm, image, relink, gc, fsck, doctor, daemon, completion },
+  'Serve:': { preview, trigger, serve, tenant, token, secret, audit },
+  'Manage:': {
+    ls,
+    ps,
+    kill,
+    pause,
+    resume,
+    stop,
+    resize,
+    rm,
+    image,
+    relink,
+    gc,
+    fsck,
+    backup,
+    doctor,
+    daemon,
+    completion,
+  },
 }
 
 async function main(args: string[]): Promise<void> {

@@ -2,7 +2,7 @@
 import { mkdirSync, writeFileSync } from 'node:fs'
 import { homedir } from 'node:os'
 import { dirname, isAbsolute, join } from 'node:path'
-import { programPath } from '../model/programs.ts'
+import { packagePath, programPath } from '../model/programs.ts'
 import type { Notice } from '../protocol/api.ts'
 import { pawlHome } from '../protocol/home.ts'
 
@@ -60,7 +60,8 @@ export async function installService(
 
 function unit(home: string): string {
   const quoted = (text: string): string => JSON.stringify(text).replaceAll('%', '%%')
-  const command = [process.execPath, programPath('daemon'), home].map((word) => quoted(word).replaceAll('$', '$$$$'))
+  const command = (...words: string[]): string => words.map((word) => quoted(word).replaceAll('$', '$$$$')).join(' ')
+  const pawl = [process.execPath, packagePath('bin/pawl.cjs')]
   const variables = CARRIED.flatMap((name) =>
     process.env[name] ? `Environment=${quoted(`${name}=${process.env[name]}`)}\n` : [],
   )
@@ -68,8 +69,11 @@ function unit(home: string): string {
 Description=pawl workspaces
 
 [Service]
-ExecStart=${command.join(' ')}
+ExecStart=${command(process.execPath, programPath('daemon'), home)}
+ExecReload=${command('/usr/bin/env', `PAWL_HOME=${home}`, ...pawl, 'daemon', 'restart')}
 ${variables.join('')}Restart=on-failure
+# A reload waits for the commands that have a client attached.
+TimeoutStartSec=120
 # Workspaces outlast a crash of the daemon.
 KillMode=process
 # For \`resources\` in pawl.yaml.

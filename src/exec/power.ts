@@ -19,6 +19,7 @@ import {
 } from '../runtime/index.ts'
 import { logError, usingReserve } from '../store/index.ts'
 import { type Caller, type Locked, updateSettings, type Workspace } from '../workspace/index.ts'
+import { forgetAlwaysOn } from './always-on.ts'
 import { ensureReady } from './provision.ts'
 
 /**
@@ -33,6 +34,7 @@ const SECOND_TRY_MS = 60_000
 export function pause(workspace: Workspace): Promise<Transition> {
   const verb = async (locked: Locked): Promise<Transition> => {
     await freeze(locked)
+    forgetAlwaysOn(locked)
     return transition(workspace, workspace.workingCopy ? 'pause' : 'stop')
   }
   return workspace.provisioning.run(() => workspace.withLock('changes', verb))
@@ -47,6 +49,7 @@ export async function resume(workspace: Workspace, caller: Caller): Promise<Tran
 export async function stopWorkspace(workspace: Workspace, force = false): Promise<Transition> {
   const stopping = workspace.withLock('none', async (locked) => {
     await stop(locked).catch((error) => (force ? stopAfterFailure(locked, error) : Promise.reject(error)))
+    forgetAlwaysOn(locked)
     if (!force) return unstoredNotices(locked)
     if (unstoredIn(locked).length > 0) await usingReserve(locked.store.home, () => discardWorkingCopy(locked))
     return locked.pendingNotices.splice(0)

@@ -12,6 +12,7 @@ import type { Notice } from '../protocol/api.ts'
 import { endServices, forgetInterruption } from '../runtime/index.ts'
 import { withProgress } from '../store/index.ts'
 import { type Caller, type Captured, serviceSpec, type WorkingCopy, type Workspace } from '../workspace/index.ts'
+import { rememberAlwaysOn } from './always-on.ts'
 import { DETACHED, startRun } from './run.ts'
 
 const LISTEN_PATIENCE_MS = 60_000
@@ -33,6 +34,7 @@ export async function startServices(workspace: Workspace, caller: Caller): Promi
     notices.push(...run.notices)
     starting.push([service, run.workingCopy, run.step])
   }
+  rememberAlwaysOn(workspace, caller)
   for (const [{ name, port }, workingCopy, step] of starting) {
     const problem =
       port && (await withProgress(`waiting for ${name}`, undefined, () => whyNotUp(workingCopy, step, port)))

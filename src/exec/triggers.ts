@@ -119,6 +119,7 @@ export class Triggers {
     return lock.run(async () => {
       const trigger = this.find(id)
       if (!trigger) throw new PawlError('not-found', 'the trigger was removed')
+      noteWorkspace(this.registry.get(trigger.workspace))
       const { deliveries = [] } = trigger
       if (delivery?.id !== undefined && deliveries.includes(delivery.id)) return undefined
       try {

@@ -1,6 +1,6 @@
 // Removes, pauses or stops a workspace when its time to live is over.
 
-import { withWatchdog } from '../exec/index.ts'
+import { forgetAlwaysOn, withWatchdog } from '../exec/index.ts'
 import { fewAtOnce } from '../model/locks.ts'
 import { noteWorkspace, outsideRequest } from '../model/request-context.ts'
 import { captureChanges, freeze, stop } from '../runtime/index.ts'
@@ -66,5 +66,6 @@ async function expire(registry: Registry, workspace: Locked): Promise<void> {
 export async function pauseOrStop(workspace: Locked, how: 'pause' | 'stop'): Promise<void> {
   await captureChanges(workspace)
   await (how === 'pause' ? freeze(workspace) : stop(workspace))
+  forgetAlwaysOn(workspace)
   updateSettings(workspace, { ownership: { expiresAt: undefined } })
 }

@@ -1,10 +1,26 @@
 // Says which request the daemon is working for, anywhere in the work that the request started.
 import { AsyncLocalStorage } from 'node:async_hooks'
+import type { ErrorCode } from './errors.ts'
 
 /** Names are unique only within a project, so the log has the id too. */
 export interface WorkspaceLabel {
   readonly id: number
   readonly name?: string
+  readonly tenant?: string
+}
+
+/** The names and ids of what a request made or changed. */
+export type Subject = Record<string, string | number>
+
+/** What the access log and the audit log learn of a request while it is answered. */
+export interface RequestNotes {
+  protocol: 'api' | 'e2b' | 'page' | 'preview' | 'probe' | 'webhook'
+  caller?: { actor: string; tenant: string }
+  /** The port in the workspace that a preview leads to. */
+  port?: number
+  subject?: Subject | undefined
+  failure?: ErrorCode
+  onChange(outcome: 'ok' | null): void
 }
 
 export interface RequestContext {
@@ -13,6 +29,7 @@ export interface RequestContext {
   /** Absent once the request is over. `route` is a pattern, since a real path or query may hold a secret. */
   request?: { id: number; method: string | undefined; route?: string } | undefined
   workspace?: WorkspaceLabel | undefined
+  notes?: RequestNotes | undefined
 }
 
 export const requestContext = new AsyncLocalStorage<RequestContext>()
@@ -27,6 +44,22 @@ export function noteRoute(at: string): void {
 export function noteWorkspace(workspace: WorkspaceLabel | undefined): void {
   const context = requestContext.getStore()
   if (context) context.workspace = workspace
+}
+
+export function noteRequest(more: Partial<RequestNotes>): void {
+  Object.assign(requestContext.getStore()?.notes ?? {}, more)
+}
+
+export function noteCaller({ actor, tenant }: { actor: string; tenant: string }): void {
+  noteRequest({ caller: { actor, tenant } })
+}
+
+/**
+ * Puts the current request into the audit log. Call it before the request changes anything. Its outcome is added when it
+ * ends, so only a request that closes the store has to give one.
+ */
+export function noteChange(outcome: 'ok' | null = null): void {
+  requestContext.getStore()?.notes?.onChange(outcome)
 }
 
 /** Runs `work` as the daemon's own. Otherwise a timer would belong to the request that happened to set it. */

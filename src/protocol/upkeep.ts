@@ -1,3 +1,4 @@
-// The results of `gc` and `fsck`.
+// The results of `gc`, `fsck` and `backup`.
 
 export type { Checked, Collected } from './schemas/daemon.ts'
+export type { BackedUp } from './schemas/operations.ts'

@@ -1,9 +1,11 @@
 // Helpers for reading a request's body and for sending responses: JSON, bytes, streams and upgrades.
+
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { Duplex } from 'node:stream'
 import { decodeText } from '../model/encoding.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
 import { JSON_BODY_BYTES } from '../model/limits.ts'
+import { noteRequest } from '../model/request-context.ts'
 import { formatBytes, MiB } from '../model/units.ts'
 import { logFault } from '../store/index.ts'
 import { RAW_ANSWERS } from './route.ts'
@@ -52,6 +54,7 @@ export function sendFailure(
 ): void {
   const error = toPawlError(failure)
   logFault('a request failed', failure)
+  noteRequest({ failure: error.code })
   // Half an answer must not look like a whole one.
   if (response.headersSent || !response.socket) return void request.socket.destroy()
   // The limit is at least one request a second, so a place in the queue is free by then.

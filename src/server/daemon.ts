@@ -1,16 +1,16 @@
 import { once } from 'node:events'
-import { existsSync, mkdirSync, openSync, readdirSync, rmSync } from 'node:fs'
+import { existsSync, readdirSync, rmSync } from 'node:fs'
 import { createServer } from 'node:net'
-import { join } from 'node:path'
+import { setTimeout as sleep } from 'node:timers/promises'
 import { sqliteControlPlane } from '../control/index.ts'
 import { builtInEngines } from '../engines/index.ts'
 import { followSaves, Triggers, withWatchdog } from '../exec/index.ts'
 import { removeTree } from '../linux/directories.ts'
-import { tryLock } from '../linux/files.ts'
 import { CollectionSchedule, checkCatalogIsLatest, watchExpiry } from '../maintenance/index.ts'
+import { PawlError } from '../model/errors.ts'
 import { JSON_BODY_BYTES } from '../model/limits.ts'
 import { native } from '../model/paths.ts'
-import { outsideRequest } from '../model/request-context.ts'
+import { noteChange, outsideRequest } from '../model/request-context.ts'
 import { HOUR_MS } from '../model/units.ts'
 import type { Notice } from '../protocol/api.ts'
 import { daemonSocket, socketAddress } from '../protocol/home.ts'
@@ -18,9 +18,14 @@ import { Traces } from '../reports/index.ts'
 import { type AgentServer, captureChanges, endSupervisor, services, shutDown } from '../runtime/index.ts'
 import { adoptSessions, createSessionContext, launcher, reviewSummaryOf } from '../sessions/index.ts'
 import { layoutOnHost, recoverJournals } from '../sources/index.ts'
-import { flushLayers, keepReserve, logged, recoverLayers, Store, unshareLargeFiles } from '../store/index.ts'
+import { flushLayers, keepReserve, logError, logged, recoverLayers, Store, unshareLargeFiles } from '../store/index.ts'
 import { type Locked, migrateLinks, Registry } from '../workspace/index.ts'
+import { untilAborted } from './answers.ts'
 import { entrances } from './identity.ts'
+import { Health } from './operations/health.ts'
+import { Observer } from './operations/observer.ts'
+import { becomeSuccessor, checkSuccessor, lockHome, type Successor } from './operations/restart.ts'
+import { reviveServices } from './operations/revive.ts'
 import { Previews } from './previews/previews.ts'
 import { Quotas } from './quotas/quotas.ts'
 import type { DaemonServices } from './route.ts'
@@ -34,14 +39,16 @@ const AFTER_WORK_MS = 15_000
 const LAST_TRACES_MS = 3000
 /** How long the daemon waits before exiting, so that its last responses are sent. */
 const EXIT_DELAY_MS = 20
+/** How long a restart waits for the verbs that are running. New ones queue behind it meanwhile. */
+const RESTART_PATIENCE_MS = 10_000
 
 /**
  * Starts the daemon. Returns false if another daemon already serves this home. With `repair`, it accepts a catalog that
  * is older than the store.
  */
 export async function startDaemon(home: string, repair: boolean): Promise<boolean> {
-  mkdirSync(join(home, 'run'), { recursive: true, mode: 0o700 })
-  if (!tryLock(openSync(join(home, 'run/daemon.lock'), 'a', 0o600))) return false
+  const lock = lockHome(home)
+  if (lock === undefined) return false
   const store = new Store(home)
   await checkCatalogIsLatest(store, repair)
   // The system sends SIGTERM at shutdown. Workspaces recover as after a crash, but catalog.db is closed cleanly.
@@ -74,19 +81,33 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
   const launch = launcher(sessionContext)
   const quotas = new Quotas(registry, tokens, (): boolean => daemon.isStopping)
   const triggers = new Triggers(registry, (token) => tokens.isValid(token), quotas.limited(launch))
-  const previews: Previews = new Previews(registry, tokens, triggers)
-  const daemon = new Daemon(registry, triggers)
+  const observer = new Observer(registry)
+  const health = new Health(store, () => daemon.isLeaving)
+  const previews: Previews = new Previews(registry, tokens, triggers, observer)
+  const daemon = new Daemon(registry, triggers, observer)
   const control: DaemonServices['daemon'] = {
     stop: async () => {
       await tokens.takeBackAll()
       return daemon.stop()
     },
+    restart: (successor, gone) => daemon.restart(successor, lock, gone),
     isStopping: () => daemon.isStopping,
     afterWork: () => daemon.afterWork(),
     expiryChanged: watchExpiry(registry, () => daemon.afterWork()),
     admit: (connection) => void served.emit('connection', connection),
   }
-  const parts = { registry, tokens, quotas, triggers, previews, sessionContext, launch, daemon: control }
+  const parts = {
+    registry,
+    tokens,
+    quotas,
+    triggers,
+    previews,
+    sessionContext,
+    launch,
+    observer,
+    health,
+    daemon: control,
+  }
   // A local client's header can hold all its variables, so its limit is higher. Clients on TCP get Node's usual limit.
   const [server, served] = [apiServer(ROUTES, parts, JSON_BODY_BYTES), apiServer(ROUTES, parts)]
   await previews.start()
@@ -123,18 +144,23 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
   adoptSessions(sessionContext, registry)
   quotas.start()
   triggers.start()
+  reviveServices(registry, () => daemon.isLeaving)
   return true
 }
 
 class Daemon {
+  /** It has begun to stop. It answers requests until `isStopping` is set too. */
+  isLeaving = false
   isStopping = false
+  private readonly observer: Observer
   private readonly registry: Registry
   private readonly triggers: Triggers
   private readonly traces: Traces
   private scheduled: NodeJS.Timeout | undefined
   private readonly collections: CollectionSchedule
 
-  constructor(registry: Registry, triggers: Triggers) {
+  constructor(registry: Registry, triggers: Triggers, observer: Observer) {
+    this.observer = observer
     this.triggers = triggers
     this.traces = new Traces(registry)
     this.collections = new CollectionSchedule(registry)
@@ -151,6 +177,7 @@ class Daemon {
     const notices: Notice[] = []
     const end = async (workspace: Locked): Promise<unknown> => notices.push(...(await shutDown(workspace)))
     const { registry } = this
+    this.isLeaving = true
     this.triggers.stop()
     for (const workspace of registry.all()) {
       await withWatchdog(
@@ -168,12 +195,45 @@ class Daemon {
           )
         this.isStopping = true
         rmSync(daemonSocket(registry.store.home), { force: true })
+        noteChange('ok')
+        this.observer.audit.flush()
         registry.store.close()
         stopped()
         await new Promise(() => setTimeout(() => process.exit(), EXIT_DELAY_MS))
       })
     })
     return { notices }
+  }
+
+  /** Lets the requests that are under way end, for a while, and hands over at a moment when no verb runs. */
+  async restart(successor: Successor, lock: number, gone: AbortSignal): Promise<void> {
+    const { registry, observer } = this
+    checkSuccessor(registry, successor)
+    await Promise.race([observer.changesEnded(), untilAborted(gone), sleep(successor.waitSeconds * 1000)])
+    await Promise.race([this.traces.flush(true), sleep(LAST_TRACES_MS)])
+    await new Promise<void>((answer, refuse) => {
+      const handOver = async (): Promise<void> => {
+        if (gone.aborted || this.isLeaving) throw new PawlError('aborted', 'the restart was called off')
+        checkSuccessor(registry, successor)
+        this.isLeaving = this.isStopping = true
+        answer()
+        await sleep(EXIT_DELAY_MS)
+        try {
+          observer.audit.flush()
+          registry.store.close()
+          becomeSuccessor(successor, registry.store.home, lock)
+        } catch (error) {
+          // The socket's file stays, as after a crash, so `pawl serve` or systemd starts the next daemon.
+          logError('could not start the next daemon', error)
+          process.exit(1)
+        }
+      }
+      const busy = (): PawlError =>
+        new PawlError('unavailable', 'the daemon is busy with a long verb, such as a backup. Nothing was stopped.', {
+          hint: 'try again when that has ended',
+        })
+      registry.lock.tryExclusive(RESTART_PATIENCE_MS, handOver).then(() => refuse(busy()), refuse)
+    })
   }
 
   private runMaintenance(): void {

@@ -10,6 +10,9 @@ import { ENDPOINTS, type Endpoint, type Endpoints, type SchemaOf } from '../prot
 import type { SessionContext } from '../sessions/index.ts'
 import type { CaptureMode, LockedAfter, Registry, Workspace } from '../workspace/index.ts'
 import type { Identity } from './identity.ts'
+import type { Health } from './operations/health.ts'
+import type { Observer } from './operations/observer.ts'
+import type { Successor } from './operations/restart.ts'
 import type { Previews } from './previews/previews.ts'
 import type { DiskEffect, Quotas } from './quotas/quotas.ts'
 import type { Tokens } from './tokens.ts'
@@ -23,10 +26,14 @@ export interface DaemonServices {
   triggers: Triggers
   sessionContext: SessionContext
   launch: Launcher
+  observer: Observer
+  health: Health
   daemon: {
     /** Stops every workspace. The process ends once the answer has been sent. */
     stop(): Promise<{ notices: Notice[] }>
-    /** True once the store has been closed. */
+    /** Replaces the process's program once the answer has been sent. The workspaces go on. */
+    restart(successor: Successor, gone: AbortSignal): Promise<void>
+    /** True once the daemon takes no more requests. */
     isStopping(): boolean
     afterWork(): void
     expiryChanged(): void

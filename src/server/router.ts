@@ -6,13 +6,14 @@ import type { Socket } from 'node:net'
 import { TrieRouter } from 'hono/router/trie-router'
 import { PawlError } from '../model/errors.ts'
 import { cli, prose } from '../model/hints.ts'
-import { noteRoute, noteWorkspace, type RequestContext, requestContext } from '../model/request-context.ts'
+import { noteCaller, noteChange, noteRequest, noteRoute, noteWorkspace } from '../model/request-context.ts'
 import { isAtLeast } from '../model/roles.ts'
-import { CLIENT_ID_HEADER } from '../protocol/home.ts'
 import { pathAndQuery, readJson, sendFailure, sendJson, whenGone } from './answers.ts'
 import { answerE2b, proxySandboxPort } from './e2b/gateway.ts'
 import { errorFor, subjectOf, withHintsFor } from './hints.ts'
 import { administersTenant, entrances, forbidden, type Identity, identify, ownsHost, servedBy } from './identity.ts'
+import { isChange, subjectOfChange } from './operations/audited.ts'
+import { answerProbe } from './operations/probes.ts'
 import { pageFileOf, sendPage } from './page.ts'
 import { parse } from './parse.ts'
 import { type Call, type DaemonServices, diskEffectOf, type Route, takesQuery } from './route.ts'
@@ -28,38 +29,28 @@ const NOBODY: Identity = {
   marks: [],
 }
 
-let lastRequestId = 0
-
 export function apiServer(routes: Route[], parts: DaemonServices, maxHeaderSize?: number): Server {
   const router = new TrieRouter<Route>()
   for (const route of routes) {
     const [method = '', path] = route.at.split(' ')
     router.add(method, `/v1${path}`, route)
   }
-  const answer = async (request: IncomingMessage, response: ServerResponse, upgraded?: Socket): Promise<void> => {
-    const client = request.headers[CLIENT_ID_HEADER]?.toString()
-    const context: RequestContext = { client, request: { id: ++lastRequestId, method: request.method } }
-    await requestContext.run(context, respond, request, response)
-    // Timers and sockets that the request created keep its context, but what they do later is not its work.
-    const end = (): void => {
-      context.request = context.workspace = undefined
-    }
-    if (upgraded && !upgraded.destroyed) upgraded.once('close', end)
-    else end()
-  }
+  const answer = (request: IncomingMessage, response: ServerResponse, upgraded?: Socket): Promise<void> =>
+    parts.observer.follow({ request, response, upgraded }, () => respond(request, response))
   const respond = async (request: IncomingMessage, response: ServerResponse): Promise<void> => {
     if (parts.daemon.isStopping()) return void request.socket.destroy()
     try {
-      if (await proxySandboxPort(parts, request, response)) return
+      if ((await proxySandboxPort(parts, request, response)) || (await answerProbe(parts, request, response))) return
       if (admitBrowser(request, response) || (await answerE2b(parts, request, response))) return
       const [path, query] = pathAndQuery(request)
-      if (sendPage(request, response)) return
+      if (sendPage(request, response)) return noteRequest({ protocol: 'page' })
       const [route, params] = router.match(request.method ?? '', path)[0][0] ?? []
       if (route) noteRoute(route.at)
       const identity = route?.needs === 'nothing' ? NOBODY : await identify(request, parts.tokens)
+      if (identity !== NOBODY) noteCaller(identity)
       if (!route) {
         throw new PawlError('not-found', `the daemon has no route ${request.method} ${path}`, {
-          hint: prose`if pawl was upgraded, restart it with ${cli`daemon stop`}`,
+          hint: prose`if pawl was upgraded, restart it with ${cli`daemon restart`}, or else ${cli`daemon stop`}`,
         })
       }
       const param = (name: string): string => decode(String(params?.[name] ?? ''))
@@ -131,9 +122,12 @@ async function serve(
       return gone()
     },
   }
+  const changes = isChange(route)
+  if (changes) noteChange()
   const result = await withHintsFor(request, subjectOf(workspace, input), () =>
     quotas.spend(identity, { effect: diskEffectOf(route), workspace }, () => route.handle(call)),
   )
+  if (changes) noteRequest({ subject: subjectOfChange(route, base.param, result) })
   if (!route.raw) sendJson(response, route.status ?? 200, result ?? {})
   else if (route.raw !== 'upgrade') response.end()
   if (request.method !== 'GET') daemon.afterWork()

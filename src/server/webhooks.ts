@@ -1,9 +1,11 @@
 // Verifies and delivers webhook requests, which are signed in the manner of Standard Webhooks or of GitHub.
+
 import { createHmac } from 'node:crypto'
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
 import type { KnownTrigger, Triggers } from '../exec/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { WEBHOOK_BODY_BYTES } from '../model/limits.ts'
+import { noteChange, noteRequest } from '../model/request-context.ts'
 import type { Catalog } from '../store/index.ts'
 import { sha256 } from '../tree/content.ts'
 import { readBody } from './answers.ts'
@@ -24,10 +26,12 @@ export async function deliver(
   request: IncomingMessage,
 ): Promise<{ step: number | null }> {
   const { headers } = request
+  noteRequest({ protocol: 'webhook', subject: trigger && { trigger: trigger.id } })
   const isSigned = trigger?.kind === 'webhook' && (headers['webhook-signature'] ?? headers['x-hub-signature-256'])
   const body = isSigned ? await readBody(request, WEBHOOK_BODY_BYTES) : undefined
   const delivery = trigger && body && verify(secretOf(catalog, trigger), headers, body)
   if (!trigger || !body || !delivery) throw new PawlError('unauthorized', 'the signature is missing, wrong or too old')
+  noteChange()
   return {
     step: (await triggers.fire(trigger.id, { id: delivery.id && sha256(delivery.id).slice(0, 24), body })) ?? null,
   }

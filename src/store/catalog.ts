@@ -262,12 +262,17 @@ export class Catalog {
     }
   }
 
+  /** Writes the catalog as it is at this moment into an empty file, which is not flushed. */
+  copyTo(file: string): void {
+    this.prepare('VACUUM INTO ?').run(file)
+  }
+
   /** Writes the open database under its name again. A file that took its place is set aside. */
   private putBack(): void {
     const { file } = this
     const draft = `${file}.draft`
     closeSync(openSync(draft, 'w', 0o600))
-    this.run('VACUUM INTO ?', draft)
+    this.copyTo(draft)
     flush(toBytes(draft))
     if (existsSync(file)) renameSync(file, join(placeAside(dirname(file)), basename(file)))
     for (const ending of ['-wal', '-shm']) rmSync(file + ending, { force: true })

@@ -1,5 +1,6 @@
 // The store on disk: the SQLite catalog, packs of objects, and the snapshot's layers.
 
+export { BackupCopier, type Inventory, noteLayersCopied } from './backup/copier.ts'
 export { Catalog } from './catalog.ts'
 export { catalogBytes, growCatalogSoon } from './catalog-room.ts'
 export { logError, logFault, logged, loggedUnlessGone } from './daemon-log.ts'
@@ -24,7 +25,7 @@ export { sweep } from './gc/sweep.ts'
 export { newId } from './ids.ts'
 export { fingerprintOf, isSignedBy, SigningKey } from './key.ts'
 export { creation, materialize, withContents } from './materialize.ts'
-export { damaged, endOfPack, isDamage, StoreDamage, unlessDamaged } from './packs.ts'
+export { damaged, endOfPack, isDamage, reservePackNumbers, StoreDamage, unlessDamaged } from './packs.ts'
 export { type Advance, activities, withProgress } from './progress.ts'
 export {
   changedAmong,

@@ -17,6 +17,7 @@ const BUFFER_BYTES = 2 * MiB
 const INLINE_BYTES = 128 * KiB
 /** How reading a pack fails when it is gone, or the disk is bad there. */
 const UNREADABLE_PACK = ['ENOENT', 'EIO', 'EBADMSG']
+const LAST_RESERVED = 'last reserved pack'
 
 export interface Place {
   pack: number
@@ -170,7 +171,7 @@ export class Packs {
   /** Returns the number for a new pack. A number is never used again, even if its file was lost. */
   nextNumber(): number {
     this.lastPack ??= this.catalog.get<{ last: number | null }>('SELECT max(pack) AS last FROM objects')?.last ?? 0
-    this.lastPack = Math.max(this.lastPack, ...this.numbers()) + 1
+    this.lastPack = Math.max(this.lastPack, this.catalog.fact<number>(LAST_RESERVED) ?? 0, ...this.numbers()) + 1
     return this.lastPack
   }
 
@@ -310,4 +311,9 @@ export class Packs {
 export function endOfPack(catalog: Catalog, pack: number): number {
   const sql = 'SELECT max(offset + length) AS end FROM objects WHERE pack = ?'
   return catalog.get<{ end: number | null }>(sql, pack)?.end ?? 0
+}
+
+/** Keeps the numbers up to `last` from new packs for good, because a backup knows the packs by their numbers. */
+export function reservePackNumbers(catalog: Catalog, last: number): void {
+  if (last > (catalog.fact<number>(LAST_RESERVED) ?? 0)) catalog.keepFact(LAST_RESERVED, last)
 }

@@ -171,6 +171,12 @@ const TENANTS = `
 /** Adds tenants' secrets. Their values are encrypted with a key that is not in the catalog. */
 const SECRETS = 'CREATE TABLE secrets (tenant TEXT, name TEXT, body TEXT NOT NULL, PRIMARY KEY (tenant, name));'
 
+/** Adds the audit log. An id is never used again, so that a reader can go on from the last that it saw. */
+const AUDIT = `
+  CREATE TABLE audit (id INTEGER PRIMARY KEY AUTOINCREMENT, tenant TEXT, body TEXT NOT NULL);
+  CREATE INDEX audit_by_tenant ON audit (tenant);
+`
+
 /** The SQL that leads from `OLDEST_FORMAT` to `STORE_FORMAT`. */
 export const MIGRATION = [
   HISTORY_GRAPH,
@@ -181,6 +187,7 @@ export const MIGRATION = [
   PROMPTS,
   TENANTS,
   SECRETS,
+  AUDIT,
 ].join('')
 
 /** The version of everything in PAWL_HOME: this schema, packs, trees and events. */

@@ -32,11 +32,11 @@ const LEAST = {
     POST /questions/{question}/answer, POST ~/memory/review, POST ~/approvals,
     POST ~/comments, POST ~/comments/resolve, POST ~/comments/reopen, GET ~/conflict, POST ~/conflict/resolve`,
   'tied admin': 'POST ~/resize, POST ~/export, DELETE /removed/{id}',
-  admin: `POST /daemon/stop, GET /doctor, POST /gc, POST /fsck, POST /relink, POST /trust, POST /init, POST ~/forwards,
+  admin: `POST /daemon/stop, GET /doctor, POST /gc, POST /fsck, POST /backup, GET /audit, POST /relink, POST /trust, POST /init, POST ~/forwards,
     DELETE ~/forwards/{port}, POST /images, PUT /images/{name}, DELETE /images/{name}, DELETE /artifacts,
     GET /limits, PATCH /limits, GET /limits/defaults, PATCH /limits/defaults,
     POST /tenants, GET /tenants, POST ~/export/s3, POST /imports, POST /imports/s3, GET /secrets, PUT /secrets/{name}, DELETE /secrets/{name}`,
-  owner: 'POST /serve',
+  owner: 'POST /daemon/restart, POST /serve',
 }
 const ROWS = Object.entries(LEAST).flatMap(([least, routes]) =>
   routes.split(/,\s+/).map((route) => ({ least, route: route.replace('~', '/workspaces/{workspace}') })),

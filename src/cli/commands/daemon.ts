@@ -3,20 +3,24 @@ import { setTimeout } from 'node:timers/promises'
 import type { Command } from 'commander'
 import { obstacle } from '../../client/local.ts'
 import { PawlError, tolerate } from '../../model/errors.ts'
+import { programPath } from '../../model/programs.ts'
 import type { DaemonInfo } from '../../protocol/api.ts'
 import { daemonSocket } from '../../protocol/home.ts'
+import { SUPERVISOR_PROTOCOL } from '../../protocol/supervisor.ts'
 import { type Common, connection, dataVerb, waitFor } from '../context.ts'
 import { EXIT } from '../exit.ts'
 import { print, printJson, say, warn } from '../output.ts'
 import { tilde } from '../summary.ts'
 import { installService } from '../user-service.ts'
+import { wholeNumber } from '../values.ts'
 
 const EXIT_WAIT = { tries: 100, ms: 10 }
+const RESTART_WAIT_SECONDS = 30
 
 export function daemon(program: Command): void {
   const parent = program
     .command('daemon')
-    .description('start, stop or ask after the daemon, which otherwise starts on demand')
+    .description('start, restart, stop or ask after the daemon, which otherwise starts on demand')
   const ask = (): Promise<DaemonInfo> => connection().json('GET /daemon')
   const report = (options: Common, info: DaemonInfo | undefined, to: typeof print): void =>
     options.json
@@ -40,6 +44,18 @@ export function daemon(program: Command): void {
       warn(...installed.notices)
     },
   )
+  dataVerb(parent, 'restart', 'replace it with the installed build, as after an upgrade; commands keep running')
+    .option(
+      '--wait <seconds>',
+      `the longest wait for commands that have a client attached (default: ${RESTART_WAIT_SECONDS})`,
+      wholeNumber('a number of seconds, up to 86400', 0, 86_400),
+    )
+    .action(async (options: Common & { wait?: number }) => {
+      const build = { node: process.execPath, program: programPath('daemon'), supervisorProtocol: SUPERVISOR_PROTOCOL }
+      const waitSeconds = options.wait ?? RESTART_WAIT_SECONDS
+      if (await connection().isUp()) await waitFor(connection().json('POST /daemon/restart', { ...build, waitSeconds }))
+      report(options, await connection().patiently(ask), say)
+    })
   dataVerb(parent, 'stop', 'stop it, and every workspace; virtual machines hibernate').action(
     async (options: Common) => {
       // After a crash, supervisors may still be running, and only a new daemon can find and stop them.

@@ -75,7 +75,7 @@ export function spawn(request: Spawn): number {
 }
 
 /** A null-terminated array of pointers, followed by the strings that they point to. */
-function stringArray(strings: BytePath[]): Buffer {
+export function stringArray(strings: BytePath[]): Buffer {
   let at = (strings.length + 1) * 8
   const block = Buffer.alloc(strings.reduce((size, text) => size + text.length + 1, at))
   const address = addressOf(block)

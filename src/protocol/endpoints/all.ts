@@ -1,5 +1,6 @@
 // What each route of the API takes and gives, by its method and its path below `/v1`. The server validates requests with
 // these schemas, and the compiler holds both the handlers and the clients to them.
+
 import type { z } from 'zod'
 import { commandEndpoints } from './commands.ts'
 import { commentEndpoints } from './comments.ts'
@@ -12,6 +13,7 @@ import { hunkEndpoints } from './hunks.ts'
 import { imageEndpoints } from './images.ts'
 import { ledgerEndpoints } from './ledger.ts'
 import { limitEndpoints } from './limits.ts'
+import { operationEndpoints } from './operations.ts'
 import { preflightEndpoints } from './preflight.ts'
 import { recordEndpoints } from './record.ts'
 import { ruleEndpoints } from './rules.ts'
@@ -45,6 +47,7 @@ export const ENDPOINTS = {
   ...hunkEndpoints,
   ...imageEndpoints,
   ...ledgerEndpoints,
+  ...operationEndpoints,
   ...preflightEndpoints,
   ...recordEndpoints,
   ...ruleEndpoints,

@@ -4,7 +4,7 @@ import type { IncomingMessage, ServerResponse } from 'node:http'
 import { TrieRouter } from 'hono/router/trie-router'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
-import { noteRoute, noteWorkspace } from '../../model/request-context.ts'
+import { noteCaller, noteChange, noteRequest, noteRoute, noteWorkspace } from '../../model/request-context.ts'
 import { isAtLeast } from '../../model/roles.ts'
 import { fromE2bKey } from '../../protocol/e2b-key.ts'
 import { pathAndQuery, readJson, sendFailure, sendJson, whenGone } from '../answers.ts'
@@ -26,6 +26,8 @@ const USERS = ['user', 'root']
 const INNER_ROUTES: InnerRoutes = { ...PROCESS_ROUTES, ...FILE_ROUTES }
 /** The inner calls that a token may make over its disk limit, by the last part of their paths. */
 const SPARED = /\/(Stat|ListDir|WatchDir|Remove|List|Connect|CloseStdin|Update|SendSignal)$|^GET /
+/** The inner calls that are left out of the audit log: those that only read, and keystrokes. */
+const UNAUDITED = /\/(Stat|ListDir|WatchDir|List|Connect|CloseStdin|Update|SendInput|StreamInput)$|Watcher|^GET /
 
 const controlRouter = new TrieRouter<ControlRoute>()
 for (const route of CONTROL_ROUTES) controlRouter.add(...(route.at.split(' ') as [string, string]), route)
@@ -40,6 +42,7 @@ export async function proxySandboxPort(
 ): Promise<boolean> {
   const served = servedBy(request)
   const destination = served && destinationOf(request, served)
+  if (destination) noteRequest({ protocol: 'preview', port: destination.port })
   if (destination)
     await visit(parts, destination, request, response).catch((failure) =>
       sendFailure(request, response, failure, (error) =>
@@ -60,6 +63,7 @@ export async function answerE2b(
   const isInner = headers['e2b-sandbox-id'] !== undefined || url.startsWith('/files?')
   if (!served || url.startsWith('/v1/') || (!isInner && headers['x-api-key'] === undefined)) return false
   const [path, query] = pathAndQuery(request)
+  noteRequest({ protocol: 'e2b' })
   const gone = whenGone(request, response)
   const e2bRequest = { ...parts, served, request, response, path, query: new URLSearchParams(query), gone }
   const refuse = !isInner ? refuseControl : path.includes('.') ? refuseRpc : refuseInner
@@ -75,12 +79,13 @@ async function answerControl(e2bRequest: E2bRequest): Promise<void> {
   const identity = await admit(e2bRequest, await tokens.chainOf(fromE2bKey(String(request.headers['x-api-key']))))
   const [route, params] = controlRouter.match(request.method ?? '', path)[0][0] ?? []
   if (!route) throw unsupported(`E2B's call ${request.method} ${path}`)
+  noteRoute(route.at)
   if (!isAtLeast(identity.role, route.needs)) throw forbidden(identity, route.needs)
   const [id, body] = [String(params?.id ?? ''), await readJson(request)]
   const sandbox = findSandbox(e2bRequest.registry, id)
   const workspace = sandbox && reaches(identity, sandbox) ? sandbox : undefined
-  noteRoute(route.at)
   noteWorkspace(workspace)
+  if (request.method !== 'GET') noteChange()
   const result = await e2bRequest.quotas.spend(identity, { effect: diskEffectOf(route), workspace }, () =>
     route.handle({ ...e2bRequest, identity }, id, body),
   )
@@ -101,6 +106,7 @@ async function answerInner(e2bRequest: E2bRequest): Promise<void> {
   const basic = Buffer.from(request.headers.authorization?.replace(/^Basic /, '') ?? '', 'base64').toString()
   const user = query.get('username') || basic.split(':')[0]
   if (user && !USERS.includes(user)) throw unsupported(`the user ${JSON.stringify(user)}`, 'a sandbox has one user')
+  if (!UNAUDITED.test(at)) noteChange()
   await ensureRunning(e2bRequest, sandbox)
   const effect: DiskEffect = SPARED.test(at) ? 'frees' : 'adds'
   await e2bRequest.quotas.spend(identity, { effect, workspace: sandbox }, () =>
@@ -127,6 +133,7 @@ async function admit(
     throw new PawlError('unauthorized', 'the token is unknown, revoked or expired', {
       hint: prose`set E2B_API_KEY to one from ${cli`token create --own`}`,
     })
+  noteCaller(identity)
   tokens.holdRequest(identity.token.id, response)
   await quotas.admit(identity, served, () => gone)
   return identity

@@ -1,10 +1,12 @@
 // Proxies a preview's request to a port in the workspace, and wakes the workspace if need be.
+
 import { type IncomingHttpHeaders, type IncomingMessage, type ServerResponse, request as send } from 'node:http'
 import { type Duplex, pipeline } from 'node:stream'
 import { setTimeout } from 'node:timers/promises'
 import { ensureReady } from '../../exec/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
+import { noteWorkspace } from '../../model/request-context.ts'
 import { join } from '../../protocol/tunnels.ts'
 import { logError } from '../../store/index.ts'
 import type { Caller, Workspace } from '../../workspace/index.ts'
@@ -32,6 +34,7 @@ export async function passOn(
   response: ServerResponse,
   { cookie, holdMs = HOLD.mostMs, host: innerHost, closed }: PassOptions,
 ): Promise<void> {
+  noteWorkspace(workspace)
   const tunnel = await whenListening(workspace, port, request, Date.now() + holdMs)
   if (!tunnel) throw closed ?? nothingListens(workspace, port)
   const { method, url: path, socket } = request

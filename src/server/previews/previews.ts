@@ -8,6 +8,7 @@ import { type Listening, listenOn } from '../../egress/index.ts'
 import type { Triggers } from '../../exec/index.ts'
 import { PawlError, toPawlError } from '../../model/errors.ts'
 import { isCustomer } from '../../model/names.ts'
+import { noteRequest, noteWorkspace } from '../../model/request-context.ts'
 import { LONGEST_TIMER_MS } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { Preview } from '../../protocol/live.ts'
@@ -15,6 +16,7 @@ import type { Catalog } from '../../store/index.ts'
 import { logFault, logged } from '../../store/index.ts'
 import type { PreviewRow, Registry, Workspace } from '../../workspace/index.ts'
 import { sendJson } from '../answers.ts'
+import type { Observer } from '../operations/observer.ts'
 import { responseOn } from '../router.ts'
 import { listenAt } from '../serve.ts'
 import type { Tokens } from '../tokens.ts'
@@ -36,12 +38,14 @@ export class Previews {
   private readonly catalog: Catalog
   private readonly tokens: Tokens
   private readonly triggers: Triggers
+  private readonly observer: Observer
   /** Listeners by the address that was asked for. The empty address is the loopback port that pawl chose. */
   private readonly listeners = new Map<string, Promise<Listening>>()
   /** The requests and upgraded connections that are under way, with their hosts. */
   private readonly open = new Map<{ destroy(): void }, string>()
 
-  constructor(registry: Registry, tokens: Tokens, triggers: Triggers) {
+  constructor(registry: Registry, tokens: Tokens, triggers: Triggers, observer: Observer) {
+    this.observer = observer
     this.registry = registry
     this.catalog = registry.store.catalog
     this.tokens = tokens
@@ -160,10 +164,14 @@ export class Previews {
       requestTimeout: 0,
       SNICallback: (name, done) => void contextFor(name.toLowerCase()).then((context) => done(null, context), done),
     })
-    server.on('request', (request, response) => void this.answer(request, response, response))
+    const answer = (request: IncomingMessage, response: ServerResponse, upgraded?: Socket): void =>
+      void this.observer.follow({ request, response, upgraded }, () =>
+        this.answer(request, response, upgraded ?? response),
+      )
+    server.on('request', answer)
     server.on('upgrade', (request, socket: Socket, early) => {
       const response = responseOn(request, socket, early, () => server.emit('secureConnection', socket))
-      if (response) void this.answer(request, response, socket)
+      if (response) answer(request, response, socket)
     })
     const accept = (socket: Socket): void => void server.emit('connection', socket)
     const listening = await (address ? listenAt(address, accept) : this.listenLocally(accept))
@@ -183,6 +191,7 @@ export class Previews {
     response: ServerResponse,
     lifetime: Socket | ServerResponse,
   ): Promise<void> {
+    noteRequest({ protocol: 'preview' })
     try {
       const host = request.headers.host?.toLowerCase().replace(/:\d+$/, '') ?? ''
       // The Host header must match the TLS server name, which was checked against the listener's address.
@@ -192,6 +201,8 @@ export class Previews {
       const trigger = isMeant && !preview && request.method === 'POST' ? this.triggers.at(host) : undefined
       if (trigger) return sendJson(response, 202, await deliver(this.catalog, this.triggers, trigger, request))
       if (!preview || !request.url?.startsWith('/')) throw new PawlError('not-found', 'there is no such preview')
+      noteWorkspace(this.registry.get(preview.workspace))
+      noteRequest({ port: preview.port })
       const pass = preview.public
         ? undefined
         : await takePass(this.catalog, host, request, (token) => this.tokens.isValid(token))
@@ -204,7 +215,8 @@ export class Previews {
       await passOn(this.registry.get(preview.workspace), preview.port, request, response, { cookie: pass?.cookie })
     } catch (failure) {
       logFault('a request to a preview or a webhook failed', failure)
-      const { status, message, hint } = toPawlError(failure)
+      const { code, status, message, hint } = toPawlError(failure)
+      noteRequest({ failure: code })
       if (response.headersSent) return void request.socket.destroy()
       const headers = { 'content-type': 'text/plain; charset=utf-8', 'x-content-type-options': 'nosniff' }
       response.writeHead(status, headers).end(`pawl: ${message}\n${hint ? `hint: ${hint}\n` : ''}`)

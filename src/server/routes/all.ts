@@ -12,6 +12,7 @@ import { hunkRoutes } from './hunks.ts'
 import { imageRoutes } from './images.ts'
 import { ledgerRoutes } from './ledger.ts'
 import { limitRoutes } from './limits.ts'
+import { operationRoutes } from './operations.ts'
 import { preflightRoutes } from './preflight.ts'
 import { recordRoutes } from './record.ts'
 import { ruleRoutes } from './rules.ts'
@@ -32,6 +33,7 @@ export const ROUTES: Route[] = [
     handle: () => (document ??= openApiDocument(ROUTES)),
   }),
   ...daemonRoutes,
+  ...operationRoutes,
   ...workspaceRoutes,
   ...imageRoutes,
   ...historyRoutes,

@@ -179,3 +179,8 @@ function flushStaged(host: HostFiles, swaps: Swap[], after: Tree): void {
   if (!few || !tolerate(['EACCES'], () => staged.map((swap) => flush(host.at(swap.aside)))))
     host.flush(parentsOf(staged), true)
 }
+
+/** Deletes the journals without settling them. It is for a copy of the catalog, whose original settles them. */
+export function forgetJournals(catalog: Store['catalog']): void {
+  catalog.run('DELETE FROM journals')
+}

@@ -26,6 +26,10 @@ export class WorkspaceTable {
     return this.catalog.get('SELECT * FROM workspaces WHERE id = ?', id)
   }
 
+  count(): number {
+    return this.catalog.get<{ count: number }>('SELECT count(*) AS count FROM workspaces')?.count ?? 0
+  }
+
   has(id: number): boolean {
     return this.catalog.get('SELECT id FROM workspaces WHERE id = ?', id) !== undefined
   }

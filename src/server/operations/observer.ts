@@ -1,0 +1,95 @@
+// Follows each HTTP request from its arrival to its end, for the access log, the audit log and the metrics. They get the
+// pattern of its route, and never its path, query, headers or body, any of which may hold a secret.
+import type { IncomingMessage, ServerResponse } from 'node:http'
+import type { Socket } from 'node:net'
+import type { ErrorCode } from '../../model/errors.ts'
+import { type RequestContext, type RequestNotes, requestContext } from '../../model/request-context.ts'
+import { CLIENT_ID_HEADER } from '../../protocol/home.ts'
+import type { Registry } from '../../workspace/index.ts'
+import { entrances } from '../identity.ts'
+import { AccessLog } from './access-log.ts'
+import { AuditLog, type Entry } from './audit-log.ts'
+import { Metrics } from './metrics.ts'
+
+const REFUSALS: unknown[] = ['unauthorized', 'forbidden', 'rate-limited', 'limit'] satisfies ErrorCode[]
+/** These connections last for as long as their clients like, so a restart does not wait for them. */
+const ENDLESS = /\/(attach|ssh|serve|daemon\/restart)$/
+/** The status that web servers log when the client left before the answer. */
+const CLIENT_LEFT = 499
+
+interface Exchange {
+  request: IncomingMessage
+  response: ServerResponse
+  /** The socket of an upgrade request, which outlasts the response. */
+  upgraded?: Socket | undefined
+}
+
+export class Observer {
+  readonly audit: AuditLog
+  readonly metrics: Metrics
+  private readonly access: AccessLog
+  private readonly changes = new Set<Promise<void>>()
+  private lastId = 0
+
+  constructor(registry: Registry) {
+    this.audit = new AuditLog(registry.store.catalog)
+    this.access = new AccessLog(registry.store.home)
+    this.metrics = new Metrics(registry, () => ({ ...this.audit.missing, accessLines: this.access.lost }))
+  }
+
+  /** Settles when the requests that are now changing something have ended. */
+  changesEnded(): Promise<unknown> {
+    return Promise.all(this.changes)
+  }
+
+  /** Runs `respond`, which must not throw, in the request's context, and records how the request ended. */
+  async follow({ request, response, upgraded }: Exchange, respond: () => Promise<void>): Promise<void> {
+    const [at, began] = [new Date().toISOString(), performance.now()]
+    const origin = entrances.get(request.socket) ?? {}
+    const isOnTcp = !('own' in origin || 'inside' in origin)
+    const address = isOnTcp ? request.socket.remoteAddress : undefined
+    const lifetime = upgraded ?? response
+    const closed = new Promise<void>((resolve) => lifetime.once('close', () => resolve()))
+    let entry: Entry | undefined
+    const record = (outcome: string | null): void => {
+      const { caller, subject } = notes
+      const action = `${request.method} ${context.request?.route ?? `(${notes.protocol})`}`
+      const tenant = String(subject?.tenant ?? caller?.tenant ?? context.workspace?.tenant ?? '') || null
+      const workspace = context.workspace?.id
+      const known = { at, tenant, actor: caller?.actor ?? null, address, action, workspace, subject, outcome }
+      entry = Object.assign(entry ?? {}, known)
+      this.audit.keep(entry)
+    }
+    const onChange = (outcome: 'ok' | null): void => {
+      if (!ENDLESS.test(context.request?.route ?? '')) this.changes.add(closed)
+      // A workspace's own log has what its agent and the daemon's user do in it.
+      if (isOnTcp || ('own' in origin && !context.request?.route?.includes('/:workspace'))) record(outcome)
+    }
+    const notes: RequestNotes = { protocol: 'api', onChange }
+    const client = request.headers[CLIENT_ID_HEADER]?.toString()
+    const context: RequestContext = { client, request: { id: ++this.lastId, method: request.method }, notes }
+
+    await requestContext.run(context, respond)
+    if (entry || isRefusal(context)) record(notes.failure ?? 'ok')
+    const { request: { route } = {}, workspace } = context
+    // Timers and sockets that the request created keep its context, but what they do later is not its work.
+    if (upgraded && !upgraded.destroyed) await closed
+    context.request = context.workspace = context.notes = undefined
+    if (!lifetime.destroyed) await closed
+    this.changes.delete(closed)
+    if (!isOnTcp) return
+
+    const { protocol, caller, failure, port } = notes
+    const status = response.headersSent ? response.statusCode : upgraded && !failure ? 101 : CLIENT_LEFT
+    const [method, ms] = [request.method, Math.round(performance.now() - began)]
+    const who = { tenant: caller?.tenant ?? workspace?.tenant, actor: caller?.actor, workspace: workspace?.id, port }
+    this.access.add({ at, address, protocol, method, route, status, error: failure, ms, ...who })
+    this.metrics.countRequest({ protocol, route: route ? `${method} ${route}` : '', status }, ms / 1000)
+  }
+}
+
+/** A workspace that is out of a caller's reach is reported as missing, which is a refusal too. */
+function isRefusal({ notes, request, workspace }: RequestContext): boolean {
+  if (notes?.failure === 'not-found') return !workspace && /\/:(workspace|id)\b/.test(request?.route ?? '')
+  return REFUSALS.includes(notes?.failure)
+}
