@@ -182,6 +182,22 @@ async function forkAndRun({ connect, data }, { inARow } = {}) {
   }
 }
 
+/** Against a fork of the workspace that the template was saved from. */
+async function templateAndRun({ connect, data }) {
+  const pawl = await connect({ home: data })
+  const parent = await pawl.workspaces.create({ project })
+  await parent.files.write('pending', 'x')
+  await pawl.templates.save('bench', { workspace: parent })
+  const made = []
+  const run = (workspace) => made.push(workspace) && workspace.exec(['true'])
+  const prepare = () => sh(root, 'sleep 1; sync -f .')
+  return {
+    pawl: { prepare, work: async () => run(await pawl.workspaces.create({ template: 'bench' })) },
+    other: { prepare, work: async () => run((await parent.fork())[0]) },
+    done: () => pawl.templates.remove('bench').then(() => removeAll([parent, ...made])),
+  }
+}
+
 async function execTrue({ connect, data }) {
   const workspace = await (await connect({ home: data })).workspaces.create({ project })
   return {
@@ -232,6 +248,7 @@ const CASES = [
   ['`rg`, with its checkpoint', 'native', 4.5, 21, read(RG, { isWhole: true })],
   ['`rg`, `record: writes`', 'native', 1.5, 21, read(RG, { record: 'writes' })],
   ['a fork through its first command, SDK', '`git worktree add`', 0.1, 21, forkAndRun],
+  ['a workspace from a template through its first command', 'a fork', 1.2, 21, templateAndRun],
   ['a fork straight after another', '`git worktree add`', 0.1, 21, (build) => forkAndRun(build, { inARow: true })],
   ['crossed merges, after 50 rounds', 'after 5', 1.5, 11, (build) => crossedMerges(build, { project })],
   ['`exec` of `true`, SDK', '`spawn`', 5, 201, execTrue],

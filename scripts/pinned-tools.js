@@ -16,6 +16,7 @@ import { fileURLToPath } from 'node:url'
 
 export const PINNED = {
   claude: '@anthropic-ai/claude-code@2.1.358',
+  'code-interpreter': '@e2b/code-interpreter@2.8.0',
   codex: '@openai/codex@0.177.3',
   gemini: '@google/gemini-cli@0.72.0',
   opencode: 'opencode-ai@1.19.5',

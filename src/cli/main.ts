@@ -55,6 +55,7 @@ import { status } from './commands/status.ts'
 import { sync } from './commands/sync.ts'
 import { tail } from './commands/tail.ts'
 import { task } from './commands/task.ts'
+import { template } from './commands/template.ts'
 import { tenant } from './commands/tenant.ts'
 import { term } from './commands/term.ts'
 import { token } from './commands/token.ts'
@@ -79,7 +80,7 @@ const VERBS: Record<string, Record<string, (program: Command) => void>> = {
   'Keep:': { commit, artifact, export: exportVerb, import: importVerb },
   'Hand over:': { brief, task, check, once, note, promote, memory, mcp },
   'Gate:': { rule, question, forward, trust },
-  'Serve:': { preview, trigger, serve, tenant, token, secret, audit },
+  'Serve:': { preview, trigger, serve, template, tenant, token, secret, audit },
   'Manage:': {
     ls,
     ps,

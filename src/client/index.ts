@@ -31,6 +31,7 @@ export type {
   Preview,
   Screen,
   SecretInfo,
+  TemplateInfo,
   TenantInfo,
   TerminalInfo,
   TokenInfo,

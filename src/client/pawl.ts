@@ -12,6 +12,7 @@ import { Evidence, fetchReport, type Reference, type ReportOptions } from './evi
 import { Images } from './images.ts'
 import { Questions, Rules } from './rules.ts'
 import { Secrets } from './secrets.ts'
+import { Templates } from './templates.ts'
 import { Tenants } from './tenants.ts'
 import { Tokens } from './tokens.ts'
 import { importFrom } from './transfer.ts'
@@ -31,6 +32,10 @@ export interface CreateOptions extends InProject, WorkspaceOptions {
   follow?: boolean | undefined
   /** A repository to fetch, in place of a project. */
   git?: GitSource | undefined
+  /** The name of a template to start from, in place of a project. */
+  template?: string | undefined
+  /** For a template from a Git URL, the name of the stored secret to sync and push with. */
+  secret?: string | undefined
   /** A workspace to fork, as it is now or at a checkpoint. As a string: `WORKSPACE` or `WORKSPACE:CHECKPOINT`. */
   from?: Workspace | string | { workspace: Workspace | string; checkpoint?: Reference } | undefined
 }
@@ -55,20 +60,23 @@ export class Workspaces {
 
   /** Creates a workspace from the host's project as it is now, or from the checkpoint in `from`. */
   async create(options: CreateOptions = {}): Promise<Workspace> {
-    const { project, name = randomName('ws'), from, follow, git, ...rest } = options
+    const { project, name = randomName('ws'), from, follow, git, template, secret, ...rest } = options
     const { ambient } = this.#connection
     if (from === undefined)
       return this.#wrap(
         await this.#connection.json('POST /workspaces', {
           ...rest,
-          project: git ? project : this.#connection.where(project),
+          project: git || template !== undefined ? project : this.#connection.where(project),
           name,
           follow,
           git,
+          template,
+          secret,
           ambient,
         }),
       )
-    if (git) throw new PawlError('invalid', 'a workspace starts from a checkpoint or from a Git URL, and not both')
+    if (git || template !== undefined)
+      throw new PawlError('invalid', 'a workspace starts from only one of a checkpoint, a Git URL and a template')
     if (follow) throw new PawlError('invalid', 'a workspace that starts from a checkpoint does not follow the host')
     const [source, at] =
       typeof from === 'string'
@@ -156,6 +164,7 @@ export class Pawl {
   readonly workspaces: Workspaces
   readonly rules: Rules
   readonly questions: Questions
+  readonly templates: Templates
   readonly tenants: Tenants
   readonly secrets: Secrets
   readonly tokens: Tokens
@@ -169,6 +178,7 @@ export class Pawl {
     this.rules = new Rules(connection)
     this.questions = new Questions(connection)
     this.secrets = new Secrets(connection)
+    this.templates = new Templates(connection)
     this.tenants = new Tenants(connection)
     this.tokens = new Tokens(connection)
     this.images = new Images(connection)

@@ -1,12 +1,15 @@
 // The interface of the control plane. Each method is one atomic decision, and no call shares a transaction with another
 // or with a host's store. A method that writes checks its own conditions, so a caller never relies on an earlier read.
+
 import type { LedgerEntry, Turn } from '../protocol/handoff.ts'
 import type { LimitChanges, Limits, SecretInfo, TenantInfo, TokenInfo } from '../protocol/live.ts'
+import type { TemplateStore } from './templates.ts'
 
 export interface ControlPlane {
   readonly tenants: TenantStore
   readonly tokens: TokenStore
   readonly secrets: SecretStore
+  readonly templates: TemplateStore
   readonly claims: ClaimStore
   readonly ledger: LedgerStore
   readonly workspaces: WorkspaceStore

@@ -9,6 +9,7 @@ import {
   readdirSync,
   readlinkSync,
   renameSync,
+  rmSync,
   statSync,
   symlinkSync,
   writeFileSync,
@@ -19,7 +20,9 @@ import { tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, child, native } from '../model/paths.ts'
 import type { Store } from '../store/index.ts'
 import { sha256 } from '../tree/content.ts'
+import { Tree } from '../tree/tree.ts'
 
+const KEPT = 'template-claim'
 const building = new Map<BytePath, Promise<void>>()
 
 /**
@@ -34,10 +37,8 @@ export async function useDelta(
   make: (draft: BytePath) => Promise<void>,
 ): Promise<void> {
   const home = homeOf(store, identity)
-  const [claim, files, draft] = [child(home, 'claim'), child(home, 'files'), child(home, 'draft')]
-  mkdirSync(native(home), { recursive: true })
-  writeFileSync(native(claim), '', { flag: 'a' })
-  linkSync(native(claim), native(`${link}-claim`))
+  const [files, draft] = [child(home, 'files'), child(home, 'draft')]
+  claim(home, `${link}-claim`)
   const build = async (): Promise<void> => {
     await removeTree(draft)
     await make(draft)
@@ -50,6 +51,30 @@ export async function useDelta(
     )
   await building.get(home)
   symlinkSync(native(files), native(link))
+}
+
+function claim(home: BytePath, link: BytePath): void {
+  mkdirSync(native(home), { recursive: true })
+  writeFileSync(native(child(home, 'claim')), '', { flag: 'a' })
+  linkSync(native(child(home, 'claim')), native(link))
+}
+
+/** Names the delta that turns one tree into another, by their ids. */
+export function deltaIdentity(snapshot: Pick<Tree, 'id'>, wanted: Pick<Tree, 'id'>): string {
+  return `${snapshot.id} ${wanted.id}`
+}
+
+/** Keeps the delta that has all of a template's files, also while no workspace uses it. */
+export function keepDelta(store: Store, id: string): void {
+  const home = homeOf(store, deltaIdentity(Tree.empty, { id }))
+  if (!existsSync(native(child(home, KEPT)))) claim(home, child(home, KEPT))
+}
+
+/** Takes back `keepDelta` for all trees but these. */
+export function keepOnlyDeltas(store: Store, ids: string[]): void {
+  const kept = new Set(ids.map((id) => homeOf(store, deltaIdentity(Tree.empty, { id }))))
+  for (const name of readdirSync(native(store.path('deltas'))))
+    if (!kept.has(store.path('deltas', name))) rmSync(native(child(store.path('deltas', name), KEPT)), { force: true })
 }
 
 /** Whether `link` leads to the layer that `identity` stands for. */

@@ -1,7 +1,7 @@
 // The two ways to run a workspace: in namespaces of the host's kernel, or in a virtual machine.
 
 export { builtInEngines } from './built-in.ts'
-export { dropUnusedDeltas } from './deltas.ts'
+export { dropUnusedDeltas, keepDelta, keepOnlyDeltas } from './deltas.ts'
 export { type DiskRecord, diskRecord, type Unstored, type UnstoredReason, unstoredReason } from './disk-record.ts'
 export {
   type Dial,

@@ -124,6 +124,18 @@ export class Graph {
     return last !== undefined && this.holds(last, tree) ? last : this.append(tree, this.host, true)
   }
 
+  /**
+   * Returns a node with no parents that the host descends from, so that a workspace which starts there has `base` as its
+   * base. Workspaces that start from the same tree get the same node, and share no history with the others.
+   */
+  rootWith(base: Tree): number {
+    const known = this.nodes.rootWith(base.id)
+    if (known !== undefined && this.descendsFrom(this.host, known)) return known
+    const root = this.append(base, [])
+    this.append(this.treeOf(this.host), [...this.host, root], true)
+    return root
+  }
+
   /** Adds a state to the host's line in which the host has the work of `applied`. */
   applyToHost(tree: Tree, applied: number): void {
     this.append(tree, [...this.host, applied], true)

@@ -51,6 +51,12 @@ export class Nodes {
       .map(fromRow)
   }
 
+  /** Finds a saved node that has this tree and no parents. */
+  rootWith(tree: string): number | undefined {
+    const sql = `SELECT id FROM nodes WHERE project = ? AND tree = ? AND parents = '[]'`
+    return this.catalog.get<{ id: number }>(sql, this.project, tree)?.id
+  }
+
   add(node: Omit<StoredNode, 'id'>): number {
     const latest = this.newest()
     latest.id += ID_STEP

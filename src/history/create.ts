@@ -2,7 +2,7 @@
 
 import { mkdirSync } from 'node:fs'
 import { type Event, Log, Sources, type Taken } from '../evidence/index.ts'
-import { Branch, Positions, type State, withProject } from '../graph/index.ts'
+import { Branch, Positions, projectOf, type State, withProject } from '../graph/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { cli, cliOption, prose } from '../model/hints.ts'
 import { WORKSPACES_IN_PROJECT } from '../model/limits.ts'
@@ -119,7 +119,9 @@ export async function createWorkspace(
       ...choice,
     }
     const state = { base, head }
-    const place = (): Branch => Branch.start(project.graph, state, [node]).mark(0)
+    // With no source, the host's line only collects the templates in use, which an empty workspace has no part in.
+    const start = (): number => (project.snapshot ? node : project.graph.rootWith(projectOf(base)))
+    const place = (): Branch => Branch.start(project.graph, state, [start()]).mark(0)
     const newWorkspace = { ...workspaceOptions, registered, state, place, settings, events: [] }
     const [workspace] = insert(registry, project, newWorkspace) as [Workspace]
     try {

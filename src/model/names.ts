@@ -11,7 +11,18 @@ export function isName(name: string): boolean {
 }
 
 export function checkName(
-  what: 'workspace' | 'checkpoint' | 'terminal' | 'token' | 'secret' | 'tenant' | 'task' | 'check' | 'scope' | 'image',
+  what:
+    | 'workspace'
+    | 'checkpoint'
+    | 'terminal'
+    | 'token'
+    | 'secret'
+    | 'tenant'
+    | 'template'
+    | 'task'
+    | 'check'
+    | 'scope'
+    | 'image',
   name: string,
 ): void {
   const numeric = what === 'checkpoint' && /^\d+$/.test(name)

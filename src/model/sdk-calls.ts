@@ -90,6 +90,7 @@ const CALLS: Record<string, string> = {
   'term close': 'workspace.terminals.get($1).close()',
   'term open': 'workspace.terminals.open()',
   'term screen': 'workspace.terminals.get($1).screen()',
+  'template ls': 'pawl.templates.list()',
   'token create': 'pawl.tokens.create()',
   'token create --own': 'pawl.tokens.create({ workspaces: [] })',
   'token ls': 'pawl.tokens.list()',

@@ -79,7 +79,7 @@ export function withRulesOf(policy: Policy, name: string): Policy {
 }
 
 /** An agent's rules as an object in the shape of pawl.yaml. */
-export function overlayOf({ rules: { files, hosts, pass, networkDefault } }: Agent): object {
+export function overlayOf({ rules: { files, hosts, pass, networkDefault } }: Pick<Agent, 'rules'>): object {
   const lists = VERDICTS.map((verdict) => [
     verdict,
     hosts.flatMap(({ subject, rule }) => (rule === verdict ? subject : [])),

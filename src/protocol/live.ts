@@ -10,6 +10,7 @@ export type { FileInfo, OpenedTerminal, Preview, Screen, TerminalInfo, Trigger }
 export type { AttachOrder } from './schemas/run.ts'
 export type { SecretInfo } from './schemas/secrets.ts'
 export type { Branch } from './schemas/steps.ts'
+export type { TemplateInfo } from './schemas/templates.ts'
 export type { LimitChanges, Limits, TenantInfo } from './schemas/tenants.ts'
 export type { Created, ImageInfo, Resources, Transition } from './schemas/workspaces.ts'
 

@@ -65,8 +65,11 @@ async function start(workspace: Locked, usesSnapshot: boolean): Promise<WorkingC
   const isNew = !disk || JSON.stringify(disk.world.roots) !== JSON.stringify(world.roots)
   if (!disk || isNew) {
     await discardWorkingCopy(workspace)
-    if (!openLayer(store, workspace.workingState.layer)) await project.refresh()
-    const layer = usesSnapshot ? (openLayer(store, workspace.workingState.layer) ?? project.layer) : undefined
+    // A workspace from a template has all its files in the template's delta, and needs no clone of its Git URL to run.
+    const isWhole = project.source.remote !== undefined && workspace.workingState.layer === undefined
+    if (!isWhole && !openLayer(store, workspace.workingState.layer)) await project.refresh()
+    const layer =
+      usesSnapshot && !isWhole ? (openLayer(store, workspace.workingState.layer) ?? project.layer) : undefined
     const closed = Object.keys(workspace.workingState.closed ?? {})
     const built = await engine.build(workspace, { ...workspace.state, world, layer, closed }).catch(async (error) => {
       // The store knows a damaged file only by its hash, and the user needs its path.

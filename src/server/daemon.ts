@@ -19,6 +19,7 @@ import { type AgentServer, captureChanges, endSupervisor, services, shutDown } f
 import { adoptSessions, createSessionContext, launcher, reviewSummaryOf } from '../sessions/index.ts'
 import { layoutOnHost, recoverJournals } from '../sources/index.ts'
 import { flushLayers, keepReserve, logError, logged, recoverLayers, Store, unshareLargeFiles } from '../store/index.ts'
+import { TemplateBuilds } from '../templates/index.ts'
 import { type Locked, migrateLinks, Registry } from '../workspace/index.ts'
 import { untilAborted } from './answers.ts'
 import { entrances } from './identity.ts'
@@ -84,9 +85,11 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
   const observer = new Observer(registry)
   const health = new Health(store, () => daemon.isLeaving)
   const previews: Previews = new Previews(registry, tokens, triggers, observer)
+  const templateBuilds = new TemplateBuilds(registry)
   const daemon = new Daemon(registry, triggers, observer)
   const control: DaemonServices['daemon'] = {
     stop: async () => {
+      templateBuilds.stop()
       await tokens.takeBackAll()
       return daemon.stop()
     },
@@ -101,6 +104,7 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
     tokens,
     quotas,
     triggers,
+    templateBuilds,
     previews,
     sessionContext,
     launch,
@@ -144,6 +148,7 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
   adoptSessions(sessionContext, registry)
   quotas.start()
   triggers.start()
+  await templateBuilds.start()
   reviveServices(registry, () => daemon.isLeaving)
   return true
 }

@@ -8,6 +8,7 @@ import type { Role } from '../model/roles.ts'
 import type { Notice } from '../protocol/api.ts'
 import { ENDPOINTS, type Endpoint, type Endpoints, type SchemaOf } from '../protocol/endpoints/all.ts'
 import type { SessionContext } from '../sessions/index.ts'
+import type { TemplateBuilds } from '../templates/index.ts'
 import type { CaptureMode, LockedAfter, Registry, Workspace } from '../workspace/index.ts'
 import type { Identity } from './identity.ts'
 import type { Health } from './operations/health.ts'
@@ -24,6 +25,7 @@ export interface DaemonServices {
   quotas: Quotas
   previews: Previews
   triggers: Triggers
+  templateBuilds: TemplateBuilds
   sessionContext: SessionContext
   launch: Launcher
   observer: Observer

@@ -15,7 +15,29 @@ const PREFIX = 'whsec_'
 const TOLERANCE_SECONDS = 300
 
 export function secretOf(catalog: Catalog, { id, host }: KnownTrigger): string {
-  return PREFIX + derive(catalog, `webhook ${id} ${host}`).toString('base64')
+  return webhookSecret(catalog, `${id} ${host}`)
+}
+
+export function webhookSecret(catalog: Catalog, purpose: string): string {
+  return PREFIX + derive(catalog, `webhook ${purpose}`).toString('base64')
+}
+
+/** A webhook that does not exist gives this error too. */
+export function badSignature(): PawlError {
+  return new PawlError('unauthorized', 'the signature is missing, wrong or too old')
+}
+
+/** Reads the body of a request, which must be signed with `secret`. */
+export async function readSigned(
+  secret: string,
+  request: IncomingMessage,
+): Promise<{ id: string | undefined; body: Buffer }> {
+  const { headers } = request
+  const isSigned = headers['webhook-signature'] ?? headers['x-hub-signature-256']
+  const body = isSigned ? await readBody(request, WEBHOOK_BODY_BYTES) : undefined
+  const delivery = body && verify(secret, headers, body)
+  if (!body || !delivery) throw badSignature()
+  return { ...delivery, body }
 }
 
 /** Verifies a request and fires its trigger. Returns the step that it started, or null for a repeated delivery. */
@@ -25,12 +47,9 @@ export async function deliver(
   trigger: KnownTrigger | undefined,
   request: IncomingMessage,
 ): Promise<{ step: number | null }> {
-  const { headers } = request
   noteRequest({ protocol: 'webhook', subject: trigger && { trigger: trigger.id } })
-  const isSigned = trigger?.kind === 'webhook' && (headers['webhook-signature'] ?? headers['x-hub-signature-256'])
-  const body = isSigned ? await readBody(request, WEBHOOK_BODY_BYTES) : undefined
-  const delivery = trigger && body && verify(secretOf(catalog, trigger), headers, body)
-  if (!trigger || !body || !delivery) throw new PawlError('unauthorized', 'the signature is missing, wrong or too old')
+  if (trigger?.kind !== 'webhook') throw badSignature()
+  const { body, ...delivery } = await readSigned(secretOf(catalog, trigger), request)
   noteChange()
   return {
     step: (await triggers.fire(trigger.id, { id: delivery.id && sha256(delivery.id).slice(0, 24), body })) ?? null,

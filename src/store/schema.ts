@@ -177,6 +177,12 @@ const AUDIT = `
   CREATE INDEX audit_by_tenant ON audit (tenant);
 `
 
+/** Adds templates, and an index of the nodes at which their workspaces start. */
+const TEMPLATES = `
+  CREATE TABLE templates (tenant TEXT, name TEXT, id TEXT NOT NULL UNIQUE, body TEXT NOT NULL, PRIMARY KEY (tenant, name));
+  CREATE INDEX nodes_without_parents ON nodes (project, tree) WHERE parents = '[]';
+`
+
 /** The SQL that leads from `OLDEST_FORMAT` to `STORE_FORMAT`. */
 export const MIGRATION = [
   HISTORY_GRAPH,
@@ -188,6 +194,7 @@ export const MIGRATION = [
   TENANTS,
   SECRETS,
   AUDIT,
+  TEMPLATES,
 ].join('')
 
 /** The version of everything in PAWL_HOME: this schema, packs, trees and events. */

@@ -1,6 +1,5 @@
 // Packs a workspace, with its snapshot and its history, for another machine.
 
-import { leastEnvironment, resolvedFor } from '../access/index.ts'
 import {
   type Closure,
   type Entry,
@@ -21,21 +20,17 @@ import { applyBases } from '../maintenance/index.ts'
 import { showsPrompts, withoutPrompt } from '../model/agents.ts'
 import { PawlError } from '../model/errors.ts'
 import { cli, cliIn, prose } from '../model/hints.ts'
-import { type BytePath, below, isWithin, toBytes } from '../model/paths.ts'
 import type { Env } from '../model/programs.ts'
-import { isClosed } from '../model/rules.ts'
-import { DEFAULT, placeRules, ruleAt } from '../policy/paths.ts'
-import { chatFiles } from '../policy/scratch.ts'
-import { kindOfFile } from '../policy/secret-files.ts'
 import type { Exported } from '../protocol/record.ts'
 import { captureChanges, checkNoSuspects, listUnstored, saveNow, saveVm } from '../runtime/index.ts'
 import { withProgress } from '../store/index.ts'
 import { listChanges } from '../tree/changes.ts'
 import { graft } from '../tree/draft.ts'
 import { withOwnRepository, withoutGitLogins } from '../tree/git/standalone.ts'
-import { keyOf, OUTSIDE, pathOf } from '../tree/layout.ts'
+import { OUTSIDE, pathOf } from '../tree/layout.ts'
 import { type Key, Tree } from '../tree/tree.ts'
 import type { Caller, Locked, Workspace } from '../workspace/index.ts'
+import { chatsIn, closureOf } from './closure.ts'
 import { packMemory, whyMemoryStays } from './vm-memory.ts'
 
 const MOST_LISTED = 1000
@@ -98,32 +93,6 @@ function packed<T>(
   })
 }
 
-/**
- * Returns a function that says whether the default rules close a path. Such a credential is not exported, even if a
- * rule lets commands read it, and whoever made the file.
- */
-function closedByDefault(workspace: Workspace): (path: BytePath) => boolean {
-  const { project, seesHost } = workspace
-  const { places } = project.rulebook
-  // The rules in force have no defaults for a home directory that is not the host's, so those are added here.
-  const own = seesHost
-    ? []
-    : placeRules([], { ...places, home: toBytes(leastEnvironment(workspace).HOME ?? places.home) })
-  const rules = [...own, ...resolvedFor(workspace).rules.filter(({ source }) => source === DEFAULT)]
-  const isEnvFile = (path: BytePath): boolean =>
-    isWithin(path, places.project) &&
-    kindOfFile(below(path, places.project)) === 'env' &&
-    workspace.state.head.at(keyOf(workspace.layout, path))?.type !== 'dir'
-  return (path) => isClosed(ruleAt(rules, path)?.rule) || isEnvFile(path)
-}
-
-/** For a workspace whose home directory is exported, returns a function that recognises the agents' chat files. */
-function chatsIn(workspace: Workspace): (path: BytePath) => boolean {
-  const { HOME = '/', CLAUDE_CONFIG_DIR, CODEX_HOME } = { ...leastEnvironment(workspace), ...workspace.config.env }
-  const moved = [CLAUDE_CONFIG_DIR, CODEX_HOME].flatMap((path) => (path?.startsWith('/') ? toBytes(path) : []))
-  return chatFiles({ home: toBytes(HOME), project: workspace.layout.project }, moved)
-}
-
 /** A comment on a file that stays behind goes without the line that it quotes, and without the lines' checksums. */
 function withoutClosedLines(entries: Entry[], closure: Closure): Entry[] {
   return entries.map(([step, event]) =>
@@ -163,14 +132,7 @@ async function momentOf(workspace: Locked, { caller, filesOnly, prompts, ledger 
   await captureChanges(workspace, { full: true })
   checkNoSuspects(workspace, 'export', workspace.state.base, workspace.state.head)
   const { layout } = workspace
-  const { rules } = resolvedFor(workspace)
-  const isClosedByDefault = closedByDefault(workspace)
-  const byRule: Closure = (key) => {
-    if (!key.includes('/')) return undefined
-    const path = pathOf(layout, key)
-    const rule = ruleAt(rules, path)?.rule
-    return rule === 'hide' ? 'hidden' : isClosed(rule) || isClosedByDefault(path) ? 'closed' : undefined
-  }
+  const byRule = closureOf(workspace)
   const isChat = prompts || workspace.seesHost ? undefined : chatsIn(workspace)
   const closure: Closure = (key) => byRule(key) ?? (isChat?.(pathOf(layout, key)) ? 'chat' : undefined)
   const hadSession = !prompts && workspace.image && log.ofType('started').some(showsPrompts)

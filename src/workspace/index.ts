@@ -19,7 +19,7 @@ export {
   type RemovedRecord,
   whyNotUndoable,
 } from './removed.ts'
-export { rootsOf } from './roots.ts'
+export { rootsOf, rootsOfTemplate } from './roots.ts'
 export { evidenceId, lastSummary, saveSummary, summaryIn } from './saved-summaries.ts'
 export type { CopiedOut, PrivateFile, SessionRecord } from './settings/agent-state.ts'
 export type { Config } from './settings/config.ts'

@@ -1,3 +1,4 @@
+import type { TemplateRow } from '../control/index.ts'
 import type { Roots } from '../store/index.ts'
 import type { Workspace } from './workspace.ts'
 
@@ -20,4 +21,9 @@ export function droppedRoots(before: Workspace, after: Pick<Workspace, 'state' |
     trees: old.trees.filter((id) => !now.trees.includes(id)),
     layers: old.layers.filter((id) => !now.layers.includes(id)),
   }
+}
+
+/** What garbage collection must keep for a template. */
+export function rootsOfTemplate({ trees, settings }: Pick<TemplateRow, 'trees' | 'settings'>): Roots {
+  return { trees: [trees.base, trees.head], contents: [settings] }
 }

@@ -8,7 +8,8 @@ import { served } from '../support/sdk.ts'
 const CALLERS = ['anyone', 'viewer', 'agent', 'reviewer', 'tied admin', 'admin', 'owner']
 
 const LEAST = {
-  anyone: 'GET /openapi.json, POST /hooks/{trigger}, POST /ticket, GET /sign-in, POST /sign-in, POST /sign-in/finish',
+  anyone:
+    'GET /openapi.json, POST /hooks/{trigger}, POST /template-hooks/{id}, POST /ticket, GET /sign-in, POST /sign-in, POST /sign-in/finish',
   viewer: `GET /daemon, GET /activity, GET /events, GET /workspaces, POST /workspaces/open, GET ~, GET ~/status,
     POST ~/log, GET ~/graph, GET ~/attempt, POST ~/diff, GET ~/steps/{step}, GET ~/steps/{step}/output, GET ~/steps/{step}/wait,
     GET ~/steps/{step}/attach, GET ~/processes, GET ~/terminals, GET ~/terminals/{name}/screen,
@@ -16,14 +17,15 @@ const LEAST = {
     GET /previews/authority,
     GET ~/triggers, POST /rules/list, POST /rules/explain, GET /questions, GET /tokens, POST /tokens,
     DELETE /tokens/{token}, GET ~/briefing, GET ~/agents, GET ~/memory, GET ~/checks, GET ~/tasks, GET ~/ledger,
-    GET /images, GET /identity, GET /overview, GET ~/standing, GET ~/outline, GET ~/report, GET /reports/{evidence},
+    GET /templates, GET /images, GET /identity, GET /overview, GET ~/standing, GET ~/outline, GET ~/report, GET /reports/{evidence},
     GET ~/steps/{step}/recording, POST /sql, GET /removed, GET /removed/{id}/report, POST /removed/{id}/log,
     GET /removed/{id}/steps/{step}, GET /removed/{id}/steps/{step}/output, GET /removed/{id}/steps/{step}/recording,
     POST ~/hunks, POST ~/blame, POST ~/log/files, POST /artifacts/list, POST /artifacts/content, GET ~/comments, GET ~/preflight, GET ~/git`,
-  agent: `POST /workspaces, PATCH ~, DELETE ~, POST ~/forks, POST ~/pause, POST ~/resume, POST ~/stop, POST ~/setup,
+  agent: `PUT /templates/{name}, DELETE /templates/{name},
+    POST /workspaces, PATCH ~, DELETE ~, POST ~/forks, POST ~/pause, POST ~/resume, POST ~/stop, POST ~/setup,
     POST ~/checkpoints, POST ~/undo, POST ~/restore, POST ~/discard, POST ~/sync, POST ~/merge, GET ~/run, POST ~/steps,
     GET ~/ssh, POST ~/steps/{step}/kill, POST ~/terminals, POST ~/terminals/{name}/input, POST ~/terminals/{name}/resize,
-    DELETE ~/terminals/{name}, PUT ~/files/content, DELETE ~/files, POST ~/files/directories, POST ~/files/move,
+    DELETE ~/terminals/{name}, PUT ~/files/content, DELETE ~/files, POST ~/files/directories, POST ~/files/move, POST ~/files/batch,
     POST ~/previews, DELETE ~/previews/{port}, POST ~/triggers, DELETE ~/triggers/{trigger}, POST /rules,
     POST ~/notes, POST ~/notes/promote, POST ~/mcp, POST /agent-hook, POST ~/tasks, POST ~/tasks/end, POST ~/tasks/recover,
     POST ~/claims, POST ~/claims/renew, POST ~/ledger/take, POST ~/ledger/report, POST ~/ledger/settle,

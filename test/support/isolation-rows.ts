@@ -80,7 +80,8 @@ export function rows({ name, workspace, project }) {
       GET /removed/:id/steps/:step/output, GET /removed/:id/steps/:step/recording, POST /removed/:id/undo,
       DELETE /removed/:id/files, DELETE /removed/:id, GET /reports/:evidence, POST /hooks/:trigger, POST /agent-hook,
       GET /openapi.json, GET /daemon, GET /activity, GET /identity, GET /overview, GET /previews/authority, GET /images,
-      GET /tokens, DELETE /tokens/:token, GET /secrets, DELETE /secrets/:name`),
+      GET /tokens, DELETE /tokens/:token, GET /secrets, DELETE /secrets/:name,
+      GET /templates, DELETE /templates/:name, POST /template-hooks/:id`),
     'GET /events': [{}, { workspace: String(workspace) }],
     'GET /workspaces': [{}, { project }, { label: 'PRIVATE' }],
     'GET /removed': [{}, { project }],
@@ -115,7 +116,8 @@ export function rows({ name, workspace, project }) {
     // These come last, because they give the caller things of the same name.
     'POST /tokens': [{ tenant: name }, { workspaces: [workspace] }],
     'PUT /secrets/:name': { value: 'x', hosts: ['example.invalid'] },
-    'POST /workspaces': [{ name, project }, { name }],
+    'PUT /templates/:name': { workspace },
+    'POST /workspaces': [{ name: 'from-template', template: name }, { name, project }, { name }],
   }
 }
 
@@ -138,6 +140,11 @@ export function e2bRows({ name, sandbox }) {
     'POST /sandboxes/:id/snapshots': {},
     'GET /snapshots': [{}, { query: { name } }, { query: { sandboxID: sandbox } }],
     'DELETE /templates/:id': { id: name },
+    'GET /templates/aliases/:id': { id: name },
+    'GET /templates/:id/files/:hash': { id: name },
+    'POST /v2/templates/:id/builds/:build': { id: name },
+    'GET /templates/:id/builds/:build/status': { id: name },
+    'POST /v3/templates': { name: `${name}:tag` },
 
     'GET /files': { query: { path: 'file' } },
     'POST /files': { query: { path: 'file' } },

@@ -17,35 +17,51 @@ export interface WorkspaceFlags {
 }
 
 export function create(program: Command): void {
-  choosingEngine(
-    workspaceFlags(inProject(dataVerb(program, 'create <name>', 'make a workspace from the project as it is now'))),
+  gitFlags(
+    choosingEngine(
+      workspaceFlags(inProject(dataVerb(program, 'create <name>', 'make a workspace from the project as it is now'))),
+    ),
+    'make it from this Git repository instead',
   )
+    .option('--template <name>', 'make it from this template instead')
     .option('--follow', "bring in the host's changes before each command, as `default` does")
-    .option('--git <url>', 'make it from this Git repository instead')
-    .option('--ref <ref>', 'with --git: the branch, tag or commit (default: the default branch)')
-    .option('--secret <name>', 'with --git: the stored secret that logs in')
-    .option('--host-key <fingerprint>', "with --git: the SSH server's key, as in SHA256:…")
-    .action(async (name: string, options: Common & WorkspaceFlags & EngineChoice & GitFlags & { follow?: boolean }) => {
-      const { follow, engine, image } = options
-      const git = gitSourceOf(options)
-      const given = {
-        project: git && !options.project ? null : await projectToCreateIn(options),
-        git,
-        name,
-        follow,
-        engine,
-        image,
-        ...workspaceOptionsOf(options),
-      }
-      const workspace = await waitFor(pawl().workspaces.create(given))
-      moveSubjectTo(workspace)
-      if (options.json) printJson(workspace)
-      else say(`made workspace ${name}.  pawl run${flagFor(workspace)} -- COMMAND`)
-      warn(...workspace.notices)
-    })
+    .action(
+      async (
+        name: string,
+        options: Common & WorkspaceFlags & EngineChoice & GitFlags & { follow?: boolean; template?: string },
+      ) => {
+        const { follow, engine, image, template } = options
+        const secret = template === undefined ? undefined : options.secret
+        const git = gitSourceOf(secret === undefined ? options : { ...options, secret: undefined })
+        const given = {
+          project: (git || template !== undefined) && !options.project ? null : await projectToCreateIn(options),
+          git,
+          template,
+          secret,
+          name,
+          follow,
+          engine,
+          image,
+          ...workspaceOptionsOf(options),
+        }
+        const workspace = await waitFor(pawl().workspaces.create(given))
+        moveSubjectTo(workspace)
+        if (options.json) printJson(workspace)
+        else say(`made workspace ${name}.  pawl run${flagFor(workspace)} -- COMMAND`)
+        warn(...workspace.notices)
+      },
+    )
 }
 
 export type GitFlags = Omit<GitSource, 'url'> & { git?: string }
+
+export function gitFlags(command: Command, description: string): Command {
+  return command
+    .option('--git <url>', description)
+    .option('--ref <ref>', 'with --git: the branch, tag or commit (default: the default branch)')
+    .option('--secret <name>', 'the stored secret that logs in to the repository')
+    .option('--host-key <fingerprint>', "with --git: the SSH server's key, as in SHA256:…")
+}
 
 export function gitSourceOf({ git: url, ref, secret, hostKey }: GitFlags): GitSource | undefined {
   if (url !== undefined) return { url: /^\.\.?(\/|$)/.test(url) ? resolve(url) : url, ref, secret, hostKey }

@@ -4,6 +4,7 @@ import type { ControlPlane } from '../control-plane.ts'
 import { sqliteClaims } from './claims.ts'
 import { sqliteLedger } from './ledger.ts'
 import { sqliteSecrets } from './secrets.ts'
+import { sqliteTemplates } from './templates.ts'
 import { sqliteTenants } from './tenants.ts'
 import { sqliteTokens } from './tokens.ts'
 import { sqliteWorkspaces } from './workspaces.ts'
@@ -13,6 +14,7 @@ export function sqliteControlPlane(catalog: Catalog): ControlPlane {
     tenants: sqliteTenants(catalog),
     tokens: sqliteTokens(catalog),
     secrets: sqliteSecrets(catalog),
+    templates: sqliteTemplates(catalog),
     claims: sqliteClaims(catalog),
     ledger: sqliteLedger(catalog),
     workspaces: sqliteWorkspaces(catalog),

@@ -13,7 +13,7 @@ import { type Layer, materialize, openLayer, type Store } from '../../store/inde
 import { Draft } from '../../tree/draft.ts'
 import { editsBetween, type Planned } from '../../tree/edits.ts'
 import { directory, namesIn, Tree } from '../../tree/tree.ts'
-import { isDelta, useDelta } from '../deltas.ts'
+import { deltaIdentity, isDelta, useDelta } from '../deltas.ts'
 import type { DiskRecord } from '../disk-record.ts'
 import type { MountLayout, Root } from '../mount-layout.ts'
 
@@ -126,10 +126,6 @@ export async function planMounts(store: Store, { directory: home, world, layer }
     hidden: world.hidden,
     recordReads: world.recordReads,
   }
-}
-
-function deltaIdentity(snapshot: Tree, wanted: Tree): string {
-  return `${snapshot.id} ${wanted.id}`
 }
 
 function* layerEdits(path: BytePath, before: Tree, after: Tree, like: DirMetadata, times: boolean): Generator<Planned> {

@@ -4,7 +4,7 @@
 import { randomUUID } from 'node:crypto'
 import { readdirSync, renameSync, rmSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
-import { dropUnusedDeltas } from '../../engines/index.ts'
+import { dropUnusedDeltas, keepOnlyDeltas } from '../../engines/index.ts'
 import { setupTrees } from '../../exec/index.ts'
 import { keepPositionsOf } from '../../graph/index.ts'
 import { diskUse, removeTree } from '../../linux/directories.ts'
@@ -29,7 +29,7 @@ import {
   withProgress,
   withReader,
 } from '../../store/index.ts'
-import { type Registry, rootsOf, whyNotUndoable } from '../../workspace/index.ts'
+import { type Registry, rootsOf, rootsOfTemplate, whyNotUndoable } from '../../workspace/index.ts'
 import { checkCatalogIsInPlace, checkCatalogIsSound } from '../repair/catalog.ts'
 import { keepSizesOf } from '../sizes/counters.ts'
 import { Marker, type MarkQuery } from './marker.ts'
@@ -95,6 +95,10 @@ export function collect(registry: Registry, options: CollectOptions = {}): Promi
       await registry.registrations.release()
       unfinished.delete(store)
       await pruneProjects(registry, marker, options, collected)
+      keepOnlyDeltas(
+        store,
+        (await registry.control.templates.list()).map(({ trees }) => trees.files),
+      )
       collected.freed += await dropUnusedDeltas(store)
       await markAndSweep(registry, marker, options, collected, advance)
       collected.freed += await deleteStrayFiles(registry)
@@ -199,7 +203,10 @@ function markAndSweep(
 
 async function gatherRoots(registry: Registry, advance: Advance): Promise<MarkQuery> {
   const { store } = registry
-  const all: Roots[] = [{ trees: journalTrees(store) }]
+  const all: Roots[] = [
+    { trees: journalTrees(store) },
+    ...(await registry.control.templates.list()).map(rootsOfTemplate),
+  ]
   for (const project of registry.projects.all()) {
     project.graph.clearCaches()
     const workspaces = registry.withFiles(project)

@@ -21,6 +21,7 @@ import { secretEndpoints } from './secrets.ts'
 import { sessionEndpoints } from './sessions.ts'
 import { signInEndpoints } from './sign-in.ts'
 import { taskEndpoints } from './tasks.ts'
+import { templateEndpoints } from './templates.ts'
 import { tenantEndpoints } from './tenants.ts'
 import { tokenEndpoints } from './tokens.ts'
 import { workspaceEndpoints } from './workspaces.ts'
@@ -55,6 +56,7 @@ export const ENDPOINTS = {
   ...sessionEndpoints,
   ...signInEndpoints,
   ...taskEndpoints,
+  ...templateEndpoints,
   ...tenantEndpoints,
   ...limitEndpoints,
   ...tokenEndpoints,

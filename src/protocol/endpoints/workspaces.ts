@@ -20,7 +20,7 @@ export const workspaceOptions = {
   image: text.optional().describe('For a virtual machine, which it implies.'),
 }
 
-const git = z.strictObject({
+export const gitSource = z.strictObject({
   url: text.describe('HTTP, HTTPS or SSH. Only the operator can name a local path.'),
   ref: text.optional().describe("A branch, a tag or a commit. By default the repository's default branch."),
   secret: text.optional().describe("The name of the tenant's secret that has a token, a password or a private key."),
@@ -36,7 +36,15 @@ export const workspaceEndpoints = {
     output: z.array(shapes.listing),
   },
   'POST /workspaces': {
-    input: z.strictObject({ project: where, name: text, follow: flag, git: git.optional(), ...workspaceOptions }),
+    input: z.strictObject({
+      project: where,
+      name: text,
+      follow: flag,
+      git: gitSource.optional(),
+      template: text.optional().describe('The name of a template to start from.'),
+      secret: text.optional().describe("For a template from a Git URL, the tenant's secret to sync and push with."),
+      ...workspaceOptions,
+    }),
     output: shapes.created,
   },
   'POST /workspaces/open': {

@@ -1,4 +1,5 @@
 // E2B's calls that make, find and end sandboxes and snapshots. Their API key is a pawl token.
+
 import { unescape as unescapeQuery } from 'node:querystring'
 import { z } from 'zod'
 import { ensureReady, stopWorkspace, withWatchdog } from '../../exec/index.ts'
@@ -6,10 +7,13 @@ import { fork, type WorkspaceOptions } from '../../history/index.ts'
 import { pauseOrStop, removeWorkspace } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
+import { findTemplate, removeTemplate } from '../../templates/index.ts'
 import { updateSettings, type Workspace } from '../../workspace/index.ts'
 import { checkOwns, owns, reaches } from '../identity.ts'
 import { countInQuery, flag, labels, parse, seconds, text, variables } from '../parse.ts'
+import { checkMayChange, templateUser } from '../templates/access.ts'
 import { secretFor } from './access.ts'
+import { BUILD_ROUTES } from './builds/routes.ts'
 import { type ControlRoute, checkKnown, type E2bCall, inWords } from './call.ts'
 import { egressOf, networkOptions, updateNetwork } from './network.ts'
 import { domainFor } from './ports.ts'
@@ -55,6 +59,7 @@ const paging = z.object({
 })
 
 export const CONTROL_ROUTES: ControlRoute[] = [
+  ...BUILD_ROUTES,
   // SDKs before 2.51 make and connect to sandboxes without `/v2`.
   { at: 'POST /sandboxes', needs: 'agent', status: 201, handle: create },
   { at: 'POST /sandboxes/:id/connect', needs: 'agent', disk: 'frees', handle: connect },
@@ -123,6 +128,9 @@ export const CONTROL_ROUTES: ControlRoute[] = [
     needs: 'agent',
     async handle(call, id) {
       const doomed = snapshotsCalled(call, id)
+      const user = templateUser(call.identity)
+      if (doomed.length === 0 && (await findTemplate(call.registry, user, id)))
+        return removeTemplate(call.registry, user, id, (each) => checkMayChange(call.identity, each))
       if (doomed.length === 0) throw new PawlError('not-found', `there is no snapshot ${JSON.stringify(id)}`)
       for (const each of doomed) checkOwns(call.identity, each)
       for (const each of doomed) await remove(call, each)

@@ -12,6 +12,7 @@ import { forbidden, holderOf, type Identity, reaches, servedBy } from '../identi
 import type { DiskEffect } from '../quotas/quotas.ts'
 import { type DaemonServices, diskEffectOf } from '../route.ts'
 import { signerOf, tokenBehind } from './access.ts'
+import { receiveUpload, UPLOADS } from './builds/routes.ts'
 import { type ControlRoute, type E2bCall, type InnerRoutes, inWords, unsupported } from './call.ts'
 import { CONTROL_ROUTES } from './control.ts'
 import { FILE_ROUTES } from './files.ts'
@@ -61,6 +62,13 @@ export async function answerE2b(
   const { url = '', headers } = request
   const served = servedBy(request)
   const isInner = headers['e2b-sandbox-id'] !== undefined || url.startsWith('/files?')
+  if (served && url.startsWith(UPLOADS)) {
+    await receiveUpload(parts, request, url).then(
+      () => response.end(),
+      (failure) => sendFailure(request, response, failure, (error) => refuseControl(response, error)),
+    )
+    return true
+  }
   if (!served || url.startsWith('/v1/') || (!isInner && headers['x-api-key'] === undefined)) return false
   const [path, query] = pathAndQuery(request)
   noteRequest({ protocol: 'e2b' })

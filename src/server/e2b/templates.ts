@@ -1,20 +1,45 @@
-// E2B's templates, from which a sandbox starts: an empty workspace, an image, a checkpoint or a snapshot.
+// E2B's templates, from which a sandbox starts: an empty workspace, an image, a saved template, a checkpoint or a snapshot.
+
 import { findImage } from '../../engines/index.ts'
+import { ensureReady } from '../../exec/index.ts'
 import { createWorkspace, fork, type WorkspaceOptions } from '../../history/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { DEFAULT_IMAGE, randomName } from '../../model/names.ts'
 import { nameCheckpoint, unnameCheckpoint } from '../../runtime/index.ts'
+import { createFromTemplate, erase, findTemplate } from '../../templates/index.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import { reaches } from '../identity.ts'
-import type { E2bCall } from './call.ts'
+import { templateUser } from '../templates/access.ts'
+import { READY_CHECK, waitUntilReady } from './builds/scripts.ts'
+import { type E2bCall, unsupported } from './call.ts'
 import { projectless, projectlessNamed } from './sandboxes.ts'
 
 export const BASE_TEMPLATE = 'base'
 /** The name of the one checkpoint in the workspace that holds a snapshot. */
 const KEPT = 'snapshot'
 
+/** Makes a sandbox. If its template has a ready command, this starts the sandbox and waits for that. */
 export async function instantiate(
+  call: E2bCall,
+  template: string,
+  name: string,
+  given: WorkspaceOptions,
+): Promise<Workspace> {
+  const workspace = await startFrom(call, template, name, given)
+  if (workspace.ownership.forkedFrom || !workspace.policy.checks.some((each) => each.name === READY_CHECK))
+    return workspace
+  try {
+    await ensureReady(workspace, call.identity)
+    await waitUntilReady(call, workspace)
+    return workspace
+  } catch (error) {
+    await erase(call.registry, workspace)
+    throw error
+  }
+}
+
+export async function startFrom(
   call: E2bCall,
   template: string,
   name: string,
@@ -26,20 +51,39 @@ export async function instantiate(
     return createWorkspace(registry, { tenant }, { ...given, name, needsVm: identity.needsVm })
   if (template === DEFAULT_IMAGE || findImage(template))
     return createWorkspace(registry, { tenant }, { ...given, name, image: template })
+  const [user, saved] = [templateUser(identity), template.replace(/:default$/, '')]
+  const found = await findTemplate(registry, user, saved)
+  // The caller's own snapshot hides the operator's shared template, as its own template does.
+  if (found && (user.owns(found) || snapshotsCalled(call, template).length === 0)) {
+    if (found.git)
+      throw unsupported('sandboxes from a template of a Git URL', "make a workspace from it with pawl's own SDK")
+    return createFromTemplate(registry, user, { ...given, name, template: saved, needsVm: identity.needsVm })
+  }
   const [workspace = '', checkpoint] = template.split(/:(.*)/)
   const snapshot = snapshotsCalled(call, template).at(-1)
   const source = snapshot ?? (checkpoint === undefined ? undefined : projectlessNamed(registry, tenant, workspace))
   if (!source || !reaches(identity, source))
     throw new PawlError('not-found', `there is no template ${JSON.stringify(template)}`, {
-      hint: prose`name ${BASE_TEMPLATE}, an image from ${cli`image ls`}, a snapshot, or WORKSPACE:CHECKPOINT of a workspace with no project`,
+      hint: prose`name ${BASE_TEMPLATE}, an image from ${cli`image ls`}, one from ${cli`template ls`}, a snapshot, or WORKSPACE:CHECKPOINT of a workspace with no project`,
     })
   const options = { ...given, names: [name], at: snapshot ? KEPT : checkpoint || undefined, unlabelled: true }
   return (await source.withLock('none', (locked) => fork(registry, locked, identity, options)))[0] as Workspace
 }
 
-export function takeSnapshot({ registry, identity }: E2bCall, sandbox: Workspace, name?: string): Promise<Workspace> {
-  if (name !== undefined && ([BASE_TEMPLATE, DEFAULT_IMAGE].includes(name) || findImage(name)))
-    throw new PawlError('invalid', `${name} names a template already, so a snapshot cannot have that name`)
+export function checkNotBuiltIn(name: string): void {
+  if ([BASE_TEMPLATE, DEFAULT_IMAGE].includes(name) || findImage(name))
+    throw new PawlError('invalid', `${name} names a template already, so choose another name`)
+}
+
+export async function takeSnapshot(
+  { registry, identity }: E2bCall,
+  sandbox: Workspace,
+  name?: string,
+): Promise<Workspace> {
+  if (name !== undefined) checkNotBuiltIn(name)
+  const [user, namesake] = [templateUser(identity), await registry.control.templates.get(identity.tenant, name ?? '')]
+  if (namesake && user.owns(namesake))
+    throw new PawlError('invalid', `${name} names a template already, so choose another name`)
   const id = randomName('snapshot')
   const snapshot = { name, isShared: !identity.isScoped }
   return sandbox.withLock('none', async (locked) => {

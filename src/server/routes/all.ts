@@ -19,6 +19,7 @@ import { ruleRoutes } from './rules.ts'
 import { secretRoutes } from './secrets.ts'
 import { sessionRoutes } from './sessions.ts'
 import { taskRoutes } from './tasks.ts'
+import { templateRoutes } from './templates.ts'
 import { tenantRoutes } from './tenants.ts'
 import { tokenRoutes } from './tokens.ts'
 import { workspaceRoutes } from './workspaces.ts'
@@ -51,6 +52,7 @@ export const ROUTES: Route[] = [
   ...ruleRoutes,
   ...secretRoutes,
   ...signInRoutes,
+  ...templateRoutes,
   ...tenantRoutes,
   ...limitRoutes,
   ...tokenRoutes,

@@ -39,9 +39,12 @@ export const imageRoutes = [
     at: 'DELETE /images/:name',
     summary: 'Delete an image, by its name or id. Memory checkpoints that need it then hold only files',
     needs: 'host',
-    handle({ registry, param, input }) {
+    async handle({ registry, param, input }) {
       const id = findImage(param('name'))?.id
-      const users = registry.all().filter(({ image }) => id !== undefined && image?.id === id)
+      const users = [
+        ...registry.all().filter(({ image }) => id !== undefined && image?.id === id),
+        ...(await registry.control.templates.list()).filter(({ image }) => id !== undefined && image === id),
+      ]
       if (users.length === 0 || input.force) return removeImage(param('name'))
       throw new PawlError(
         'refused',

@@ -36,6 +36,7 @@ import { isAtLeast } from '../../model/roles.ts'
 import type { workspaceOptions } from '../../protocol/endpoints/workspaces.ts'
 import type { Created } from '../../protocol/live.ts'
 import { adoptSessionsOf, listChecks, workspaceOptionsFor } from '../../sessions/index.ts'
+import { createFromTemplate } from '../../templates/index.ts'
 import { checkLifetime, updateSettings, type Workspace } from '../../workspace/index.ts'
 import { checkOwns, forbidden, type Identity, owns, ownsHost, reaches } from '../identity.ts'
 import { withPrompts } from '../prompts.ts'
@@ -49,6 +50,8 @@ import {
   removedRecordById,
   workspacesAt,
 } from '../scope.ts'
+import { tenantOfSecrets } from '../secret-access.ts'
+import { templateUser } from '../templates/access.ts'
 
 export const workspaceRoutes = [
   route({
@@ -73,15 +76,23 @@ export const workspaceRoutes = [
   route({
     at: 'POST /workspaces',
     summary:
-      'Make a workspace from a project, which only an admin of the host can name, from a Git URL, or with no project',
+      'Make a workspace from a project, which only an admin of the host can name, from a Git URL or a template, or with no project',
     needs: 'agent',
     notInside: true,
     status: 201,
     async handle(call) {
       const { registry, identity } = call
-      const { project = null, name, follow, start, git } = call.input
+      const { project = null, name, follow, start, git, template, secret } = call.input
       if ((project !== null && !ownsHost(identity)) || identity.scope?.length) throw forbidden(identity, 'host')
       const given = optionsFor(identity, call.input)
+      if (template !== undefined) {
+        if (project !== null || follow || git)
+          throw new PawlError('invalid', 'a workspace from a template has no project on the host, and no other Git URL')
+        if (secret !== undefined) tenantOfSecrets(identity)
+        const options = { ...given, name, template, secret }
+        return welcome(call, await createFromTemplate(registry, templateUser(identity), options), start)
+      }
+      if (secret !== undefined) throw new PawlError('invalid', '`secret` goes with `template`, or inside `git`')
       if (git && (project !== null || follow))
         throw new PawlError('invalid', 'a workspace from a Git URL has no project on the host, and does not follow one')
       const place = git ? gitPlaceFor(identity, git) : placeOf(identity, project)

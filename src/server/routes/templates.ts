@@ -1,0 +1,90 @@
+// Saving, listing and removing templates.
+
+import type { z } from 'zod'
+import type { TemplateRow } from '../../control/index.ts'
+import { PawlError } from '../../model/errors.ts'
+import type { Endpoints } from '../../protocol/endpoints/all.ts'
+import type { TemplateInfo } from '../../protocol/live.ts'
+import {
+  isBehind,
+  listTemplates,
+  removeTemplate,
+  type SavedTemplate,
+  type Saving,
+  saveTemplate,
+} from '../../templates/index.ts'
+import type { Identity } from '../identity.ts'
+import { type Call, route } from '../route.ts'
+import { gitPlaceFor, workspaceById } from '../scope.ts'
+import { checkMayChange, savingAs, templateUser } from '../templates/access.ts'
+import { deliverPush, webhookOf } from '../templates/webhook.ts'
+
+export const templateRoutes = [
+  route({
+    at: 'GET /templates',
+    summary: "List the tenant's templates, and those that the operator shares",
+    needs: 'viewer',
+    handle: async ({ registry, identity }) =>
+      (await listTemplates(registry, templateUser(identity))).map((each) => describe(identity, each)),
+  }),
+  route({
+    at: 'PUT /templates/:name',
+    summary: 'Save a template, or replace it',
+    needs: 'agent',
+    notInside: true,
+    async handle(call) {
+      const { registry, identity, input, param } = call
+      const saving = savingAs(identity, param('name'), input.shared)
+      const { template, notices } = await save(call, saving)
+      const webhook = template.follows && webhookOf(registry.store.catalog, template)
+      return { ...describe(identity, template), webhook, notices }
+    },
+  }),
+  route({
+    at: 'DELETE /templates/:name',
+    summary: 'Remove a template. The workspaces that were made from it stay as they are',
+    needs: 'agent',
+    notInside: true,
+    handle: ({ registry, identity, param }) =>
+      removeTemplate(registry, templateUser(identity), param('name'), (each) => checkMayChange(identity, each)),
+  }),
+  route({
+    at: 'POST /template-hooks/:id',
+    summary: 'Rebuild a template after a push. The signature stands in for a token',
+    needs: 'nothing',
+    status: 202,
+    handle: async (call) => ({ building: await deliverPush(call, call.param('id'), call.request) }),
+  }),
+]
+
+function save(
+  call: Call<z.output<Endpoints['PUT /templates/:name']['input']>>,
+  saving: Saving,
+): Promise<SavedTemplate> {
+  const { registry, identity, templateBuilds } = call
+  const { workspace, git } = call.input
+  if (workspace !== undefined && !git) return saveTemplate(registry, workspaceById(call, workspace), saving)
+  const place = workspace === undefined && git && gitPlaceFor(identity, git)
+  if (typeof place !== 'object' || !place.git)
+    throw new PawlError('invalid', 'a template is saved from a workspace or from a Git URL, so give one of the two')
+  const hostKey =
+    git?.hostKey === undefined ? undefined : { fingerprint: git.hostKey, mayReplace: identity.role === 'admin' }
+  return templateBuilds.save({ ...saving, origin: place.git, hostKey, needsVm: identity.needsVm })
+}
+
+function describe(identity: Identity, template: Omit<TemplateRow, 'revision'>): TemplateInfo {
+  const { name, tenant, isShared, savedAt, engine, git, follows } = template
+  const { problem } = follows ?? {}
+  // The reason quotes the build's output, which is its maker's log.
+  const reason = tenant === identity.tenant ? problem : problem && 'ask the operator'
+  return {
+    name,
+    tenant,
+    shared: isShared,
+    savedAt,
+    engine,
+    git: git && { url: git.origin.url, ref: git.branch ?? git.origin.ref, commit: git.commit },
+    building: isBehind(template),
+    problem: reason,
+  }
+}
