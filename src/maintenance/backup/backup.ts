@@ -29,13 +29,15 @@ import { claimDestination, type Destination, MANIFEST, writeManifest } from './d
 
 /**
  * What is not copied as plain files. `workspaces` has the sockets and pids of running supervisors and guests, and
- * without it a restored store cannot reach those. `ssh` names this PAWL_HOME in its settings.
+ * without it a restored store cannot reach those. `ssh` names this PAWL_HOME in its settings. Deltas and
+ * clones are made again from the store.
  */
 const NOT_PLAIN = [
   'packs',
   'layers',
   'workspaces',
   'deltas',
+  'clones',
   'run',
   'tmp',
   'ssh',

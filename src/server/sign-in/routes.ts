@@ -1,6 +1,7 @@
 import type { IncomingMessage } from 'node:http'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
+import { noteCaller } from '../../model/request-context.ts'
 import { servedBy } from '../identity.ts'
 import { route } from '../route.ts'
 import type { SignIn } from './sign-in.ts'
@@ -23,7 +24,8 @@ export const signInRoutes = [
     summary: "Exchange the provider's answer for a token. To sign out, revoke that token",
     needs: 'nothing',
     async handle({ request, input }) {
-      const { id, token } = await signInOf(request).finish(input.attempt, input.query)
+      const { id, name, tenant, token } = await signInOf(request).finish(input.attempt, input.query)
+      noteCaller({ actor: `${name}#${id}`, tenant })
       return { id, token }
     },
   }),

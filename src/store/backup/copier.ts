@@ -122,8 +122,8 @@ export class BackupCopier {
       const names = (tolerate(VANISHED, () => fs.readdirSync(from)) ?? []).sort((a, b) => isLast(a) - isLast(b))
       return names.reduce((sum, each) => sum + this.copyFiles(join(name, each), directory), 0)
     }
-    // A key may be a symlink to another place, and is needed all the same.
-    const file = stats?.isSymbolicLink() ? fs.statSync(from, { throwIfNoEntry: false }) : stats
+    // The operator may have made a key a symlink. Further down, a link is never followed.
+    const file = stats?.isSymbolicLink() && !name.includes('/') ? fs.statSync(from, { throwIfNoEntry: false }) : stats
     const old = fs.lstatSync(to, { throwIfNoEntry: false })
     if (!file?.isFile() || (old?.size === file.size && Math.abs(old.mtimeMs - file.mtimeMs) < 1)) return 0
     if (!tolerate(VANISHED, () => fs.copyFileSync(from, draft, fs.constants.COPYFILE_FICLONE) ?? true)) return 0
