@@ -39,7 +39,8 @@ export function artifactStore({ project, workspace }: Scope, env: Env, signal: A
   project.rulebook.reload()
   project.rulebook.checkTrusted()
   const place = (workspace ?? project).policy.artifacts
-  if (place === undefined) return new DirectoryBlobStore(usualPlace(project.home, project.source.key))
+  if (place === undefined)
+    return new DirectoryBlobStore(usualPlace(project.home, project.source.directory ?? bareRoot(project.tenant)))
   if (isS3(place)) {
     const { bucket, key } = parseS3(place)
     return s3Shelf(bucket, key.replace(/[^/]$/, '$&/'), env, signal)

@@ -27,6 +27,8 @@ export interface CommitRequest {
   message: string
   /** The tip of a branch that was pushed, to which the commit is added. `head` must have its changes. */
   onto: string | undefined
+  /** Whether `head` does not speak for a file, so that it stays as `onto` has it. */
+  isLeftOut(key: Key): boolean
   /** Files that the checks read. */
   checked: Key[]
   /** The caller's environment, for identity and signing. */
@@ -153,7 +155,13 @@ export async function makeCommit(request: CommitRequest): Promise<MadeCommit> {
     await git(['update-index', '--add', '--replace', '-z', '--stdin'], { input: listOf(keys.filter(isFile)) })
     await stage(git, hidden.staged)
     const writer = atHome('result')
-    if (onto) await keepFromBranch(writer, parent, onto, (path) => excluded.has(`./${path}`))
+    if (onto)
+      await keepFromBranch(
+        writer,
+        parent,
+        onto,
+        (path) => excluded.has(`./${path}`) || request.isLeftOut(child(PROJECT, path)),
+      )
     const tree = (await writer(['write-tree'])).trim()
     const parents = onto ? await parentsOn(writer, onto, parent) : parent ? [parent] : []
     const before = await writer(parents[0] ? ['rev-parse', `${parents[0]}^{tree}`] : ['mktree'])

@@ -40,16 +40,16 @@ async function differences(git: Git, from: string | undefined, to: string): Prom
 
 /**
  * Stages the pushed branch's changes that a workspace's files cannot carry into a commit: submodules, and files that
- * Git ignores. The new commit would otherwise revert them.
+ * are left out, as those that Git ignores are. The new commit would otherwise revert them.
  */
 export async function keepFromBranch(
   git: Git,
   parent: string | undefined,
   tip: string,
-  isIgnored: (path: BytePath) => boolean,
+  isLeftOut: (path: BytePath) => boolean,
 ): Promise<void> {
   const kept = (await differences(git, parent && (await mergeBase(git, parent, tip)), tip)).filter(
-    ({ path, modes }) => modes.includes(GITLINK) || isIgnored(path),
+    ({ path, modes }) => modes.includes(GITLINK) || isLeftOut(path),
   )
   const input = kept.map(({ path, modes, id }) => `${modes[1]} ${id}\t${path}\0`).join('')
   if (input) await git(['update-index', '-z', '--index-info'], { input })

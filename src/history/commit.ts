@@ -1,4 +1,4 @@
-import { sparingClosed } from '../access/index.ts'
+import { isConcealed, sparingClosed } from '../access/index.ts'
 import { shown } from '../evidence/index.ts'
 import { type Git, linesOf, makeCommit } from '../git/index.ts'
 import { PawlError } from '../model/errors.ts'
@@ -67,7 +67,7 @@ export async function commit(
   await adoptLayoutAndCapture(workspace, { full: true })
   const destination = await destinationOf(registry, workspace, { verb: 'commit', branch, callers, fetches: push })
   const env = { ...destination.env, ...identity }
-  const taking = await planTakeIn(workspace, destination, false)
+  const taking = await planTakeIn(workspace, destination, 'refuse')
   if (!taking) return commitTo(workspace, caller, { ...destination, env }, options)
 
   // The conditions must hold for what is committed, which has the others' changes. They are checked before too, so that
@@ -140,6 +140,7 @@ async function commitTo(
     store,
     layout: project.locate(layout),
     onto,
+    isLeftOut: (key) => isConcealed(workspace, key) || unaccepted.some((note) => note.key === key),
     base: origin,
     head,
     message: withTrailers(message, problem ? { ...standing, checks: [], approvals: [] } : standing),

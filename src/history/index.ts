@@ -13,7 +13,7 @@ export { isOpen, type StoredComment, storedComments } from './comments/stored.ts
 export { commit } from './commit.ts'
 export { after, checkRoom, createWorkspace, fork, insert, type WorkspaceOptions } from './create.ts'
 export { fetchSource, gitPlace } from './delivery/remote.ts'
-export { syncBranch } from './delivery/take-in.ts'
+export { syncBranch, syncOwnBranch } from './delivery/take-in.ts'
 export { acrossWorkspaces, changesIn, filePairs, patch, statsIn } from './diff.ts'
 export { follow, followOutside } from './follow.ts'
 export { listHunks } from './hunks/list.ts'

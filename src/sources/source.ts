@@ -91,6 +91,10 @@ export interface Remote {
   push(access: RemoteAccess, branch: string, commit: string): Promise<void>
   /** Gives a project that was never fetched the files of `tree`, which come from the same URL. */
   seed(tree: Tree): void
+  /** The size of what was fetched: the repository and its checkout. */
+  bytes(): number
+  /** Frees the `Repository`'s files. They are written again from the snapshot if they are needed. */
+  deleteClone(): void
 }
 
 /** Hears of a key that may have changed, which is empty if any may have. `isOpen` says that its writer may go on. */

@@ -114,6 +114,7 @@ export class Projects {
     Sources.deleteAll(this.store.catalog, project.id)
     deleteNodes(this.store.catalog, project.id)
     if (project.source.remote) project.rulebook.delete()
+    project.source.remote?.deleteClone()
     this.table.delete(project.id)
   }
 

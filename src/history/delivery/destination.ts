@@ -89,7 +89,7 @@ async function remoteBranch(
   remote: Remote,
   branch: string,
 ): Promise<Branch> {
-  const access = await accessFor(registry, project.tenant, remote.origin)
+  const access = await accessFor(registry, project, remote.origin)
   // The daemon's clone has no branch of its own to move, and the server refuses a push that would drop a commit.
   const nothing = async (): Promise<void> => undefined
   return {

@@ -3,6 +3,7 @@ import { direct, isCertified, proxyFor, resolveHost, tunnelThrough } from '../..
 import { PawlError } from '../../model/errors.ts'
 import { cli, cliOption, prose } from '../../model/hints.ts'
 import { beyondLimit } from '../../model/limits.ts'
+import { fewAtOnce, type Mutex } from '../../model/locks.ts'
 import { canonicalHost, classOf, decideHost, type Endpoint, formatEndpoint, hostMatch } from '../../policy/hosts.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { checkOrigin, endpointOfUrl, type GitOrigin, type Project, type RemoteAccess } from '../../sources/index.ts'
@@ -12,6 +13,9 @@ import type { Place, Registry } from '../../workspace/index.ts'
 const MOST_HOST_KEYS = 200
 const TIMEOUT_SECONDS = 600
 const FINGERPRINT = /^SHA256:[A-Za-z0-9+/]{43}$/
+
+/** Each tenant runs only a few fetches at once. */
+const fetching = new Map<string, Mutex['run']>()
 
 /** What the caller says of an SSH server's key. */
 export interface HostKey {
@@ -34,32 +38,42 @@ export async function fetchSource(registry: Registry, project: Project, hostKey?
   if (hostKey && (!FINGERPRINT.test(hostKey.fingerprint) || /^(https?:|file:|\/)/i.test(remote.origin.url)))
     throw new PawlError('invalid', 'a host key is for an SSH URL, and is a fingerprint as `ssh-keygen -l` prints it')
   const notices: Notice[] = []
-  await remote.fetch(await accessFor(registry, project.tenant, remote.origin, { hostKey, notices }))
+  const inTurn = fetching.get(project.tenant) ?? fewAtOnce()
+  fetching.set(project.tenant, inTurn)
+  await inTurn(async () => remote.fetch(await accessFor(registry, project, remote.origin, { hostKey, notices })))
   return notices
 }
 
 export async function accessFor(
   registry: Registry,
-  tenant: string,
+  project: Project,
   origin: GitOrigin,
   trust: Trust = { notices: [] },
 ): Promise<RemoteAccess> {
+  const { tenant } = project
   const own = endpointOfUrl(origin.url)
   const secret = origin.secret === undefined ? undefined : await registry.vault.get(tenant, origin.secret, own)
   const { gitHosts = [] } = (await registry.control.tenants.get(tenant)) ?? {}
   const allowed = [...gitHosts, ...(origin.isOperators && own ? [formatEndpoint(own)] : [])]
   const { files, bytes } = snapshotLimits()
-  const { disk } = await registry.limits.of(tenant)
   return {
     secret: secret && { ...secret, isFor: (endpoint) => matches(secret.hosts, endpoint) },
     connect: (endpoint) => connect(registry, tenant, allowed, endpoint),
     checkHostKey: (endpoint, seen) => checkHostKey(registry, tenant, formatEndpoint(endpoint), seen, trust),
     limits: {
       files,
-      bytes: Math.min(bytes, disk ?? bytes),
+      bytes: Math.min(bytes, await roomFor(registry, project)),
       seconds: Number(process.env.PAWL_GIT_TIMEOUT_SECONDS) || TIMEOUT_SECONDS,
     },
   }
+}
+
+/** What the tenant's other repositories leave of its limit on disk space. */
+async function roomFor({ limits, projects }: Registry, project: Project): Promise<number> {
+  const { disk } = await limits.of(project.tenant)
+  if (disk === null) return Number.POSITIVE_INFINITY
+  const others = projects.ofTenant(project.tenant).filter((each) => each !== project)
+  return Math.max(0, disk - others.reduce((sum, { source }) => sum + (source.remote?.bytes() ?? 0), 0))
 }
 
 function matches(patterns: string[], endpoint: Endpoint): boolean {

@@ -1,7 +1,8 @@
 // Merges what others have pushed to a workspace's branch into its files. The next commit then keeps their changes, and
 // checks and approvals are about the files that it has.
+import { isConcealed } from '../../access/index.ts'
 import { changedFiles, isAncestor, mergeBase } from '../../git/index.ts'
-import { PawlError } from '../../model/errors.ts'
+import { noticeOf, PawlError } from '../../model/errors.ts'
 import { cliIn, prose } from '../../model/hints.ts'
 import { nowNs } from '../../model/metadata.ts'
 import { toBytes } from '../../model/paths.ts'
@@ -10,11 +11,13 @@ import type { Moved, Notice } from '../../protocol/api.ts'
 import { adoptLayoutAndCapture, commitAndCheckOut, listed, whileHeld } from '../../runtime/index.ts'
 import { keysOf, listChanges } from '../../tree/changes.ts'
 import { graft } from '../../tree/draft.ts'
+import { operationInProgress } from '../../tree/git/operations.ts'
 import { positionOf } from '../../tree/git/refs.ts'
 import { mergeTrees } from '../../tree/merge.ts'
 import type { Conflict } from '../../tree/merge-types.ts'
 import { type Key, Tree } from '../../tree/tree.ts'
 import { type Caller, type Locked, type Registry, Transaction, type Workspace } from '../../workspace/index.ts'
+import { markerNotices } from '../markers.ts'
 import { conflictError, readStep } from '../merging.ts'
 import { type Destination, destinationOf, notOwnBranch, ownCommits } from './destination.ts'
 
@@ -42,18 +45,46 @@ export async function syncBranch(
   const request = { verb: 'sync', branch, callers: process.env, fetches: false }
   const destination = await destinationOf(registry, workspace, request)
   if (!destination.onto) throw new PawlError('not-found', `cannot sync: no branch ${branch} has been pushed`)
-  const plan = await planTakeIn(workspace, destination, true)
+  const plan = await planTakeIn(workspace, destination, 'take')
   return plan ? takeIn(workspace, caller, plan, { verb: 'sync', markers }) : { notices: [] }
 }
 
 /**
- * Finds the commits of a pushed branch whose changes the workspace lacks. Unless `isAskedFor`, it refuses a branch that
- * the workspace has never worked on, because that may only happen to have the same name.
+ * Ends a `sync` from a Git URL by taking in the branch that the workspace last pushed to. `synced` is what the sync has
+ * done so far. If that is a step, a conflict here is only a notice, because an error would say that nothing was changed.
+ */
+export async function syncOwnBranch(
+  registry: Registry,
+  workspace: Locked,
+  caller: Caller,
+  synced: Moved,
+  markers: boolean,
+): Promise<Moved> {
+  const { store, layout, log, project } = workspace
+  const branch = project.source.remote && log.ofType('ended').findLast(({ commit }) => commit)?.commit?.branch
+  const isUnsettled =
+    markerNotices(workspace).length > 0 || operationInProgress(store, workspace.state.head.subtree(layout.gitDir))
+  if (!branch || isUnsettled) return synced
+  try {
+    await adoptLayoutAndCapture(workspace)
+    const destination = await destinationOf(registry, workspace, { verb: 'sync', branch, callers: {}, fetches: true })
+    const plan = await planTakeIn(workspace, destination, 'skip')
+    const moved = plan && (await takeIn(workspace, caller, plan, { verb: `take in ${branch}`, markers }))
+    return moved ? { step: moved.step, notices: [...synced.notices, ...moved.notices] } : synced
+  } catch (error) {
+    if (!synced.step) throw error
+    return { ...synced, notices: [...synced.notices, noticeOf(error, 'synced, and then: ')] }
+  }
+}
+
+/**
+ * Finds the commits of a pushed branch whose changes the workspace lacks. `ifForeign` says what to do with a branch
+ * that has none of the workspace's work, and so may only happen to have the same name.
  */
 export async function planTakeIn(
   workspace: Workspace,
   destination: Destination,
-  isAskedFor: boolean,
+  ifForeign: 'take' | 'skip' | 'refuse',
 ): Promise<Plan | undefined> {
   const { store, layout, state, log } = workspace
   const { git, branch, onto: tip } = destination
@@ -66,8 +97,9 @@ export async function planTakeIn(
   const seen = [...ownCommits(workspace, branch), ...taken.map(({ seq, to }) => ({ seq, id: to }))]
   let known: string | undefined
   for (const { id } of seen.sort((a, b) => b.seq - a.seq)) if (!known && (await isAncestor(git, id, tip))) known = id
-  if (!known && !isAskedFor && position.branch !== toBytes(`refs/heads/${branch}`))
-    throw notOwnBranch(workspace, branch, true)
+  const isForeign = !known && position.branch !== toBytes(`refs/heads/${branch}`)
+  if (isForeign && ifForeign === 'refuse') throw notOwnBranch(workspace, branch, true)
+  if (isForeign && ifForeign === 'skip') return undefined
 
   // An undo or a restore may have taken others' changes out again. The next commit must not revert those.
   const standing = new Set(log.standing('took-in').map(({ to }) => to))
@@ -96,7 +128,7 @@ export function takeIn(
     const [conflicts, marked]: [Conflict[], Key[]] = [[], []]
     for (const { from, to } of ranges) {
       const versions = await changedFiles({ store, layout: project.locate(layout), env, like: head }, from, to)
-      const [base, theirs] = laidOver(head, versions)
+      const [base, theirs] = laidOver(workspace, head, versions)
       const options = {
         blobs: store,
         objects: 'keep',
@@ -140,9 +172,10 @@ export function takeIn(
 }
 
 /** Lays two versions of some files over the workspace's, so that the results differ from it only in those files. */
-function laidOver(head: Tree, [before, after]: [Tree, Tree]): [Tree, Tree] {
+function laidOver(workspace: Workspace, head: Tree, [before, after]: [Tree, Tree]): [Tree, Tree] {
   const keys = listChanges(before, after)
     .flatMap(keysOf)
+    .filter((key) => !isConcealed(workspace, key))
     .filter((key) => [before, after].some((tree) => tree.at(key) && tree.at(key)?.type !== 'dir'))
   const over = (version: Tree): Tree => {
     const present = keys.filter((key) => version.at(key) && version.at(key)?.type !== 'dir')

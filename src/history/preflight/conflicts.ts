@@ -123,7 +123,7 @@ function resolved({ store }: Workspace, { keys, sides, text }: Found, resolution
 }
 
 async function findConflict(workspace: Locked, path: string): Promise<Found> {
-  if (!workspace.project.source.writer) throw needsProject('sync')
+  if (!workspace.project.source.writer) throw needsProject('resolve a conflict with the host', workspace.project.source)
   refreshBase(workspace)
   const { layout, state } = workspace
   const isWanted = ({ key }: Conflict): boolean => shown(layout, key) === path

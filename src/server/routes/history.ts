@@ -25,6 +25,7 @@ import {
   stepOutput,
   sync,
   syncBranch,
+  syncOwnBranch,
   undo,
 } from '../../history/index.ts'
 import type { Moved } from '../../protocol/api.ts'
@@ -167,7 +168,9 @@ export const historyRoutes = [
       const { project } = call.workspace
       await registry.inProject(project, () => fetchSource(registry, project))
       const merging = replacingFiles((workspace, caller) => sync(workspace, caller, markers))
-      return runRebase(call.workspace, call.identity, await merging(call))
+      const synced = await runRebase(call.workspace, call.identity, await merging(call))
+      if (!project.source.remote) return synced
+      return replacingFiles((workspace, caller) => syncOwnBranch(registry, workspace, caller, synced, markers))(call)
     },
   }),
   route({

@@ -1,14 +1,14 @@
 import { randomUUID } from 'node:crypto'
 import { mkdirSync, renameSync } from 'node:fs'
 import { removeTree } from '../../linux/directories.ts'
-import { PawlError } from '../../model/errors.ts'
+import { PawlError, tolerate, VANISHED } from '../../model/errors.ts'
 import { Mutex } from '../../model/locks.ts'
 import { below, child, native } from '../../model/paths.ts'
 import { Focus } from '../../model/scan-result.ts'
 import { inSlices } from '../../model/slices.ts'
+import { count, formatBytes } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
 import {
-  checkWeight,
   creation,
   type Layer,
   materialize,
@@ -16,6 +16,8 @@ import {
   type Store,
   snapshotLimits,
   takeLayer,
+  type Weight,
+  weigh,
 } from '../../store/index.ts'
 import { absorbing, findingUnread, type ReadFiles } from '../../tree/absorb.ts'
 import { NO_CONTENT } from '../../tree/content.ts'
@@ -28,6 +30,7 @@ import { lookAt, readFiles } from '../reading.ts'
 import { type ChangeListener, type ProjectRow, rootsOfSnapshot, type Snapshot } from '../source.ts'
 import type { Clone } from './clone.ts'
 import { GIT_LAYOUT, layoutAt } from './origin.ts'
+import { tooLarge } from './transport/transport.ts'
 
 /** What a Git that is running, or was killed, has not finished writing. */
 const UNFINISHED = /^\.git\/(.*\.lock|objects\/.*\/tmp_[^/]*)$/
@@ -48,6 +51,7 @@ export class GitSnapshot implements Snapshot {
   /** What every new workspace has outside the project. */
   private readonly outside: () => Tree
   private readonly lock = new Mutex()
+  private weighed: { tree: Tree; bytes: number } | undefined
 
   constructor(store: Store, row: ProjectRow, clone: Clone, outside: () => Tree) {
     this.id = row.id
@@ -58,22 +62,28 @@ export class GitSnapshot implements Snapshot {
     this.tree = row.host ? store.tree(row.host) : Tree.empty
   }
 
+  get bytes(): number {
+    const { tree } = this
+    if (this.weighed?.tree !== tree) this.weighed = { tree, bytes: weigh(tree).bytes }
+    return this.weighed.bytes
+  }
+
   private get isFetched(): boolean {
     return this.tree.at(PROJECT) !== undefined
   }
 
-  /** Runs Git's `work` on the clone, by itself. With `isKept`, the result becomes the snapshot. */
-  withClone<T>(work: () => Promise<T>, isKept: boolean): Promise<T> {
+  /** Runs Git's `work` on the clone, by itself. With `limits`, the result becomes the snapshot if it is within them. */
+  withClone<T>(work: () => Promise<T>, limits?: Weight): Promise<T> {
     return this.lock.run(async () => {
       await this.restoreClone()
       try {
         const result = await work()
-        if (isKept) await this.take(this.layer)
+        if (limits) await this.take(this.layer, limits)
         return result
       } catch (error) {
         // What was refused must not stay on the disk.
         const isRefused = (error instanceof PawlError && error.code === 'too-large') || !this.isFetched
-        if (isRefused) await this.dropClone()
+        if (isRefused) await this.deleteClone()
         throw error
       }
     })
@@ -86,13 +96,14 @@ export class GitSnapshot implements Snapshot {
 
   async refresh(): Promise<Tree> {
     // It waits for no fetch, unless the clone or the layer has to be made again.
-    if (this.isFetched && !(this.layer && this.clone.exists)) await this.withClone(async () => undefined, true)
+    if (this.isFetched && !(this.layer && this.clone.exists))
+      await this.withClone(async () => undefined, snapshotLimits())
     return this.tree
   }
 
   retake(): Promise<void> {
     return this.lock.run(async () => {
-      if (this.clone.exists) await this.take(undefined)
+      if (this.clone.exists) await this.take(undefined, snapshotLimits())
     })
   }
 
@@ -126,13 +137,13 @@ export class GitSnapshot implements Snapshot {
   }
 
   /** It is renamed first, so that a crash cannot leave half a clone in its place. */
-  private async dropClone(): Promise<void> {
+  async deleteClone(): Promise<void> {
     const aside = this.store.path('tmp', randomUUID())
-    renameSync(native(this.clone.directory), native(aside))
+    tolerate(VANISHED, () => renameSync(native(this.clone.directory), native(aside)))
     await removeTree(aside)
   }
 
-  private async take(previous: Layer | undefined): Promise<void> {
+  private async take(previous: Layer | undefined, limits: Weight): Promise<void> {
     const { store } = this
     const { directory: root } = this.clone
     const before = previous && this.tree.at(PROJECT)
@@ -143,10 +154,12 @@ export class GitSnapshot implements Snapshot {
     const treeWith = async (read: ReadFiles): Promise<Tree> =>
       new Draft(Tree.empty).set(PROJECT, await inSlices(absorbing(PROJECT, scanned, before, undefined, read))).finish()
     const shape = await treeWith({ get: (_, metadata) => ({ content: NO_CONTENT.content, ...metadata }) })
-    checkWeight(shape, snapshotLimits())
+    const { files, bytes } = weigh(shape)
+    if (files > limits.files) throw tooLarge(count(limits.files, 'file'))
+    if (bytes > limits.bytes) throw tooLarge(formatBytes(limits.bytes))
     if (previous && !isLargeChange(unread)) {
-      const files = await treeWith(await readFiles(store, root, unread, (key) => below(key, PROJECT)))
-      return this.keep(graft(this.outside(), files, [PROJECT]), previous)
+      const read = await treeWith(await readFiles(store, root, unread, (key) => below(key, PROJECT)))
+      return this.keep(graft(this.outside(), read, [PROJECT]), previous)
     }
     const request = { project: this.id, layout: layoutAt(root), shape, previous }
     const layer = await takeLayer(store, request)

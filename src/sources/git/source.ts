@@ -1,7 +1,7 @@
 // The source of a project that is a Git URL. It has no access to the server's files, variables or logins.
 import { gitIn } from '../../git/index.ts'
 import { child, toText } from '../../model/paths.ts'
-import type { Store } from '../../store/index.ts'
+import { logged, type Store } from '../../store/index.ts'
 import { Draft } from '../../tree/draft.ts'
 import { EMPTY_HOME, type Layout, OUTSIDE } from '../../tree/layout.ts'
 import { directory, Tree } from '../../tree/tree.ts'
@@ -34,9 +34,11 @@ export function gitSource(store: Store, row: ProjectRow, origin: GitOrigin): Pro
     },
     remote: {
       origin,
-      fetch: (access) => snapshot.withClone(() => clone.update(access), true),
-      fetchBranch: (access, branch) => snapshot.withClone(() => clone.fetchBranch(access, branch), false),
-      push: (access, branch, commit) => snapshot.withClone(() => clone.push(access, branch, commit), false),
+      fetch: (access) => snapshot.withClone(() => clone.update(access), access.limits),
+      fetchBranch: (access, branch) => snapshot.withClone(() => clone.fetchBranch(access, branch)),
+      push: (access, branch, commit) => snapshot.withClone(() => clone.push(access, branch, commit)),
+      bytes: () => snapshot.bytes,
+      deleteClone: () => void snapshot.deleteClone().catch(logged('could not delete a clone')),
       seed: (tree) => snapshot.seed(tree),
     },
     initialTree: emptyHome,

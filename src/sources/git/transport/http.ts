@@ -74,6 +74,10 @@ async function send(transfer: Transfer, { user }: Address, url: URL, asked: Inco
       throw new PawlError('refused', `the secret ${secret.name} would cross the internet unencrypted`, {
         hint: 'use the https:// URL',
       })
+    if (secret.value.includes('\n'))
+      throw new PawlError('invalid', `the secret ${secret.name} has several lines, so it is no password or token`, {
+        hint: 'a private key needs an SSH URL',
+      })
     const login = !user && secret.value.includes(':') ? secret.value : `${user ?? TOKEN_USER}:${secret.value}`
     headers.authorization = `Basic ${Buffer.from(login).toString('base64')}`
   }

@@ -32,6 +32,7 @@ export async function sshRelay(transfer: Transfer, address: Address): Promise<Re
       if (!hasAnswered)
         transfer.fail(new PawlError('refused', `${address.endpoint.host} refused: ${oneLine(complaint, 300)}`))
       local.end()
+      client.end()
     })
     transfer.meter(channel)
     local.pipe(channel).pipe(local, { end: false })

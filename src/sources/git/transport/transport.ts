@@ -28,6 +28,8 @@ export interface Relay {
   close(): void
 }
 
+const SILENCE_SECONDS = 120
+
 /** One fetch or push. The first failure ends it, and is the one that the user gets. */
 export class Transfer {
   /** Other users of this machine can reach the loopback too, so the relay serves only a client that knows this. */
@@ -52,6 +54,9 @@ export class Transfer {
   async connect(endpoint: Endpoint): ReturnType<RemoteAccess['connect']> {
     const connected = await this.access.connect(endpoint)
     this.sockets.add(connected.socket)
+    connected.socket.setTimeout(SILENCE_SECONDS * 1000, () =>
+      this.fail(new PawlError('refused', `${endpoint.host} has sent nothing for ${SILENCE_SECONDS} seconds`)),
+    )
     if (this.signal.aborted) connected.socket.destroy()
     this.signal.throwIfAborted()
     return connected
@@ -79,5 +84,5 @@ export class Transfer {
 }
 
 export function tooLarge(limit: string): PawlError {
-  return new PawlError('too-large', `the repository is too large: the limit is ${limit}`)
+  return new PawlError('too-large', `the repository is too large: there is room for ${limit}`)
 }
