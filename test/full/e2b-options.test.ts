@@ -83,9 +83,9 @@ test('the network options are checked and reported, and a request can get anothe
   await expect(sandbox.updateNetwork({ allowOut: ['10.0.0.0/33'] })).rejects.toThrow('400')
   await expect(Sandbox.updateNetwork(sandbox.sandboxId, {}, { apiKey: token() })).rejects.toThrow('403')
   expect((await sandbox.getInfo()).network).toMatchObject(network)
-  const echo = "require('http').createServer((asked, answer) => answer.end(asked.headers.host)).listen(3000)"
+  const echo = "require('http').createServer((asked, answer) => answer.end(asked.rawHeaders.join(' '))).listen(3000)"
   await sandbox.commands.run(`/run/pawl/node -e "${echo}"`, { background: true })
-  expect(await greet(sandbox.getHost(3000))).toBe('inner.example:3000')
+  expect(await greet(sandbox.getHost(3000), { 'X-Own': 'a' })).toContain('host inner.example:3000 X-Own a')
 })
 
 test("two tenants' keys share no sandbox and no snapshot", async () => {

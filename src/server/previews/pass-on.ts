@@ -47,7 +47,7 @@ export async function passOn(
     'x-forwarded-for': socket.remoteAddress ?? '',
     ...(upgrade ? { connection: 'Upgrade', upgrade } : { connection: 'close' }),
   }
-  const inner = send({ method, path, headers, createConnection: () => tunnel })
+  const inner = send({ method, path, headers: spelledAsIn(request, headers), createConnection: () => tunnel })
   response.once('close', () => tunnel.destroy())
   await new Promise<void>((done, fail) => {
     inner.on('error', () => fail(new PawlError('unavailable', `port ${port} of the workspace gave no HTTP answer`)))
@@ -107,6 +107,12 @@ function nothingListens(workspace: Workspace, port: number): PawlError {
       ? 'start it there; under `services:` in pawl.yaml it starts by itself'
       : undefined,
   })
+}
+
+/** Gives headers the upper and lower case that the visitor used. Node has put their names into lower case. */
+function spelledAsIn({ rawHeaders }: IncomingMessage, headers: IncomingHttpHeaders): IncomingHttpHeaders {
+  const spellings = new Map(rawHeaders.filter((_, at) => at % 2 === 0).map((name) => [name.toLowerCase(), name]))
+  return Object.fromEntries(Object.entries(headers).map(([name, value]) => [spellings.get(name) ?? name, value]))
 }
 
 function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
