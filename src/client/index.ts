@@ -4,6 +4,7 @@ import { Pawl } from './pawl.ts'
 
 export type { ErrorCode } from '../model/errors.ts'
 export { PawlError } from '../model/errors.ts'
+export type { PolicySettings } from '../model/policy/settings.ts'
 export type { Role } from '../model/roles.ts'
 export type {
   Applied,
@@ -15,6 +16,7 @@ export type {
   HunkChoice,
   Moved,
   Notice,
+  NoticeCode,
   ProcessInfo,
   Question,
   Status,
@@ -22,6 +24,7 @@ export type {
   StepDetail,
   WorkspaceListing,
 } from '../protocol/api.ts'
+export type { Briefing, CheckInfo, LedgerEntry, MemoryInfo, TaskInfo } from '../protocol/handoff.ts'
 export type {
   FileInfo,
   ImageInfo,
@@ -39,6 +42,7 @@ export type {
   Trigger,
   WorkspaceEvent,
 } from '../protocol/live.ts'
+export type { ConflictInfo, Preflight, Resolution } from '../protocol/preflight.ts'
 export type {
   Approval,
   Artifact,
@@ -52,6 +56,8 @@ export type {
 export type { Attachment } from './attachment.ts'
 export type { Evidence } from './evidence.ts'
 export type { BackgroundOptions, ExecOptions, ExecResult, Process } from './exec.ts'
+export type { BatchedFile } from './files.ts'
+export type { OnceOptions, OnceResult } from './handoff/ledger.ts'
 export type { CreateOptions, GitSource } from './pawl.ts'
 export type { Terminal } from './terminals.ts'
 export type { Workspace } from './workspace.ts'

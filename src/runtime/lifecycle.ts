@@ -7,7 +7,7 @@ import { PawlError } from '../model/errors.ts'
 import { cli, prose } from '../model/hints.ts'
 import { outsideRequest } from '../model/request-context.ts'
 import { SSH_TRIGGER } from '../protocol/ssh.ts'
-import { SUPERVISOR_PROTOCOL } from '../protocol/supervisor.ts'
+import { isReader, SUPERVISOR_PROTOCOL } from '../protocol/supervisor.ts'
 import { creation, logError, logFault, loggedUnlessGone } from '../store/index.ts'
 import type { Planned } from '../tree/edits.ts'
 import { pathOf } from '../tree/layout.ts'
@@ -175,6 +175,9 @@ async function adopt(workspace: Locked, workingCopy: WorkingCopy): Promise<Worki
     workingCopy.captures.noteAdoption(
       workspace.workingState.open.length === 0 && (await workingCopy.channel.call('processes', {})).length === 0,
     )
+  // Nobody waits any more for what an earlier daemon was reading for the file API.
+  for (const { tag } of runs.filter((run) => isReader(run.tag)))
+    void workingCopy.channel.tell('kill', { tags: [tag] }).then(() => workingCopy.channel.tell('forget', { tag }))
   for (const { tag, ending, size } of runs.filter((run) => workspace.workingState.open.includes(run.tag))) {
     const [started] = only(workspace.log.ofStep(tag), 'started')
     const { terminal, service, kind, trigger, command = [] } = started ?? {}
