@@ -94,7 +94,7 @@ test('over HTTP, a workspace syncs, pushes with its checks, and takes in what a 
   box.host('rm -rf "$PAWL_HOME"/clones/*')
   pushAsPerson(box, 'main', 'echo newer > upstream')
   await job.sync()
-  expect(await sh(job, `cat upstream; grep -rl ${PASSWORD} /project ~ /proc/self/environ || true`)).toBe('newer\n')
+  expect(await sh(job, `cat upstream; grep -rl 'git-pass[w]ord' /project ~ /proc/self/environ || true`)).toBe('newer\n')
   expect(box.host(`grep -rl ${PASSWORD} "$PAWL_HOME" || true`)).toBe('')
   expect(await acme.workspaces.list()).toMatchObject([{ name: 'job', git }])
   await operator.gc()

@@ -1,6 +1,7 @@
 // Runs Git against a project's remote repository, for a bounded time.
 import { type Git, gitIn } from '../../../git/index.ts'
 import { PawlError } from '../../../model/errors.ts'
+import { oneLine } from '../../../model/text.ts'
 import { count } from '../../../model/units.ts'
 import { parseGitUrl } from '../url.ts'
 import { httpRelay } from './http.ts'
@@ -25,6 +26,8 @@ export const SEALED_ENVIRONMENT = {
   GIT_COMMITTER_NAME: 'pawl',
   GIT_COMMITTER_EMAIL: 'pawl@localhost',
 }
+
+const LONGEST_MESSAGE = 2000
 
 const SETTINGS: Relay['config'] = [
   // Snapshots read the clone's object files, so those are never rewritten. A pack stays one file of the size it came in.
@@ -64,7 +67,7 @@ export async function online<T>(
   } catch (error) {
     if (!(error instanceof PawlError)) throw error
     // Git and the relay pass on what the server says, and that may repeat the secret.
-    const message = hidden(error.message, access.secret?.value).replaceAll(relay.url, url)
+    const message = brief(hidden(error.message, access.secret?.value).replaceAll(relay.url, url))
     throw message === error.message ? error : new PawlError(error.code, message)
   } finally {
     clearTimeout(timer)
@@ -79,6 +82,12 @@ function relayFor(transfer: Transfer, url: string): Promise<Relay> | Relay {
   // The other end of a push runs on this machine too, and Git passes it none of these settings.
   const receiver = 'git -c core.hooksPath=/dev/null -c core.fsmonitor=false receive-pack'
   return { url: address.path, config: [[`remote.${RELAYED}.receivepack`, receiver]], close: () => undefined }
+}
+
+/** Puts Git's message on one line, without its general advice, which is for somebody who runs Git. */
+function brief(message: string): string {
+  const lines = message.replace(/fatal: Could not read from remote repository\..*/s, '').split('\n')
+  return oneLine(lines.filter((line) => !line.startsWith('hint:')).join(' '), LONGEST_MESSAGE)
 }
 
 function hidden(text: string, secret: string | undefined): string {
