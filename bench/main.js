@@ -22,6 +22,7 @@ import { saveToWatcher } from './saves.js'
 import { measureScale } from './scale.js'
 import { briefing, toolCall } from './sessions.js'
 import { sshCommand } from './ssh.js'
+import { daemonStart, tenantCreate, tenantList } from './tenants.js'
 import { measureVm } from './vm.js'
 
 const checkout = fileURLToPath(new URL('..', import.meta.url))
@@ -258,6 +259,15 @@ const CASES = [
   ['the page, with 30,000 changed files', 'with 100', 3, 11, (build) => pageWithFiles(build, { project, env })],
   ['a save reaches a watcher', 'native, or 10 ms', 10, 11, (build) => saveToWatcher(build, { project, bare, env, sh })],
   ['a command over SSH', '`sshd` on loopback', 1.5, 41, (build) => sshCommand(build, { root, env })],
+  [
+    "the daemon's start, with 1,000 tenants",
+    'with ten workspaces',
+    1.5,
+    7,
+    (build) => daemonStart(build, { root, env }),
+  ],
+  ['`create`, with 1,000 tenants', 'with ten workspaces', 1.5, 41, (build) => tenantCreate(build, { root, env })],
+  ['`ls`, with 1,000 tenants', 'with ten workspaces', 1.5, 101, (build) => tenantList(build, { root, env })],
   ['1 GiB through the relay', 'direct loopback', 10, 7, relay],
 ]
 
@@ -273,7 +283,7 @@ try {
   )
   for (const [name, against, limit, rounds, make, buildLimit = 1.05] of CASES) {
     if (wanted.length > 0 && !wanted.some((word) => name.includes(word))) continue
-    if (flags.against && /relay|SSH|watcher|Claude|briefing|crossed/.test(name)) continue
+    if (flags.against && /relay|SSH|watcher|Claude|briefing|crossed|tenants/.test(name)) continue
     const sides = []
     for (const build of builds) {
       // Holds the project's snapshot while other workspaces come and go.

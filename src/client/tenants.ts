@@ -1,5 +1,5 @@
 import type { LimitChanges, Limits, TenantInfo } from '../protocol/live.ts'
-import type { Connection } from './connection.ts'
+import { type Connection, segment } from './connection.ts'
 
 /** The tenants of a server. Only its operator may manage them. */
 export class Tenants {
@@ -15,6 +15,11 @@ export class Tenants {
 
   list(): Promise<TenantInfo[]> {
     return this.#connection.json('GET /tenants')
+  }
+
+  /** Stops and erases all that a tenant has. This cannot be undone. */
+  async remove(name: string): Promise<void> {
+    await this.#connection.json(`DELETE /tenants/${segment('tenant', name)}`)
   }
 
   /** A tenant's limits. A tenant's admin may read its own, and needs no `name`. */

@@ -32,6 +32,15 @@ export interface TenantStore {
   add(tenant: StoredTenant): Promise<boolean>
   get(name: string): Promise<StoredTenant | undefined>
   list(): Promise<StoredTenant[]>
+  /**
+   * Begins a tenant's removal. It loses its tokens and gets no new tokens or workspaces, but its name stays taken.
+   * Returns false if there is no such tenant.
+   */
+  close(name: string): Promise<boolean>
+  /** The names of the tenants that are closed. */
+  closed(): Promise<string[]>
+  /** Deletes a closed tenant with its secrets and templates, which frees its name. */
+  remove(name: string): Promise<void>
   /** Changes only the limits that are named. Returns false if there is no such tenant. */
   changeLimits(name: string, changes: LimitChanges): Promise<boolean>
   /** The default limits that the operator has set. */
@@ -41,7 +50,7 @@ export interface TenantStore {
 
 /** A token is valid while neither it nor any of its ancestors is revoked or expired. */
 export interface TokenStore {
-  /** Stores a token under the hash of its secret. Returns undefined if its parent is no longer valid. */
+  /** Stores a token under the hash of its secret. Returns undefined if its parent has ended, or its tenant is closed. */
   add(hash: string, token: Omit<TokenInfo, 'id'>): Promise<TokenInfo | undefined>
   /** Returns the token followed by its ancestors, or nothing if it is not valid. */
   chain(token: { id: number } | { hash: string }): Promise<TokenInfo[]>
@@ -167,7 +176,10 @@ export interface NewRegistration extends Pick<Registration, 'globalId'> {
 }
 
 export type Admission =
-  { created: (Registration & NewRegistration)[] } | { taken: string } | { isFull: 'project' | 'tenant' }
+  | { created: (Registration & NewRegistration)[] }
+  | { taken: string }
+  | { isClosed: true }
+  | { isFull: 'project' | 'tenant' }
 
 export interface WorkspaceStore {
   /**
@@ -185,6 +197,8 @@ export interface WorkspaceStore {
    * family's claims and its own ledger.
    */
   release(id: number, canComeBack: boolean): Promise<void>
+  /** How many workspaces are registered for a host, and how many of them are removed. */
+  count(host: string): Promise<{ all: number; removed: number }>
   /** Makes a host's registrations exactly these, as after a crash. A deleted one has the effects of `release`. */
   reconcile(host: string, present: Registration[]): Promise<void>
 }

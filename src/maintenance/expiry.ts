@@ -2,6 +2,7 @@
 
 import { forgetAlwaysOn, withWatchdog } from '../exec/index.ts'
 import { fewAtOnce } from '../model/locks.ts'
+import { isCustomer } from '../model/names.ts'
 import { noteWorkspace, outsideRequest } from '../model/request-context.ts'
 import { captureChanges, freeze, stop } from '../runtime/index.ts'
 import { logError } from '../store/index.ts'
@@ -56,7 +57,7 @@ async function expire(registry: Registry, workspace: Locked): Promise<void> {
   const [isExpired, hasEnded] = [expiresAt, endsAt].map((time) => Date.parse(time ?? '') <= Date.now())
   if (!isExpired && !hasEnded) return
   // E2B's protocol has no way to bring a sandbox back, and its clients make them by the thousand.
-  const keep = sandbox ? 'evidence' : 'files'
+  const keep = isCustomer(workspace.tenant) ? 'nothing' : sandbox ? 'evidence' : 'files'
   await (onExpiry && !hasEnded
     ? pauseOrStop(workspace, onExpiry)
     : removeWorkspace(registry, workspace, { force: true, keep }))

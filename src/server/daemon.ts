@@ -32,6 +32,7 @@ import { Quotas } from './quotas/quotas.ts'
 import type { DaemonServices } from './route.ts'
 import { apiServer } from './router.ts'
 import { ROUTES } from './routes/all.ts'
+import { TenantRemoval } from './tenant-removal.ts'
 import { Tokens } from './tokens.ts'
 
 const ORPHAN_CHECK_MS = 5000
@@ -99,9 +100,11 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
     expiryChanged: watchExpiry(registry, () => daemon.afterWork()),
     admit: (connection) => void served.emit('connection', connection),
   }
+  const tenantRemoval = new TenantRemoval(registry, tokens)
   const parts = {
     registry,
     tokens,
+    tenantRemoval,
     quotas,
     triggers,
     templateBuilds,
@@ -132,7 +135,7 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
   // Reconnect to commands that outlived the last daemon: their steps must be ended, their timeouts enforced, and their
   // children need the network.
   for (const workspace of registry
-    .all()
+    .unfinished()
     .filter(({ workingState }) => workingState.open.length > 0 || workingState.disk?.condition === 'ahead')) {
     const resume = async (locked: Locked): Promise<void> => {
       if (
@@ -148,6 +151,7 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
   adoptSessions(sessionContext, registry)
   quotas.start()
   triggers.start()
+  await tenantRemoval.resume()
   await templateBuilds.start()
   reviveServices(registry, () => daemon.isLeaving)
   return true

@@ -181,6 +181,11 @@ export function owns(identity: Identity, { ownership }: About): boolean {
   return identity.role === 'admin' || actsForTenant(identity) || ownership.owners?.includes(mark) === true
 }
 
+/** Whether the identity may erase a workspace's evidence along with its files. */
+export function mayErase(identity: Identity): boolean {
+  return identity.role === 'admin' || actsForTenant(identity)
+}
+
 export function checkOwns(identity: Identity, workspace: About): void {
   if (!owns(identity, workspace)) throw forbidden(identity, 'admin')
 }

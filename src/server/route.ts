@@ -16,12 +16,14 @@ import type { Observer } from './operations/observer.ts'
 import type { Successor } from './operations/restart.ts'
 import type { Previews } from './previews/previews.ts'
 import type { DiskEffect, Quotas } from './quotas/quotas.ts'
+import type { TenantRemoval } from './tenant-removal.ts'
 import type { Tokens } from './tokens.ts'
 
 /** The parts of the daemon that routes work with. */
 export interface DaemonServices {
   registry: Registry
   tokens: Tokens
+  tenantRemoval: TenantRemoval
   quotas: Quotas
   previews: Previews
   triggers: Triggers

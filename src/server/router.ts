@@ -54,7 +54,9 @@ export function apiServer(routes: Route[], parts: DaemonServices, maxHeaderSize?
         })
       }
       const param = (name: string): string => decode(String(params?.[name] ?? ''))
-      await serve(route, { ...parts, identity, request, response, param }, query)
+      await parts.tenantRemoval.during(identity.tenant, () =>
+        serve(route, { ...parts, identity, request, response, param }, query),
+      )
     } catch (failure) {
       refuse(request, response, failure)
     }

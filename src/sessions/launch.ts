@@ -39,7 +39,7 @@ export async function wrapUpEnded(sessionContext: SessionContext, workspace: Wor
 
 /** Takes over the sessions that an earlier daemon started. */
 export function adoptSessions(sessionContext: SessionContext, registry: Registry): void {
-  for (const workspace of registry.all()) adoptSessionsOf(sessionContext, registry, workspace)
+  for (const workspace of registry.unfinished()) adoptSessionsOf(sessionContext, registry, workspace)
 }
 
 /** Wraps up the sessions of one workspace that began before this daemon did, or before the workspace was removed. */

@@ -38,6 +38,7 @@ export {
 } from './reader.ts'
 export { Hasher, hashChunks, isHole, readChunks } from './reading.ts'
 export { keepReserve, releaseReserve, usingReserve } from './reserve.ts'
+export { INDEXED } from './schema.ts'
 export { placeholder } from './snapshot/copy.ts'
 export { HostDatabases } from './snapshot/databases.ts'
 export { flushLayers, recoverLayers, secureReplaced } from './snapshot/flushing.ts'

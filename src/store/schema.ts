@@ -183,6 +183,39 @@ const TEMPLATES = `
   CREATE INDEX nodes_without_parents ON nodes (project, tree) WHERE parents = '[]';
 `
 
+/** An expression over a JSON column. It is null for a damaged row, which must not stop a query about the others. */
+const within = (column: string, expression: string): string => `iif(json_valid(${column}), ${expression}, NULL)`
+const [CHOSEN_END, IMPOSED_END] = ["settings ->> 'expiresAt'", "settings ->> 'endsAt'"]
+
+/** Expressions that have an index. SQLite uses it only for a query that has the very same text. */
+export const INDEXED = {
+  workspaceEnd: within('settings', `coalesce(min(${CHOSEN_END}, ${IMPOSED_END}), ${CHOSEN_END}, ${IMPOSED_END})`),
+  workspaceFamily: within('settings', "settings ->> 'family'"),
+  isUnfinished: within(
+    'settings',
+    "settings -> 'open' != '[]' OR settings -> 'sessions' != '{}' OR settings ->> '$.disk.condition' = 'ahead'",
+  ),
+  /** An E2B sandbox that runs, or that resumes by itself. */
+  isUsableSandbox: within(
+    'settings',
+    `settings -> 'sandbox' NOT NULL AND (${CHOSEN_END} NOT NULL OR settings ->> '$.sandbox.autoResume')`,
+  ),
+  /** These two are null once a removed workspace's files are freed. */
+  removedProject: within('body', "body ->> '$.files.workspace.project'"),
+  removedFamily: within('body', "body ->> '$.files.family'"),
+}
+
+/** With these, starting the daemon and serving a tenant read nothing of the other tenants' workspaces. */
+const INDEXES = `
+  CREATE INDEX workspaces_by_end ON workspaces (${INDEXED.workspaceEnd}) WHERE ${INDEXED.workspaceEnd} NOT NULL;
+  CREATE INDEX workspaces_by_family ON workspaces (${INDEXED.workspaceFamily});
+  CREATE INDEX unfinished_workspaces ON workspaces (id) WHERE ${INDEXED.isUnfinished};
+  CREATE INDEX usable_sandboxes ON workspaces (id) WHERE ${INDEXED.isUsableSandbox};
+  CREATE INDEX removed_by_project ON removed (${INDEXED.removedProject});
+  CREATE INDEX removed_by_family ON removed (${INDEXED.removedFamily});
+  CREATE INDEX registrations_by_family ON registrations (family);
+`
+
 /** The SQL that leads from `OLDEST_FORMAT` to `STORE_FORMAT`. */
 export const MIGRATION = [
   HISTORY_GRAPH,
@@ -195,6 +228,7 @@ export const MIGRATION = [
   SECRETS,
   AUDIT,
   TEMPLATES,
+  INDEXES,
 ].join('')
 
 /** The version of everything in PAWL_HOME: this schema, packs, trees and events. */

@@ -59,7 +59,7 @@ export class Projects {
   /** A tenant's projects. The local tenant also reaches those of the tenants that `token create --own` made. */
   reachedBy(tenant: string): Project[] {
     const others = tenant === LOCAL_TENANT ? this.table.idsOfTenants(`${OWN_TENANT_PREFIX}*`) : []
-    return [...this.ofTenant(tenant), ...others.map((id) => this.get(id))]
+    return [...this.table.idsOfTenants(tenant), ...others].sort((a, b) => a - b).map((id) => this.get(id))
   }
 
   /** The project that a directory belongs to, if pawl knows it. One that is gone is found by its exact path. */

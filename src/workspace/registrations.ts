@@ -44,7 +44,10 @@ export class Registrations {
   }
 
   /** Tells the control plane which workspaces this host has. Call when the daemon starts, before any verb runs. */
-  reconcile(): Promise<void> {
+  async reconcile(): Promise<void> {
+    // A crash leaves only too many, so the lists are the same if their lengths are.
+    const { all, removed } = await this.control.count(this.host)
+    if (removed === this.removed.countWithFiles() && all === removed + this.table.count()) return
     const projects = new ProjectTable(this.catalog)
     const describe = (row: WorkspaceRow, name: string | null): Registration => ({
       id: row.id,
@@ -114,6 +117,7 @@ export class Registrations {
     const applicants = wanted.map((each) => ({ globalId: randomUUID(), ...each }))
     const limits = await this.limits.of(project.tenant)
     const admission = await this.control.create(place, applicants, WORKSPACES_IN_PROJECT, limits.workspaces)
+    if ('isClosed' in admission) throw new PawlError('not-found', `the tenant ${project.tenant} is being removed`)
     if ('taken' in admission) throw nameIsTaken(project, admission.taken)
     if ('isFull' in admission)
       throw admission.isFull === 'tenant' ? tenantIsFull(limits.workspaces ?? 0) : projectIsFull()

@@ -13,7 +13,7 @@ import { Registrations } from './registrations.ts'
 import { type Evidence, Removed } from './removed.ts'
 import { PreviewTable } from './tables/previews.ts'
 import { TriggerTable } from './tables/triggers.ts'
-import { WorkspaceTable } from './tables/workspaces.ts'
+import { type WorkspaceRow, WorkspaceTable } from './tables/workspaces.ts'
 import { type Locked, type Services, Workspace, type WorkspaceDependencies } from './workspace.ts'
 
 /** The registry while no verb can run in the projects concerned, which is as good as holding their workspaces' locks. */
@@ -92,6 +92,17 @@ export class Registry implements WorkspaceDependencies {
     return this.table.ids(project?.id).map((id) => this.get(id))
   }
 
+  /** The workspaces that have an open step, a session that is not wrapped up, or writes that may not be stored yet. */
+  unfinished(): Workspace[] {
+    return this.table.unfinishedIds().map((id) => this.get(id))
+  }
+
+  /** A workspace and its forks, followed by the removed ones among them that can still be brought back. */
+  familyWithFiles(family: number): Workspace[] {
+    const removed = this.removed.withFilesInFamily(family).map(({ files }) => this.asBroughtBack(files.workspace))
+    return [...this.table.idsOfFamily(family).map((id) => this.get(id)), ...removed]
+  }
+
   ofTenant(tenant: string): Workspace[] {
     return this.table.idsOfTenant(tenant).map((id) => this.get(id))
   }
@@ -126,11 +137,7 @@ export class Registry implements WorkspaceDependencies {
 
   /** The project's removed workspaces that still have files, as they would come back. No verb can run in them. */
   recoverable(project: Project): Workspace[] {
-    return this.removed.withFiles(project.id).map(({ files }) => {
-      const workspace = new Workspace(this, project, files.workspace)
-      workspace.removed = true
-      return workspace
-    })
+    return this.removed.withFiles(project.id).map(({ files }) => this.asBroughtBack(files.workspace))
   }
 
   /** The project's workspaces, followed by the removed ones that can still be brought back. */
@@ -169,5 +176,11 @@ export class Registry implements WorkspaceDependencies {
   /** Waits until no verb runs in any workspace, and lets none start until `work` has ended. */
   withExclusiveLock<T>(work: (registry: ExclusiveRegistry) => Promise<T>): Promise<T> {
     return this.lock.exclusive(() => work(this as Registry as ExclusiveRegistry))
+  }
+
+  private asBroughtBack(row: WorkspaceRow): Workspace {
+    const workspace = new Workspace(this, this.projects.get(row.project), row)
+    workspace.removed = true
+    return workspace
   }
 }

@@ -10,7 +10,7 @@ import { worded } from '../model/wording.ts'
 import type { Notice } from '../protocol/api.ts'
 import type { RemovedWorkspace } from '../protocol/record.ts'
 import { bareRoot, type OwnRules, type Rulebook } from '../sources/index.ts'
-import type { Catalog, Store } from '../store/index.ts'
+import { type Catalog, INDEXED, type Store } from '../store/index.ts'
 import type { Layout } from '../tree/layout.ts'
 import type { About } from './event-bus.ts'
 import {
@@ -77,9 +77,14 @@ export function whyNotUndoable({ files, info }: RemovedRecord): string | undefin
 }
 
 /** Lists the removed workspaces whose row is not JSON, or whose settings are invalid, and says what is wrong. */
-export function damagedRemovals(catalog: Catalog): { id: number; name: string; root: BytePath; damage: string }[] {
+export function damagedRemovals(
+  catalog: Catalog,
+  tenant?: string,
+): { id: number; name: string; root: BytePath; damage: string }[] {
   const rows = catalog.all<{ id: number; name: string; root: BytePath; text: string | null }>(
-    "SELECT id, name, root, iif(json_valid(body), body ->> '$.files.workspace.settings', body) AS text FROM removed",
+    `SELECT id, name, root, iif(json_valid(body), body ->> '$.files.workspace.settings', body) AS text FROM removed
+    ${tenant === undefined ? '' : 'WHERE tenant = ?'}`,
+    ...(tenant === undefined ? [] : [tenant]),
   )
   return rows.flatMap(({ text, ...row }) => {
     const damage = text === null ? undefined : damageInSettings(text)
@@ -194,9 +199,18 @@ export class Removed {
   withFiles(project?: number): Required<RemovedRecord>[] {
     const found =
       project === undefined
-        ? this.select("WHERE body -> 'files' IS NOT NULL")
-        : this.select("WHERE body ->> '$.files.workspace.project' = ?", project)
+        ? this.select(`WHERE ${INDEXED.removedProject} > 0`)
+        : this.select(`WHERE ${INDEXED.removedProject} = ?`, project)
     return found as Required<RemovedRecord>[]
+  }
+
+  withFilesInFamily(family: number): Required<RemovedRecord>[] {
+    return this.select(`WHERE ${INDEXED.removedFamily} = ?`, family) as Required<RemovedRecord>[]
+  }
+
+  countWithFiles(): number {
+    const sql = `SELECT count(*) AS count FROM removed WHERE ${INDEXED.removedProject} > 0`
+    return this.store.catalog.get<{ count: number }>(sql)?.count ?? 0
   }
 
   has(root: BytePath): boolean {

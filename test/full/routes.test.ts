@@ -37,7 +37,7 @@ const LEAST = {
   admin: `POST /daemon/stop, GET /doctor, POST /gc, POST /fsck, POST /backup, GET /audit, POST /relink, POST /trust, POST /init, POST ~/forwards,
     DELETE ~/forwards/{port}, POST /images, PUT /images/{name}, DELETE /images/{name}, DELETE /artifacts,
     GET /limits, PATCH /limits, GET /limits/defaults, PATCH /limits/defaults,
-    POST /tenants, GET /tenants, POST ~/export/s3, POST /imports, POST /imports/s3, GET /secrets, PUT /secrets/{name}, DELETE /secrets/{name}`,
+    POST /tenants, GET /tenants, DELETE /tenants/{tenant}, POST ~/export/s3, POST /imports, POST /imports/s3, GET /secrets, PUT /secrets/{name}, DELETE /secrets/{name}`,
   owner: 'POST /daemon/restart, POST /serve',
 }
 const ROWS = Object.entries(LEAST).flatMap(([least, routes]) =>

@@ -101,7 +101,7 @@ export function rows({ name, workspace, project }) {
 
     // Only the operator may call these.
     ...withoutInput(`POST /daemon/stop, GET /doctor, POST /gc, POST /fsck, PUT /images/:name, DELETE /images/:name,
-      GET /tenants, GET /limits/defaults`),
+      GET /tenants, DELETE /tenants/:tenant, GET /limits/defaults`),
     'POST /serve': { listen: '127.0.0.1:0', env: {} },
     'POST /relink': { project },
     'POST /trust': { project },

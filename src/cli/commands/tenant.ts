@@ -1,5 +1,5 @@
 import type { Command } from 'commander'
-import { type Common, dataVerb, pawl } from '../context.ts'
+import { type Common, dataVerb, pawl, waitFor } from '../context.ts'
 import { limitChangesIn, withLimitOptions } from '../limits.ts'
 import { printJson, printList, say } from '../output.ts'
 import { limitVerbs } from './tenant-limits.ts'
@@ -19,7 +19,10 @@ export function tenant(program: Command): void {
     .alias('list')
     .action(async (options: Common) => {
       const tenants = await pawl().tenants.list()
-      printList(options, 'tenants', tenants, ['NAME', 'CREATED'], (each) => [each.name, each.createdAt])
+      printList(options, 'tenants', tenants, ['NAME', 'CREATED'], (each) => [
+        each.isClosed ? `${each.name} (being removed)` : each.name,
+        each.createdAt,
+      ])
     })
 
   dataVerb(parent, 'allow-git', 'let it fetch from and push to private Git servers, and list those')
@@ -29,6 +32,14 @@ export function tenant(program: Command): void {
     .action(async (name: string, hosts: string[], options: Common & { remove?: boolean }) => {
       const allowed = await pawl().tenants.allowGit(name, hosts, { remove: options.remove })
       printList(options, 'private Git servers', allowed, ['HOST'], (host) => [host])
+    })
+
+  dataVerb(parent, 'rm', 'stop and erase all that one has; this cannot be undone')
+    .argument('<name>')
+    .action(async (name: string, options: Common) => {
+      await waitFor(pawl().tenants.remove(name))
+      if (options.json) printJson({ removed: name })
+      else say(`removed the tenant ${name}, with all that it had`)
     })
 
   limitVerbs(parent)

@@ -5,7 +5,7 @@ import { cli, prose } from '../../model/hints.ts'
 import { ROLES, type Role } from '../../model/roles.ts'
 import { abridge } from '../../model/units.ts'
 import { toE2bKey } from '../../protocol/e2b-key.ts'
-import { type Common, dataVerb, inProject, openWorkspace, pawl } from '../context.ts'
+import { type Common, connection, dataVerb, inProject, openWorkspace, pawl } from '../context.ts'
 import { colorsFor, print, printJson, printList, say } from '../output.ts'
 import { repeated, seconds, wholeNumber } from '../values.ts'
 
@@ -29,7 +29,7 @@ export function token(program: Command): void {
       repeated,
     )
     .addOption(
-      new Option('--own', 'it reaches only the workspaces with no project that it makes').conflicts('workspace'),
+      new Option('--own', 'it gets a new tenant, and reaches only the workspaces that it makes').conflicts('workspace'),
     )
     .addOption(new Option('--tenant <name>', 'the tenant that it belongs to').conflicts(['workspace', 'own']))
     .option('--ttl <seconds>', 'how long it lasts, or `never` (default: 30 days)', (text) =>
@@ -72,16 +72,23 @@ export function token(program: Command): void {
     .alias('list')
     .action(async (options: Common) => {
       const tokens = await pawl().tokens.list()
-      const known = options.json ? [] : await pawl().workspaces.list({ all: true })
+      const known = options.json ? [] : await connection().json('GET /overview')
       const nameOf = (id: number): string => known.find((each) => each.id === id)?.name ?? '(removed)'
-      printList(options, 'tokens', tokens, ['ID', 'NAME', 'ROLE', 'EXPIRES', 'FROM', 'WORKSPACES'], (each) => [
-        `${each.id}`,
-        each.name,
-        each.role,
-        each.expiresAt ?? 'never',
-        `${each.parent ?? ''}`,
-        each.workspaces ? abridge(each.workspaces.map(nameOf)) || '(its own)' : '(all)',
-      ])
+      printList(
+        options,
+        'tokens',
+        tokens,
+        ['ID', 'NAME', 'TENANT', 'ROLE', 'EXPIRES', 'FROM', 'WORKSPACES'],
+        (each) => [
+          `${each.id}`,
+          each.name,
+          each.tenant,
+          each.role,
+          each.expiresAt ?? 'never',
+          `${each.parent ?? ''}`,
+          each.workspaces ? abridge(each.workspaces.map(nameOf)) || '(its own)' : '(all)',
+        ],
+      )
     })
 
   dataVerb(parent, 'revoke', 'end one at once, with its connections and the tokens that it handed out')

@@ -23,6 +23,21 @@ export function sqliteTenants(catalog: Catalog): TenantStore {
       }),
     get: async (name) => get(name),
     list: async () => select('ORDER BY name'),
+    close: async (name) =>
+      catalog.transaction(() => {
+        catalog.run("UPDATE tenants SET body = json_set(body, '$.isClosed', json('true')) WHERE name = ?", name)
+        catalog.run('DELETE FROM tokens WHERE tenant = ?', name)
+        return get(name) !== undefined
+      }),
+    closed: async () => select("WHERE body ->> 'isClosed'").map(({ name }) => name),
+    remove: async (name) =>
+      catalog.transaction(() => {
+        if (!get(name)?.isClosed) return
+        catalog.overwriteDeletions()
+        catalog.run('DELETE FROM templates WHERE tenant = ?', name)
+        catalog.run('DELETE FROM secrets WHERE tenant = ?', name)
+        catalog.run('DELETE FROM tenants WHERE name = ?', name)
+      }),
     changeLimits: async (name, changes) =>
       catalog.transaction(() => {
         const tenant = get(name)
@@ -53,4 +68,9 @@ export function sqliteTenants(catalog: Catalog): TenantStore {
     defaults: async () => defaults(),
     changeDefaults: async (changes) => void catalog.keepFact(DEFAULTS, changedLimits(defaults(), changes)),
   }
+}
+
+/** Whether a tenant exists, and is not being removed. */
+export function isOpenTenant(catalog: Catalog, name: string): boolean {
+  return catalog.get("SELECT 1 FROM tenants WHERE name = ? AND body ->> 'isClosed' IS NULL", name) !== undefined
 }

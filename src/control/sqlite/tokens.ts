@@ -1,7 +1,9 @@
 // The table `tokens`.
+
 import type { TokenInfo } from '../../protocol/live.ts'
 import { type Catalog, newId } from '../../store/index.ts'
 import type { TokenSelection, TokenStore } from '../control-plane.ts'
+import { isOpenTenant } from './tenants.ts'
 
 interface Row {
   id: number
@@ -29,8 +31,9 @@ export function sqliteTokens(catalog: Catalog): TokenStore {
   return {
     add: async (hash, token) =>
       catalog.transaction(() => {
+        if (!isOpenTenant(catalog, token.tenant)) return undefined
         if (token.parent !== null && chain(token.parent).length === 0) return undefined
-        catalog.run("DELETE FROM tokens WHERE body ->> 'expiresAt' < ?", token.createdAt)
+        catalog.run("DELETE FROM tokens WHERE tenant = ? AND body ->> 'expiresAt' < ?", token.tenant, token.createdAt)
         const id = newId(catalog, 'tokens', token.tenant)
         catalog.run('INSERT INTO tokens VALUES (?, ?, ?, ?)', id, hash, JSON.stringify(token), token.tenant)
         return { id, ...token }

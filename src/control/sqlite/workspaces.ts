@@ -1,6 +1,8 @@
 // The table `registrations`. Its transactions are not flushed, because the host's own flush of the same file follows.
+
 import { type Catalog, newId } from '../../store/index.ts'
 import type { Admission, Registration, WorkspaceStore } from '../control-plane.ts'
+import { isOpenTenant } from './tenants.ts'
 
 export function sqliteWorkspaces(catalog: Catalog): WorkspaceStore {
   const put = (row: Omit<Registration, 'id'>, id = newId(catalog, 'registrations', row.tenant)): number => {
@@ -22,6 +24,7 @@ export function sqliteWorkspaces(catalog: Catalog): WorkspaceStore {
   return {
     create: async (place, wanted, limit, tenantLimit = null) =>
       catalog.transaction((): Admission => {
+        if (!isOpenTenant(catalog, place.tenant)) return { isClosed: true }
         const sql = 'SELECT name FROM registrations WHERE project = ? AND name IS NOT NULL'
         const names = new Set(catalog.all<Registration>(sql, place.project).map(({ name }) => name))
         for (const { name } of wanted) {
@@ -42,6 +45,11 @@ export function sqliteWorkspaces(catalog: Catalog): WorkspaceStore {
         if (canComeBack) catalog.run('UPDATE registrations SET name = NULL WHERE id = ?', id)
         else remove(id)
       }, false),
+    async count(host) {
+      const sql = 'SELECT count(*) AS total, count(name) AS named FROM registrations WHERE host = ?'
+      const { total = 0, named = 0 } = catalog.get<{ total: number; named: number }>(sql, host) ?? {}
+      return { all: total, removed: total - named }
+    },
     reconcile: async (host, present) =>
       catalog.transaction(() => {
         const rows = catalog.all<Registration>('SELECT id, name, family FROM registrations WHERE host = ?', host)

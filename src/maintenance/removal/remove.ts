@@ -31,6 +31,7 @@ import {
   saveSummary,
   type Workspace,
 } from '../../workspace/index.ts'
+import { noteGarbage } from '../gc/schedule.ts'
 import { unsavedWork } from './unsaved.ts'
 
 export interface RemoveOptions {
@@ -62,6 +63,7 @@ async function checkAndRemove(registry: Registry, workspace: Locked, { force, ke
   const notices = keep === 'nothing' ? [] : await closeRecord(workspace, keep)
   if (keep === 'files') notices.push(...lossNotices(workspace))
   await usingReserve(workspace.store.home, () => retire(registry, workspace, keep))
+  if (keep !== 'files') noteGarbage(registry.store)
   return { undoableUntil: registry.removed.get(workspace.id)?.info.undoableUntil, notices }
 }
 

@@ -1,10 +1,12 @@
-// Deals with a workspace whose settings in the catalog are not valid. Many queries read the settings of all
-// workspaces, so the daemon cannot run with such a row.
+// Deals with a workspace whose settings in the catalog are not valid. The daemon does not start with such a row of
+// its own user's. Another tenant's is found when its workspace is used, so that it stops nobody else.
+
 import { existsSync, mkdirSync, renameSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { killSupervisor } from '../../engines/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
+import { LOCAL_TENANT } from '../../model/names.ts'
 import { type BytePath, readable } from '../../model/paths.ts'
 import { isDirectoryRoot, ProjectTable } from '../../sources/index.ts'
 import { placeAside, type Store } from '../../store/index.ts'
@@ -21,14 +23,14 @@ interface Row {
   layout: string | null
 }
 
-function illegibleRows({ catalog }: Store): Row[] {
+function illegibleRows({ catalog }: Store, tenant: string | undefined): Row[] {
   const projects = new ProjectTable(catalog)
-  const present = new WorkspaceTable(catalog).all().flatMap((row) => {
+  const present = new WorkspaceTable(catalog).all(tenant).flatMap((row) => {
     const damage = damageInSettings(row.settings)
     const project = damage && projects.get(row.project)
     return project ? { ...row, damage, root: project.root, layout: project.layout } : []
   })
-  return [...present, ...damagedRemovals(catalog).map((row) => ({ ...row, settings: '', layout: null }))]
+  return [...present, ...damagedRemovals(catalog, tenant).map((row) => ({ ...row, settings: '', layout: null }))]
 }
 
 /**
@@ -36,7 +38,7 @@ function illegibleRows({ catalog }: Store): Row[] {
  * daemon reads any workspace.
  */
 export async function checkSettingsAreLegible(store: Store, repair: boolean): Promise<void> {
-  for (const row of illegibleRows(store)) {
+  for (const row of illegibleRows(store, repair ? undefined : LOCAL_TENANT)) {
     // A virtual machine is never reset, because the default settings would run its commands on the host's kernel.
     const canReset = row.layout !== null && !/"engine":"vm"|"image":/.test(row.settings)
     if (repair && canReset) await resetSettings(store, row)

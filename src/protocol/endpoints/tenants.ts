@@ -11,4 +11,5 @@ export const tenantEndpoints = {
     input: z.strictObject({ tenant: text, hosts: z.array(text).max(100), remove: flag }),
     output: z.array(text),
   },
+  'DELETE /tenants/:tenant': {},
 } as const

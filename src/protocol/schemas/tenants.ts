@@ -22,6 +22,7 @@ export const tenant = named('Tenant', {
   name: text,
   createdAt: text,
   limits,
+  isClosed: z.literal(true).optional().describe('It is being removed.'),
   gitHosts: z.array(text).optional().describe('The private Git servers that it may reach.'),
   hostKeys: z
     .record(text, text)

@@ -36,17 +36,14 @@ function deleteEndedFamilies(registry: Registry, id: number): void {
   const sql = "SELECT DISTINCT root FROM provenance WHERE (workspace = ? OR workspace IS NULL) AND root NOT GLOB '/*'"
   const roots = catalog.all<Pick<Row, 'root'>>(sql, id).map(({ root }) => root)
   if (registry.has(id) && !registry.get(id).project.source.sharedKey) roots.push(rootOf(registry.get(id)))
-  if (roots.length === 0) return
-  const living = new Set(
-    withNoProject(registry)
-      .filter((each) => each.id !== id)
-      .map(rootOf),
-  )
-  for (const root of roots) if (!living.has(root)) catalog.run('DELETE FROM provenance WHERE root = ?', root)
+  for (const root of roots)
+    if (familyAt(registry, root).every((each) => each.id === id))
+      catalog.run('DELETE FROM provenance WHERE root = ?', root)
 }
 
-function withNoProject(registry: Registry): Workspace[] {
-  return registry.projects.all().flatMap((project) => (project.source.sharedKey ? [] : registry.withFiles(project)))
+/** The workspaces with no project whose provenance is under `root`, including the removed ones that can come back. */
+function familyAt(registry: Registry, root: string): Workspace[] {
+  return registry.familyWithFiles(Number(root) || 0)
 }
 
 /** Takes the workspace's name and addresses out of every row that has them, whichever workspace wrote that row. */
@@ -108,8 +105,9 @@ function eraseWritten(registry: Registry, id: number): void {
 function checksLeft(registry: Registry, root: string, erased: number): ReturnType<typeof checksInUse> {
   const { projects, store } = registry
   const inUse = unlessDamaged(() => {
-    const project = projects.all().find(({ source }) => source.sharedKey === root)
-    const others = (project ? registry.withFiles(project) : withNoProject(registry)).filter(
+    const row = projects.rowAt(root)
+    const project = row && projects.get(row.id)
+    const others = (project ? registry.withFiles(project) : familyAt(registry, root)).filter(
       (each) => each.id !== erased && rootOf(each) === root,
     )
     return checksInUse(project?.host ?? Tree.empty, others, store)

@@ -4,11 +4,15 @@ import { PawlError } from '../../model/errors.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import type { DaemonServices } from '../route.ts'
 import { derive, isSameSecret } from '../signing.ts'
-import { isSandbox, type Sandbox } from './sandboxes.ts'
+import type { Sandbox } from './sandboxes.ts'
 
 type Purpose = 'access' | 'traffic'
 
-export function secretFor({ store, id, name }: Workspace, purpose: Purpose, token: number): string {
+export function secretFor(
+  { store, id, name }: Pick<Workspace, 'store' | 'id' | 'name'>,
+  purpose: Purpose,
+  token: number,
+): string {
   return `${token}.${derive(store.catalog, `sandbox ${purpose} ${id} ${name} ${token}`).toString('base64url')}`
 }
 
@@ -20,7 +24,7 @@ export function tokenBehind(sandbox: Workspace, purpose: Purpose, secret: unknow
 
 /**
  * Finds the sandbox and token that signed a link from the SDK's `downloadUrl` or `uploadUrl`. The link names no
- * sandbox, so each one is tried.
+ * sandbox, so each one that could answer is tried.
  */
 export function signerOf(
   { registry }: DaemonServices,
@@ -35,9 +39,10 @@ export function signerOf(
   // These two messages are in E2B's words.
   if (expires && !(Number(expires) * 1000 > Date.now()))
     throw new PawlError('unauthorized', 'signature is already expired')
-  for (const sandbox of registry.all().filter(isSandbox))
-    for (const token of sandbox.ownership.sandbox.tokens)
-      if (isSameSecret(query.get('signature') ?? '', signatureWith(secretFor(sandbox, 'access', token))))
-        return { sandbox, token }
+  const { store } = registry
+  for (const { id, name, tokens } of registry.table.usableSandboxes())
+    for (const token of JSON.parse(tokens) as number[])
+      if (isSameSecret(query.get('signature') ?? '', signatureWith(secretFor({ store, id, name }, 'access', token))))
+        return { sandbox: registry.get(id) as Sandbox, token }
   throw new PawlError('unauthorized', 'invalid signature')
 }

@@ -7,9 +7,10 @@ import { fork, type WorkspaceOptions } from '../../history/index.ts'
 import { pauseOrStop, removeWorkspace } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
+import { isCustomer } from '../../model/names.ts'
 import { findTemplate, removeTemplate } from '../../templates/index.ts'
 import { updateSettings, type Workspace } from '../../workspace/index.ts'
-import { checkOwns, owns, reaches } from '../identity.ts'
+import { checkOwns, mayErase, owns, reaches } from '../identity.ts'
 import { countInQuery, flag, labels, parse, seconds, text, variables } from '../parse.ts'
 import { checkMayChange, templateUser } from '../templates/access.ts'
 import { secretFor } from './access.ts'
@@ -250,9 +251,10 @@ async function admit({ identity, tokens, request }: E2bCall, sandbox: Sandbox): 
 /** Removes a sandbox or snapshot. E2B's protocol cannot undo that, so the files are not kept. */
 async function remove({ registry, identity }: E2bCall, workspace: Workspace): Promise<void> {
   checkOwns(identity, workspace)
+  const keep = isCustomer(workspace.tenant) && mayErase(identity) ? 'nothing' : 'evidence'
   await withWatchdog(
     workspace,
-    workspace.withLock('none', (locked) => removeWorkspace(registry, locked, { force: true, keep: 'evidence' })),
+    workspace.withLock('none', (locked) => removeWorkspace(registry, locked, { force: true, keep })),
   )
 }
 

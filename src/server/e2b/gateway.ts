@@ -94,8 +94,10 @@ async function answerControl(e2bRequest: E2bRequest): Promise<void> {
   const workspace = sandbox && reaches(identity, sandbox) ? sandbox : undefined
   noteWorkspace(workspace)
   if (request.method !== 'GET') noteChange()
-  const result = await e2bRequest.quotas.spend(identity, { effect: diskEffectOf(route), workspace }, () =>
-    route.handle({ ...e2bRequest, identity }, id, body),
+  const result = await e2bRequest.tenantRemoval.during(identity.tenant, () =>
+    e2bRequest.quotas.spend(identity, { effect: diskEffectOf(route), workspace }, () =>
+      route.handle({ ...e2bRequest, identity }, id, body),
+    ),
   )
   if (result === undefined) response.writeHead(204).end()
   else sendJson(response, route.status ?? 200, result)

@@ -1,7 +1,9 @@
 // Routes requests to a sandbox's port, by the host name `PORT-ID.DOMAIN` or by two headers.
+
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { isIP } from 'node:net'
 import { PawlError } from '../../model/errors.ts'
+import { isCustomer } from '../../model/names.ts'
 import type { Served } from '../identity.ts'
 import { passOn } from '../previews/pass-on.ts'
 import type { DaemonServices } from '../route.ts'
@@ -53,16 +55,19 @@ export async function visit(
   const { isPrivate, tokens: admitted, maskRequestHost } = sandbox.ownership.sandbox
   const candidates = isPrivate ? [tokenBehind(sandbox, 'traffic', request.headers[TRAFFIC_HEADER]) ?? 0] : admitted
   const token = (await tokens.validAmong(candidates)).at(-1)
-  if (token === undefined)
+  // A customer's public ports stay open when it replaces its key.
+  const needsToken = isPrivate || !isCustomer(sandbox.tenant)
+  if (needsToken && token === undefined)
     throw new PawlError(
       'forbidden',
       isPrivate ? `this sandbox needs its token in ${TRAFFIC_HEADER}` : "this sandbox's key has ended",
     )
   const lifetime = request.headers.upgrade ? request.socket : response
-  lifetime.once(
-    'close',
-    tokens.hold(token, () => request.socket.destroy()),
-  )
+  if (needsToken && token !== undefined)
+    lifetime.once(
+      'close',
+      tokens.hold(token, () => request.socket.destroy()),
+    )
   for (const name of NOT_PASSED_ON) delete request.headers[name]
   await ensureRunning(parts, sandbox)
   // Close the connection on a pause, because its traffic would wake the workspace again.

@@ -85,7 +85,7 @@ export async function takeSnapshot(
   if (namesake && user.owns(namesake))
     throw new PawlError('invalid', `${name} names a template already, so choose another name`)
   const id = randomName('snapshot')
-  const snapshot = { name, isShared: !identity.isScoped }
+  const snapshot = { name, isShared: identity.scope === null }
   return sandbox.withLock('none', async (locked) => {
     await nameCheckpoint(locked, identity, id)
     const options = { names: [id], at: id, keptAs: KEPT, unlabelled: true, owners: identity.marks, snapshot }

@@ -55,7 +55,9 @@ export class Previews {
 
   /** Starts the listeners for the previews and webhooks that an earlier daemon served. */
   async start(): Promise<void> {
-    for (const host of [...this.registry.previewTable.all().map((known) => known.host), ...this.triggers.hosts])
+    const hosts = [...this.registry.previewTable.all().map((known) => known.host), ...this.triggers.hosts]
+    // The names that pawl made up below one domain share a listener.
+    for (const host of new Set(hosts.map((each) => each.replace(/^[^.]*-[\da-f]{16}\./, '*.'))))
       await this.urlOf(host).catch(logged('could not listen for a preview or a webhook'))
   }
 

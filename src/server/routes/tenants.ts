@@ -1,7 +1,10 @@
 import { changedLimits } from '../../control/index.ts'
+import { collectAfterErasing } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
-import { checkName } from '../../model/names.ts'
+import { cli, prose } from '../../model/hints.ts'
+import { checkName, isOwnTenant, LOCAL_TENANT, OWN_TENANT_PREFIX } from '../../model/names.ts'
 import { formatEndpoint, parseHost } from '../../policy/hosts.ts'
+import { noSuchTenant } from '../../workspace/index.ts'
 import { checkEnforceable } from '../quotas/changes.ts'
 import { route } from '../route.ts'
 
@@ -13,6 +16,10 @@ export const tenantRoutes = [
     status: 201,
     async handle({ registry, input: { name, limits = {} } }) {
       checkName('tenant', name)
+      if (isOwnTenant(name))
+        throw new PawlError('invalid', `the name of a tenant cannot begin with ${OWN_TENANT_PREFIX}`, {
+          hint: prose`such names are for the tenants that ${cli`token create --own`} makes`,
+        })
       checkEnforceable(limits)
       const tenant = { name, createdAt: new Date().toISOString(), limits: changedLimits({}, limits) }
       if (await registry.control.tenants.add(tenant)) return { ...tenant, limits: await registry.limits.of(name) }
@@ -42,6 +49,18 @@ export const tenantRoutes = [
       const allowed = await registry.control.tenants.allowGitHosts(tenant, patterns, !remove)
       if (allowed) return allowed
       throw new PawlError('not-found', `there is no tenant named ${tenant}`)
+    },
+  }),
+  route({
+    at: 'DELETE /tenants/:tenant',
+    summary: 'Stop and erase all that a tenant has. This cannot be undone',
+    needs: 'host',
+    async handle({ registry, tenantRemoval, param }) {
+      const name = param('tenant')
+      if (name === LOCAL_TENANT)
+        throw new PawlError('refused', `the tenant ${name} is the daemon's own user, and stays`)
+      if (!(await tenantRemoval.remove(name))) throw noSuchTenant(name)
+      await collectAfterErasing(registry, [])
     },
   }),
 ]

@@ -6,6 +6,7 @@ import { cli, prose } from '../../model/hints.ts'
 import { beyondLimit, TOKEN_DEPTH } from '../../model/limits.ts'
 import { checkName, LOCAL_TENANT, OWN_TENANT_PREFIX } from '../../model/names.ts'
 import { isAtLeast } from '../../model/roles.ts'
+import { noSuchTenant } from '../../workspace/index.ts'
 import { administersTenant, forbidden, type Identity, ownsHost } from '../identity.ts'
 import { type Call, route } from '../route.ts'
 import { workspaceById } from '../scope.ts'
@@ -81,8 +82,9 @@ async function tenantFor({
   if (!ownsHost(identity)) throw forbidden(identity, 'host')
   if (input.workspaces?.length)
     throw new PawlError('invalid', "a tenant's token cannot be tied to another's workspaces")
-  if (await control.tenants.get(tenant)) return tenant
-  throw new PawlError('not-found', `there is no tenant named ${JSON.stringify(tenant)}`)
+  const found = await control.tenants.get(tenant)
+  if (found && !found.isClosed) return tenant
+  throw noSuchTenant(tenant)
 }
 
 /** The tokens that the identity may list and revoke. Undefined stands for all. */

@@ -32,13 +32,14 @@ import {
 import { noticeOf, PawlError } from '../../model/errors.ts'
 import { beyondLimit, FORKS_AT_ONCE } from '../../model/limits.ts'
 import { fewAtOnce } from '../../model/locks.ts'
+import { isCustomer } from '../../model/names.ts'
 import { isAtLeast } from '../../model/roles.ts'
 import type { workspaceOptions } from '../../protocol/endpoints/workspaces.ts'
 import type { Created } from '../../protocol/live.ts'
 import { adoptSessionsOf, listChecks, workspaceOptionsFor } from '../../sessions/index.ts'
 import { createFromTemplate } from '../../templates/index.ts'
 import { checkLifetime, updateSettings, type Workspace } from '../../workspace/index.ts'
-import { checkOwns, forbidden, type Identity, owns, ownsHost, reaches } from '../identity.ts'
+import { checkOwns, forbidden, type Identity, mayErase, owns, ownsHost, reaches } from '../identity.ts'
 import { withPrompts } from '../prompts.ts'
 import { type Call, route, withLock } from '../route.ts'
 import {
@@ -136,13 +137,13 @@ export const workspaceRoutes = [
   }),
   route({
     at: 'DELETE /workspaces/:workspace',
-    summary: 'Remove a workspace, which can be undone for 7 days. Below admin, only one that the identity made',
+    summary: "Remove a workspace. That erases a tenant's, and can otherwise be undone for 7 days",
     needs: 'agent',
     async handle({ registry, workspace, identity, input }) {
       checkOwns(identity, workspace)
-      if (input.forget && identity.role !== 'admin') throw forbidden(identity, 'admin')
-      const isErased = input.forget || input.temporary
-      const keep = !isErased ? 'files' : identity.role === 'admin' ? 'nothing' : 'evidence'
+      if (input.forget && !mayErase(identity)) throw forbidden(identity, 'admin')
+      const isErased = input.forget || input.temporary || isCustomer(workspace.tenant)
+      const keep = !isErased ? 'files' : mayErase(identity) ? 'nothing' : 'evidence'
       const removing = workspace.withLock('none', (locked) =>
         removeWorkspace(registry, locked, { force: input.force, keep }),
       )

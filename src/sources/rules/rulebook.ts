@@ -149,6 +149,11 @@ export class Rulebook {
     this.update({ rules: [...this.rules, ...rules], overlays: { ...this.stored.overlays, [workspace]: overlays } })
   }
 
+  /** Deletes the stored rules, for a project that is about to be dropped. */
+  erase(): void {
+    this.catalog.run('DELETE FROM rulebooks WHERE root = ?', this.source.key)
+  }
+
   forget(workspace: number): void {
     if (!this.special.includes(workspace)) return
     const { [workspace]: _, ...overlays } = this.stored.overlays ?? {}

@@ -1,5 +1,5 @@
 // The table `workspaces`: the state of each workspace on this host. A row changes in the same transaction as the log.
-import type { Catalog } from '../../store/index.ts'
+import { type Catalog, INDEXED } from '../../store/index.ts'
 import { encodeSettings, type Settings } from '../settings/settings.ts'
 
 export interface WorkspaceRow {
@@ -71,14 +71,30 @@ export class WorkspaceTable {
 
   /** Lists the workspaces that have an expiry time, soonest first. */
   expiring(most: number): { id: number; at: string }[] {
-    const [chosen, imposed] = ["settings ->> 'expiresAt'", "settings ->> 'endsAt'"]
-    const soonest = `coalesce(min(${chosen}, ${imposed}), ${chosen}, ${imposed})`
-    const sql = `SELECT id, ${soonest} AS at FROM workspaces WHERE at IS NOT NULL ORDER BY at LIMIT ?`
+    const sql = `SELECT id, ${INDEXED.workspaceEnd} AS at FROM workspaces WHERE at NOT NULL ORDER BY at LIMIT ?`
     return this.catalog.all(sql, most)
   }
 
-  all(): WorkspaceRow[] {
-    return this.catalog.all('SELECT * FROM workspaces')
+  unfinishedIds(): number[] {
+    return this.idsWhere(`WHERE ${INDEXED.isUnfinished}`)
+  }
+
+  /** Lists the ids of a workspace and its forks. */
+  idsOfFamily(family: number): number[] {
+    return this.idsWhere(`WHERE id = ? OR ${INDEXED.workspaceFamily} = ?`, family, family)
+  }
+
+  /** Lists the E2B sandboxes that run or that resume by themselves, with the ids of their tokens as a JSON array. */
+  usableSandboxes(): { id: number; name: string; tokens: string }[] {
+    const sql = `SELECT id, name, settings -> '$.sandbox.tokens' AS tokens FROM workspaces WHERE ${INDEXED.isUsableSandbox}`
+    return this.catalog.all(sql)
+  }
+
+  /** The rows of one tenant's workspaces, or of all. */
+  all(tenant?: string): WorkspaceRow[] {
+    return tenant === undefined
+      ? this.catalog.all('SELECT * FROM workspaces')
+      : this.catalog.all('SELECT * FROM workspaces WHERE tenant = ?', tenant)
   }
 
   insert(row: WorkspaceRow): void {

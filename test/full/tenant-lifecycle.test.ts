@@ -1,0 +1,182 @@
+// What belongs to a tenant outlasts its tokens, and ends with the tenant.
+import { createHmac } from 'node:crypto'
+import { Sandbox } from 'e2b'
+import { expect, test } from 'vitest'
+import { connect } from '../../dist/index.js'
+import { editCatalog } from '../support/catalog.ts'
+import { enter, unpacked } from '../support/fixtures.ts'
+import { Playground } from '../support/playground.ts'
+import { COUNTER, gather, served, sh } from '../support/sdk.ts'
+
+const names = async (listing) => (await listing).map(({ name }) => name)
+const refused = (call, code, words = '') =>
+  expect(call).rejects.toMatchObject({ code, message: expect.stringContaining(words) })
+
+async function withTenants(...tenants) {
+  const box = new Playground()
+  for (const name of tenants) box.ok('tenant', 'create', name)
+  return { box, ...(await served(box)) }
+}
+
+test("a tenant's admin replaces its key, and keeps all that the old one made", async () => {
+  const { box, url, as, token } = await withTenants('acme')
+  const operator = await as('--role', 'admin', '--ttl', '600')
+  const first = await operator.tokens.create({ tenant: 'acme', role: 'admin', name: 'first' })
+  await operator.tokens.revoke((await operator.tokens.list())[0].id)
+  const old = await connect({ url, token: first.token })
+  const job = await old.workspaces.create({ name: 'job' })
+  const hook = await job.triggers.add(['touch', 'hooked'], { webhook: true })
+  const e2b = { apiUrl: url, sandboxUrl: url }
+  const sandbox = await Sandbox.create({ ...e2b, apiKey: first.token })
+  await sandbox.files.write('counter.js', COUNTER)
+  await sandbox.commands.run(`${process.execPath} counter.js`, { background: true })
+  await sandbox.createSnapshot({ name: 'golden' })
+  token('--tenant', 'acme', '--name', 'worker')
+
+  const second = await old.tokens.create({ role: 'admin', name: 'second', ttlSeconds: null })
+  const pawl = await connect({ url, token: second.token })
+  expect([second.expiresAt, await names(pawl.tokens.list())]).toEqual([null, ['first', 'worker', 'second']])
+  expect(await names(pawl.tokens.revoke(first.id))).toEqual(['first'])
+  await refused(old.workspaces.list(), 'unauthorized')
+  expect(box.ok('token', 'ls')).toMatch(/second +acme +admin/)
+
+  const signature = `sha256=${createHmac('sha256', hook.secret).update('').digest('hex')}`
+  const delivery = await fetch(`${url}/v1/hooks/${hook.id}`, {
+    method: 'POST',
+    headers: { 'x-hub-signature-256': signature },
+  })
+  expect(delivery.status).toBe(202)
+  const headers = { 'e2b-sandbox-id': sandbox.sandboxId, 'e2b-sandbox-port': '3000' }
+  expect(await (await fetch(url, { headers })).text()).toBe('hit 1')
+  const copy = await Sandbox.create('golden', { ...e2b, apiKey: second.token })
+  expect(await copy.files.read('counter.js')).toBe(COUNTER)
+  expect(await Sandbox.kill(sandbox.sandboxId, { ...e2b, apiKey: second.token })).toBe(true)
+  await refused(pawl.gc(), 'forbidden', 'the token belongs to the tenant acme')
+  await refused(pawl.workspaces.create({ project: box.project }), 'forbidden', "only the server's operator")
+  await Promise.all([old.close(), pawl.close()])
+})
+
+test("a tenant's agent publishes a port and erases a workspace, whose artifacts stay the tenant's", async () => {
+  const { box, as } = await withTenants('acme', 'zeta')
+  const [acme, zeta, admin] = [
+    await as('--tenant', 'acme'),
+    await as('--tenant', 'zeta'),
+    await as('--tenant', 'acme', '--role', 'admin'),
+  ]
+  for (const [pawl, text] of [
+    [acme, 'one'],
+    [zeta, 'two'],
+  ]) {
+    const job = await pawl.workspaces.create({ name: 'job' })
+    await job.files.write('result', text)
+    await job.artifacts.put('result')
+    expect(await job.previews.open(3000, { public: true })).toMatchObject({ public: true })
+    expect((await job.remove({ force: true })).undoableUntil).toBeUndefined()
+    expect(await pawl.workspaces.removed()).toEqual([])
+  }
+  const read = async (pawl) => Buffer.concat(await (await pawl.artifacts.open('result')).toArray()).toString()
+  expect([await read(acme), await read(zeta)]).toEqual(['one', 'two'])
+  expect(await acme.artifacts.list({ all: true })).toMatchObject([{ name: 'result', version: 1 }])
+  await refused(acme.artifacts.remove('result'), 'forbidden', 'the token is agent')
+  await admin.artifacts.remove('result')
+  expect([await acme.artifacts.list(), await read(zeta)]).toEqual([[], 'two'])
+
+  box.ok('status')
+  const local = await (await as()).workspaces.get('default')
+  await refused(local.previews.open(3000, { public: true }), 'forbidden', 'reviewer')
+})
+
+test("a tenant's ids do not count what the others do", async () => {
+  const { as } = await withTenants('acme', 'zeta')
+  const [acme, zeta] = [await as('--tenant', 'acme'), await as('--tenant', 'zeta')]
+  const lastEvent = async () => {
+    for await (const { id } of acme.events()) return id
+  }
+  const before = await lastEvent()
+  await (await zeta.workspaces.create({ start: false })).fork({ count: 3, start: false })
+  expect(await lastEvent()).toBe(before)
+  const now = Date.now()
+  const job = await acme.workspaces.create({ start: false })
+  const made = [job, await acme.tokens.create(), await job.triggers.add(['true'], { cron: '0 0 1 1 *' })]
+  for (const { id } of made) expect(id).toBeGreaterThanOrEqual(now)
+})
+
+test('`tenant rm` ends and erases all that a tenant has, also after a crash, and its name starts afresh', async () => {
+  const { box, as } = await withTenants('acme', 'zeta')
+  const WORD = 'unmistakable'
+  const furnish = async (tenant) => {
+    const pawl = await as('--tenant', tenant, '--role', 'admin')
+    const job = await pawl.workspaces.create({
+      name: 'job',
+      labels: { WORD },
+      policy: { setup: [`echo ${WORD} > made`] },
+    })
+    await job.artifacts.put('made')
+    await pawl.secrets.set('key', WORD, { hosts: [`${WORD}.invalid`] })
+    await pawl.rules.set({ host: `${WORD}.invalid`, rule: 'deny' })
+    return { pawl, job }
+  }
+  const expectFresh = async (tenant) => {
+    box.ok('tenant', 'create', tenant)
+    const pawl = await as('--tenant', tenant, '--role', 'admin')
+    const { workspaces, artifacts, secrets, tokens, rules } = pawl
+    const lists = [workspaces.list(), workspaces.removed(), artifacts.list(), secrets.list()]
+    expect(await Promise.all(lists)).toEqual([[], [], [], []])
+    expect(await tokens.list()).toHaveLength(1)
+    expect(JSON.stringify(await rules.list())).not.toContain(WORD)
+  }
+
+  const { pawl, job } = await furnish('acme')
+  const zeta = await furnish('zeta')
+  const sleeper = job.exec(['sleep', '98761']).catch((error) => error)
+  const events = gather(pawl.events())
+  await expect.poll(() => box.exec('pgrep', ['-f', '^sleep 98761']).status).toBe(0)
+  // These requests are under way while the tenant is removed.
+  const creations = Array.from({ length: 8 }, () => pawl.workspaces.create({ labels: { WORD } }))
+  const settled = Promise.allSettled(creations)
+  await Promise.any(creations)
+  box.ok('tenant', 'rm', 'acme')
+  await Promise.all([sleeper, events.ended, settled])
+  expect(box.exec('pgrep', ['-f', '^sleep 98761']).status).toBe(1)
+  await refused(pawl.workspaces.list(), 'unauthorized')
+  expect(await sh(zeta.job, 'cat made')).toBe(`${WORD}\n`)
+  await expectFresh('acme')
+
+  // A crash just after the removal began leaves the tenant closed.
+  editCatalog(
+    box,
+    `UPDATE tenants SET body = json_set(body, '$.isClosed', json('true')) WHERE name = 'zeta'; DELETE FROM tokens`,
+  )
+  await expect.poll(() => box.ok('tenant', 'ls')).not.toContain('zeta')
+  box.ok('gc')
+  box.ok('fsck')
+  box.ok('daemon', 'stop')
+  expect(box.exec('grep', ['-rl', WORD, box.env.PAWL_HOME]).stdout).toBe('')
+  expect(box.host('cd "$PAWL_HOME"; find workspaces artifacts -mindepth 1')).toBe('')
+  expect(box.fails(1, 'tenant', 'rm', 'local')).toContain("the daemon's own user")
+  expect(box.fails(1, 'tenant', 'rm', 'zeta')).toContain('no tenant named')
+})
+
+test('tokens from the release keep their reach, and each `--own` gets a tenant that the user still reaches', async () => {
+  const box = enter(unpacked('format-5.tar.gz', 'old'), 'old')
+  const { url, as } = await served(box)
+  const old = await connect({ url, token: box.host('cat ../token').trim() })
+  const reached = await names(old.workspaces.list())
+  expect(reached).toContain('default')
+  box.ok('tenant', 'create', 'acme')
+  await (await as('--tenant', 'acme')).workspaces.create({ name: 'private' })
+  expect(await names(old.workspaces.list())).toEqual(reached)
+  await old.close()
+
+  const [one, other] = [await as('--own'), await as('--own')]
+  for (const pawl of [one, other]) await pawl.workspaces.create({ name: 'same' })
+  const job = await one.workspaces.create({ name: 'job' })
+  await sh(job, 'echo hello')
+  expect(await names(other.workspaces.list())).toEqual(['same'])
+  expect(await names(box.json('ls', '--no-project'))).toEqual(['same', 'job', 'same'])
+  expect(box.fails(1, 'log', '--no-project', '-w', 'same')).toContain('several tenants')
+  await job.remove()
+  expect(box.ok('log', '--no-project', '-w', 'job')).toContain('echo hello')
+  await one.workspaces.undoRemoval('job')
+  expect(box.fails(1, 'tenant', 'create', 'own-1')).toContain('cannot begin with')
+})
