@@ -72,7 +72,7 @@ function withoutSecrets({ store }: Workspace, key: Key, entry: Entry): Entry | u
   return cleaned === text ? entry : newFile(store, Buffer.from(cleaned, 'latin1'), entry)
 }
 
-/** Copies into the store the files that only a snapshot has, since the host may edit those in place. */
+/** Copies into the store the files that only a snapshot has, since a template outlasts that. */
 export function* securing({ store }: Workspace, tree: Tree): Sliced<void> {
   for (const [, entry] of walk(tree)) {
     if (entry.type === 'file' && !isPlaceholder(entry) && !store.chunkIds(entry)) yield* store.securing(entry)

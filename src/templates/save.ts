@@ -88,7 +88,7 @@ export async function storeContents(
   const { tree, withheld } = isWhole
     ? { tree: state.head, withheld: [] }
     : await inSlices(withoutPrivateFiles(workspace, origin ? state.base : Tree.empty))
-  if (isOfHost) await inSlices(securing(workspace, tree))
+  for (const each of origin ? [state.base, tree] : [tree]) await inSlices(securing(workspace, each))
   const head = await inSlices(store.savingTree(tree))
   const { closed, indexMarked, marked } = workingState
   const { settings: own, leftOut } = isShared
