@@ -16,19 +16,14 @@ import type { Asker, Destination, Refusal, SupervisorEvents } from '../protocol/
 import type { Origin, Questions, WorkingCopy, Workspace } from '../workspace/index.ts'
 import { renewalOf } from './agents/private-files.ts'
 import { reopen } from './agents/sealed.ts'
+import { recoverLeases } from './environment/kept-leases.ts'
+import { originOf } from './environment/origin.ts'
 import { isHiddenName, judgeOf, type Resolved } from './host-judge.ts'
+import { noteConnection } from './open-connections.ts'
 
 export const SSH_AGENT = 'ssh-agent'
 
 type Dial = SupervisorEvents['dial']
-
-/** Returns the host environment that a step came from. A step from an earlier daemon gets this daemon's instead. */
-export function originOf({ log, agentState }: Workspace, workingCopy: WorkingCopy | undefined, tag: number): Origin {
-  const known = workingCopy?.steps.origins.get(tag)
-  if (known) return known
-  const session = agentState.sessions?.[log.started(tag)?.session ?? '']
-  return { env: { ...process.env, SSH_AUTH_SOCK: undefined }, provider: session?.isOwners && session.provider }
-}
 
 type Admission = ({ endpoint: Endpoint; judged: Endpoint } & Resolved) | { endpoint: string; refusal: Refusal }
 
@@ -85,6 +80,7 @@ export async function dial(
   signal: AbortSignal,
 ): Promise<ReturnType<Dial>> {
   const { id, tag } = request
+  await recoverLeases(workspace, workingCopy)
   const origin = originOf(workspace, workingCopy, tag)
   const [likeliest = request.host, ...others] = hostsMeant(workspace, request)
   const admitted = await admit(workspace, origin, questions, { ...request, host: likeliest }, signal)
@@ -106,12 +102,18 @@ export async function dial(
     workingCopy.steps.noteDataSent(tag)
     if (isWorthANotice) run?.noteSentTo(formatEndpoint(endpoint))
   })
+  noteConnection(
+    workingCopy,
+    tunnel,
+    () => judgeOf(workspace.project, workspace, endpoint, origin).decide(address).verdict,
+  )
   const refusal = await connectTunnel(tunnel, {
     endpoint,
     addresses,
     env: origin.env,
     secrets: workspace.secrets,
     lease,
+    predatesSecrets: origin.predatesSecrets,
     renewal: lease && session && renewalOf(session),
     onProxyFailure: (why) => {
       run?.noteTrouble('proxy-failed', `the host's proxy did not connect: ${why}`)

@@ -23,7 +23,7 @@ export {
 } from './agents/private-files.ts'
 export { seal } from './agents/sealed.ts'
 export { closedBetween, closedInTheWay, isConcealed, isPlaceholder, OPEN_IT, sparingClosed } from './closed.ts'
-export { dial, originOf } from './connections.ts'
+export { dial } from './connections.ts'
 export {
   type AgentKeys,
   type CommandEnvironment,
@@ -38,11 +38,14 @@ export {
   rememberEnvironment,
   withCallerEnv,
 } from './environment/environment.ts'
+export { forgetLeases, recoverLeases } from './environment/kept-leases.ts'
+export { originOf } from './environment/origin.ts'
 export { explainHost, explainPath, listRules } from './explain.ts'
 export { gateAt, gatesOf, homeOf, isWhole, mountRules, resolvedFor, ruleFor } from './gates.ts'
 export { withClosedMarked } from './git-index.ts'
 export { concealed, sendApprovedFile } from './guest.ts'
 export { lookUpName } from './lookups.ts'
+export { cutDeniedConnections } from './open-connections.ts'
 export { raiseGates, raiseGatesQuietly } from './raise-gates.ts'
 export { learnFile, outputOf, redactorOf, storeOutput } from './redaction.ts'
 export { withRemedies } from './remedies.ts'

@@ -7,7 +7,7 @@ import { canonicalHost, classOf, hostRuleAt, WEB_PORTS } from '../policy/hosts.t
 import { PIPED } from '../protocol/effects.ts'
 import type { Lookup, SupervisorEvents } from '../protocol/supervisor.ts'
 import type { Origin, WorkingCopy, Workspace } from '../workspace/index.ts'
-import { originOf } from './connections.ts'
+import { originOf } from './environment/origin.ts'
 import { isAllowedOnAnyPort, isHiddenName, portsToTry } from './host-judge.ts'
 
 const WITHHELD: Lookup = { outcome: 'withheld' }

@@ -12,6 +12,7 @@ import type { Output, Tag } from '../protocol/supervisor.ts'
 import type { Resolved } from '../sources/index.ts'
 import { logFault } from '../store/index.ts'
 import type { WorkingCopy, Workspace } from '../workspace/index.ts'
+import { recoverLeases } from './environment/kept-leases.ts'
 import { resolvedFor } from './gates.ts'
 
 const LARGEST_FILE = 64 * KiB
@@ -29,6 +30,7 @@ export async function outputOf(
   tag: Tag,
   { withTape = false, late = false } = {},
 ): Promise<Omit<Output, 'tape' | 'env'> & { recording?: ReturnType<typeof toAsciicast> | undefined }> {
+  await recoverLeases(workspace, workingCopy)
   const withEnv = !workingCopy.steps.origins.get(tag)?.inside
   const {
     bytes,

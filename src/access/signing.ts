@@ -5,7 +5,7 @@ import { readable } from '../model/paths.ts'
 import { SIGNERS, type Signer, type Verdict } from '../model/rules.ts'
 import type { Asker } from '../protocol/supervisor.ts'
 import type { Questions, WorkingCopy, Workspace } from '../workspace/index.ts'
-import { originOf } from './connections.ts'
+import { originOf } from './environment/origin.ts'
 
 const NO_PINENTRY =
   'your GPG agent has nowhere to ask for the passphrase; run `gpg-connect-agent updatestartuptty /bye` in another terminal on the host, and it will ask there'

@@ -53,7 +53,7 @@ export function stepTitle(step: Step, colors: Colors, width = 100): string {
   else if (step.exitCode !== undefined)
     parts.push((step.exitCode === 0 ? colors.green : colors.red)(`exit ${step.exitCode}`))
   if (!step.endedAt) parts.push(colors.cyan('running'))
-  else if (command && step.kind !== 'note' && step.kind !== 'checkpoint')
+  else if (command && !['note', 'checkpoint', 'policy'].includes(step.kind))
     parts.push(colors.dim(formatSeconds((Date.parse(step.endedAt) - Date.parse(step.startedAt)) / 1000)))
   const origin = step.terminal
     ? `terminal ${step.terminal}`

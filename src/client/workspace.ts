@@ -152,6 +152,14 @@ export class Workspace extends Handoff {
   }
 
   /**
+   * Replaces the `policy` that the workspace was made with, and puts it in force for running processes. The checks are
+   * those for a new workspace, and the change is a step.
+   */
+  setPolicy(policy: PolicySettings): Promise<{ step: number; notices: Notice[] }> {
+    return this.#link.connection.json(`PUT ${this.#link.base}/policy`, { policy })
+  }
+
+  /**
    * Exports the workspace to a file or to `s3://BUCKET/PATH`, with a virtual machine's memory unless `filesOnly`.
    * Agents' prompts go along only with `prompts`.
    */

@@ -19,6 +19,7 @@ export const BUNDLE_VARIABLES = [
   ...['AWS_CA_BUNDLE', 'CARGO_HTTP_CAINFO', 'DENO_CERT', 'NIX_SSL_CERT_FILE', 'npm_config_cafile'],
 ]
 const SYSTEM_BUNDLES = ['/etc/ssl/certs/ca-certificates.crt', '/etc/pki/tls/certs/ca-bundle.crt', '/etc/ssl/cert.pem']
+const USUAL_DAYS = 730
 const CERTIFICATE = /-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----/g
 
 /** The certificates that the system trusts, plus those in the files that the caller's variables name. */
@@ -52,7 +53,7 @@ export interface SavedAuthority {
  * Makes a certificate authority. With `only`, it is valid just for that name and its subdomains, so trusting it risks
  * little.
  */
-export function makeAuthority(purpose: string, only?: string): SavedAuthority {
+export function makeAuthority(purpose: string, only?: string, days = USUAL_DAYS): SavedAuthority {
   const own = party(`pawl ${purpose} ${randomBytes(4).toString('hex')}`)
   const extensions = [
     extension('551d13', sequence(TRUE, der(INTEGER, Buffer.of(0))), true),
@@ -64,7 +65,7 @@ export function makeAuthority(purpose: string, only?: string): SavedAuthority {
       extension('551d1e', sequence(der(0xa0, sequence(der(0x82, Buffer.from(only)))), der(0xa1, ...noAddresses)), true),
     )
   const key = own.privateKey.export({ type: 'pkcs8', format: 'pem' }).toString()
-  return { name: own.name, key, certificate: issue(own, own, extensions) }
+  return { name: own.name, key, certificate: issue(own, own, extensions, days) }
 }
 
 export class Authority {
@@ -118,7 +119,7 @@ function party(name: string): KeyOwner {
   return { name, ...generateKeyPairSync('ec', { namedCurve: 'P-256' }) }
 }
 
-function issue(subject: KeyOwner, issuer: KeyOwner, extensions: Buffer[]): string {
+function issue(subject: KeyOwner, issuer: KeyOwner, extensions: Buffer[], days = USUAL_DAYS): string {
   const ecdsaWithSha256 = sequence(oid('2a8648ce3d040302'))
   const commonName = ({ name }: KeyOwner): Buffer =>
     sequence(der(0x31, sequence(oid('550403'), der(0x0c, Buffer.from(name)))))
@@ -135,7 +136,7 @@ function issue(subject: KeyOwner, issuer: KeyOwner, extensions: Buffer[]): strin
     der(INTEGER, Buffer.of(1), randomBytes(12)),
     ecdsaWithSha256,
     commonName(issuer),
-    sequence(day(-1), day(730)),
+    sequence(day(-1), day(days)),
     commonName(subject),
     keyOf(subject),
     der(0xa3, sequence(...keyIds, ...extensions)),

@@ -53,6 +53,8 @@ export interface Route {
   secrets: Secrets
   /** The lease of the step that connects. */
   lease?: Lease | undefined
+  /** The step started before the workspace had secrets, so it has no placeholders and does not trust the daemon's authority. */
+  predatesSecrets?: boolean | undefined
   renewal?: Renewal | undefined
   onProxyFailure(why: string): void
 }
@@ -75,13 +77,13 @@ export async function connectTunnel(tunnel: Duplex, route: Route): Promise<Refus
         endpoint.port === 443 ? Promise.reject(error) : direct(route),
       )
     }
+    const hasSecrets = !route.predatesSecrets && (await secrets.forHost(endpoint, route.lease)).length > 0
     const socket = await open().catch((error: Error) => {
       if (proxy && (forwarder || endpoint.port === 443)) route.onProxyFailure(error.message || String(errnoOf(error)))
       throw error
     })
     const renews = route.renewal?.urls.flatMap(endpointsIn).map(formatEndpoint).includes(formatEndpoint(endpoint))
-    if (forwarder || renews || secrets.forHost(endpoint, route.lease).length > 0)
-      intercept(tunnel, socket, { ...route, open, forwarder, isLoopback })
+    if (forwarder || renews || hasSecrets) intercept(tunnel, socket, { ...route, open, forwarder, isLoopback })
     else join(tunnel, socket)
   }
   const outcome = work().catch((error): Refusal => {

@@ -13,5 +13,13 @@ export { proxyFor, tunnelThrough } from './proxy.ts'
 export type { Renewal } from './renewal.ts'
 export { sendRequest } from './request.ts'
 export { lookUpOnHost } from './resolve.ts'
-export { type GivenSecret, type Lease, localAuthority, Secrets } from './secrets.ts'
+export {
+  type GivenSecret,
+  type Issued,
+  isPlaceholderOfSecret,
+  type Lease,
+  placeholderFrom,
+  type SecretSource,
+  Secrets,
+} from './secrets.ts'
 export { relayAgent } from './ssh-agent.ts'

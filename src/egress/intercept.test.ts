@@ -3,10 +3,12 @@ import { createServer, request } from 'node:http'
 import { type AddressInfo, createServer as listen, type Server } from 'node:net'
 import { text } from 'node:stream/consumers'
 import { expect, onTestFinished, test } from 'vitest'
+import { Authority, makeAuthority } from './certificates.ts'
 import { connectTunnel } from './dial.ts'
 import { type GivenSecret, Secrets } from './secrets.ts'
 
 const [VALUE, PLACEHOLDER] = ['the-real-value', 'pawl_placeholder_1']
+const DECLARED = { name: 'TOKEN', env: 'TOKEN', hosts: ['localhost'] }
 
 async function portOf(server: Server): Promise<number> {
   await once(server.listen(0, '127.0.0.1'), 'listening')
@@ -23,7 +25,13 @@ async function relay(more: Partial<GivenSecret>, hasLease = true) {
     socket.end('HTTP/1.1 426 No\r\n\r\n')
   })
   const endpoint = { host: 'localhost', port: await portOf(server) }
-  const secrets = new Secrets(() => undefined)
+  const secrets = new Secrets({
+    authority: () => new Authority(makeAuthority('test')),
+    policy: () => ({ secrets: [DECLARED] }),
+    placeholderOf: () => PLACEHOLDER,
+    stored: async () => undefined,
+    onValue: () => undefined,
+  })
   const given = [{ name: 'KEY', value: VALUE, placeholder: PLACEHOLDER, hosts: ['localhost'], ...more }]
   const lease = await secrets.lease([], '/', {}, { given })
   const route = { endpoint, addresses: ['127.0.0.1'], env: {}, secrets, onProxyFailure: () => undefined }
@@ -35,7 +43,7 @@ async function relay(more: Partial<GivenSecret>, hasLease = true) {
     const [answer] = await once(request(options).end(), 'response')
     return `${answer.statusCode} ${await text(answer)}`
   }
-  return { heard, send }
+  return { heard, send, secrets }
 }
 
 test('a secret is asked only about requests that carry its placeholder, and a refused one does not leave', async () => {
@@ -55,4 +63,13 @@ test.each([
   const { heard, send } = await relay(more, hasLease)
   await send('GET', { key: PLACEHOLDER, connection: 'upgrade', upgrade: 'websocket' })
   expect(heard).toEqual([expected])
+})
+
+test('a placeholder whose value was lost is refused with the reason, and works once a command brings the value', async () => {
+  const { heard, send, secrets } = await relay({}, false)
+  await secrets.lease([DECLARED], '/', {}, { known: { TOKEN: PLACEHOLDER } })
+  expect(await send('GET', { key: PLACEHOLDER })).toBe('403 pawl: cannot send the secret TOKEN: $TOKEN is not set\n')
+  await (await secrets.lease([DECLARED], '/', { TOKEN: VALUE })).end()
+  await send('GET', { key: PLACEHOLDER })
+  expect(heard).toEqual([VALUE])
 })

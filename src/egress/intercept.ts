@@ -13,7 +13,7 @@ import { trustedCertificates } from './certificates.ts'
 import type { Route } from './dial.ts'
 import { proxyHeaders } from './proxy.ts'
 import { type Answer, renewOnce } from './renewal.ts'
-import { type Issued, localAuthority } from './secrets.ts'
+import type { Issued } from './secrets.ts'
 import { carries, Swap } from './swap.ts'
 
 const TLS_HANDSHAKE = 0x16
@@ -50,7 +50,7 @@ export function intercept(inner: Duplex, outer: Socket, how: Interception): void
     const first: Buffer | null = inner.read()
     if (first) inner.unshift(first)
     if (first?.[0] === TLS_HANDSHAKE && !how.forwarder) {
-      const secureContext = (how.lease?.authority ?? localAuthority()).contextFor(how.endpoint.host)
+      const secureContext = (how.lease?.authority ?? how.secrets.authority).contextFor(how.endpoint.host)
       serve(new TLSSocket(inner, { isServer: true, secureContext, ALPNProtocols: ['http/1.1'] }), outer, how, true)
     } else if (first && /^[A-Z]+ \//.test(first.toString('latin1', 0, 16))) serve(inner, outer, how, false)
     else if (how.forwarder) abandon()
@@ -131,11 +131,11 @@ function serve(inner: Duplex, first: Socket, how: Interception, secure: boolean)
           (error: Error) => badGateway(reply, `cannot renew the login: ${error.message}`),
         )
       }
-      const secrets = secretsFor(incoming, how, secure)
+      const secrets = await secretsFor(incoming, how, secure)
       const refusal = await refusalOf(incoming, secrets, origin)
       if (refusal) return void reply.writeHead(403, PLAIN_TEXT).end(refusal)
       if (inner.destroyed) return
-      const swap = new Swap(secrets)
+      const swap = new Swap(secrets.filter(({ value }) => value))
       const outgoing = send(incoming, swap)
       outgoing.on(
         'response',
@@ -152,7 +152,7 @@ function serve(inner: Duplex, first: Socket, how: Interception, secure: boolean)
   server.on(
     'upgrade',
     guarded(async (incoming: IncomingMessage, _: Duplex, early: Buffer) => {
-      const secrets = secretsFor(incoming, how, secure).filter(({ upgrades }) => upgrades)
+      const secrets = (await secretsFor(incoming, how, secure)).filter(({ upgrades }) => upgrades)
       const refusal = await refusalOf(incoming, secrets, origin)
       if (refusal) return void inner.end(`HTTP/1.1 403 Forbidden\r\nconnection: close\r\n\r\n${refusal}`)
       const swap = new Swap(secrets)
@@ -193,24 +193,27 @@ function serve(inner: Duplex, first: Socket, how: Interception, secure: boolean)
  * The secrets that may go into a request. Its Host header must name the connection's host too, because a server that
  * has several names picks by that header.
  */
-function secretsFor(
+async function secretsFor(
   { rawHeaders, url }: IncomingMessage,
   { endpoint, secrets, lease, isLoopback }: Interception,
   secure: boolean,
-) {
+): Promise<Issued[]> {
   const named = pairs(rawHeaders).filter(([name]) => /^host$/i.test(name))
   const isAddressed =
     url?.startsWith('/') && named.length === 1 && parseHost(named[0]?.[1] ?? '')?.host === endpoint.host
   const mayGoPlain = (hosts: string[]): boolean => isLoopback || hosts.includes(formatEndpoint(endpoint))
-  return isAddressed ? secrets.forHost(endpoint, lease).filter(({ hosts }) => secure || mayGoPlain(hosts)) : []
+  if (!isAddressed) return []
+  return (await secrets.forHost(endpoint, lease)).filter(({ hosts }) => secure || mayGoPlain(hosts))
 }
 
 /** The line to answer with, if the request carries the placeholder of a secret that does not admit it. */
 async function refusalOf(incoming: IncomingMessage, secrets: Issued[], origin: string): Promise<string | undefined> {
   const { method = 'GET', url = '/', rawHeaders } = incoming
-  for (const { name, placeholder, admits } of secrets) {
-    if (!admits || !carries([url, ...rawHeaders], placeholder)) continue
-    if (!(await admits({ method, url: new URL(origin + url).href }))) return `pawl: this request may not use ${name}\n`
+  for (const { name, placeholder, admits, problem } of secrets) {
+    if (!carries([url, ...rawHeaders], placeholder)) continue
+    if (problem) return `pawl: cannot send the secret ${name}: ${problem}\n`
+    if (admits && !(await admits({ method, url: new URL(origin + url).href })))
+      return `pawl: this request may not use ${name}\n`
   }
   return undefined
 }

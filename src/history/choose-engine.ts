@@ -21,7 +21,7 @@ export async function chooseEngine(registry: Registry, place: Place, given: Work
     const limits = await registry.limits.of(project.tenant)
     project.reload()
     const overlay = given.policy && JSON.stringify(given.policy, undefined, 1)
-    if (overlay) project.rulebook.checkOverlay(overlay, undefined, given.mayLoosen === true)
+    if (overlay) project.rulebook.checkOverlay(overlay, undefined, given)
     const hasHostAccess = project.source.hostAccess !== undefined
     const written = policyForNew(registry.store, project)
     const usual =

@@ -24,7 +24,7 @@ import {
   type Saved,
   saveNow,
 } from '../runtime/index.ts'
-import type { Project } from '../sources/index.ts'
+import type { PolicyRights, Project } from '../sources/index.ts'
 import { logged, withLayerIndex } from '../store/index.ts'
 import { graft } from '../tree/draft.ts'
 import { carryMetadata } from '../tree/file-metadata.ts'
@@ -55,6 +55,7 @@ import { fetchSource, type HostKey } from './delivery/remote.ts'
 export interface WorkspaceOptions
   extends Pick<Config, 'labels' | 'env' | 'forAgent' | 'egress'>,
     Pick<Ownership, 'owners' | 'onExpiry' | 'sandbox' | 'snapshot'>,
+    PolicyRights,
     Pick<Caller, 'needsVm'> {
   engine?: EngineName | undefined
   /** The image's name or id. */
@@ -62,8 +63,6 @@ export interface WorkspaceOptions
   ttlSeconds?: number | undefined
   /** Settings in the shape of pawl.yaml, laid over the project's or the parent's policy. */
   policy?: object | undefined
-  /** Whether `policy` may allow more than the policy that it is laid over. */
-  mayLoosen?: boolean | undefined
 }
 
 interface NewWorkspace extends WorkspaceOptions {
@@ -267,7 +266,7 @@ export function insert(registry: Registry, project: Project, newWorkspace: NewWo
   const { store } = registry
   const { registered, labels, env, owners, sandbox, snapshot, parent } = newWorkspace
   const overlay = newWorkspace.policy && JSON.stringify(newWorkspace.policy, undefined, 1)
-  if (overlay) project.rulebook.checkOverlay(overlay, parent?.source, newWorkspace.mayLoosen === true)
+  if (overlay) project.rulebook.checkOverlay(overlay, parent?.source, newWorkspace)
   const at = new Date().toISOString()
   const [base, head] = [store.saveTree(newWorkspace.state.base), store.saveTree(newWorkspace.state.head)]
   const events: Event[] = [...newWorkspace.events, { type: 'ended', at, base, head }]

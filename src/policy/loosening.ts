@@ -48,6 +48,8 @@ export function loosenings(trusted: Policy, next: Policy, places: Places): strin
     const from = env ? `$${env}` : `what \`${command}\` prints on the host`
     found.push(`it sends ${from} to ${hosts.join(', ')}${revoke ? `, and runs \`${revoke}\` on the host` : ''}`)
   }
+  for (const { stored } of next.storedSecrets ?? [])
+    if (!trusted.storedSecrets?.some((old) => old.stored === stored)) found.push(`it uses the stored secret ${stored}`)
   const { notify } = next.questions
   if (notify && notify !== trusted.questions.notify) found.push(`it runs \`${notify}\` on the host`)
   if (next.artifacts && next.artifacts !== trusted.artifacts) found.push(`it keeps artifacts in ${next.artifacts}`)

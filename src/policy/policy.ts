@@ -1,13 +1,15 @@
 // Defines the settings of pawl.yaml, and parses the file.
 
 import { posix } from 'node:path'
+import { isSeq } from 'yaml'
+import { isName } from '../model/names.ts'
 import { type BytePath, toBytes } from '../model/paths.ts'
 import type { NetworkSettings, PolicySettings, RuleSettings, SecretSettings } from '../model/policy/settings.ts'
 import { PATH_RULES, type PathRule, type Switch, VERDICTS, type Verdict } from '../model/rules.ts'
 import { s3Place } from '../model/s3.ts'
 import { GiB, parseNumber, parseSize } from '../model/units.ts'
 import { type Agent, type AgentRules, agentReaders } from './agents.ts'
-import { PolicyDocument, type Readers, word } from './document.ts'
+import { type Field, PolicyDocument, type Readers, word } from './document.ts'
 import { formatEndpoint, parseHost } from './hosts.ts'
 import { patternProblem } from './pattern.ts'
 import { scratchProblem } from './scratch.ts'
@@ -31,6 +33,12 @@ export interface Secret {
   env?: string
   command?: string
   revoke?: string
+}
+
+/** A variable that stands for one of the tenant's stored secrets. */
+export interface SecretReference {
+  name: string
+  stored: string
 }
 
 export interface Service {
@@ -60,6 +68,7 @@ export interface Policy {
   /** Variables that a command gets although they look like secrets. */
   pass: string[]
   secrets: Secret[]
+  storedSecrets?: SecretReference[] | undefined
   /** Shell commands that prepare a workspace. */
   setup: string[]
   services: Service[]
@@ -101,6 +110,7 @@ export const DEFAULT_POLICY: Policy = {
 }
 
 const LONGEST_WAIT_SECONDS = 86_400
+const SECRET_EXAMPLE = 'GITHUB_TOKEN: { env: GITHUB_TOKEN, hosts: [api.github.com] }'
 
 /** Parses the text of a policy file, and returns `beneath` with those settings applied on top. */
 export function parsePolicy(text: string, beneath = DEFAULT_POLICY, file = POLICY_FILE): Policy {
@@ -145,13 +155,7 @@ export function parsePolicy(text: string, beneath = DEFAULT_POLICY, file = POLIC
           },
           notify: (node) => (questions.notify = yaml.text(node)),
         }),
-      secrets: (value) => {
-        const secrets = readSecrets(yaml, value)
-        policy.secrets = [
-          ...policy.secrets.filter(({ name }) => !secrets.some((each) => each.name === name)),
-          ...secrets,
-        ]
-      },
+      secrets: (value) => readSecrets(yaml, value, policy),
       artifacts: (value) => (policy.artifacts = readPlace(yaml, value)),
       ...workspaceReaders(yaml, policy),
       ...agentReaders(yaml, policy, (rules) => ruleReaders(yaml, rules)),
@@ -205,22 +209,36 @@ function readNetwork(yaml: PolicyDocument, node: unknown, policy: AgentRules): v
   policy.hosts.push(...own)
 }
 
-function readSecrets(yaml: PolicyDocument, node: unknown): Secret[] {
-  const example = 'GITHUB_TOKEN: { env: GITHUB_TOKEN, hosts: [api.github.com] }'
-  return yaml.entries(node, example).map(({ key, value }) => {
-    const secret: Secret = { name: variable(yaml, key), hosts: [] }
-    yaml.read<SecretSettings>(value, example, {
-      env: (name) => (secret.env = variable(yaml, name)),
-      command: (command) => (secret.command = yaml.text(command)),
-      revoke: (command) => (secret.revoke = yaml.text(command)),
-      hosts: (hosts) => (secret.hosts = yaml.list(hosts).map((item) => host(yaml, item))),
-    })
-    if (!secret.env === !secret.command)
-      yaml.refuse(key, `a secret takes either \`env\` or \`command\`, as in \`${example}\``)
-    if (secret.hosts.length === 0 || secret.hosts.some((each) => /^\*(:|$)/.test(each)))
-      yaml.refuse(key, `a secret needs the names of the \`hosts\` that may get it, as in \`${example}\``)
-    return secret
+/** Reads secrets, each of which replaces any earlier one for its variable. A list names stored secrets. */
+function readSecrets(yaml: PolicyDocument, node: unknown, policy: Policy): void {
+  const secrets = isSeq(node)
+    ? yaml.list(node).map((item) => ({ name: variable(yaml, item), stored: word(item) }))
+    : yaml.entries(node, SECRET_EXAMPLE).map((field) => readSecret(yaml, field))
+  const all = [...policy.secrets, ...(policy.storedSecrets ?? []), ...secrets]
+  const latest = [...new Map(all.map((secret) => [secret.name, secret])).values()]
+  policy.secrets = latest.filter((secret) => 'hosts' in secret)
+  const stored = latest.filter((secret) => 'stored' in secret)
+  policy.storedSecrets = stored.length > 0 ? stored : undefined
+}
+
+function readSecret(yaml: PolicyDocument, { key, value }: Field): Secret | SecretReference {
+  const secret: Secret = { name: variable(yaml, key), hosts: [] }
+  let stored: string | undefined
+  yaml.read<SecretSettings>(value, SECRET_EXAMPLE, {
+    env: (name) => (secret.env = variable(yaml, name)),
+    command: (command) => (secret.command = yaml.text(command)),
+    revoke: (command) => (secret.revoke = yaml.text(command)),
+    hosts: (hosts) => (secret.hosts = yaml.list(hosts).map((item) => host(yaml, item))),
+    stored: (name) => (stored = isName(word(name)) ? word(name) : yaml.refuse(name, 'expected the name of a secret')),
   })
+  if (stored && (secret.env || secret.command || secret.revoke || secret.hosts.length > 0))
+    yaml.refuse(key, 'a `stored` secret takes no other setting, because it has the hosts that it was stored with')
+  if (stored) return { name: secret.name, stored }
+  if (!secret.env === !secret.command)
+    yaml.refuse(key, `a secret takes either \`env\` or \`command\`, as in \`${SECRET_EXAMPLE}\`, or \`stored: NAME\``)
+  if (secret.hosts.length === 0 || secret.hosts.some((each) => /^\*(:|$)/.test(each)))
+    yaml.refuse(key, `a secret needs the names of the \`hosts\` that may get it, as in \`${SECRET_EXAMPLE}\``)
+  return secret
 }
 
 function readPlace(yaml: PolicyDocument, node: unknown): string {

@@ -1,6 +1,6 @@
 // Starts a workspace's supervisor or reconnects to it, brings the head up to date, and pauses the workspace.
 
-import { homeOf } from '../access/index.ts'
+import { forgetLeases, homeOf, recoverLeases } from '../access/index.ts'
 import type { Dial, DiskRecord } from '../engines/index.ts'
 import { only } from '../evidence/index.ts'
 import { PawlError } from '../model/errors.ts'
@@ -138,6 +138,7 @@ export async function boot(workspace: Locked, record: DiskRecord): Promise<Worki
   const home = disk.world.builtHome ? homeOf(workspace) : undefined
   const workingCopy = connect(workspace, await workspace.engine.start(workspace, disk, home?.entries), disk)
   workingCopy.inForce.noteHomeBuilt(home)
+  forgetLeases(workspace, workingCopy)
   try {
     updateSettings(workspace, { workingState: { disk: { ...disk, condition: 'ahead' } } })
   } catch (error) {
@@ -200,6 +201,8 @@ async function adopt(workspace: Locked, workingCopy: WorkingCopy): Promise<Worki
           logError('could not end a step that an earlier daemon started', error, workspace),
       )
   }
+  // A hibernated guest is left asleep. Its leases are recovered when it first connects or prints.
+  if (!wasHibernated) void recoverLeases(workspace, workingCopy)
   return workingCopy
 }
 

@@ -23,7 +23,14 @@ export { referencesOutOf } from './rules/home/references.ts'
 export { SHARED } from './rules/home/shown.ts'
 export { readStoredPolicy } from './rules/policy-file.ts'
 export { matchesIn, type Resolved } from './rules/resolve.ts'
-export { moveRulebook, type OwnRules, type PolicyInForce, Rulebook, type StoredRule } from './rules/rulebook.ts'
+export {
+  moveRulebook,
+  type OwnRules,
+  type PolicyInForce,
+  type PolicyRights,
+  Rulebook,
+  type StoredRule,
+} from './rules/rulebook.ts'
 export { needsProject, type ProjectRow, type Remote, type Repository, type Snapshot } from './source.ts'
 export { withinDefaultAcls } from './writing/attributes.ts'
 export { forgetJournals, journalTrees, recoverJournals } from './writing/journal.ts'

@@ -7,7 +7,7 @@ import { checkEngine, checkRoom, insert, type WorkspaceOptions } from '../histor
 import { PawlError } from '../model/errors.ts'
 import { checkName } from '../model/names.ts'
 import { doubtImported } from '../review/index.ts'
-import type { GitOrigin, OwnRules, Project } from '../sources/index.ts'
+import type { GitOrigin, OwnRules, PolicyRights, Project } from '../sources/index.ts'
 import { graft } from '../tree/draft.ts'
 import { OUTSIDE } from '../tree/layout.ts'
 import type { Tree } from '../tree/tree.ts'
@@ -75,7 +75,7 @@ function instantiate(
       settings: { ...settings, follow: false, layout, engine, image },
       events: setup ? [eventForSetup(store.catalog, project, setup)] : [],
       within(id) {
-        givePolicy(project, id, rules, extra, options.mayLoosen === true)
+        givePolicy(project, id, rules, extra, options)
         doubtImported({ id, store, project, family: id }, [state.head], state.head)
       },
     })
@@ -91,17 +91,17 @@ function givePolicy(
   id: number,
   own: OwnRules,
   extra: object | undefined,
-  mayLoosen: boolean,
+  rights: PolicyRights,
 ): void {
   const rules = own.rules.map((rule) => ({ ...rule, workspace: id }))
   rulebook.putBack(id, { rules, overlays: own.overlays })
   if (!extra) return
   const overlay = JSON.stringify(extra, undefined, 1)
   try {
-    rulebook.checkOverlay(overlay, id, mayLoosen)
+    rulebook.checkOverlay(overlay, id, rights)
   } catch (error) {
     rulebook.forget(id)
     throw error
   }
-  rulebook.putBack(id, { rules, overlays: [...own.overlays, overlay] })
+  rulebook.replaceOverlay(id, overlay)
 }

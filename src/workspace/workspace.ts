@@ -1,3 +1,4 @@
+import type { Vault } from '../control/index.ts'
 import { Forwards, Secrets } from '../egress/index.ts'
 import type { Engine, EngineContext, Engines, Image } from '../engines/index.ts'
 import { type History, Log, Redactor } from '../evidence/index.ts'
@@ -21,6 +22,7 @@ import type { EventBus } from './event-bus.ts'
 import { earliest } from './limits/admission.ts'
 import type { Questions } from './questions.ts'
 import { Scratch } from './scratch.ts'
+import { secretSourceOf } from './secret-source.ts'
 import type { AgentState } from './settings/agent-state.ts'
 import type { Config } from './settings/config.ts'
 import type { Ownership } from './settings/ownership.ts'
@@ -67,6 +69,7 @@ export type Services = (workspace: Workspace, workingCopy: WorkingCopy) => Super
 export interface WorkspaceDependencies {
   store: Store
   engines: Engines
+  vault: Vault
   /** Runs a verb of this project. See `Registry.inProject`. */
   inProject<T>(project: Project, verb: () => Promise<T> | T): Promise<T>
   services: Services
@@ -117,7 +120,7 @@ export class Workspace implements History, EngineContext, Settings {
   readonly services: Services
   readonly questions: Questions
   readonly redactor = new Redactor()
-  readonly secrets = new Secrets((value) => this.redactor.learn([value]))
+  readonly secrets: Secrets
   readonly eventBus: EventBus
   /** Notices to send with the next response. */
   readonly pendingNotices: Notice[] = []
@@ -147,6 +150,7 @@ export class Workspace implements History, EngineContext, Settings {
   constructor(registry: WorkspaceDependencies, project: Project, row: WorkspaceRow) {
     const { store, services, questions, eventBus } = registry
     this.registry = registry
+    this.secrets = new Secrets(secretSourceOf(this, registry.vault))
     this.eventBus = eventBus
     this.services = services
     this.questions = questions

@@ -22,7 +22,7 @@ const LEAST = {
     GET /removed/{id}/steps/{step}, GET /removed/{id}/steps/{step}/output, GET /removed/{id}/steps/{step}/recording,
     POST ~/hunks, POST ~/blame, POST ~/log/files, POST /artifacts/list, POST /artifacts/content, GET ~/comments, GET ~/preflight, GET ~/git`,
   agent: `PUT /templates/{name}, DELETE /templates/{name},
-    POST /workspaces, PATCH ~, DELETE ~, POST ~/forks, POST ~/pause, POST ~/resume, POST ~/stop, POST ~/setup,
+    POST /workspaces, PATCH ~, DELETE ~, POST ~/forks, PUT ~/policy, POST ~/pause, POST ~/resume, POST ~/stop, POST ~/setup,
     POST ~/checkpoints, POST ~/undo, POST ~/restore, POST ~/discard, POST ~/sync, POST ~/merge, GET ~/run, POST ~/steps,
     GET ~/ssh, POST ~/steps/{step}/kill, POST ~/terminals, POST ~/terminals/{name}/input, POST ~/terminals/{name}/resize,
     DELETE ~/terminals/{name}, PUT ~/files/content, DELETE ~/files, POST ~/files/directories, POST ~/files/move, POST ~/files/batch,

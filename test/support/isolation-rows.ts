@@ -36,6 +36,7 @@ export function rows({ name, workspace, project }) {
     'PATCH ~': { labels: {} },
     'DELETE ~': { force: true },
     'POST ~/forks': { name: 'copy' },
+    'PUT ~/policy': { policy: { push: 'deny' } },
     'POST ~/resize': { cpus: 1 },
     'POST ~/steps': { command },
     'POST ~/terminals': { name: 'new' },
@@ -97,6 +98,9 @@ export function rows({ name, workspace, project }) {
     'GET /questions/watch': places,
     'POST /questions/:question/answer': { answer: 'always' },
     'GET /limits': [{}, { tenant: name }],
+    'GET /sign-in': {},
+    'POST /sign-in': { redirectUri: 'http://localhost/' },
+    'POST /sign-in/finish': { attempt: name, query: name },
     'POST /ticket': { code: name },
 
     // Only the operator may call these.

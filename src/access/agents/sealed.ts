@@ -1,16 +1,12 @@
-// Keeps a session's placeholders working after its daemon has gone. Their values are stored encrypted, and the key is
-// only in the session's environment, which the supervisor holds. So PAWL_HOME alone gives nothing away.
+// Keeps a session's API keys working in a fork of its virtual machine. They are stored encrypted in the session's record,
+// and the key is only in the session's environment, which the supervisor holds.
 
-import { createCipheriv, createDecipheriv, randomBytes } from 'node:crypto'
 import { Authority, type GivenSecret, type Lease, type SavedAuthority } from '../../egress/index.ts'
 import { loggedUnlessGone } from '../../store/index.ts'
 import type { SessionRecord, WorkingCopy, Workspace } from '../../workspace/index.ts'
+import { decrypt, encrypt, newKey } from '../environment/one-time-keys.ts'
 
 const VARIABLE = 'PAWL_SESSION_SECRET'
-const CIPHER = 'aes-256-gcm'
-const TAG_BYTES = 16
-/** Each key encrypts one message, so the nonce need not vary. */
-const NONCE = Buffer.alloc(12)
 
 interface Contents {
   given: GivenSecret[]
@@ -21,15 +17,14 @@ const reopened = new WeakMap<WorkingCopy, Map<number, Promise<Lease | undefined>
 
 /** Encrypts a lease's secrets with a new key, and puts that key into `env`. */
 export function seal({ redactor }: Workspace, { given, authority }: Lease, env: Record<string, string>): string {
-  const key = randomBytes(32)
-  env[VARIABLE] = key.toString('hex')
-  redactor.learn([env[VARIABLE]])
-  const cipher = createCipheriv(CIPHER, key, NONCE)
-  const text = JSON.stringify({ given, authority: authority.saved } satisfies Contents, withoutGuarded)
-  return Buffer.concat([cipher.update(text), cipher.final(), cipher.getAuthTag()]).toString('base64')
+  const key = newKey()
+  env[VARIABLE] = key
+  redactor.learn([key])
+  // A function cannot be stored, and a secret must not come back without the one that restricts it.
+  return encrypt(key, { given: given.filter(({ admits }) => !admits), authority: authority.saved } satisfies Contents)
 }
 
-/** Recovers the lease of a session that an earlier daemon started. */
+/** Recovers the lease of a session that another workspace or an earlier daemon started. */
 export function reopen(
   workspace: Workspace,
   workingCopy: WorkingCopy,
@@ -53,20 +48,9 @@ async function unseal(
     : undefined
   const key = output?.env?.find((each) => each.startsWith(`${VARIABLE}=`))?.slice(VARIABLE.length + 1)
   if (!sealed || !key) return undefined
-  const bytes = Buffer.from(sealed, 'base64')
-  const decipher = createDecipheriv(CIPHER, Buffer.from(key, 'hex'), NONCE).setAuthTag(bytes.subarray(-TAG_BYTES))
-  const text = Buffer.concat([decipher.update(bytes.subarray(0, -TAG_BYTES)), decipher.final()]).toString()
-  const { given, authority } = JSON.parse(text) as Contents
+  const { given, authority } = decrypt<Contents>(key, sealed)
   const lease = await secrets.lease([], '/', {}, { given })
   lease.authority = new Authority(authority)
   void channel.tell('wait', { tag }).then(() => lease.end())
   return lease
-}
-
-/**
- * A JSON replacer that drops each secret with an `admits` function. The function cannot be stored, and the secret must
- * not come back without that restriction.
- */
-function withoutGuarded(name: string, value: unknown): unknown {
-  return name === 'given' ? (value as GivenSecret[]).filter(({ admits }) => !admits) : value
 }

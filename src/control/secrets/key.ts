@@ -1,25 +1,39 @@
 // The key that encrypts secrets. It is a file of its own, so that a copy of the catalog does not carry it.
 import { createCipheriv, createDecipheriv, hkdfSync, randomBytes } from 'node:crypto'
-import { existsSync, readFileSync, renameSync, writeFileSync } from 'node:fs'
+import { existsSync, readFileSync, realpathSync, renameSync, statSync, writeFileSync } from 'node:fs'
 import { dirname, join, resolve } from 'node:path'
 import { flush } from '../../linux/directories.ts'
 import { PawlError } from '../../model/errors.ts'
 import { toBytes } from '../../model/paths.ts'
-import type { Store } from '../../store/index.ts'
+import { logError, type Store } from '../../store/index.ts'
 
 const CIPHER = 'aes-256-gcm'
 const [KEY_BYTES, NONCE_BYTES, TAG_BYTES] = [32, 12, 16]
+
+/** A workspace with no project is shown these directories whole. */
+const SYSTEM = /^\/(usr|s?bin|lib\w*|nix\/store|etc\/(ssl\/certs|pki))\//
 
 export class SecretsKey {
   readonly file: string
   private readonly catalog: Store['catalog']
   private bytes: Buffer | undefined
 
+  /** The file that the operator has named for the key, if any. */
+  static namedFile(catalog: Store['catalog']): string | undefined {
+    return catalog.fact<string>('secrets key file')
+  }
+
   /** The place that PAWL_SECRETS_KEY_FILE names is remembered, because any command may start the next daemon. */
   constructor({ home, catalog }: Pick<Store, 'home' | 'catalog'>, named = process.env.PAWL_SECRETS_KEY_FILE) {
     if (named) catalog.keepFact('secrets key file', resolve(named))
-    this.file = catalog.fact<string>('secrets key file') ?? join(home, 'secrets.key')
+    this.file = SecretsKey.namedFile(catalog) ?? join(home, 'secrets.key')
     this.catalog = catalog
+    try {
+      // The file must exist before any workspace starts, so that it is closed to all of them.
+      if (named) this.bytes = this.load()
+    } catch (error) {
+      logError('the key for secrets cannot be used', error)
+    }
   }
 
   /** Encrypts `text`. It can be decrypted only with the same `context`, which is not itself stored. */
@@ -56,6 +70,8 @@ export class SecretsKey {
         renameSync(`${file}.draft`, file)
         flush(toBytes(dirname(file)))
       }
+      if (statSync(file).mode & 0o004) throw new Error('every user can read it, until you `chmod o-r` it')
+      if (SYSTEM.test(realpathSync(file))) throw new Error('workspaces can read that directory, so keep it in another')
       const text = readFileSync(file, 'latin1').trim()
       if (!/^[0-9a-f]{64}$/i.test(text)) throw new Error('it does not hold 64 hexadecimal digits')
       catalog.keepFact('has secrets key', true)

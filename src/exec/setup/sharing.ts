@@ -56,7 +56,7 @@ export function isReproducible(workspace: Workspace, steps: number[], before: Tr
   const isPinnedDownload = (row: EffectRow): boolean => {
     // A row without a port is the SSH agent. What a key or a secret fetches depends on its value, which is not stored.
     const { host = '', port } = parseHost(row.path) ?? {}
-    if (!port || !pinned.has(processOf(row))) return false
+    if (!port || !pinned.has(processOf(row)) || policy.storedSecrets) return false
     return !policy.secrets.some(({ hosts }) => hosts.some((pattern) => hostMatch(pattern, { host, port }) >= 0))
   }
 

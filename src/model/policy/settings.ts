@@ -28,6 +28,8 @@ export type RuleSettings = Optional<{
 }>
 
 export type SecretSettings = Optional<{
+  /** The name of one of the tenant's stored secrets. It goes with no other setting. */
+  stored: string
   /** The caller's variable that holds the value. */
   env: string
   /** A shell line that prints the value. */
@@ -85,8 +87,8 @@ export type PolicySettings = RuleSettings &
     push: Verdict
     /** How long a question waits for its answer, and a shell line that announces it. */
     questions: Optional<{ timeoutSeconds: number; notify: string }>
-    /** Secrets, by the variable in which commands get their placeholder. */
-    secrets: Record<string, SecretSettings>
+    /** Secrets, by the variable in which commands get their placeholder. A list names stored secrets. */
+    secrets: Record<string, SecretSettings> | readonly string[]
     /** Where artifacts are kept: a directory, or an `s3://` URL. */
     artifacts: string
     checks: Record<string, Command>

@@ -23,6 +23,10 @@ export const ruleEndpoints = {
     input: scope.extend({ kind: z.enum(['path', 'host']), subject: text.min(1), env: variables.optional() }),
     output: shapes.explainedRule,
   },
+  'PUT /workspaces/:workspace/policy': {
+    input: z.strictObject({ policy: z.record(text, z.unknown()).describe('In the shape of pawl.yaml.') }),
+    output: shapes.onlyNotices.extend({ step: z.int() }),
+  },
   'POST /trust': { input: onHost, output: shapes.trusted },
   'POST /init': { input: onHost, output: shapes.initialized },
   'GET /questions': { input: scopeInQuery, output: z.array(shapes.question) },

@@ -22,11 +22,12 @@ export const stepKind = z
     'activity',
     'note',
     'prompt',
+    'policy',
   ])
   .describe(
     "`tool`: an agent's tool call. The step's `command` holds the tool's name and its subject, such as a " +
       'path. `activity`: the work of a program that has no hooks, up to the point where it went quiet. `note`: ' +
-      "pawl wrote in `.agent/`. `prompt`: an agent's turn began.",
+      "pawl wrote in `.agent/`. `prompt`: an agent's turn began. `policy`: the workspace's policy was replaced.",
   )
 export type StepKind = z.infer<typeof stepKind>
 

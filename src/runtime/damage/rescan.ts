@@ -9,7 +9,7 @@ import { type Locked, updateSettings, type Workspace } from '../../workspace/ind
 import { captureChanges } from '../lifecycle.ts'
 
 /** Steps of these kinds leave the project's part of the base as it is. */
-const COMMANDS = ['run', 'tool', 'prompt', 'activity', 'background', 'checkpoint', 'file', 'note', 'commit']
+const COMMANDS = ['run', 'tool', 'prompt', 'activity', 'background', 'checkpoint', 'file', 'note', 'commit', 'policy']
 
 /** Whether every directory of a stored tree can be read. */
 export function isWalkable(store: Store, id: string): boolean {

@@ -2,6 +2,7 @@
 
 import { randomUUID } from 'node:crypto'
 import { mkdirSync } from 'node:fs'
+import { recoverLeases } from '../../access/index.ts'
 import { fetchMachine, guestMounts, hasImage, storeMachine, type VmFiles, whyUnmet } from '../../engines/index.ts'
 import type { Remembered } from '../../evidence/index.ts'
 import { removeTree } from '../../linux/directories.ts'
@@ -34,6 +35,7 @@ export async function saveNow(workspace: Locked, caller: Caller): Promise<Saved 
   } = workspace
   const memory = workingCopy?.instance.memory
   if (!workingCopy || !memory || !disk) return undefined
+  if (!workingCopy.instance.isHibernated) await recoverLeases(workspace, workingCopy)
   const snapshotInfo = await snapshotInfoOf(workspace, { workingCopy, memory, disk }, caller)
   const pausedMs = await memory.save(!workingCopy.paused)
   return { snapshotInfo, directory: memory.files.saved, images: memory.files, pausedMs }

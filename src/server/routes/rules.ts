@@ -1,15 +1,16 @@
 import type { z } from 'zod'
 import { explainHost, explainPath, listRules } from '../../access/index.ts'
-import { answerQuestion, setRule, trust } from '../../exec/index.ts'
+import { answerQuestion, setPolicy, setRule, trust } from '../../exec/index.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { worded } from '../../model/wording.ts'
 import type { scopeInQuery } from '../../protocol/endpoints/rules.ts'
 import { writeStartingFiles } from '../../sources/index.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import { streamTo, untilAborted } from '../answers.ts'
-import { forbidden, ownsHost, reaches } from '../identity.ts'
+import { checkOwns, forbidden, ownsHost, reaches } from '../identity.ts'
 import { type Call, route } from '../route.ts'
 import { openWorkspace, reachable, scopeOf, workspaceById } from '../scope.ts'
+import { policyRightsOf } from '../secret-access.ts'
 
 export const ruleRoutes = [
   route({
@@ -58,6 +59,19 @@ export const ruleRoutes = [
       // Explaining a host looks its name up, and reads the files that the variables name.
       if (!ownsHost(identity)) throw forbidden(identity, 'host')
       return explainHost(found, input.subject, identity.host ?? input.env ?? {})
+    },
+  }),
+  route({
+    at: 'PUT /workspaces/:workspace/policy',
+    summary: 'Replace the policy that it was made with, for its running processes too',
+    needs: 'agent',
+    notInside: true,
+    handle({ workspace, identity, input }) {
+      checkOwns(identity, workspace)
+      // A caller who is tied to a workspace that somebody else made must not lift that person's restrictions.
+      const mayRetract =
+        identity.scope === null || workspace.ownership.owners?.includes(identity.marks[0] ?? '') === true
+      return setPolicy(workspace, identity, input.policy, { ...policyRightsOf(identity), mayRetract })
     },
   }),
   route({

@@ -51,7 +51,7 @@ import {
   removedRecordById,
   workspacesAt,
 } from '../scope.ts'
-import { tenantOfSecrets } from '../secret-access.ts'
+import { policyRightsOf, tenantOfSecrets } from '../secret-access.ts'
 import { templateUser } from '../templates/access.ts'
 
 export const workspaceRoutes = [
@@ -285,7 +285,7 @@ function optionsFor(identity: Identity, given: z.output<z.ZodObject<typeof works
   const { labels, env, ttlSeconds, policy, engine, image } = given
   if (policy && 'resources' in policy && !isAtLeast(identity.role, 'admin')) throw forbidden(identity, 'admin')
   const { marks: owners, needsVm } = identity
-  return { labels, env, ttlSeconds, policy, engine, image, owners, needsVm, mayLoosen: ownsHost(identity) }
+  return { labels, env, ttlSeconds, policy, engine, image, owners, needsVm, ...policyRightsOf(identity) }
 }
 
 /** Starts a new workspace. It exists even if starting fails, so a failure is returned as a notice. */

@@ -3,7 +3,17 @@
 import { readFileSync } from 'node:fs'
 import { bareEtcFiles, networkFiles } from '../../engines/index.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
-import { type BytePath, child, isWithin, nameOf, native, parentOf, segments, toText } from '../../model/paths.ts'
+import {
+  type BytePath,
+  child,
+  isWithin,
+  nameOf,
+  native,
+  parentOf,
+  segments,
+  toBytes,
+  toText,
+} from '../../model/paths.ts'
 import { type Gate, isClosed, isRestricted } from '../../model/rules.ts'
 import { ENV_EXAMPLES } from '../../policy/defaults.ts'
 import { DEFAULT, type Placed, placeDefaults, ruleAt } from '../../policy/paths.ts'
@@ -55,6 +65,8 @@ export interface ResolveContext {
   references: Reference[]
   applied: [path: BytePath, stamp: string][]
   pawlHome: BytePath
+  /** The file with the key for stored secrets, if it is outside PAWL_HOME. */
+  secretsKey: string | undefined
 }
 
 /** What a pattern matches in the zones of a tree. */
@@ -75,7 +87,11 @@ export function resolveRules(given: Placed[], context: ResolveContext): Resolved
   }
   const { rules, found } = resolved
   const zones = layout.zones.map(({ path }) => path)
-  addRules(resolved, [...rulesForOtherMounts({ home: places.home, zones, pawlHome }), ...given], context)
+  addRules(
+    resolved,
+    [...rulesForOtherMounts({ home: places.home, zones, pawlHome }), ...given, ...ruleForKey(context)],
+    context,
+  )
   const classes = classifyHome(rules, { ...context, zones })
   rules.push(...classes.rules)
   found.push(...classes.rules.map(({ pattern }) => pattern.prefix))
@@ -104,6 +120,12 @@ export function resolveRules(given: Placed[], context: ResolveContext): Resolved
   if (places.home !== '/' && hostListings.kindNow(places.home) === 'dir')
     resolved.home = planHome(classes, { home: places.home, zones, pawlHome, hostListings, rules, found })
   return resolved
+}
+
+function ruleForKey({ secretsKey, pawlHome }: ResolveContext): Placed[] {
+  if (!secretsKey || isWithin(toBytes(secretsKey), pawlHome)) return []
+  const pattern = literal(toBytes(secretsKey))
+  return [{ subject: escapePattern(secretsKey), rule: 'deny', source: DEFAULT, tier: 'written', pattern }]
 }
 
 /** Adds rules, with the places that they match and the rules that follow from them through symlinks. */

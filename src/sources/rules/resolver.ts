@@ -1,3 +1,4 @@
+import { SecretsKey } from '../../control/index.ts'
 import { type BytePath, isWithin, toBytes } from '../../model/paths.ts'
 import { isClosed } from '../../model/rules.ts'
 import { inSlices } from '../../model/slices.ts'
@@ -166,6 +167,7 @@ export class Resolver {
       references,
       applied: book.findings.delivered?.inHome ?? [],
       pawlHome,
+      secretsKey: SecretsKey.namedFile(this.store.catalog),
     })
     const usesHost = placed.some(({ pattern }) => pattern.rest.includes(ANY_DEPTH))
     return {

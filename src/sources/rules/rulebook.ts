@@ -36,6 +36,8 @@ interface Stored extends Findings {
    * files.
    */
   overlays?: Record<number, Overlay[]>
+  /** The workspaces whose last overlay is their own, and not an inherited one. */
+  withOwnOverlay?: number[] | undefined
   /** The question about the project's secret files, which comes before the first command, has been answered. */
   secretsSettled?: true
 }
@@ -44,6 +46,15 @@ interface Stored extends Findings {
 export interface OwnRules {
   rules: StoredRule[]
   overlays: Overlay[]
+  /** The last overlay is the workspace's own, which `replaceOverlay` replaces. */
+  isLastOwn?: boolean | undefined
+}
+
+/** What the giver of an overlay may add to the policy beneath it. */
+export interface PolicyRights {
+  mayLoosen?: boolean | undefined
+  /** It may name the tenant's stored secrets, even without `mayLoosen`. */
+  mayUseSecrets?: boolean | undefined
 }
 
 export interface PolicyInForce extends Policy {
@@ -96,18 +107,39 @@ export class Rulebook {
     return this.specialKnown
   }
 
-  /**
-   * Refuses an invalid overlay. Unless `mayLoosen`, it also refuses one that allows more than the policy of the
-   * workspace `beneath`.
-   */
-  checkOverlay(text: string, beneath: number | undefined, mayLoosen: boolean): void {
+  /** Refuses an overlay that is invalid, or that adds more to the policy of the workspace `beneath` than `rights` allow. */
+  checkOverlay(text: string, beneath: number | undefined, rights: PolicyRights): void {
     const before = this.policyFor(beneath)
-    const after = parsePolicy(text, before, OVERLAY)
-    if (JSON.stringify([after.skip, after.keep]) !== JSON.stringify([before.skip, before.keep]))
-      throw new PawlError('invalid-policy', '`skip` and `keep` hold for a whole project, so they go in its pawl.yaml')
-    const looser = mayLoosen ? [] : loosenings(before, after, this.places)
-    if (looser.length > 0)
-      throw new PawlError('forbidden', `only an admin can give a policy that allows more:\n  ${looser.join('\n  ')}`)
+    refuseLoosenings(this.beyondRights(before, layOver(before, text), rights))
+  }
+
+  /**
+   * As `checkOverlay`, for one that replaces a workspace's own. It may keep what is in force, and with `mayRetract` it
+   * may allow whatever the inherited policy does. Returns the policy that it would give.
+   */
+  checkReplacement(workspace: number, text: string, rights: PolicyRights & { mayRetract: boolean }): Policy {
+    const inherited = this.compose(workspace, this.inheritedBy(workspace))
+    const after = layOver(inherited, text)
+    const looser = this.beyondRights(this.policyFor(workspace), after, rights)
+    const beyondInherited = this.beyondRights(inherited, after, rights)
+    refuseLoosenings(rights.mayRetract ? looser.filter((way) => beyondInherited.includes(way)) : looser)
+    return after
+  }
+
+  replaceOverlay(workspace: number, text: string): void {
+    this.update({
+      overlays: { ...this.stored.overlays, [workspace]: [...this.inheritedBy(workspace), text] },
+      withOwnOverlay: [...new Set([...(this.stored.withOwnOverlay ?? []), workspace])],
+    })
+  }
+
+  private inheritedBy(workspace: number): Overlay[] {
+    const { overlays, isLastOwn } = this.ownedBy(workspace)
+    return isLastOwn ? overlays.slice(0, -1) : overlays
+  }
+
+  private beyondRights(before: Policy, after: Policy, { mayLoosen, mayUseSecrets }: PolicyRights): string[] {
+    return mayLoosen ? [] : loosenings(before, mayUseSecrets ? { ...after, storedSecrets: [] } : after, this.places)
   }
 
   /** Copies the rules and overlays of the workspace `parent` to new workspaces, and adds `overlay` on top. */
@@ -118,6 +150,7 @@ export class Rulebook {
     this.update({
       rules: [...this.rules, ...workspaces.flatMap((workspace) => own.map((rule) => ({ ...rule, workspace })))],
       overlays: { ...this.stored.overlays, ...Object.fromEntries(workspaces.map((id) => [id, texts])) },
+      withOwnOverlay: [...(this.stored.withOwnOverlay ?? []), ...(overlay ? workspaces : [])],
     })
   }
 
@@ -139,14 +172,19 @@ export class Rulebook {
   /** Returns a workspace's own rules and overlays, without its temporary (`lent`) rules. */
   ownedBy(workspace: number): OwnRules {
     const rules = this.rules.filter((rule) => rule.workspace === workspace && !rule.lent)
-    return { rules, overlays: this.stored.overlays?.[workspace] ?? [] }
+    const { overlays, withOwnOverlay } = this.stored
+    return { rules, overlays: overlays?.[workspace] ?? [], isLastOwn: withOwnOverlay?.includes(workspace) }
   }
 
   /** Restores a workspace's rules when its removal is undone. */
-  putBack(workspace: number, { rules, overlays }: OwnRules): void {
+  putBack(workspace: number, { rules, overlays, isLastOwn }: OwnRules): void {
     this.forget(workspace)
     if (rules.length + overlays.length === 0) return
-    this.update({ rules: [...this.rules, ...rules], overlays: { ...this.stored.overlays, [workspace]: overlays } })
+    this.update({
+      rules: [...this.rules, ...rules],
+      overlays: { ...this.stored.overlays, [workspace]: overlays },
+      withOwnOverlay: [...(this.stored.withOwnOverlay ?? []), ...(isLastOwn ? [workspace] : [])],
+    })
   }
 
   /** Deletes the stored rules, for a project that is about to be dropped. */
@@ -157,7 +195,11 @@ export class Rulebook {
   forget(workspace: number): void {
     if (!this.special.includes(workspace)) return
     const { [workspace]: _, ...overlays } = this.stored.overlays ?? {}
-    this.update({ rules: this.rules.filter((rule) => rule.workspace !== workspace), overlays })
+    this.update({
+      rules: this.rules.filter((rule) => rule.workspace !== workspace),
+      overlays,
+      withOwnOverlay: this.stored.withOwnOverlay?.filter((id) => id !== workspace),
+    })
   }
 
   get rules(): readonly StoredRule[] {
@@ -222,9 +264,21 @@ export class Rulebook {
 
   /** Returns the policy in force for a workspace, or for the project. It is the same object until something changes. */
   policyFor(workspace: number | undefined): PolicyInForce {
-    const inherited = this.inheritedRules()
+    // This drops the cached policies if the inherited rules have changed.
+    this.inheritedRules()
     const known = this.inForce.get(workspace)
     if (known) return known
+    const policy = this.compose(workspace, this.stored.overlays?.[workspace ?? 0] ?? [])
+    const made = {
+      ...policy,
+      hash: sha256(JSON.stringify(policy, (key, value) => (key === 'source' ? undefined : value))),
+    }
+    this.inForce.set(workspace, made)
+    return made
+  }
+
+  private compose(workspace: number | undefined, overlays: Overlay[]): Policy {
+    const inherited = this.inheritedRules()
     const own = [undefined, ...(workspace === undefined ? [] : [workspace])].flatMap((scope) =>
       [...inherited, ...this.rules].filter((rule) => rule.workspace === scope),
     )
@@ -232,7 +286,6 @@ export class Rulebook {
       own
         .filter(({ kind }) => kind === wanted)
         .map(({ subject, rule, source }) => ({ subject, rule: rule as Rule, source }))
-    const overlays = this.stored.overlays?.[workspace ?? 0] ?? []
     const written = overlays.reduce<Policy>(
       (beneath, each) =>
         typeof each === 'string' ? parsePolicy(each, beneath, OVERLAY) : this.readFetched(each.fetched).policy,
@@ -247,13 +300,7 @@ export class Rulebook {
       gpgAgent: of<Verdict>('gpgAgent').at(-1) ?? gpgAgent,
       push: of<Verdict>('push').at(-1) ?? push,
     }
-    const policy = this.source.remote ? yieldingToOthers(layered) : layered
-    const made = {
-      ...policy,
-      hash: sha256(JSON.stringify(policy, (key, value) => (key === 'source' ? undefined : value))),
-    }
-    this.inForce.set(workspace, made)
-    return made
+    return this.source.remote ? yieldingToOthers(layered) : layered
   }
 
   update(changes: Partial<Stored>): void {
@@ -293,6 +340,18 @@ export class Rulebook {
     this.fromFiles = policy
     this.inForce.clear()
   }
+}
+
+function layOver(before: Policy, text: string): Policy {
+  const after = parsePolicy(text, before, OVERLAY)
+  if (JSON.stringify([after.skip, after.keep]) !== JSON.stringify([before.skip, before.keep]))
+    throw new PawlError('invalid-policy', '`skip` and `keep` hold for a whole project, so they go in its pawl.yaml')
+  return after
+}
+
+function refuseLoosenings(ways: string[]): void {
+  if (ways.length > 0)
+    throw new PawlError('forbidden', `only an admin can give a policy that allows more:\n  ${ways.join('\n  ')}`)
 }
 
 /** Gives the rules of a project that has moved to its new root. */

@@ -31,6 +31,8 @@ export interface Origin {
   /** The placeholder that the command got for each secret, by the secret's name. */
   placeholders?: Record<string, string> | undefined
   lease?: Lease | undefined
+  /** The workspace had no secrets when the step started, so the step does not trust the daemon's authority. */
+  predatesSecrets?: boolean | undefined
   /** Host patterns of the agent's model provider. They are allowed unless a rule names them. */
   provider?: string[] | undefined
   /** Host patterns that only a login from a workspace has chosen. A closed network asks about them. */
