@@ -155,3 +155,25 @@ test("a service's output is tailed by its name, while it runs and after it has s
   expect(box.ok('tail', 'web', '-n', '2', '-w', 'app')).toBe('200000\nlater\n')
   expect(await ws.status()).toMatchObject({ state: 'stopped' })
 })
+
+test('a workspace whose setup fails is not kept, so its name is free and its output can be read', async () => {
+  const box = new Playground()
+  const server = await served(box)
+  box.ok('tenant', 'create', 'acme', '--max-workspaces', '3')
+  const { workspaces } = await server.as('--tenant', 'acme')
+  const policy = { setup: ['seq 100; test -e /no/such || exit 7'] }
+  const error = await workspaces.create({ name: 'app', policy }).catch((failure) => failure)
+  expect(error).toMatchObject({ code: 'setup-failed', message: expect.stringMatching(/exited with 7\n.* {2}100$/s) })
+  expect(await workspaces.list()).toEqual([])
+  const app = await workspaces.create({ name: 'app', policy: { setup: 'echo fine > made' } })
+  expect(await app.files.read('made')).toBe('fine\n')
+  const [, removed, step] = /evidence\("(app@\d+)"\)\)\.output\((\d+)\)/.exec(error.hint)
+  expect(String(await (await workspaces.evidence(removed)).output(step))).toMatch(/^1\n2\n.*100\n$/s)
+  expect(await codeOf(app.fork({ count: 2, policy }))).toBe('setup-failed')
+  expect((await workspaces.list()).map(({ name }) => name)).toEqual(['app'])
+
+  box.host(`echo 'setup: [echo broken; exit 3]' > pawl.yaml; pawl trust`)
+  const printed = box.host('! pawl create job 2>&1')
+  expect(box.host(/`(pawl show .*?)`/.exec(printed)[1])).toBe('broken\n')
+  box.ok('create', 'job', '--no-setup')
+})

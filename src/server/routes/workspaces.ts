@@ -3,16 +3,7 @@
 import type { z } from 'zod'
 import { withCallerEnv } from '../../access/index.ts'
 import { FILES_ONLY } from '../../engines/index.ts'
-import {
-  bringUpToDate,
-  ensureReady,
-  pause,
-  provision,
-  resize,
-  resume,
-  stopWorkspace,
-  withWatchdog,
-} from '../../exec/index.ts'
+import { bringUpToDate, pause, provision, resize, resume, stopWorkspace, withWatchdog } from '../../exec/index.ts'
 import {
   AgentView,
   after,
@@ -31,7 +22,6 @@ import {
 } from '../../maintenance/index.ts'
 import { noticeOf, PawlError } from '../../model/errors.ts'
 import { beyondLimit, FORKS_AT_ONCE } from '../../model/limits.ts'
-import { fewAtOnce } from '../../model/locks.ts'
 import { isCustomer } from '../../model/names.ts'
 import { isAtLeast } from '../../model/roles.ts'
 import type { workspaceOptions } from '../../protocol/endpoints/workspaces.ts'
@@ -41,7 +31,7 @@ import { createFromTemplate } from '../../templates/index.ts'
 import { checkLifetime, updateSettings, type Workspace } from '../../workspace/index.ts'
 import { checkOwns, forbidden, type Identity, mayErase, owns, ownsHost, reaches } from '../identity.ts'
 import { withPrompts } from '../prompts.ts'
-import { type Call, route, withLock } from '../route.ts'
+import { route, withLock } from '../route.ts'
 import {
   evidenceNamed,
   gitPlaceFor,
@@ -53,6 +43,7 @@ import {
 } from '../scope.ts'
 import { policyRightsOf, tenantOfSecrets } from '../secret-access.ts'
 import { templateUser } from '../templates/access.ts'
+import { welcome, welcomeOne } from './welcome.ts'
 
 export const workspaceRoutes = [
   route({
@@ -83,7 +74,7 @@ export const workspaceRoutes = [
     status: 201,
     async handle(call) {
       const { registry, identity } = call
-      const { project = null, name, follow, start, git, template, secret } = call.input
+      const { project = null, name, follow, git, template, secret } = call.input
       if ((project !== null && !ownsHost(identity)) || identity.scope?.length) throw forbidden(identity, 'host')
       const given = optionsFor(identity, call.input)
       if (template !== undefined) {
@@ -91,7 +82,7 @@ export const workspaceRoutes = [
           throw new PawlError('invalid', 'a workspace from a template has no project on the host, and no other Git URL')
         if (secret !== undefined) tenantOfSecrets(identity)
         const options = { ...given, name, template, secret }
-        return welcome(call, await createFromTemplate(registry, templateUser(identity), options), start)
+        return welcomeOne(call, await createFromTemplate(registry, templateUser(identity), options))
       }
       if (secret !== undefined) throw new PawlError('invalid', '`secret` goes with `template`, or inside `git`')
       if (git && (project !== null || follow))
@@ -99,7 +90,7 @@ export const workspaceRoutes = [
       const place = git ? gitPlaceFor(identity, git) : placeOf(identity, project)
       const hostKey =
         git?.hostKey === undefined ? undefined : { fingerprint: git.hostKey, mayReplace: identity.role === 'admin' }
-      return welcome(call, await createWorkspace(registry, place, { name, follow, hostKey, ...given }), start)
+      return welcomeOne(call, await createWorkspace(registry, place, { name, follow, hostKey, ...given }))
     },
   }),
   route({
@@ -196,7 +187,7 @@ export const workspaceRoutes = [
     status: 201,
     async handle(call) {
       const { registry, workspace, identity } = call
-      const { name, at, count, start, agent, filesOnly } = call.input
+      const { name, at, count, agent, filesOnly } = call.input
       if (count && count > FORKS_AT_ONCE) throw beyondLimit(`at most ${FORKS_AT_ONCE} forks are made at once`)
       const names = count ? Array.from({ length: count }, (_, index) => `${name}-${index + 1}`) : [name]
       if (agent !== undefined && call.input.policy)
@@ -218,12 +209,8 @@ export const workspaceRoutes = [
         made[0]?.pendingNotices.push(...notices)
         return made
       })
-      const throttled = fewAtOnce()
-      const begin = async (each: Workspace): Promise<Created> => {
-        const preserved = each.workingCopy ? each.engine.preserves.fork : FILES_ONLY
-        return { ...(await throttled(() => welcome(call, each, start))), preserved }
-      }
-      return Promise.all(forks.map(begin))
+      const preserved = forks.map((each) => (each.workingCopy ? each.engine.preserves.fork : FILES_ONLY))
+      return (await welcome(call, forks)).map((created, index) => ({ ...created, preserved: preserved[index] }))
     },
   }),
   route({
@@ -286,17 +273,4 @@ function optionsFor(identity: Identity, given: z.output<z.ZodObject<typeof works
   if (policy && 'resources' in policy && !isAtLeast(identity.role, 'admin')) throw forbidden(identity, 'admin')
   const { marks: owners, needsVm } = identity
   return { labels, env, ttlSeconds, policy, engine, image, owners, needsVm, ...policyRightsOf(identity) }
-}
-
-/** Starts a new workspace. It exists even if starting fails, so a failure is returned as a notice. */
-async function welcome(
-  { identity, input }: Call<{ ambient?: Record<string, string> }>,
-  workspace: Workspace,
-  start = true,
-): Promise<Created> {
-  const failed = (error: unknown): Created['notices'] => [noticeOf(error)]
-  // A new virtual machine boots at once, so that its maker learns how it runs, or why it does not.
-  const ready = !workspace.engine.usesHostSystem && !workspace.ownership.forkedFrom ? ensureReady : provision
-  const notices = start ? await ready(workspace, withCallerEnv(identity, input.ambient)).catch(failed) : []
-  return { ...workspace.info, notices: [...workspace.pendingNotices.splice(0), ...notices] }
 }
