@@ -99,6 +99,7 @@ async function furnish(box, { url, token }) {
     e2b('POST /v2/sandboxes', {}, { templateID: 'base', metadata: { PRIVATE } }),
   )
   await json(e2b('POST /sandboxes/:id/snapshots', { sandbox }, { name: NAME }))
+  await json(call('PUT /templates/:name', at, { workspace }))
   await json(call('POST ~/terminals', at, { name: NAME, command: ['cat'] }))
   // The daemon's own user is a tenant too, and has a project.
   box.inside(`echo ${PRIVATE} > file`, '--new', NAME)
@@ -113,7 +114,7 @@ async function furnish(box, { url, token }) {
     sandbox,
     evidence,
   }
-  const views = `GET /overview, GET /removed, GET /tokens, GET /secrets, GET /questions, POST /rules/list,
+  const views = `GET /overview, GET /removed, GET /tokens, GET /secrets, GET /templates, GET /questions, POST /rules/list,
     POST /artifacts/list, POST ~/log, POST ~/diff, GET ~/terminals, GET ~/previews, GET ~/triggers, GET ~/tasks, GET ~/ledger`
   const state = async () => [
     await Promise.all(views.split(/,\s+/).map((route) => call(route, at))),

@@ -112,6 +112,7 @@ test('`tenant rm` ends and erases all that a tenant has, also after a crash, and
       policy: { setup: [`echo ${WORD} > made`] },
     })
     await job.artifacts.put('made')
+    await pawl.templates.save('start', { workspace: job })
     await pawl.secrets.set('key', WORD, { hosts: [`${WORD}.invalid`] })
     await pawl.rules.set({ host: `${WORD}.invalid`, rule: 'deny' })
     return { pawl, job }
@@ -119,9 +120,9 @@ test('`tenant rm` ends and erases all that a tenant has, also after a crash, and
   const expectFresh = async (tenant) => {
     box.ok('tenant', 'create', tenant)
     const pawl = await as('--tenant', tenant, '--role', 'admin')
-    const { workspaces, artifacts, secrets, tokens, rules } = pawl
-    const lists = [workspaces.list(), workspaces.removed(), artifacts.list(), secrets.list()]
-    expect(await Promise.all(lists)).toEqual([[], [], [], []])
+    const { workspaces, artifacts, secrets, templates, tokens, rules } = pawl
+    const lists = [workspaces.list(), workspaces.removed(), artifacts.list(), secrets.list(), templates.list()]
+    expect(await Promise.all(lists)).toEqual([[], [], [], [], []])
     expect(await tokens.list()).toHaveLength(1)
     expect(JSON.stringify(await rules.list())).not.toContain(WORD)
   }
