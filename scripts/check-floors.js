@@ -122,7 +122,7 @@ function crowding(folder) {
 /** The tables that each folder owns. */
 const TABLES = {
   store: ['objects', 'lists', 'loans', 'layers', 'facts'],
-  control: ['tenants', 'templates', 'tokens', 'secrets', 'claims', 'ledger', 'registrations'],
+  control: ['tenants', 'usage', 'templates', 'tokens', 'secrets', 'claims', 'ledger', 'registrations'],
   evidence: ['events', 'heads', 'sources', 'prompts'],
   graph: ['nodes', 'positions'],
   sources: ['projects', 'rulebooks', 'journals'],

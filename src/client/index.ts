@@ -40,6 +40,7 @@ export type {
   TokenInfo,
   Transition,
   Trigger,
+  Usage,
   WorkspaceEvent,
 } from '../protocol/live.ts'
 export type { ConflictInfo, Preflight, Resolution } from '../protocol/preflight.ts'

@@ -1,4 +1,4 @@
-import type { LimitChanges, Limits, TenantInfo } from '../protocol/live.ts'
+import type { LimitChanges, Limits, TenantInfo, Usage } from '../protocol/live.ts'
 import { type Connection, segment } from './connection.ts'
 
 /** The tenants of a server. Only its operator may manage them. */
@@ -35,6 +35,19 @@ export class Tenants {
   /** Lets a tenant reach these private Git servers, or with `remove` no longer. Returns all that it may reach. */
   allowGit(name: string, hosts: string[], options: { remove?: boolean | undefined } = {}): Promise<string[]> {
     return this.#connection.json('PATCH /git-hosts', { tenant: name, hosts, remove: options.remove })
+  }
+
+  /**
+   * What one tenant or all have used. A tenant's admin gets only its own. Usage is kept by the hour, so `since` and
+   * `until` are rounded down.
+   */
+  usage(
+    options: { tenant?: string | undefined; since?: Date | string | undefined; until?: Date | string | undefined } = {},
+  ): Promise<Usage[]> {
+    const [since, until] = [options.since, options.until].map((time) =>
+      time instanceof Date ? time.toISOString() : time,
+    )
+    return this.#connection.json('GET /usage', { tenant: options.tenant, since, until })
   }
 
   /** The limits of every tenant that has none of its own. */

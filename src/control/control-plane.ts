@@ -4,9 +4,11 @@
 import type { LedgerEntry, Turn } from '../protocol/handoff.ts'
 import type { LimitChanges, Limits, SecretInfo, TenantInfo, TokenInfo } from '../protocol/live.ts'
 import type { TemplateStore } from './templates.ts'
+import type { UsageStore } from './usage-store.ts'
 
 export interface ControlPlane {
   readonly tenants: TenantStore
+  readonly usage: UsageStore
   readonly tokens: TokenStore
   readonly secrets: SecretStore
   readonly templates: TemplateStore

@@ -21,6 +21,31 @@ export const FILES_ONLY: Preserved = { files: true, processes: false, terminals:
 export const IN_MEMORY: Preserved = { files: true, processes: true, terminals: true, reboot: false }
 export const WHOLE_MACHINE: Preserved = { ...IN_MEMORY, reboot: true }
 
+/** The limits on all of a tenant's workspaces together. `memory` is what its virtual machines leave. */
+export interface TenantResources extends Resources {
+  /** Tells the tenant apart from every other on this machine, also from those of another PAWL_HOME. */
+  key: string
+  processes?: number | undefined
+}
+
+/** What a workspace's processes use. */
+export interface Reading {
+  /** Names the counter that `cpuMs` was read from. Each counter starts at 0. */
+  counter: string
+  /** The CPU time so far, including that of processes that have ended. */
+  cpuMs: number
+  /** The bytes in use now, without the cache of files. For a virtual machine, all that it has. */
+  memory: number
+}
+
+/** How often the kernel has held a workspace's processes to a limit since it started. */
+export interface Strain {
+  memoryKills: number
+  refusedForks: number
+  /** How many processes and threads the whole tenant has now. */
+  tenantProcesses: number
+}
+
 /** What an engine knows of a workspace. */
 export interface EngineContext {
   readonly store: Store
@@ -29,6 +54,8 @@ export interface EngineContext {
   readonly layout: Layout
   readonly image: Image | undefined
   readonly resources: Resources
+  /** Undefined for the local tenant. */
+  readonly tenantResources?: TenantResources | undefined
   readonly log: { readonly lastStep: number }
 }
 
@@ -74,6 +101,8 @@ export interface Instance {
   resume(): Promise<void>
   /** Replaces the resource limits. If they cannot be enforced, returns the reason and does not throw. */
   limit(resources: Resources): Promise<Unenforced | undefined>
+  measure(): Reading
+  strain?(): Strain
   /** Ends the supervisor, with every process and mount. The working files need to stay usable only with `keep`. */
   end(keep: boolean): Promise<void>
   /** Why the instance stopped by itself, if that is known. */

@@ -12,7 +12,9 @@ export {
   IN_MEMORY,
   type Instance,
   type Memory,
+  type Strain,
   type SupervisorChannel,
+  type TenantResources,
   type Unenforced,
   WHOLE_MACHINE,
 } from './engine.ts'
@@ -23,8 +25,10 @@ export { hasDisk, matchesRecord, type UpperReader } from './native/disk.ts'
 export { doctor } from './native/doctor.ts'
 export { killSupervisor } from './native/launch.ts'
 export { networkFiles } from './native/network-files.ts'
+export { tryTenantLimits } from './native/tenant-groups.ts'
 export { duCommand } from './native/user-namespace.ts'
 export { isOpaqueDirectory, removeWhiteout, type UpperPath } from './native/whiteouts.ts'
+export { resourcesIn, withinLimits } from './tenant-resources.ts'
 export { describeAccelerator } from './vm/accelerator.ts'
 export { addingTo } from './vm/cache.ts'
 export { checkVmEngine } from './vm/doctor.ts'

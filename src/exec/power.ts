@@ -8,6 +8,7 @@ import type { Resources, Transition } from '../protocol/live.ts'
 import {
   applyLimits,
   captureChanges,
+  checkWithinLimits,
   discardWorkingCopy,
   freeze,
   keepProcesses,
@@ -76,6 +77,7 @@ export async function resize(
   caller: Caller,
   wanted: { [name in keyof Resources]: number | null },
 ): Promise<Transition> {
+  checkWithinLimits(await workspace.readLimits(), wanted)
   const { fixedSize } = workspace.engine
   const { wasUp, obstacle, notices } = await workspace.withLock('changes', async (locked) => {
     const previous = locked.config.resources
@@ -113,8 +115,7 @@ async function resizeLive(workspace: Locked, resources: Resources): Promise<Resi
 
 /** Stops the present instance, but only once it is certain that one of the new size can start. */
 async function resizeByRestart(workspace: Locked, caller: Caller, resources: Resources): Promise<Resized> {
-  const { engine, policy } = workspace
-  await engine.fixedSize?.prepare(workspace, { ...policy.resources, ...resources })
+  await workspace.engine.fixedSize?.prepare(workspace, workspace.resourcesWith(resources))
   await captureChanges(workspace, { full: true })
   const notices = await keepProcesses(workspace, caller, 'resize')
   await stop(workspace)

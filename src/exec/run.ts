@@ -30,7 +30,9 @@ import {
   adoptLayout,
   applyLimits,
   captureChanges,
+  checkRoomForProcess,
   limitNotices,
+  strainNotices,
   superviseRun,
   takeDamageWarnings,
   takeHeadStart,
@@ -131,6 +133,7 @@ export async function readyWorkingCopy(
     isForCommand && providePawl(workspace, workingCopy),
   ])
   await applyLimits(workspace, workingCopy)
+  if (isForCommand) checkRoomForProcess(workspace, workingCopy)
   // Each command is told of a limit that is not enforced, because another client may have had the first notice.
   const standing = isForCommand ? [...limitNotices(workspace, workingCopy), ...looseCacheNotices(workspace)] : []
   return { workingCopy, notices: [...notices, ...standing] }
@@ -289,7 +292,7 @@ async function finish(
       code: 'irreversible',
       message: `step ${number} sent data to ${abridge([...run.sentTo])}; undo cannot reach that`,
     })
-  result.notices.push(...unstoredNotices(workspace))
+  result.notices.push(...unstoredNotices(workspace), ...strainNotices(workspace))
   // Nobody waits for a detached command, so its warnings stay for the next verb.
   if (!detached) result.notices.push(...takeDamageWarnings(workspace, run))
   if (run.ending?.isStarved)

@@ -1,5 +1,5 @@
 // Chooses a new workspace's engine. For a virtual machine it also does the slow preparation: its image and template.
-import { type Image, obtainImage, qemuProgram, sizeFor, templateFor } from '../engines/index.ts'
+import { type Image, obtainImage, qemuProgram, sizeFor, templateFor, withinLimits } from '../engines/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { cliOption, prose } from '../model/hints.ts'
 import { readable } from '../model/paths.ts'
@@ -31,7 +31,7 @@ export async function chooseEngine(registry: Registry, place: Place, given: Work
     checkEngine(given, hasHostAccess, engine)
     checkTenantEngine(limits, engine)
     if (engine === 'vm') checkFit(project)
-    return { ...own, engine }
+    return { ...own, engine, resources: withinLimits(limits, own.resources, sizeFor({})) }
   })
   if (policy.engine === 'native') {
     if (given.image !== undefined) throw new PawlError('invalid', 'the native engine takes no image')

@@ -1,6 +1,6 @@
 // The limits on sizes and counts that pawl enforces.
 import { PawlError } from './errors.ts'
-import type { Hint } from './hints.ts'
+import { type Hint, type Prose, prose } from './hints.ts'
 import { GiB, MiB } from './units.ts'
 
 export const JSON_BODY_BYTES = 8 * MiB
@@ -58,6 +58,15 @@ export const LENT_BYTES = 32 * MiB
 export function beyondLimit(message: string, hint?: Hint): PawlError {
   return new PawlError('limit', message, { hint })
 }
+
+/** The error for going over a tenant's limit. `limit` is its amount, as in `2 workspaces`, and `remedy` makes room. */
+export function overLimit(limit: string, outcome: string, remedy: Prose): PawlError {
+  return beyondLimit(
+    `that would go over the tenant's limit of ${limit}. ${outcome}`,
+    prose`${remedy}, or ask the operator to raise the limit`,
+  )
+}
+
 /** Up to this much of a file on stdin is copied for the command. More goes through a pipe. */
 export const COPIED_INPUT_BYTES = 1 * MiB
 /** The largest file in `.agent/` that pawl reads, such as the list of tasks. */

@@ -11,7 +11,7 @@ export type { AttachOrder } from './schemas/run.ts'
 export type { SecretInfo } from './schemas/secrets.ts'
 export type { Branch } from './schemas/steps.ts'
 export type { TemplateInfo } from './schemas/templates.ts'
-export type { LimitChanges, Limits, TenantInfo } from './schemas/tenants.ts'
+export type { LimitChanges, Limits, TenantInfo, Usage } from './schemas/tenants.ts'
 export type { Created, ImageInfo, Resources, Transition } from './schemas/workspaces.ts'
 
 /** What an attached client gets. On a WebSocket `output` is a binary frame, and the others are JSON. */

@@ -27,6 +27,7 @@ export class Tunnels {
   >()
   /** How many frames of data have been carried, in both directions. */
   carried = 0
+  private bytes = { sent: 0, received: 0 }
   private peer: Peer | undefined
   private lastId: number
 
@@ -40,6 +41,7 @@ export class Tunnels {
       const end = this.ends.get(id)
       noteSpent(pieces)
       this.carried++
+      for (const { length } of pieces) this.bytes.received += length
       if (pieces.length === 0) end?.stream.push(null)
       else end?.onData?.()
       if (!end || pieces.reduce((_, piece) => end.stream.push(piece), true)) return undefined
@@ -51,9 +53,18 @@ export class Tunnels {
 
   use(peer: Peer): void {
     this.peer = peer
-    void peer.closed.then(() => {
-      for (const id of this.ends.keys()) this.handlers.hangUp({ id })
-    })
+    void peer.closed.then(() => this.hangUpAll())
+  }
+
+  hangUpAll(): void {
+    for (const id of this.ends.keys()) this.handlers.hangUp({ id })
+  }
+
+  /** The bytes that this side has sent and received since the last call. */
+  takeByteCounts(): { sent: number; received: number } {
+    const { bytes } = this
+    this.bytes = { sent: 0, received: 0 }
+    return bytes
   }
 
   get size(): number {
@@ -85,6 +96,7 @@ export class Tunnels {
         if (pieces.length === 0) return done()
         noteSpent(pieces)
         this.carried++
+        for (const { length } of pieces) this.bytes.sent += length
         onWrite?.()
         void peer?.tell('carry', { id, pieces }).then(() => {
           const waiting = blocked

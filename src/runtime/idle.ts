@@ -1,6 +1,7 @@
 // Notices that a workspace is idle, and resumes it when it is used. `freeze` in lifecycle.ts is what pauses it.
 
 import { introduce, raiseGatesQuietly } from '../access/index.ts'
+import { toPawlError } from '../model/errors.ts'
 import { outsideRequest } from '../model/request-context.ts'
 import { loggedUnlessGone } from '../store/index.ts'
 import type { Locked, WorkingCopy, Workspace } from '../workspace/index.ts'
@@ -12,8 +13,14 @@ const QUIET_SHARE = 0.03
 /** This much CPU time always counts as idle, because it is measured in ticks and one may fall into any interval. */
 const QUIET_MS = 20
 
-/** Resumes the workspace if it is paused, and counts this as a use. */
-export async function thaw(workspace: Locked): Promise<void> {
+/** Resumes the workspace if it is paused, and counts this as a use. Throws if its tenant has too much awake. */
+export function thaw(workspace: Locked): Promise<void> {
+  if (workspace.condition !== 'paused') return thawRegardless(workspace)
+  return workspace.withRoomToWake(() => thawRegardless(workspace))
+}
+
+/** As `thaw`, whatever the tenant's limits, for a workspace that was not meant to be paused. */
+export async function thawRegardless(workspace: Locked): Promise<void> {
   const { workingCopy } = workspace
   if (workingCopy && workspace.condition === 'paused') {
     // Saved memory may be from an older checkpoint or from another workspace, so resend the identity and the gates.
@@ -72,7 +79,11 @@ export function watchUse(
     waking = true
     void workspace
       .withLock('none', (locked) => thaw(locked))
-      .catch(loggedUnlessGone('could not resume the workspace', workspace))
+      .catch((error) => {
+        // Frozen processes would leave a visitor waiting for ever.
+        if (toPawlError(error).code === 'limit') workingCopy.tunnels.hangUpAll()
+        else loggedUnlessGone('could not resume the workspace', workspace)(error)
+      })
       .then(() => (waking = false))
   })
   void workingCopy.channel.closed.then(() => {

@@ -27,7 +27,7 @@ import { checkNoneLost } from './damage/lost-files.ts'
 import { strayChanges, strayNotice } from './damage/stray-changes.ts'
 import { salvage } from './damage/working-files.ts'
 import { superviseRun } from './deadline.ts'
-import { thaw, watchUse } from './idle.ts'
+import { thawRegardless, watchUse } from './idle.ts'
 import { takeBackFolders } from './rules/folders.ts'
 import { discardWorkingCopy, endSupervisor } from './teardown.ts'
 import { bringViewAlong, sendEdits } from './view/edits.ts'
@@ -104,6 +104,7 @@ export async function reconnect(workspace: Locked): Promise<WorkingCopy | undefi
   workspace.workingCopy = undefined
   const { disk } = workingState
   if (!disk) return undefined
+  await workspace.readLimits()
   const isUsable = (): boolean => disk.condition !== 'torn' && engine.isWhole(workspace, disk)
   let cause = lost?.instance.failure
   const search = disk.condition === 'ahead' && isUsable() ? engine.find(workspace, disk) : undefined
@@ -170,7 +171,7 @@ async function adopt(workspace: Locked, workingCopy: WorkingCopy): Promise<Worki
   watchUse(workspace, workingCopy, freeze)
   await bringViewAlong(workspace, workingCopy)
   // The last daemon may have ended in the middle of a checkpoint, a fork or a pause.
-  if (instance.memory && !wasHibernated) await thaw(workspace)
+  if (instance.memory && !wasHibernated) await thawRegardless(workspace)
   const runs = await workingCopy.channel.call('runs', {})
   if (instance.isHibernated && !workspace.workingState.disk?.unstored)
     workingCopy.captures.noteAdoption(
@@ -218,9 +219,10 @@ export async function freeze(workspace: Locked): Promise<void> {
     await captureChanges(workspace, { full: true })
     // An empty durable commit flushes the catalog, so that the guest's record survives a power cut too.
     if (workingCopy.instance.hibernate) new Transaction(workspace).commit()
+    workspace.meter.sample(workspace)
     await workingCopy.instance.hibernate?.()
   } catch (error) {
-    if (workingCopy.instance.hibernate) await thaw(workspace)
+    if (workingCopy.instance.hibernate) await thawRegardless(workspace)
     throw error
   } finally {
     workspace.emitStateChange()

@@ -22,7 +22,11 @@ import { refreshIndexes } from './view/view.ts'
 import { checkImage } from './vm/notices.ts'
 
 /** Returns the workspace's supervisor, starting or resuming it if need be. Call after `captureChanges`. */
-export async function wake(workspace: Locked): Promise<WorkingCopy> {
+export function wake(workspace: Locked): Promise<WorkingCopy> {
+  return workspace.withRoomToWake(() => startOrRebuild(workspace))
+}
+
+async function startOrRebuild(workspace: Locked): Promise<WorkingCopy> {
   try {
     return await start(workspace, true)
   } catch (error) {

@@ -25,8 +25,10 @@ export async function deleteWorkingCopy(workspace: Locked): Promise<void> {
 /** Ends the supervisor and its processes. The working files are sure to stay usable only with `keep`. */
 export async function endSupervisor(workspace: Locked, keep = false): Promise<void> {
   const { workingCopy, engine } = workspace
+  workspace.meter.sample(workspace)
   workspace.workingCopy = undefined
   if (workingCopy?.channel.isOpen) await workingCopy.instance.end(keep)
   await engine.abort(workspace)
   await engine.release(workspace)
+  workspace.meter.forget(workspace)
 }

@@ -78,6 +78,7 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
     sqliteControlPlane(store.catalog),
   )
   await registry.registrations.reconcile()
+  await registry.meter.start()
   const tokens = new Tokens(registry.control.tokens)
   const sessionContext = createSessionContext(registry)
   const launch = launcher(sessionContext)
@@ -100,7 +101,7 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
     expiryChanged: watchExpiry(registry, () => daemon.afterWork()),
     admit: (connection) => void served.emit('connection', connection),
   }
-  const tenantRemoval = new TenantRemoval(registry, tokens)
+  const tenantRemoval = new TenantRemoval(registry, tokens, quotas)
   const parts = {
     registry,
     tokens,
@@ -202,6 +203,7 @@ class Daemon {
           await (workspace.engine.hibernates ? end : endSupervisor)(workspace).catch(
             logged('could not shut the workspace down', workspace),
           )
+        await registry.meter.stop()
         this.isStopping = true
         rmSync(daemonSocket(registry.store.home), { force: true })
         noteChange('ok')
@@ -228,6 +230,7 @@ class Daemon {
         answer()
         await sleep(EXIT_DELAY_MS)
         try {
+          await registry.meter.stop()
           observer.audit.flush()
           registry.store.close()
           becomeSuccessor(successor, registry.store.home, lock)

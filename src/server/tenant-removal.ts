@@ -6,20 +6,23 @@ import { Mutex } from '../model/locks.ts'
 import { outsideRequest } from '../model/request-context.ts'
 import { logged } from '../store/index.ts'
 import type { Registry } from '../workspace/index.ts'
+import type { Quotas } from './quotas/quotas.ts'
 import type { Tokens } from './tokens.ts'
 
 export class TenantRemoval {
   private readonly registry: Registry
   private readonly tokens: Tokens
+  private readonly quotas: Quotas
   /** The requests that are under way, with their tenants. */
   private readonly requests = new Map<Promise<unknown>, string>()
   private readonly mutex = new Mutex()
   /** The tenant that is being erased. */
   private leaving: string | undefined
 
-  constructor(registry: Registry, tokens: Tokens) {
+  constructor(registry: Registry, tokens: Tokens, quotas: Quotas) {
     this.registry = registry
     this.tokens = tokens
+    this.quotas = quotas
   }
 
   /** Finishes the removals that an earlier daemon began. */
@@ -57,6 +60,7 @@ export class TenantRemoval {
     await eraseWorkspacesOf(registry, name)
     await Promise.allSettled([...this.requests].flatMap(([request, tenant]) => (tenant === name ? request : [])))
     await eraseTenant(registry, name)
+    await this.quotas.close(name)
     await registry.control.tenants.remove(name)
   }
 }

@@ -216,6 +216,15 @@ const INDEXES = `
   CREATE INDEX registrations_by_family ON registrations (family);
 `
 
+/** Adds what tenants have used. `created` is when the tenant was, and `hour` is in milliseconds since the epoch. */
+const USAGE = `
+  CREATE TABLE usage (
+    tenant TEXT, created TEXT, host TEXT, hour INTEGER, awake REAL NOT NULL, cpu REAL NOT NULL, memory REAL NOT NULL,
+    bytes_in REAL NOT NULL, bytes_out REAL NOT NULL, disk_change REAL NOT NULL, disk_lag REAL NOT NULL,
+    PRIMARY KEY (tenant, created, host, hour)
+  );
+`
+
 /** The SQL that leads from `OLDEST_FORMAT` to `STORE_FORMAT`. */
 export const MIGRATION = [
   HISTORY_GRAPH,
@@ -225,6 +234,7 @@ export const MIGRATION = [
   PROVENANCE_WRITERS,
   PROMPTS,
   TENANTS,
+  USAGE,
   SECRETS,
   AUDIT,
   TEMPLATES,

@@ -79,3 +79,12 @@ export function* securing({ store }: Workspace, tree: Tree): Sliced<void> {
     yield
   }
 }
+
+export function* lengthOfFiles(tree: Tree): Sliced<number> {
+  let [seen, bytes] = [0, 0]
+  for (const [, entry] of walk(tree)) {
+    if (++seen % SLICE_ITEMS === 0) yield
+    if (entry.type === 'file') bytes += entry.size
+  }
+  return bytes
+}

@@ -61,7 +61,7 @@ export async function removeTemplate(
  * if somebody else changed the template meanwhile.
  */
 export function changeTemplate<Next extends Omit<TemplateRow, 'revision'> | undefined>(
-  { control, store }: Registry,
+  { control, store, templateWatchers }: Registry,
   { tenant, name }: Pick<TemplateRow, 'tenant' | 'name'>,
   change: (present: TemplateRow | undefined) => Next,
 ): Promise<Next> {
@@ -74,6 +74,7 @@ export function changeTemplate<Next extends Omit<TemplateRow, 'revision'> | unde
       for (const each of [present, next]) if (each) store.pins.addRoots(rootsOfTemplate(each))
       const row = next && { ...next, revision: (present?.revision ?? 0) + 1 }
       if (!(await control.templates.swap(tenant, name, present, row))) continue
+      for (const watcher of templateWatchers) await watcher(tenant)
       if (present && present.trees.files !== next?.trees.files) {
         keepOnlyDeltas(
           store,

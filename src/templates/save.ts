@@ -19,13 +19,13 @@ import { positionOf } from '../tree/git/refs.ts'
 import { PROJECT } from '../tree/layout.ts'
 import { Tree } from '../tree/tree.ts'
 import type { FullyCaptured, Registry, Workspace } from '../workspace/index.ts'
-import { securing, withoutPrivateFiles } from './files.ts'
+import { lengthOfFiles, securing, withoutPrivateFiles } from './files.ts'
 import { changeTemplate } from './rows.ts'
 import type { TemplateSettings } from './settings.ts'
 import { rulesToShare } from './shared-policy.ts'
 
 /** The part of a template that comes from a workspace. */
-export type Contents = Pick<TemplateRow, 'savedAt' | 'trees' | 'settings' | 'engine' | 'image' | 'git'>
+export type Contents = Pick<TemplateRow, 'savedAt' | 'trees' | 'bytes' | 'settings' | 'engine' | 'image' | 'git'>
 
 export interface Saving extends Pick<TemplateRow, 'tenant' | 'name' | 'isShared' | 'owners'> {
   /** Throws if the template that has the name may not be replaced. */
@@ -106,6 +106,7 @@ export async function storeContents(
   const contents = {
     savedAt: new Date().toISOString(),
     trees: { base: origin ? store.saveTree(state.base) : head, head, files: tree.subtree(PROJECT).id },
+    bytes: await inSlices(lengthOfFiles(tree)),
     settings: store.writeRecord(JSON.stringify(settings)),
     engine: engine.name,
     image: config.image?.id,

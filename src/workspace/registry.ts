@@ -6,6 +6,8 @@ import { Mutex, SharedLock } from '../model/locks.ts'
 import type { Project } from '../sources/index.ts'
 import type { Store } from '../store/index.ts'
 import { EventBus } from './event-bus.ts'
+import { AwakeWorkspaces } from './limits/awake.ts'
+import { Meter } from './limits/meter.ts'
 import { TenantLimits } from './limits/tenant-limits.ts'
 import { type Place, Projects } from './projects.ts'
 import { Questions } from './questions.ts'
@@ -35,6 +37,12 @@ export class Registry implements WorkspaceDependencies {
   readonly control: ControlPlane
   readonly vault: Vault
   readonly limits: TenantLimits
+  readonly awake: AwakeWorkspaces
+  readonly meter: Meter
+  /** Called with a workspace's id when it is removed, and again when its files are freed. */
+  readonly removalWatchers = new Set<(id: number) => void>()
+  /** Called with a tenant's name when its templates have changed. */
+  readonly templateWatchers = new Set<(tenant: string) => Promise<void>>()
   readonly registrations: Registrations
   readonly removed: Removed
   readonly projects: Projects
@@ -59,8 +67,13 @@ export class Registry implements WorkspaceDependencies {
     this.table = new WorkspaceTable(store.catalog)
     this.triggerTable = new TriggerTable(store.catalog)
     this.previewTable = new PreviewTable(store.catalog)
-    this.removed = new Removed(store, (id) => this.registrations.noteRemoval(id))
+    this.removed = new Removed(store, (id) => {
+      this.registrations.noteRemoval(id)
+      for (const watcher of this.removalWatchers) watcher(id)
+    })
     this.limits = new TenantLimits(control.tenants)
+    this.awake = new AwakeWorkspaces(this.limits)
+    this.meter = new Meter(control.usage, store.catalog.fact<string>('host id') ?? '', (id) => this.has(id))
     this.registrations = new Registrations(control.workspaces, this.limits, store.catalog, this.removed)
     this.projects = new Projects(store, this.removed)
     this.questions = new Questions(store.catalog)

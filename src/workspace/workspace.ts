@@ -1,18 +1,27 @@
 import type { Vault } from '../control/index.ts'
 import { Forwards, Secrets } from '../egress/index.ts'
-import type { Engine, EngineContext, Engines, Image } from '../engines/index.ts'
+import {
+  type Engine,
+  type EngineContext,
+  type Engines,
+  type Image,
+  resourcesIn,
+  type TenantResources,
+  withinLimits,
+} from '../engines/index.ts'
 import { type History, Log, Redactor } from '../evidence/index.ts'
 import { Positions, type State, type Tips } from '../graph/index.ts'
 import type { KnownAgent } from '../model/agents.ts'
 import { PawlError } from '../model/errors.ts'
 import type { Subject } from '../model/hints.ts'
+import { LEAST_MEMORY } from '../model/limits.ts'
 import { Mutex } from '../model/locks.ts'
-import { DEFAULT_WORKSPACE } from '../model/names.ts'
+import { DEFAULT_WORKSPACE, LOCAL_TENANT } from '../model/names.ts'
 import { type BytePath, readable } from '../model/paths.ts'
 import type { Env } from '../model/programs.ts'
 import type { Role } from '../model/roles.ts'
 import type { Notice, WorkspaceInfo, WorkspaceState } from '../protocol/api.ts'
-import type { EventBody, Resources } from '../protocol/live.ts'
+import type { EventBody, Limits, Resources } from '../protocol/live.ts'
 import type { ReviewSummary } from '../protocol/record.ts'
 import type { PolicyInForce, Project } from '../sources/index.ts'
 import type { Store } from '../store/index.ts'
@@ -20,6 +29,9 @@ import type { Layout } from '../tree/layout.ts'
 import type { Tree } from '../tree/tree.ts'
 import type { EventBus } from './event-bus.ts'
 import { earliest } from './limits/admission.ts'
+import type { AwakeWorkspaces } from './limits/awake.ts'
+import type { Meter } from './limits/meter.ts'
+import type { TenantLimits } from './limits/tenant-limits.ts'
 import type { Questions } from './questions.ts'
 import { Scratch } from './scratch.ts'
 import { secretSourceOf } from './secret-source.ts'
@@ -75,6 +87,9 @@ export interface WorkspaceDependencies {
   services: Services
   questions: Questions
   eventBus: EventBus
+  limits: TenantLimits
+  awake: AwakeWorkspaces
+  meter: Meter
   /** Builds the review summary. It is injected, because it needs the session layer. */
   summarize(workspace: Locked, caller: Caller, start?: Tree): Promise<ReviewSummary>
   /** Brings the head up to date with what processes wrote. It is injected, because it needs the runtime layer. */
@@ -195,7 +210,23 @@ export class Workspace implements History, EngineContext, Settings {
   }
 
   get resources(): Resources {
-    return { ...this.policy.resources, ...this.config.resources }
+    return this.resourcesWith(this.config.resources)
+  }
+
+  /** The limits of the workspace's tenant, as they were last read. */
+  get limits(): Limits {
+    return this.registry.limits.known(this.tenant)
+  }
+
+  get tenantResources(): TenantResources | undefined {
+    if (this.tenant === LOCAL_TENANT) return undefined
+    const { memory, ...others } = resourcesIn(this.limits)
+    const left = memory && Math.max(LEAST_MEMORY, memory - this.registry.awake.reservedBy(this.tenant))
+    return { key: `${this.store.home} ${this.tenant}`, ...others, memory: left }
+  }
+
+  get meter(): Meter {
+    return this.registry.meter
   }
 
   /** An id that a workspace shares with all its forks. */
@@ -243,12 +274,29 @@ export class Workspace implements History, EngineContext, Settings {
     return this.registry.summarize(this, caller, start)
   }
 
+  /** The workspace's resources if `resize` sets `own`. They stay within its tenant's limits. */
+  resourcesWith(own: Resources | undefined): Resources {
+    return withinLimits(this.limits, { ...this.policy.resources, ...own }, this.engine.fixedSize?.sizeFor({}))
+  }
+
+  /** Brings `limits` up to date. */
+  readLimits(): Promise<Limits> {
+    return this.registry.limits.of(this.tenant)
+  }
+
+  /** Calls `wake` to start or resume the workspace, unless its tenant has too much awake already. */
+  withRoomToWake<T>(wake: () => Promise<T>): Promise<T> {
+    return this.registry.awake.admit(this, wake)
+  }
+
   emit(eventBody: EventBody): void {
     this.eventBus.add(this, eventBody)
   }
 
   /** Emits a `state` event if `condition` has changed. Call whenever it may have. */
   emitStateChange(): void {
+    this.registry.awake.note(this)
+    this.meter.sample(this)
     if (this.condition === this.lastEmittedState || this.removed) return
     this.lastEmittedState = this.condition
     this.emit({ type: 'state', state: this.lastEmittedState })

@@ -36,7 +36,7 @@ const LEAST = {
   'tied admin': 'POST ~/resize, POST ~/export, DELETE /removed/{id}',
   admin: `POST /daemon/stop, GET /doctor, POST /gc, POST /fsck, POST /backup, GET /audit, POST /relink, POST /trust, POST /init, POST ~/forwards,
     DELETE ~/forwards/{port}, POST /images, PUT /images/{name}, DELETE /images/{name}, DELETE /artifacts,
-    GET /limits, PATCH /limits, GET /limits/defaults, PATCH /limits/defaults,
+    GET /limits, GET /usage, PATCH /limits, GET /limits/defaults, PATCH /limits/defaults,
     POST /tenants, GET /tenants, DELETE /tenants/{tenant}, POST ~/export/s3, POST /imports, POST /imports/s3, GET /secrets, PUT /secrets/{name}, DELETE /secrets/{name}`,
   owner: 'POST /daemon/restart, POST /serve',
 }

@@ -97,6 +97,7 @@ export function rows({ name, workspace, project }) {
     'GET /questions': places,
     'GET /questions/watch': places,
     'POST /questions/:question/answer': { answer: 'always' },
+    'GET /usage': [{}, { tenant: name }],
     'GET /limits': [{}, { tenant: name }],
     'GET /sign-in': {},
     'POST /sign-in': { redirectUri: 'http://localhost/' },

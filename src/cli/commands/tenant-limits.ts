@@ -1,9 +1,12 @@
 import type { Command } from 'commander'
 import { PawlError } from '../../model/errors.ts'
-import type { Limits } from '../../protocol/live.ts'
+import { formatBytes, GiB, HOUR_MS } from '../../model/units.ts'
+import type { Limits, Usage } from '../../protocol/live.ts'
 import { type Common, dataVerb, pawl } from '../context.ts'
 import { limitChangesIn, limitRows, withLimitOptions } from '../limits.ts'
-import { print, printJson, table } from '../output.ts'
+import { print, printJson, printList, table } from '../output.ts'
+
+const USAGE_HEADINGS = ['TENANT', 'AWAKE h', 'CPU h', 'MEMORY GiB·h', 'DISK GiB·h', 'IN', 'OUT']
 
 /** Adds the verbs of `pawl tenant` for limits and usage. */
 export function limitVerbs(parent: Command): void {
@@ -28,6 +31,21 @@ export function limitVerbs(parent: Command): void {
     const [changes, { tenants }] = [limitChangesIn(command), pawl()]
     printLimits(options, await (Object.keys(changes).length > 0 ? tenants.setDefaults(changes) : tenants.defaults()))
   })
+
+  dataVerb(parent, 'usage', 'show what one or all have used, also removed ones')
+    .argument('[name]')
+    .option('--since <time>', 'such as 2030-01-01 or 2030-01-01T09:00Z; rounded down to the hour')
+    .option('--until <time>', 'likewise; that hour is left out (default: now)')
+    .action(async (tenant: string | undefined, options: Common & { since?: string; until?: string }) => {
+      const usage = await pawl().tenants.usage({ tenant, since: options.since, until: options.until })
+      printList(options, 'usage', usage, USAGE_HEADINGS, usageRow)
+    })
+}
+
+function usageRow(usage: Usage): string[] {
+  const seconds = [usage.awakeSeconds, usage.cpuSeconds, usage.memoryByteSeconds / GiB, usage.diskByteSeconds / GiB]
+  const hours = seconds.map((each) => ((each * 1000) / HOUR_MS).toFixed(4))
+  return [usage.tenant, ...hours, formatBytes(usage.bytesIn), formatBytes(usage.bytesOut)]
 }
 
 function printLimits({ json }: Common, limits: Limits): void {

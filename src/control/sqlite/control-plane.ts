@@ -7,11 +7,13 @@ import { sqliteSecrets } from './secrets.ts'
 import { sqliteTemplates } from './templates.ts'
 import { sqliteTenants } from './tenants.ts'
 import { sqliteTokens } from './tokens.ts'
+import { sqliteUsage } from './usage.ts'
 import { sqliteWorkspaces } from './workspaces.ts'
 
 export function sqliteControlPlane(catalog: Catalog): ControlPlane {
   return {
     tenants: sqliteTenants(catalog),
+    usage: sqliteUsage(catalog),
     tokens: sqliteTokens(catalog),
     secrets: sqliteSecrets(catalog),
     templates: sqliteTemplates(catalog),

@@ -7,8 +7,9 @@ import { cli, prose } from '../../model/hints.ts'
 import type { Unenforced } from '../engine.ts'
 
 export const REFUSED = ['EACCES', 'EPERM', 'EROFS', 'ENOENT']
+/** The controllers for a workspace's own limits. A tenant's groups have more. */
 export const CONTROLLERS = ['cpu', 'memory'] as const
-export type Controller = (typeof CONTROLLERS)[number]
+export type Controller = (typeof CONTROLLERS)[number] | 'pids' | 'cpuacct'
 
 /** A mounted tree of control groups, and the directory of the group in it that a process belongs to. */
 export interface Hierarchy {
@@ -54,7 +55,7 @@ export function parentIn({ version, mount, own }: Hierarchy, controller: Control
 /** The controllers that a group of version 2 has (`controllers`), or passes on to its children (`subtree_control`). */
 export function controllersIn(group: string, list: 'controllers' | 'subtree_control'): Controller[] {
   const names = readText(join(group, `cgroup.${list}`))?.split(/\s/)
-  return CONTROLLERS.filter((controller) => names?.includes(controller))
+  return ([...CONTROLLERS, 'pids'] as const).filter((controller) => names?.includes(controller))
 }
 
 /** Why the `missing` controllers cannot be had. `hierarchy` is that of the first of them. */

@@ -4,7 +4,7 @@ import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
 import { render } from '../../model/wording.ts'
 import { hierarchyOf, parentIn, whyMissing } from './cgroup-parents.ts'
-import { limitFiles } from './cgroups.ts'
+import { limitFiles } from './limit-files.ts'
 
 function hierarchy(passed) {
   const root = mkdtempSync(join(tmpdir(), 'pawl-cgroups-'))

@@ -3,35 +3,34 @@ import { existsSync, mkdirSync, rmdirSync, rmSync, writeFileSync } from 'node:fs
 import { join } from 'node:path'
 import { setTimeout } from 'node:timers/promises'
 import { readText } from '../../linux/processes/processes.ts'
-import { errnoOf, PawlError, tolerate } from '../../model/errors.ts'
-import { cli, prose } from '../../model/hints.ts'
+import { tolerate } from '../../model/errors.ts'
 import { type BytePath, toText } from '../../model/paths.ts'
 import type { Resources } from '../../protocol/live.ts'
 import { sha256 } from '../../tree/content.ts'
-import type { Unenforced } from '../engine.ts'
+import type { TenantResources, Unenforced } from '../engine.ts'
 import { CONTROLLERS, type Controller, hierarchyOf, parentIn, REFUSED, whyMissing } from './cgroup-parents.ts'
+import { limitFiles, type Place, type Places, setLimit } from './limit-files.ts'
 import { delegatedScope } from './systemd-scope.ts'
+import { limitTenant } from './tenant-groups.ts'
 
-const PERIOD_US = 100_000
 const EMPTYING = { tries: 200, ms: 5 }
-
-interface Place {
-  parent: string
-  version: 1 | 2
-}
-
-type Places = Partial<Record<Controller, Place>>
 
 /**
  * Applies limits to a workspace's control groups, creating them if need be. Returns their `cgroup.procs` files, and an
  * `obstacle` if some limit cannot be enforced. `supervisor` is the process whose descendants will join the groups.
+ * With a `tenant`, the groups lie inside the tenant's, whose limits are applied too.
  */
 export async function limitGroups(
   directory: BytePath,
   { cpus, memory }: Resources,
   supervisor: number,
+  tenant?: TenantResources,
 ): Promise<{ files: string[]; obstacle: Unenforced | undefined }> {
-  const places = readPlaces(directory)
+  const places = { ...(tenant && limitTenant(tenant)), ...readPlaces(directory) }
+  if (tenant) {
+    for (const place of Object.values(places)) mkdirSync(groupIn(place, directory), { recursive: true })
+    writeFileSync(recordIn(directory), JSON.stringify(places))
+  }
   const missing: Controller[] = []
   for (const controller of CONTROLLERS) {
     const amount = controller === 'cpu' ? cpus : memory
@@ -54,6 +53,14 @@ export async function limitGroups(
   return { files, obstacle: { ...whyMissing(missing, hierarchyOf(missing[0], supervisor)), instead } }
 }
 
+/** The groups that a workspace has, by controller. */
+export function groupsOf(directory: BytePath): Partial<Record<Controller, { path: string; version: 1 | 2 }>> {
+  const places = Object.entries(readPlaces(directory))
+  return Object.fromEntries(
+    places.map(([name, place]) => [name, { path: groupIn(place, directory), version: place.version }]),
+  )
+}
+
 export async function removeGroups(directory: BytePath): Promise<void> {
   for (const group of Object.values(readPlaces(directory)).map((place) => groupIn(place, directory))) {
     // The last processes may still be on their way out.
@@ -62,41 +69,6 @@ export async function removeGroups(directory: BytePath): Promise<void> {
     }
   }
   rmSync(recordIn(directory), { force: true })
-}
-
-/**
- * The control files to write for a limit, with their values. The first holds the limit. The second, for memory, keeps
- * the excess from merely moving to swap.
- */
-export function limitFiles(controller: Controller, version: 1 | 2, amount: number | undefined): [string, string][] {
-  const value = amount && (controller === 'cpu' ? Math.round(amount * PERIOD_US) : amount)
-  if (controller === 'cpu')
-    return [version === 1 ? ['cpu.cfs_quota_us', `${value ?? -1}`] : ['cpu.max', `${value ?? 'max'} ${PERIOD_US}`]]
-  if (version === 1)
-    return [
-      ['memory.limit_in_bytes', `${value ?? -1}`],
-      ['memory.swappiness', value ? '0' : '60'],
-    ]
-  return [
-    ['memory.max', `${value ?? 'max'}`],
-    ['memory.swap.max', value ? '0' : 'max'],
-  ]
-}
-
-/** Returns false if the group lacks the controller. */
-function setLimit(group: string, files: [string, string][]): boolean {
-  const present = files.filter(([name]) => existsSync(join(group, name)))
-  if (present[0] !== files[0]) return false
-  try {
-    for (const [name, value] of present) writeFileSync(join(group, name), value)
-    return true
-  } catch (cause) {
-    const why = errnoOf(cause) === 'EBUSY' ? 'its processes use more than that already' : (cause as Error).message
-    throw new PawlError('refused', `cannot limit the workspace: ${why}`, {
-      hint: prose`choose another limit, or end its processes with ${cli`stop`}`,
-      cause,
-    })
-  }
 }
 
 async function placeFor(controller: Controller, supervisor: number, taken: Places): Promise<Place | undefined> {

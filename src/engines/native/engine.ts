@@ -12,6 +12,8 @@ import { describeBareMounts } from './describe-bare-mounts.ts'
 import { describeMounts } from './describe-mounts.ts'
 import { buildDisk, dropDisk, hasDisk, planMounts, UpperReader } from './disk.ts'
 import { findSupervisor, killSupervisor, startSupervisor } from './launch.ts'
+import { measureProcesses, strainOn } from './measure.ts'
+import { removeTenantGroups } from './tenant-groups.ts'
 
 export const nativeEngine: Engine = {
   name: 'native',
@@ -46,10 +48,15 @@ export const nativeEngine: Engine = {
     return stream && dial(context, stream)
   },
   abort: ({ directory }) => killSupervisor(directory),
-  release: ({ directory }) => removeGroups(directory),
+  async release({ directory, tenantResources }) {
+    await removeGroups(directory)
+    if (tenantResources) removeTenantGroups(tenantResources.key)
+  },
 }
 
-function dial({ directory }: EngineContext, stream: Socket): Dial {
+function dial(context: EngineContext, stream: Socket): Dial {
+  const { directory } = context
+  const supervisor = peerOf(stream)
   return (handlers) => {
     const channel = new Channel<SupervisorCalls, SupervisorEvents>(stream, "the workspace's supervisor", handlers)
     return {
@@ -58,10 +65,12 @@ function dial({ directory }: EngineContext, stream: Socket): Dial {
       resume: () => channel.call('freeze', { frozen: false }),
       readUppers: (windowBytes) => new UpperReader(directory, windowBytes),
       async limit(resources) {
-        const { files, obstacle } = await limitGroups(directory, resources, peerOf(stream))
+        const { files, obstacle } = await limitGroups(directory, resources, supervisor, context.tenantResources)
         if (files.length > 0) await channel.call('enclose', { files })
         return obstacle
       },
+      measure: () => measureProcesses(directory, supervisor),
+      strain: () => strainOn(directory),
       async end() {
         const { pids = [] } =
           (await channel.call('exit', {}).catch(loggedUnlessGone('the supervisor failed to exit'))) ?? {}

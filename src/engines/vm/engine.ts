@@ -21,6 +21,7 @@ import {
   type WorkingFilesPlan,
 } from '../engine.ts'
 import type { MountLayout, Root } from '../mount-layout.ts'
+import { removeTenantGroups } from '../native/tenant-groups.ts'
 import { VmFiles } from './files.ts'
 import { clockAndSeed, Guest } from './guest.ts'
 import { recoverImage } from './images/images.ts'
@@ -82,7 +83,10 @@ export const vmEngine: Engine = {
     return dial(context, disk, vm)
   },
   abort: (context) => Qemu.killIn(new VmFiles(context).running),
-  release: async (context) => new VmFiles(context).clearRunning(),
+  async release(context) {
+    new VmFiles(context).clearRunning()
+    if (context.tenantResources) removeTenantGroups(context.tenantResources.key)
+  },
 }
 
 export function guestMounts(layout: Layout, recordReads: boolean): MountLayout {

@@ -1,5 +1,7 @@
 // A supervisor in a virtual machine, as the daemon uses it.
 import { randomBytes } from 'node:crypto'
+import { bootId } from '../../linux/boot-id.ts'
+import { cpuMsOf } from '../../linux/processes/processes.ts'
 import type { BytePath } from '../../model/paths.ts'
 import { count, formatBytes } from '../../model/units.ts'
 import type { Handlers } from '../../protocol/channel.ts'
@@ -7,7 +9,7 @@ import type { ClockAndSeed } from '../../protocol/guest.ts'
 import type { Resources } from '../../protocol/live.ts'
 import type { SupervisorEvents, Tag } from '../../protocol/supervisor.ts'
 import { logError } from '../../store/index.ts'
-import type { Instance, Memory, Unenforced } from '../engine.ts'
+import type { Instance, Memory, Reading, Unenforced } from '../engine.ts'
 import { type CachedReplies, GuestChannel, replyKey } from './guest-channel.ts'
 import type { Tags } from './numbering.ts'
 import { sizeFor } from './qemu/hardware.ts'
@@ -101,7 +103,15 @@ export class Guest implements Instance {
     return Math.round(pausedMs)
   }
 
+  /** Measures QEMU from outside, since a guest could report anything. */
+  measure(): Reading {
+    const { pid, needs } = this.vm
+    if (pid === undefined) return { counter: '', cpuMs: 0, memory: 0 }
+    return { counter: `${bootId()} process ${pid}`, cpuMs: cpuMsOf(`/proc/${pid}`), memory: needs.memory }
+  }
+
   async limit(resources: Resources): Promise<Unenforced | undefined> {
+    this.vm.enclose()
     const [wanted, { cpus, memory }] = [sizeFor(resources), this.vm.needs]
     const isSame = wanted.cpus === cpus && wanted.memory === memory
     return isSame

@@ -8,6 +8,7 @@ import { PORTS } from '../../protocol/guest.ts'
 import { HostLink } from '../../protocol/link.ts'
 import type { DiskRecord } from '../disk-record.ts'
 import type { EngineContext } from '../engine.ts'
+import { encloseGuest } from '../native/tenant-groups.ts'
 import { VmFiles } from './files.ts'
 import type { CachedReplies, HibernatingVm } from './guest-channel.ts'
 import { type Needs, whyUnmet } from './needs.ts'
@@ -78,6 +79,12 @@ export class Vm implements HibernatingVm {
       this.cachedReplies = undefined
       this.onWake?.()
     })
+  }
+
+  /** Puts QEMU under the limit on CPU that its tenant has now. */
+  enclose(pid = this.pid): void {
+    const { tenantResources } = this.context
+    if (tenantResources) encloseGuest(tenantResources, pid)
   }
 
   /** Gives the supervisor a new connection. */
@@ -175,6 +182,7 @@ export class Vm implements HibernatingVm {
     files.prepareToRun()
     try {
       const qemu = await Qemu.launch(files.running, [...machineArguments(needs, false), ...LOADING])
+      this.enclose(qemu.pid)
       await loadMachine(qemu, files.saved)
       return qemu
     } catch (error) {

@@ -93,10 +93,13 @@ export function statusOf(process: string): ProcessStatus | undefined {
 }
 
 /** The CPU time of a process in milliseconds, including that of the children that it has waited for. */
-export function cpuMsOf(process: string): number {
+export function cpuMsOf(process: string, whose: 'all' | 'children' = 'all'): number {
   const TICK_MS = 10
   const text = readText(`${process}/stat`) ?? ''
-  const times = text.slice(text.lastIndexOf(')')).split(' ').slice(12, 16)
+  const times = text
+    .slice(text.lastIndexOf(')'))
+    .split(' ')
+    .slice(whose === 'all' ? 12 : 14, 16)
   return times.reduce((sum, ticks) => sum + Number(ticks) * TICK_MS, 0)
 }
 

@@ -26,6 +26,12 @@ export const limitChanges = z
   .partial()
   .describe('Null lifts a limit, and `default` takes it back to the default.')
 
+const time = z
+  .union([z.iso.date(), z.iso.datetime({ offset: true }), z.iso.datetime({ offset: true, precision: -1 })], {
+    error: 'must be a date or a time with its zone, such as 2030-01-31 or 2030-01-31T09:00Z',
+  })
+  .transform((given) => Math.max(0, Date.parse(given)))
+
 export const limitEndpoints = {
   'GET /limits': {
     input: z.strictObject({ tenant: text.optional().describe("By default the caller's own.") }),
@@ -34,4 +40,12 @@ export const limitEndpoints = {
   'PATCH /limits': { input: z.strictObject({ tenant: text, limits: limitChanges }), output: shapes.limits },
   'GET /limits/defaults': { output: shapes.limits },
   'PATCH /limits/defaults': { input: limitChanges, output: shapes.limits },
+  'GET /usage': {
+    input: z.strictObject({
+      tenant: text.optional(),
+      since: time.optional().describe('Rounded down to the hour. By default from the beginning.'),
+      until: time.optional().describe('Rounded down to the hour, which is then left out. By default up to now.'),
+    }),
+    output: z.array(shapes.usage),
+  },
 } as const

@@ -30,3 +30,18 @@ export const tenant = named('Tenant', {
     .describe('The fingerprints of the SSH servers that it trusts, by `HOST:PORT`.'),
 })
 export type TenantInfo = z.infer<typeof tenant>
+
+export const usage = named('Usage', {
+  tenant: text,
+  tenantCreatedAt: text.describe('Tells a removed tenant apart from a later one of the same name.'),
+  since: text,
+  until: text,
+  awakeSeconds: z.number().describe('Summed over its workspaces.'),
+  cpuSeconds: z.number(),
+  memoryByteSeconds: z.number(),
+  diskByteSeconds: z.number(),
+  bytesIn: z.number().describe('Into its workspaces, over their network connections.'),
+  bytesOut: z.number(),
+})
+/** What a tenant has used between two times. */
+export type Usage = z.infer<typeof usage>

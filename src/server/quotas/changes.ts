@@ -1,23 +1,53 @@
 // Checks a change of a tenant's limits, and carries it over to the workspaces that exist.
-import { qemuProgram } from '../../engines/index.ts'
+import { changedLimits } from '../../control/index.ts'
+import { qemuProgram, resourcesIn, sizeFor, tryTenantLimits } from '../../engines/index.ts'
 import type { LimitChanges, Limits } from '../../protocol/live.ts'
+import { applyLimits } from '../../runtime/index.ts'
 import { logged } from '../../store/index.ts'
 import { endOfLife, updateSettings, type Workspace } from '../../workspace/index.ts'
 import type { DaemonServices } from '../route.ts'
 
-/** Refuses a limit that this machine cannot enforce. */
-export function checkEnforceable(changes: LimitChanges): void {
-  if (changes.engine === 'vm') qemuProgram()
+/** Refuses a limit that this machine cannot enforce. `before` is what holds until now. */
+export function checkEnforceable(changes: LimitChanges, before: Limits): void {
+  const asked = changedLimits({}, changes)
+  if (asked.engine === 'vm') qemuProgram()
+  const { engine, memory } = { ...before, ...asked }
+  const { cpus, processes } = resourcesIn(asked)
+  // A virtual machine's memory is fixed, so its limit needs no control group.
+  const needsGroup = engine !== 'vm' && ('memory' in asked || changes.engine !== undefined)
+  tryTenantLimits({ cpus, processes, memory: needsGroup ? (memory ?? undefined) : undefined })
+  if (engine === 'vm' && memory !== null) sizeFor({ memory })
 }
 
+/** Makes a change, and takes it back if it fails. `before` has the limits that were set until now. */
+export async function changeOrRevert(
+  change: (changes: LimitChanges) => Promise<void>,
+  changes: LimitChanges,
+  before: Partial<Limits> = {},
+): Promise<void> {
+  try {
+    await change(changes)
+  } catch (error) {
+    const unset = Object.fromEntries(Object.keys(changes).map((name) => [name, 'default']))
+    await change({ ...unset, ...before }).catch(logged('could not take back a change of limits'))
+    throw error
+  }
+}
+
+/** Applies the limits that a tenant has now. Throws if its processes use more memory than that already. */
 export async function putInForce(
-  { registry, daemon }: DaemonServices,
+  { registry, quotas, daemon }: DaemonServices,
   tenant: string,
   changes: LimitChanges,
 ): Promise<void> {
   const limits = await registry.limits.of(tenant)
+  const workspaces = registry.ofTenant(tenant)
+  if (workspaces.length === 0) return
+  await quotas.refresh(tenant)
+  for (const workspace of workspaces.filter(({ condition }) => condition !== 'stopped'))
+    await workspace.withLock('none', (locked) => locked.workingCopy && applyLimits(locked, locked.workingCopy))
   if (changes.ttlSeconds === undefined) return
-  for (const workspace of registry.ofTenant(tenant))
+  for (const workspace of workspaces)
     await lengthenLife(workspace, limits).catch(logged('could not change the time to live', workspace))
   daemon.expiryChanged()
 }

@@ -11,7 +11,7 @@ import { killSteps } from '../../runtime/index.ts'
 import { logged } from '../../store/index.ts'
 import type { Registry, Workspace } from '../../workspace/index.ts'
 import { liveSteps } from './given.ts'
-import { Usage } from './usage.ts'
+import { type Holder, Usage } from './usage.ts'
 
 const WATCH_MS = 200
 /** Somebody else's deletions can hide a drop in free space, so running workspaces are also measured this often. */
@@ -34,16 +34,30 @@ export class DiskLimiter {
   private measuredAt = performance.now()
   private isWatching = false
 
-  constructor(registry: Registry, account: number, isStopping: () => boolean) {
+  constructor(registry: Registry, holder: Holder, isStopping: () => boolean) {
     this.registry = registry
     this.isStopping = isStopping
-    this.usage = new Usage(registry, account)
-    this.usage.adopt(`token ${account}`)
+    this.usage = new Usage(registry, holder)
+    this.adoptAll()
+  }
+
+  /** Starts to count every workspace of the account's own. */
+  adoptAll(): void {
+    const [{ table }, { tenant, token }] = [this.registry, this.usage.holder]
+    this.usage.adopt(tenant === undefined ? table.ownedBy(`token ${token}`, 0) : table.idsOfTenant(tenant))
+  }
+
+  /** Measures one of the account's own workspaces again, now or once it is idle. */
+  recount(id: number): void {
+    this.usage.adopt([id])
+    Object.assign(this.usage.record.shares[id] ?? {}, { isActive: true })
+    this.entered.set(id, (this.entered.get(id) ?? 0) + 1)
+    this.watch()
   }
 
   /** Throws unless the account has room for `bytes` more. */
   async check(bytes = 0): Promise<void> {
-    if (this.room - bytes > this.sampleDrop()) return
+    if (this.usage.record.limit === null || this.room - bytes > this.sampleDrop()) return
     await this.enforce(this.room - bytes > 0 ? this.usage.ids((each) => each.isActive) : this.usage.ids())
     if (this.room - bytes <= 0) throw this.refusal(bytes)
   }
@@ -181,10 +195,12 @@ export class DiskLimiter {
   private refusal(more = 0): PawlError {
     const [used, limit] = [this.usage.bytes + this.uploading, this.usage.record.limit ?? 0].map(formatBytes)
     const wanted = more > 0 ? `, so ${formatBytes(more)} more do not fit` : ''
+    const isTenant = this.usage.holder.tenant !== undefined
+    const [who, setting] = isTenant ? ['tenant', cli`tenant set --disk`] : ['token', cli`serve --disk`]
     // A bare `discard` would drop the owner's work too, in a workspace that the token was given.
     return beyondLimit(
-      `the token uses ${used} of its disk limit of ${limit}${wanted}`,
-      prose`delete files through the file API, run ${cli`discard PATH`} or ${cli`undo STEP`}, remove a workspace that the token made, or ask the operator about ${cli`serve --disk`}. \`DELETE /v1/removed/ID/files\` frees what a removed workspace still holds`,
+      `the ${who} uses ${used} of its disk limit of ${limit}${wanted}`,
+      prose`delete files through the file API, run ${cli`discard PATH`} or ${cli`undo STEP`}, remove a workspace that the ${who} made, or ask the operator about ${setting}. \`DELETE /v1/removed/ID/files\` frees what a removed workspace still holds`,
     )
   }
 }

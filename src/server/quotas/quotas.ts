@@ -1,12 +1,15 @@
-// Applies the limits of `pawl serve` to tokens. A token shares one account with all the tokens that it handed out, so
-// that making tokens gains nothing. An admin of the host has no account, and each token that it makes has its own.
+// Applies the limits on requests and disk space. Each tenant is one account. In the local tenant, a token shares one
+// account with all the tokens that it handed out, so that making tokens gains nothing. An admin of the host has no
+// account, and each token that it makes has its own.
 import type { Launcher } from '../../exec/index.ts'
+import { LOCAL_TENANT } from '../../model/names.ts'
+import { outsideRequest } from '../../model/request-context.ts'
 import type { Registry, Workspace } from '../../workspace/index.ts'
 import { type Identity, ownsHost, type Served, tokenIn } from '../identity.ts'
 import type { Tokens } from '../tokens.ts'
 import { DiskLimiter } from './disk.ts'
 import { RequestLimiter } from './requests.ts'
-import { USAGE_FACT } from './usage.ts'
+import { factOf, type Holder, holderIn, TENANT_USAGE_FACT, USAGE_FACT } from './usage.ts'
 
 /** Null means no limit. */
 export interface Limits {
@@ -17,8 +20,6 @@ export interface Limits {
 }
 
 interface Account {
-  /** The id of its first token. */
-  id: number
   perSecond: number | null
   requests: RequestLimiter
   disk: DiskLimiter
@@ -31,7 +32,7 @@ export class Quotas {
   private readonly registry: Registry
   private readonly tokens: Tokens
   private readonly isStopping: () => boolean
-  private readonly accounts = new Map<number, Account>()
+  private readonly accounts = new Map<string, Account>()
   private readonly admitted = new WeakMap<Identity, Account>()
 
   constructor(registry: Registry, tokens: Tokens, isStopping: () => boolean) {
@@ -40,17 +41,42 @@ export class Quotas {
     this.isStopping = isStopping
   }
 
-  /** Goes on watching the commands that outlived the last daemon. */
+  /** Goes on watching the commands that outlived the last daemon, and follows what changes a tenant's disk space. */
   start(): void {
-    for (const id of this.storedAccounts('"isActive":true')) this.open(id).disk.watch()
+    const { registry } = this
+    for (const holder of this.storedAccounts('"isActive":true')) this.open(holder).disk.watch()
+    registry.eventBus.listen((event, { id, tenant }) => {
+      const mayGrow = event.type === 'created' || (event.type === 'state' && event.state === 'running')
+      if (mayGrow && tenant !== LOCAL_TENANT) this.open({ tenant }).disk.recount(id)
+    })
+    const recountRemoved = (id: number): void => {
+      if (this.isStopping()) return
+      for (const holder of this.storedAccounts(`"${id}":{`, TENANT_USAGE_FACT)) this.open(holder).disk.recount(id)
+    }
+    registry.templateWatchers.add((tenant) => this.countTemplates(tenant))
+    // The removal is announced inside its transaction.
+    registry.removalWatchers.add((id) => setImmediate(() => outsideRequest(() => recountRemoved(id))))
+  }
+
+  /** Gives a tenant's account the limits that it has now. */
+  async refresh(tenant: string): Promise<void> {
+    ;(await this.accountOfTenant(tenant)).disk.watch()
+  }
+
+  /** Ends a tenant's account, and records the last of its usage. Call once its workspaces are gone. */
+  async close(tenant: string): Promise<void> {
+    this.open({ tenant }).disk.usage.erase()
+    this.accounts.delete(factOf({ tenant }))
+    this.registry.meter.noteDisk(tenant, 0)
+    await this.registry.meter.record()
   }
 
   /** Waits for a request's turn, or refuses it. Call before the other methods that take its identity. */
   async admit(identity: Identity, served: Served | undefined, gone: () => AbortSignal): Promise<void> {
-    const account = identity.inside ? this.accountInside(identity.inside) : await this.accountOf(identity.token?.id)
+    const account = await this.accountFor(identity)
     if (!account) return
     this.admitted.set(identity, account)
-    if (served) {
+    if (served && identity.tenant === LOCAL_TENANT) {
       account.perSecond = served.limits.requests
       account.disk.usage.record.limit = served.limits.disk
     }
@@ -64,10 +90,11 @@ export class Quotas {
     work: () => Promise<T> | T,
   ): Promise<T> {
     const account = this.admitted.get(identity)
-    if (!account || effect === 'none' || account.disk.usage.record.limit === null) return work()
+    if (!account || effect === 'none' || !account.disk.usage.isCounted) return work()
     const { disk } = account
     const { tokens } = disk.usage.record
-    if (identity.token && !tokens.includes(identity.token.id)) tokens.push(identity.token.id)
+    const isToken = identity.tenant === LOCAL_TENANT
+    if (isToken && identity.token && !tokens.includes(identity.token.id)) tokens.push(identity.token.id)
     if (effect === 'adds') await disk.check()
     const newest = this.registry.table.newestId()
     const leave = workspace && (await disk.enter(workspace, identity.actor))
@@ -75,8 +102,8 @@ export class Quotas {
       return await work()
     } finally {
       // A workspace that was brought back keeps its old id, so a token's are looked for among all.
-      if (identity.token && !workspace) disk.usage.adopt(`token ${account.id}`)
-      else disk.usage.adopt(identity.marks[0] ?? '', newest)
+      if (isToken && identity.token && !workspace) disk.adoptAll()
+      else if (isToken) disk.usage.adopt(this.registry.table.ownedBy(identity.marks[0] ?? '', newest))
       disk.watch()
       await leave?.()
     }
@@ -111,27 +138,52 @@ export class Quotas {
   }
 
   dropArtifact(project: number, name: string): void {
-    for (const id of this.storedAccounts(JSON.stringify(name))) {
-      const { usage } = this.open(id).disk
+    for (const holder of this.storedAccounts(JSON.stringify(name))) {
+      const { usage } = this.open(holder).disk
       usage.record.artifacts = usage.record.artifacts.filter((each) => each.project !== project || each.name !== name)
       usage.save()
     }
   }
 
-  /** Holds the commands of triggers, which come with no request, to the limit of the token that added them. */
+  /** Holds the commands of triggers, which come with no request, to the limit of their tenant or their token. */
   limited(launch: Launcher): Launcher {
     return async (workspace, caller, ...rest) => {
-      const disk = (await this.accountOf(tokenIn(caller.actor)))?.disk
-      if (!disk || disk.usage.record.limit === null) return launch(workspace, caller, ...rest)
+      const { tenant } = workspace
+      const account =
+        tenant === LOCAL_TENANT ? this.accountOfToken(tokenIn(caller.actor)) : this.accountOfTenant(tenant)
+      const disk = (await account)?.disk
+      if (!disk?.usage.isCounted) return launch(workspace, caller, ...rest)
       await disk.check()
       const leave = await disk.enter(workspace, caller.actor)
       return launch(workspace, caller, ...rest).finally(leave)
     }
   }
 
-  private async accountOf(token: number | undefined): Promise<Account | undefined> {
+  private async countTemplates(tenant: string): Promise<void> {
+    if (tenant === LOCAL_TENANT) return
+    const templates = await this.registry.control.templates.list(tenant)
+    const { usage } = this.open({ tenant }).disk
+    usage.record.templates = templates.reduce((sum, { bytes }) => sum + bytes, 0)
+    usage.save()
+  }
+
+  private async accountFor({ tenant, token, inside }: Identity): Promise<Account | undefined> {
+    // A route that needs no token has no tenant either.
+    if (tenant && tenant !== LOCAL_TENANT) return this.accountOfTenant(tenant)
+    return inside ? this.accountInside(inside) : this.accountOfToken(token?.id)
+  }
+
+  private async accountOfTenant(tenant: string): Promise<Account> {
+    const { disk, requests } = await this.registry.limits.of(tenant)
+    const account = this.open({ tenant })
+    account.perSecond = requests
+    account.disk.usage.record.limit = disk
+    return account
+  }
+
+  private async accountOfToken(token: number | undefined): Promise<Account | undefined> {
     const first = (await this.tokens.chain(token)).findLast((each) => !ownsHost({ ...each, scope: each.workspaces }))
-    return first && this.open(first.id)
+    return first && this.open({ token: first.id })
   }
 
   /** The account of a request from inside a workspace: the one that started the command, or else made the workspace. */
@@ -145,19 +197,18 @@ export class Quotas {
     })
   }
 
-  private open(id: number): Account {
-    const account = this.accounts.get(id) ?? {
-      id,
+  private open(holder: Holder): Account {
+    const account = this.accounts.get(factOf(holder)) ?? {
       perSecond: null,
-      requests: new RequestLimiter(),
-      disk: new DiskLimiter(this.registry, id, this.isStopping),
+      requests: new RequestLimiter(holder),
+      disk: new DiskLimiter(this.registry, holder, this.isStopping),
     }
-    this.accounts.set(id, account)
+    this.accounts.set(factOf(holder), account)
     return account
   }
 
-  /** The ids of the accounts whose stored usage contains this JSON text. */
-  private storedAccounts(text: string): number[] {
-    return this.registry.store.catalog.factNames(USAGE_FACT, text).map((name) => Number(name.slice(USAGE_FACT.length)))
+  /** The holders of the accounts whose stored usage contains this JSON text. */
+  private storedAccounts(text: string, prefix = USAGE_FACT): Holder[] {
+    return this.registry.store.catalog.factNames(prefix, text).map(holderIn)
   }
 }

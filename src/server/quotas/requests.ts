@@ -5,6 +5,7 @@ import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { BURST_SECONDS, OPEN_REQUESTS } from '../../model/limits.ts'
 import { count } from '../../model/units.ts'
+import type { Holder } from './usage.ts'
 
 const MOST_WAIT_SECONDS = 5
 
@@ -13,15 +14,20 @@ export class RequestLimiter {
   private credit = Number.POSITIVE_INFINITY
   private refilledAt = 0
   private open = 0
+  private readonly holder: Holder
+
+  constructor(holder: Holder) {
+    this.holder = holder
+  }
 
   /** Resolves when the request may start. It counts as open until `gone` aborts. */
   async admit(perSecond: number, gone: AbortSignal): Promise<void> {
-    if (this.open >= OPEN_REQUESTS) throw tooMany(`${count(OPEN_REQUESTS, 'request')} open at once`)
+    if (this.open >= OPEN_REQUESTS) throw tooMany(this.holder, `${count(OPEN_REQUESTS, 'request')} open at once`)
     const now = performance.now() / 1000
     this.credit = Math.min(perSecond * BURST_SECONDS, this.credit + (now - this.refilledAt) * perSecond)
     this.refilledAt = now
     const waitSeconds = (1 - this.credit) / perSecond
-    if (waitSeconds > MOST_WAIT_SECONDS) throw tooMany(`${count(perSecond, 'request')} a second`)
+    if (waitSeconds > MOST_WAIT_SECONDS) throw tooMany(this.holder, `${count(perSecond, 'request')} a second`)
     if (!gone.aborted) {
       this.credit--
       this.open++
@@ -32,8 +38,10 @@ export class RequestLimiter {
   }
 }
 
-function tooMany(limit: string): PawlError {
-  return new PawlError('rate-limited', `the token is at its limit of ${limit}. Nothing was done.`, {
-    hint: prose`send fewer at once and try again, or ask the operator about ${cli`serve --requests`}`,
+function tooMany({ tenant }: Holder, limit: string): PawlError {
+  const [who, setting] =
+    tenant === undefined ? ['token', cli`serve --requests`] : ['tenant', cli`tenant set --requests`]
+  return new PawlError('rate-limited', `the ${who} is at its limit of ${limit}. Nothing was done.`, {
+    hint: prose`send fewer at once and try again, or ask the operator about ${setting}`,
   })
 }

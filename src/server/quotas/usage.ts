@@ -24,35 +24,54 @@ export interface UsageRecord {
   tokens: number[]
   shares: Record<number, Share>
   artifacts: { project: number; name: string; bytes: number }[]
+  /** The bytes of a tenant's templates. */
+  templates?: number
 }
 
+/** Whose account it is: a tenant's, or within the local tenant that of a token and its descendants. */
+export type Holder = { tenant: string; token?: undefined } | { token: number; tenant?: undefined }
+
 export const USAGE_FACT = 'disk usage '
+export const TENANT_USAGE_FACT = `${USAGE_FACT}of `
+
+export function factOf({ tenant, token }: Holder): string {
+  return tenant === undefined ? USAGE_FACT + token : TENANT_USAGE_FACT + tenant
+}
+
+export function holderIn(fact: string): Holder {
+  if (fact.startsWith(TENANT_USAGE_FACT)) return { tenant: fact.slice(TENANT_USAGE_FACT.length) }
+  return { token: Number(fact.slice(USAGE_FACT.length)) }
+}
+
 const NOTHING: Size = { files: 0, stored: 0 }
 
 export class Usage {
   readonly record: UsageRecord
+  readonly holder: Holder
   private readonly registry: Registry
-  private readonly account: number
   private readonly mutex = new Mutex()
   private saved = ''
+  private isErased = false
 
-  constructor(registry: Registry, account: number) {
+  constructor(registry: Registry, holder: Holder) {
     this.registry = registry
-    this.account = account
-    const known = registry.store.catalog.fact<UsageRecord>(USAGE_FACT + account)
+    this.holder = holder
+    const known = registry.store.catalog.fact<UsageRecord>(factOf(holder))
     this.record = known ?? { limit: null, tokens: [], shares: {}, artifacts: [] }
   }
 
   /**
-   * The bytes that count against the limit. Checkpoints, removed workspaces and artifacts count only as far as they
+   * The bytes that count against the limit. Checkpoints, removed workspaces, artifacts and templates count only as far as they
    * together exceed it, because otherwise deleting a file or removing a workspace would make no room.
    */
   get bytes(): number {
-    const { shares, artifacts, limit } = this.record
-    const sum = (amounts: number[]): number => amounts.reduce((total, each) => total + each, 0)
-    const all = Object.values(shares)
-    const stored = sum(all.map((each) => each.stored)) + sum(artifacts.map((each) => each.bytes))
-    return sum(all.map((each) => each.files)) + Math.max(0, stored - (limit ?? 0))
+    const { files, stored } = this.total
+    return files + Math.max(0, stored - (this.record.limit ?? 0))
+  }
+
+  /** A tenant's disk space is counted even without a limit, because it is billed. */
+  get isCounted(): boolean {
+    return this.holder.tenant !== undefined || this.record.limit !== null
   }
 
   /** The ids of the workspaces whose shares pass a test. */
@@ -60,16 +79,16 @@ export class Usage {
     return Object.entries(this.record.shares).flatMap(([id, share]) => (test(share) ? Number(id) : []))
   }
 
-  /** Starts to count the workspaces that bear an owner mark and are not counted yet. */
-  adopt(mark: string, afterId = 0): void {
-    for (const id of this.registry.table.ownedBy(mark, afterId))
-      this.record.shares[id] ??= { ...NOTHING, isOwn: true, isActive: true }
+  /** Starts to count those of these workspaces that are not counted yet, as the account's own. */
+  adopt(ids: number[]): void {
+    for (const id of ids) this.record.shares[id] ??= { ...NOTHING, isOwn: true, isActive: true }
   }
 
   /** From now on, charges the account for what the workspace gains. */
   async activate(workspace: Workspace, actor: string): Promise<void> {
     const { shares } = this.record
-    const isOwn = workspace.ownership.owners?.includes(`token ${this.account}`) === true
+    const { tenant, token } = this.holder
+    const isOwn = tenant !== undefined || workspace.ownership.owners?.includes(`token ${token}`) === true
     shares[workspace.id] ??= { ...NOTHING, isOwn, isActive: false }
     const share = shares[workspace.id] as Share
     if (!share.isOwn && !share.isActive) await this.measure([workspace.id])
@@ -113,14 +132,30 @@ export class Usage {
 
   save(): void {
     const text = JSON.stringify(this.record)
-    if (text === this.saved) return
+    if (text === this.saved || this.isErased) return
+    const { files, stored } = this.total
+    if (this.holder.tenant !== undefined) this.registry.meter.noteDisk(this.holder.tenant, files + stored)
     try {
-      this.registry.store.catalog.keepFact(USAGE_FACT + this.account, this.record)
+      this.registry.store.catalog.keepFact(factOf(this.holder), this.record)
       this.saved = text
     } catch (error) {
       // Deleting and removing must still work on a full disk. The count stays in memory until it can be stored.
       logError('could not keep track of disk use', error)
     }
+  }
+
+  /** Deletes the count for good. */
+  erase(): void {
+    this.isErased = true
+    this.registry.store.catalog.deleteFact(factOf(this.holder))
+  }
+
+  private get total(): Size {
+    const { shares, artifacts, templates = 0 } = this.record
+    const sum = (amounts: number[]): number => amounts.reduce((total, each) => total + each, 0)
+    const all = Object.values(shares)
+    const stored = sum(all.map((each) => each.stored)) + sum(artifacts.map((each) => each.bytes)) + templates
+    return { files: sum(all.map((each) => each.files)), stored }
   }
 
   /** Whether a workspace exists, or was removed and can still come back. */

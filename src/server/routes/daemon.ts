@@ -64,11 +64,12 @@ export const daemonRoutes = [
       const signIn = input.oidc && new SignIn(input.oidc, registry, tokens)
       const { url, close } = await serveApi({ ...input, signIn }, daemon.admit)
       const takeBack = input.lent === undefined ? undefined : tokens.markTemporary(input.lent)
+      const dropLimits = registry.limits.useWhileServing(input)
       const send = streamTo(response, 'lines')
       send({ url })
       // Tokens must go on working while the provider is down, so that is only reported.
       signIn?.provider.discover().catch(({ message }: Error) => gone.aborted || send({ url, warning: message }))
-      await untilAborted(gone).finally(close).finally(takeBack)
+      await untilAborted(gone).finally(close).finally(dropLimits).finally(takeBack)
     },
   }),
   route({

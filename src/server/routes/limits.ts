@@ -1,17 +1,21 @@
-// A tenant's limits, and the defaults for all tenants.
+// A tenant's limits and usage, and the default limits for all tenants.
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { LOCAL_TENANT } from '../../model/names.ts'
+import { HOUR_MS } from '../../model/units.ts'
+import type { LimitChanges } from '../../protocol/live.ts'
 import { noSuchTenant } from '../../workspace/index.ts'
-import { forbidden, type Identity, ownsHost } from '../identity.ts'
-import { checkEnforceable, putInForce } from '../quotas/changes.ts'
+import { type Identity, ownsHost } from '../identity.ts'
+import { changeOrRevert, checkEnforceable, putInForce } from '../quotas/changes.ts'
 import { route } from '../route.ts'
+
+const NO_USAGE = { awakeSeconds: 0, cpuSeconds: 0, memoryByteSeconds: 0, diskByteSeconds: 0, bytesIn: 0, bytesOut: 0 }
 
 export const limitRoutes = [
   route({
     at: 'GET /limits',
     summary: "A tenant's limits. Only the operator may name another tenant",
-    needs: 'admin',
+    needs: 'tenant',
     handle: ({ registry, identity, input }) => registry.limits.of(readableTenant(identity, input.tenant)),
   }),
   route({
@@ -25,9 +29,13 @@ export const limitRoutes = [
         throw new PawlError('refused', `the tenant ${tenant} is the daemon's own user, who has no limits`, {
           hint: prose`limit its tokens with ${cli`serve --disk SIZE --requests N`}`,
         })
-      checkEnforceable(limits)
-      if (!(await registry.control.tenants.changeLimits(tenant, limits))) throw noSuchTenant(tenant)
-      await putInForce(call, tenant, limits)
+      const { tenants } = registry.control
+      checkEnforceable(limits, await registry.limits.of(tenant))
+      const change = async (changes: LimitChanges): Promise<void> => {
+        if (!(await tenants.changeLimits(tenant, changes))) throw noSuchTenant(tenant)
+        await putInForce(call, tenant, changes)
+      }
+      await changeOrRevert(change, limits, (await tenants.get(tenant))?.limits)
       return registry.limits.of(tenant)
     },
   }),
@@ -43,18 +51,48 @@ export const limitRoutes = [
     needs: 'host',
     async handle(call) {
       const { registry, input } = call
-      checkEnforceable(input)
-      await registry.control.tenants.changeDefaults(input)
-      for (const { name } of await registry.control.tenants.list())
-        if (name !== LOCAL_TENANT) await putInForce(call, name, input)
+      const { tenants } = registry.control
+      checkEnforceable(input, await registry.limits.defaults())
+      const change = async (changes: LimitChanges): Promise<void> => {
+        await tenants.changeDefaults(changes)
+        for (const { name } of await tenants.list()) if (name !== LOCAL_TENANT) await putInForce(call, name, changes)
+      }
+      await changeOrRevert(change, input, await tenants.defaults())
       return registry.limits.defaults()
+    },
+  }),
+  route({
+    at: 'GET /usage',
+    summary: 'What tenants have used, also removed ones. Any caller but the operator gets only its own tenant',
+    needs: 'tenant',
+    async handle({ registry, identity, input }) {
+      const isOperator = ownsHost(identity)
+      const tenant = isOperator ? input.tenant : readableTenant(identity, input.tenant)
+      if (tenant === LOCAL_TENANT)
+        throw new PawlError('refused', `the tenant ${tenant} is the daemon's own user, whose usage is not recorded`)
+      await registry.meter.record()
+      const [now, hourOf] = [Date.now(), (time: number): number => time - (time % HOUR_MS)]
+      const since = hourOf(input.since ?? 0)
+      const until = input.until === undefined || input.until > now ? now : hourOf(input.until)
+      if (since >= until)
+        throw new PawlError('invalid', '`since` must be in the past, and in an earlier hour than `until`', {
+          hint: 'usage is kept by the hour',
+        })
+      const totals = await registry.control.usage.totals({ tenant, since, until })
+      const present = tenant === undefined ? undefined : await registry.control.tenants.get(tenant)
+      if (present && !totals.some(({ tenantCreatedAt }) => tenantCreatedAt === present.createdAt))
+        totals.push({ ...NO_USAGE, tenant: present.name, tenantCreatedAt: present.createdAt })
+      if (tenant !== undefined && totals.length === 0) throw noSuchTenant(tenant)
+      const range = { since: new Date(since).toISOString(), until: new Date(until).toISOString() }
+      // An earlier tenant of the same name was somebody else.
+      const visible = totals.filter(({ tenantCreatedAt }) => isOperator || tenantCreatedAt === present?.createdAt)
+      return visible.map((each) => ({ ...each, ...range }))
     },
   }),
 ]
 
 /** The tenant whose limits or usage a request asks for. The answer does not show whether another tenant exists. */
 function readableTenant(identity: Identity, named = identity.tenant): string {
-  if (ownsHost(identity) || (named === identity.tenant && identity.scope === null)) return named
-  if (identity.scope !== null) throw forbidden(identity, 'host')
+  if (ownsHost(identity) || named === identity.tenant) return named
   throw new PawlError('forbidden', 'only the operator can read about another tenant')
 }

@@ -20,7 +20,7 @@ export const tenantRoutes = [
         throw new PawlError('invalid', `the name of a tenant cannot begin with ${OWN_TENANT_PREFIX}`, {
           hint: prose`such names are for the tenants that ${cli`token create --own`} makes`,
         })
-      checkEnforceable(limits)
+      checkEnforceable(limits, await registry.limits.defaults())
       const tenant = { name, createdAt: new Date().toISOString(), limits: changedLimits({}, limits) }
       if (await registry.control.tenants.add(tenant)) return { ...tenant, limits: await registry.limits.of(name) }
       throw new PawlError('conflict', `there already is a tenant named ${name}`)

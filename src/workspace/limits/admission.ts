@@ -1,11 +1,11 @@
 // What a tenant's limits mean for a new workspace, however it is made. The control plane decides the count.
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
+import { overLimit } from '../../model/limits.ts'
 import { count } from '../../model/units.ts'
 import type { EngineName } from '../../protocol/api.ts'
 import type { Limits } from '../../protocol/live.ts'
 import type { Ownership } from '../settings/ownership.ts'
-import { overLimit } from './tenant-limits.ts'
 
 /**
  * Refuses an engine that the tenant may not have, and returns when the workspace must end. A fork passes its parent's

@@ -1,9 +1,20 @@
 // Works out the limits that hold for a tenant: its own, or else the operator's defaults, or else pawl's.
+
+import { availableParallelism, totalmem } from 'node:os'
 import type { TenantStore } from '../../control/index.ts'
+import { tryTenantLimits } from '../../engines/index.ts'
 import { PawlError } from '../../model/errors.ts'
-import { cli, type Prose, prose } from '../../model/hints.ts'
-import { beyondLimit, TENANT_AWAKE, TENANT_WORKSPACES, TOKEN_DISK_BYTES, TOKEN_REQUESTS } from '../../model/limits.ts'
+import { cli, prose } from '../../model/hints.ts'
+import {
+  TENANT_AWAKE,
+  TENANT_PROCESSES,
+  TENANT_SHARE,
+  TENANT_WORKSPACES,
+  TOKEN_DISK_BYTES,
+  TOKEN_REQUESTS,
+} from '../../model/limits.ts'
 import { LOCAL_TENANT } from '../../model/names.ts'
+import { MiB } from '../../model/units.ts'
 import type { Limits } from '../../protocol/live.ts'
 
 export const UNLIMITED: Limits = {
@@ -59,12 +70,26 @@ export class TenantLimits {
   }
 }
 
+/** pawl's own defaults. They leave out what this machine cannot enforce. */
 function builtInLimits(): Limits {
+  const machine = Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY)
+  const ifEnforceable = (name: 'cpus' | 'memory' | 'processes', amount: number): number | null => {
+    try {
+      tryTenantLimits({ [name]: amount })
+      return amount
+    } catch (error) {
+      if (error instanceof PawlError) return null
+      throw error
+    }
+  }
   return {
     ...UNLIMITED,
     workspaces: TENANT_WORKSPACES,
     awake: TENANT_AWAKE,
     disk: TOKEN_DISK_BYTES,
+    cpus: ifEnforceable('cpus', Math.max(1, Math.floor(availableParallelism() * TENANT_SHARE))),
+    memory: ifEnforceable('memory', Math.floor((machine * TENANT_SHARE) / MiB) * MiB),
+    processes: ifEnforceable('processes', TENANT_PROCESSES),
     requests: TOKEN_REQUESTS,
   }
 }
@@ -73,12 +98,4 @@ export function noSuchTenant(name: string): PawlError {
   return new PawlError('not-found', `there is no tenant named ${JSON.stringify(name)}`, {
     hint: prose`list them with ${cli`tenant ls`}`,
   })
-}
-
-/** The error for going over a limit. `limit` is its amount, as in `2 workspaces`, and `remedy` says how to make room. */
-export function overLimit(limit: string, outcome: string, remedy: Prose): PawlError {
-  return beyondLimit(
-    `that would go over the tenant's limit of ${limit}. ${outcome}`,
-    prose`${remedy}, or ask the operator to raise the limit`,
-  )
 }

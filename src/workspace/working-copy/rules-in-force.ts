@@ -1,4 +1,4 @@
-import type { Unenforced } from '../../engines/index.ts'
+import type { Strain, Unenforced } from '../../engines/index.ts'
 import type { Gate } from '../../model/rules.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { HomePlan } from '../../protocol/home-directory.ts'
@@ -11,6 +11,7 @@ export class RulesInForce {
   #gates: Gate[] | undefined
   #home: HomePlan | undefined
   #limits: Limits | undefined
+  #strain: Strain | undefined
   readonly #notices: Notice[] = []
 
   get gates(): Gate[] | undefined {
@@ -35,6 +36,13 @@ export class RulesInForce {
 
   noteLimitsApplied(limits: Limits): void {
     this.#limits = limits
+  }
+
+  /** Stores the kernel's latest counts, and returns the ones before. */
+  swapStrain(strain: Strain): Strain | undefined {
+    const before = this.#strain
+    this.#strain = strain
+    return before
   }
 
   /** Keeps notices about gates that were raised in the course of other work, for the next command or rule change. */
