@@ -43,6 +43,7 @@ import {
   type Registry,
   recordHost,
   type StoredSettings,
+  tenantIsFull,
   updateSettings,
   type Workspace,
 } from '../workspace/index.ts'
@@ -100,6 +101,7 @@ export async function createWorkspace(
   const isFetched = typeof place !== 'string' && place.git !== undefined
   const known = mayExist ? undefined : isFetched ? registry.projects.open(place) : registry.projects.find(place)
   if (known) checkRoom(registry, known, [name])
+  if (isFetched) await checkTenantRoom(registry, place.tenant)
   const fetched = isFetched
     ? await registry.inProjectAt(place, (project) => fetchSource(registry, project, hostKey))
     : []
@@ -331,4 +333,10 @@ export function checkRoom(registry: Registry, project: Project, names: string[])
   const taken = names.find((name) => registry.holderOf(project, name))
   if (taken !== undefined) throw nameIsTaken(project, taken)
   if (registry.table.ids(project.id).length + names.length > WORKSPACES_IN_PROJECT) throw projectIsFull()
+}
+
+/** As `checkRoom`, for the tenant's limit, so that a tenant which is full cannot make the server fetch. */
+async function checkTenantRoom({ limits, table }: Registry, tenant: string): Promise<void> {
+  const { workspaces } = await limits.of(tenant)
+  if (workspaces !== null && table.idsOfTenant(tenant).length >= workspaces) throw tenantIsFull(workspaces)
 }

@@ -40,6 +40,21 @@ export function delayed(control, seed) {
 
 /** Declares the tests. `open` returns an empty control plane. */
 export function conformance(open) {
+  test('a tenant trusts one of the SSH keys that are seen first, and keeps each Git server that it is allowed', async () => {
+    const { tenants } = await open()
+    await tenants.add({ name: 'acme', createdAt: '' })
+    const trust = (tenant, server, key, replaces = false) =>
+      tenants.trustHostKey(tenant, server, key, { replaces, most: 1 })
+    const outcomes = await race((at) => trust('acme', 'a:22', `key-${at}`))
+    expect(outcomes.filter((each) => each !== 'differs')).toEqual(['added'])
+    expect(await trust('acme', 'a:22', `key-${outcomes.indexOf('added')}`)).toBe('known')
+    expect(await trust('acme', 'b:22', 'key')).toBe('full')
+    expect(await trust('acme', 'a:22', 'new', true)).toBe('added')
+    expect(await trust('local', 'a:22', 'other')).toBe('added')
+    await race((at) => tenants.allowGitHosts('acme', [`host-${at}`], true))
+    expect(await tenants.allowGitHosts('acme', ['host-0'], false)).toHaveLength(CALLERS - 1)
+  })
+
   test('one caller gets a task, and one takes over its claim', async () => {
     const { claims } = await open()
     for (const round of ['a', 'b']) {
