@@ -2,13 +2,16 @@
 
 import { isMap, isSeq } from 'yaml'
 import { isName } from '../model/names.ts'
-import type { AgentSettings, PolicySettings, RuleSettings } from '../model/policy/settings.ts'
+import type { AgentSettings, PolicySettings } from '../model/policy/settings.ts'
 import { VERDICTS } from '../model/rules.ts'
 import { isBlank, type PolicyDocument, type Readers, word } from './document.ts'
 import type { Policy } from './policy.ts'
 import { command } from './workspace-settings.ts'
 
 export type AgentRules = Pick<Policy, 'files' | 'hosts' | 'networkDefault' | 'pass'>
+
+/** The settings that an agent can also have for itself. */
+export type RuleSettings = Pick<PolicySettings, 'files' | 'network' | 'env'>
 
 export type McpServer = { command: string[] } | { url: string }
 

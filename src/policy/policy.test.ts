@@ -1,3 +1,5 @@
+import { execFileSync } from 'node:child_process'
+import { readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import schema from '../../schema/pawl.schema.json' with { type: 'json' }
 import { DEFAULT_POLICY, parsePolicy } from './policy.ts'
@@ -70,4 +72,9 @@ test('the schema for editors names the settings that are read', () => {
   expect(named(secrets.additionalProperties)).toEqual(known('secrets: { A: { zzzzzzzz: 1 } }'))
   expect(named(schema.properties.agents.additionalProperties)).toEqual(known('agents: { a: { zzzzzzzz: 1 } }'))
   expect(files.additionalProperties.enum.toSorted()).toEqual(known('files: { a: zzzzzzzz }'))
+})
+
+test("the SDK's type for `policy` is what scripts/policy-type.js makes of the schema", () => {
+  const made = execFileSync(process.execPath, ['scripts/policy-type.js'], { encoding: 'utf8' })
+  expect(readFileSync('src/model/policy/settings.ts', 'utf8')).toBe(made)
 })

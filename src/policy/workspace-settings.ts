@@ -4,10 +4,15 @@ import { isMap, isSeq } from 'yaml'
 import { cli, prose } from '../model/hints.ts'
 import { LEAST_CPUS, LEAST_MEMORY } from '../model/limits.ts'
 import { isName, isPackage } from '../model/names.ts'
-import type { ServiceSettings, WorkspaceSettings } from '../model/policy/settings.ts'
+import type { PolicySettings, ServiceSettings } from '../model/policy/settings.ts'
 import { formatBytes, parseNumber, parseSize, shellWord } from '../model/units.ts'
 import { isBlank, type PolicyDocument, type Readers, word } from './document.ts'
 import type { Policy, Service } from './policy.ts'
+
+type WorkspaceSettings = Pick<
+  PolicySettings,
+  'engine' | 'image' | 'setup' | 'services' | 'idleTimeoutSeconds' | 'resources'
+>
 
 export function workspaceReaders(yaml: PolicyDocument, policy: Policy): Readers<WorkspaceSettings> {
   const atLeast = (least: number, amount: number | undefined, node: unknown, problem: string): number =>

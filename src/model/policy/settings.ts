@@ -1,96 +1,111 @@
-// The shape of pawl.yaml. The compiler holds the parser in policy/ to these keys, and the SDK offers them as `policy`.
-import type { PathRule, Verdict } from '../rules.ts'
+// The shape of pawl.yaml, which scripts/policy-type.js writes from schema/pawl.schema.json. Do not edit it.
+// The SDK offers it as `policy`, and the compiler holds the parser in policy/ to its keys.
 
-/** A single value counts as a list of one. */
-type List<T> = T | readonly T[]
-/** A shell line, or a program and its arguments. */
-type Command = string | readonly string[]
-/** A number of bytes, or a size such as `2GiB`. */
-type Size = number | string
-type Optional<T> = { [Key in keyof T]?: T[Key] | undefined }
+export type PolicySettings = {
+  version?: 1 | undefined
+  /** For new workspaces. */
+  engine?: 'native' | 'vm' | undefined
+  /** Where `pawl artifact put` keeps files: s3://BUCKET/PATH, or a directory outside the project. */
+  artifacts?: string | undefined
+  /** For new virtual machines: a name from `pawl image ls`, or Debian with further packages. */
+  image?:
+    | string
+    | {
+        packages?: readonly string[] | undefined
+      }
+    | undefined
+  /** `writes` is faster, records no reads, and cannot ask about them. */
+  record?: 'all' | 'writes' | undefined
+  /** Directories that are left out of the snapshot. */
+  skip?: readonly string[] | string | undefined
+  /** Further paths outside the project whose changes are never pending. Each starts with `~/` or `/`. */
+  scratch?: readonly string[] | string | undefined
+  /** How long unnamed checkpoints last. */
+  keep?:
+    | {
+        days?: number | undefined
+        size?: string | number | undefined
+      }
+    | undefined
+  /** From a path or glob to its rule. The most specific wins. */
+  files?: Record<string, 'allow' | 'read-only' | 'ask' | 'ask-write' | 'deny' | 'hide' | 'share'> | undefined
+  network?: NetworkSettings | undefined
+  /** Signing with the SSH agent of the host. */
+  sshAgent?: 'allow' | 'ask' | 'deny' | undefined
+  /** Signing with the GPG agent of the host. */
+  gpgAgent?: 'allow' | 'ask' | 'deny' | undefined
+  /** Pushing and publishing with a login from the Git config or .npmrc of the project. */
+  push?: 'allow' | 'ask' | 'deny' | undefined
+  questions?:
+    | {
+        timeoutSeconds?: number | undefined
+        /** Runs on the host for each question, with its text as a last argument. */
+        notify?: string | undefined
+      }
+    | undefined
+  env?:
+    | {
+        /** Variables that commands get although they look like secrets. */
+        pass?: readonly string[] | string | undefined
+      }
+    | undefined
+  /** From the name of a variable to the secret that its placeholder stands for. A list names stored secrets. */
+  secrets?: Record<string, SecretSettings> | readonly string[] | undefined
+  /** Commands that prepare a workspace. Their result is reused while they, and the files that they read, are unchanged. */
+  setup?: readonly (string | readonly string[])[] | string | undefined
+  /** From a name to a command that runs whenever the workspace does. */
+  services?: Record<string, ServiceSettings | string | readonly string[]> | undefined
+  /** Commands by name. Each stays fresh until a file that it read changes. */
+  checks?: Record<string, string | readonly string[]> | undefined
+  /** Agents for `pawl run --agent NAME`. One with rules of its own runs in a fork. */
+  agents?: Record<string, AgentSettings | null> | undefined
+  /** How long an idle workspace stays awake. Null: for ever. */
+  idleTimeoutSeconds?: number | null | undefined
+  /** Enforced where the host delegates control groups. */
+  resources?:
+    | {
+        cpus?: number | undefined
+        memory?: string | number | undefined
+      }
+    | undefined
+}
 
-export type NetworkSettings = Optional<{
-  /** The rule for hosts that no list names. `web` allows only the public web. */
-  default: Verdict | 'web'
-  /** Hosts, each written as `NAME`, `*.NAME` or `NAME:PORT`. */
-  allow: List<string>
-  ask: List<string>
-  deny: List<string>
-}>
+export type AgentSettings = {
+  /** By default its name. */
+  run?: string | readonly string[] | undefined
+  /** The only MCP servers that it may use, each a URL or a command. */
+  mcp?: Record<string, string | readonly string[]> | null | undefined
+  files?: PolicySettings['files'] | undefined
+  network?: PolicySettings['network'] | undefined
+  env?: PolicySettings['env'] | undefined
+}
 
-/** The settings that an agent can also have for itself. */
-export type RuleSettings = Optional<{
-  /** The rule for each path or pattern. */
-  files: Record<string, PathRule>
-  network: NetworkSettings
-  /** `pass` names the variables that a command gets although they look like secrets. */
-  env: Optional<{ pass: List<string> }>
-}>
-
-export type SecretSettings = Optional<{
-  /** The name of one of the tenant's stored secrets. It goes with no other setting. */
-  stored: string
-  /** The caller's variable that holds the value. */
-  env: string
-  /** A shell line that prints the value. */
-  command: string
-  /** A shell line that revokes the value when the step has ended. */
-  revoke: string
-  /** The hosts that may get the value. */
-  hosts: List<string>
-}>
-
-export interface ServiceSettings {
-  run: Command
-  /** The service gets this as `$PORT`, and pawl waits until it listens there. */
+export type ServiceSettings = {
+  run: string | readonly string[]
+  /** Commands wait until it listens here. It gets the number as PORT. */
   port?: number | undefined
 }
 
-export type AgentSettings = RuleSettings &
-  Optional<{
-    /** By default the agent's name. */
-    run: Command
-    /** The only MCP servers that the agent may use, each a URL or a command. */
-    mcp: Record<string, Command> | null
-  }>
+export type SecretSettings = {
+  /** The name of a secret from `pawl secret set`. */
+  stored?: string | undefined
+  /** The caller's variable that holds the value. */
+  env?: string | undefined
+  /** Runs on the host before each step, and prints the value. */
+  command?: string | undefined
+  /** Runs on the host after the step, with the value in the variable. */
+  revoke?: string | undefined
+  /** The only hosts that get the value. */
+  hosts?: readonly string[] | string | undefined
+}
 
-/** The settings for what a workspace runs on, and what it starts. */
-export type WorkspaceSettings = Optional<{
-  engine: 'native' | 'vm'
-  /** A virtual machine's image: either its name, or the packages to add to Debian. */
-  image: string | { packages: List<string> }
-  /** Commands that prepare a workspace, in order. */
-  setup: string | readonly Command[]
-  /** Commands that run for as long as the workspace does, by name. */
-  services: Record<string, Command | ServiceSettings>
-  /** How long a workspace may be idle before it pauses. Null means never. */
-  idleTimeoutSeconds: number | null
-  resources: Optional<{ cpus: number; memory: Size }>
-}>
-
-/** Settings in the shape of pawl.yaml. */
-export type PolicySettings = RuleSettings &
-  WorkspaceSettings &
-  Optional<{
-    version: 1
-    /** Whether steps record every file access, or only writes. */
-    record: 'all' | 'writes'
-    /** Directories of the project that are left out of the snapshot. */
-    skip: List<string>
-    /** Patterns for further paths outside the project that are scratch. */
-    scratch: List<string>
-    /** How long unnamed checkpoints are kept, and how much they may hold. */
-    keep: Optional<{ days: number; size: Size }>
-    sshAgent: Verdict
-    gpgAgent: Verdict
-    /** The rule for pushing and publishing with a login from the project's Git config or `.npmrc`. */
-    push: Verdict
-    /** How long a question waits for its answer, and a shell line that announces it. */
-    questions: Optional<{ timeoutSeconds: number; notify: string }>
-    /** Secrets, by the variable in which commands get their placeholder. A list names stored secrets. */
-    secrets: Record<string, SecretSettings> | readonly string[]
-    /** Where artifacts are kept: a directory, or an `s3://` URL. */
-    artifacts: string
-    checks: Record<string, Command>
-    agents: Record<string, AgentSettings>
-  }>
+export type NetworkSettings = {
+  /** `web` allows public addresses on ports 80 and 443, and asks about the rest. */
+  default?: 'web' | 'allow' | 'ask' | 'deny' | undefined
+  /** NAME, *.NAME or an address, with or without :PORT. */
+  allow?: readonly string[] | string | undefined
+  /** NAME, *.NAME or an address, with or without :PORT. */
+  ask?: readonly string[] | string | undefined
+  /** NAME, *.NAME or an address, with or without :PORT. */
+  deny?: readonly string[] | string | undefined
+}
