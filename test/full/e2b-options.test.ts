@@ -85,7 +85,24 @@ test('the network options are checked and reported, and a request can get anothe
   expect((await sandbox.getInfo()).network).toMatchObject(network)
   const echo = "require('http').createServer((asked, answer) => answer.end(asked.rawHeaders.join(' '))).listen(3000)"
   await sandbox.commands.run(`/run/pawl/node -e "${echo}"`, { background: true })
-  expect(await greet(sandbox.getHost(3000), { 'X-Own': 'a' })).toContain('host inner.example:3000 X-Own a')
+  expect(await greet(sandbox.getHost(3000), { 'X-Own': 'a' })).toContain('Host inner.example:3000 X-Own a')
+})
+
+test("metrics show a sandbox's own CPU, memory and files", async () => {
+  await servingE2b(new Playground())
+  const [sandbox, idle] = [await Sandbox.create(), await Sandbox.create()]
+  await out(sandbox, 'head -c 3000000 /dev/zero > zeros')
+  await sandbox.commands.run(`python3 -c 'held = b"x" * 100_000_000\nwhile True: pass'`, { background: true })
+  const latest = async (each) => (await each.getMetrics()).at(-1)
+  await expect.poll(() => latest(sandbox)).toSatisfy((sample) => sample.memUsed > 1e8 && sample.cpuUsedPct > 0)
+  const { cpuCount, memoryMB } = await sandbox.getInfo()
+  const sample = await latest(sandbox)
+  expect([sample.cpuCount, Math.round(sample.memTotal / 2 ** 20), sample.diskUsed]).toEqual([cpuCount, memoryMB, 3e6])
+  expect(sample.diskTotal).toBeGreaterThan(3e6)
+  expect(await latest(idle)).toSatisfy((own) => own.memUsed < 1e8 && own.diskUsed === 0)
+  expect(await sandbox.getMetrics({ start: new Date(1000), end: new Date(Date.now() - 600_000) })).toEqual([])
+  await sandbox.pause()
+  expect([(await sandbox.getMetrics()).length > 0, (await sandbox.getInfo()).state]).toEqual([true, 'paused'])
 })
 
 test("two tenants' keys share no sandbox and no snapshot", async () => {
@@ -100,7 +117,7 @@ test("two tenants' keys share no sandbox and no snapshot", async () => {
   const { snapshotId } = await sandbox.createSnapshot({ name: 'ready' })
   expect([await Sandbox.list(theirs).nextItems(), await Sandbox.listSnapshots(theirs).nextItems()]).toEqual([[], []])
   const attempts = [
-    ...['connect', 'getInfo', 'pause', 'fork', 'createSnapshot', 'kill'].map(
+    ...['connect', 'getInfo', 'getMetrics', 'pause', 'fork', 'createSnapshot', 'kill'].map(
       (verb) => (id) => Sandbox[verb](id, theirs),
     ),
     (id) => Sandbox.setTimeout(id, 1, theirs),

@@ -135,6 +135,7 @@ export function e2bRows({ name, sandbox }) {
     'POST /v2/sandboxes': templates,
     'GET /v2/sandboxes': [{}, { query: { metadata: 'PRIVATE=x' } }],
     'GET /sandboxes/:id': {},
+    'GET /sandboxes/:id/metrics': {},
     'DELETE /sandboxes/:id': {},
     'POST /sandboxes/:id/connect': { timeout: 1 },
     'POST /v2/sandboxes/:id/connect': { timeout: 1 },

@@ -16,6 +16,7 @@ import { checkMayChange, templateUser } from '../templates/access.ts'
 import { secretFor } from './access.ts'
 import { BUILD_ROUTES } from './builds/routes.ts'
 import { type ControlRoute, checkKnown, type E2bCall, inWords } from './call.ts'
+import { keepSampling, metrics } from './metrics.ts'
 import { egressOf, networkOptions, updateNetwork } from './network.ts'
 import { domainFor } from './ports.ts'
 import {
@@ -71,6 +72,7 @@ export const CONTROL_ROUTES: ControlRoute[] = [
     needs: 'viewer',
     handle: (call, id) => describeSandbox(openSandbox(call, id), domainFor(call.request)),
   },
+  { at: 'GET /sandboxes/:id/metrics', needs: 'viewer', handle: metrics },
   { at: 'DELETE /sandboxes/:id', needs: 'agent', handle: (call, id) => remove(call, openSandbox(call, id)) },
   { at: 'POST /v2/sandboxes/:id/connect', needs: 'agent', disk: 'frees', handle: connect },
   {
@@ -241,6 +243,7 @@ async function admit({ identity, tokens, request }: E2bCall, sandbox: Sandbox): 
     const valid = await tokens.validAmong(admitted)
     updateSettings(sandbox, { ownership: { sandbox: { ...sandbox.ownership.sandbox, tokens: [...valid, token] } } })
   })
+  keepSampling(sandbox)
   return {
     ...describeSandbox(sandbox, domainFor(request)),
     envdAccessToken: secretFor(sandbox, 'access', token),

@@ -16,6 +16,7 @@ import { receiveUpload, UPLOADS } from './builds/routes.ts'
 import { type ControlRoute, type E2bCall, type InnerRoutes, inWords, unsupported } from './call.ts'
 import { CONTROL_ROUTES } from './control.ts'
 import { FILE_ROUTES } from './files.ts'
+import { keepSampling } from './metrics.ts'
 import { destinationOf, visit } from './ports.ts'
 import { PROCESS_ROUTES } from './processes.ts'
 import { refuseRpc } from './rpc.ts'
@@ -118,6 +119,7 @@ async function answerInner(e2bRequest: E2bRequest): Promise<void> {
   if (user && !USERS.includes(user)) throw unsupported(`the user ${JSON.stringify(user)}`, 'a sandbox has one user')
   if (!UNAUDITED.test(at)) noteChange()
   await ensureRunning(e2bRequest, sandbox)
+  keepSampling(sandbox)
   const effect: DiskEffect = SPARED.test(at) ? 'frees' : 'adds'
   await e2bRequest.quotas.spend(identity, { effect, workspace: sandbox }, () =>
     route({ ...e2bRequest, identity, sandbox }),

@@ -89,14 +89,19 @@ export async function ensureRunning(parts: DaemonServices, sandbox: Sandbox): Pr
   await liveFor(parts, sandbox, Math.max(timeoutSeconds, USUAL_SECONDS))
 }
 
+/** E2B's protocol has no notices, so a limit that is not enforced shows as the size that the sandbox really has. */
+export function machineOf({ resources, image, workingState }: Workspace): { cpuCount: number; memory: number } {
+  const limits = workingState.limitsInstead ?? (image ? sizeFor(resources) : resources)
+  const { cpus = availableParallelism(), memory = totalmem() } = limits
+  return { cpuCount: Math.ceil(cpus), memory }
+}
+
 export function describeSandbox(sandbox: Sandbox, domain: string): object {
-  const { info, ownership, resources, image, workingState } = sandbox
+  const { info, ownership } = sandbox
   const { template, autoResume = false, isPrivate, maskRequestHost } = ownership.sandbox
   const { allow, deny } = sandbox.config.egress ?? {}
   const isOffline = sandbox.policy.networkDefault?.rule === 'deny' || (deny?.includes(ALL_TRAFFIC) && !allow?.length)
-  // E2B's protocol has no notices, so a limit that is not enforced shows as the size that the sandbox really has.
-  const limits = workingState.limitsInstead ?? (image ? sizeFor(resources) : resources)
-  const { cpus = availableParallelism(), memory = totalmem() } = limits
+  const { cpuCount, memory } = machineOf(sandbox)
   return {
     sandboxID: info.name,
     templateID: template,
@@ -107,7 +112,7 @@ export function describeSandbox(sandbox: Sandbox, domain: string): object {
     state: isPaused(sandbox) ? 'paused' : 'running',
     startedAt: info.createdAt,
     endAt: ownership.expiresAt ?? new Date().toISOString(),
-    cpuCount: Math.ceil(cpus),
+    cpuCount,
     memoryMB: Math.round(memory / MiB),
 
     allowInternetAccess: !isOffline,

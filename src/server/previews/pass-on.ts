@@ -109,9 +109,10 @@ function nothingListens(workspace: Workspace, port: number): PawlError {
   })
 }
 
-/** Gives headers the upper and lower case that the visitor used. Node has put their names into lower case. */
+/** Gives headers other than `Host` the upper and lower case that the visitor used. Node has put their names into lower case. */
 function spelledAsIn({ rawHeaders }: IncomingMessage, headers: IncomingHttpHeaders): IncomingHttpHeaders {
   const spellings = new Map(rawHeaders.filter((_, at) => at % 2 === 0).map((name) => [name.toLowerCase(), name]))
+  spellings.set('host', 'Host')
   return Object.fromEntries(Object.entries(headers).map(([name, value]) => [spellings.get(name) ?? name, value]))
 }
 
