@@ -1,10 +1,12 @@
 // `pawl backup` while the daemon runs, and the restore of what it wrote.
 import { createHmac } from 'node:crypto'
-import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from 'node:fs'
-import { join } from 'node:path'
-import { expect, test } from 'vitest'
-import { FINGERPRINT, Playground } from '../support/playground.ts'
-import { COUNTER, served } from '../support/sdk.ts'
+import { existsSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from 'node:fs'
+import { basename, join } from 'node:path'
+import { expect, onTestFinished, test } from 'vitest'
+import { connect } from '../../dist/index.js'
+import { gitOverHttp, ORIGIN, PASSWORD } from '../support/git-servers.ts'
+import { FINGERPRINT, Playground, REPOSITORY } from '../support/playground.ts'
+import { COUNTER, served, sh } from '../support/sdk.ts'
 
 const MiB = 2 ** 20
 const random = (name, mebibytes) => `head -c ${mebibytes * MiB} /dev/urandom > ${name}`
@@ -20,7 +22,7 @@ function restore(box, backup) {
 }
 
 test('a restore beside the original brings everything back, and leaves the running workspaces alone', async () => {
-  const box = new Playground()
+  const box = new Playground(`${REPOSITORY}; ${ORIGIN}`)
   const services = { web: { run: 'node counter.cjs', port: 3000 } }
   writeFileSync(join(box.project, 'counter.cjs'), COUNTER)
   writeFileSync(join(box.project, 'pawl.yaml'), JSON.stringify({ idleTimeoutSeconds: null, services }))
@@ -34,12 +36,18 @@ test('a restore beside the original brings everything back, and leaves the runni
   expect(curl(box, link)).toBe('hit 1')
   box.ok('tenant', 'create', 'acme')
   const token = box.ok('token', 'create', '--tenant', 'acme', '--role', 'admin').trim()
-  const tenantOn = async (on) => {
-    const env = { ...on.env, PAWL_URL: (await served(on)).url, PAWL_TOKEN: token }
-    return (script) => on.host(script, { env })
+  const tenantOf = async ({ url }) => {
+    const pawl = await connect({ url, token })
+    onTestFinished(() => pawl.close())
+    return pawl
   }
-  const acme = await tenantOn(box)
-  acme(`pawl create job; pawl run -w job -- sh -c 'echo ours > file'`)
+  const server = await served(box)
+  const [operator, acme] = [await server.as('--role', 'admin'), await tenantOf(server)]
+  const host = `localhost:${await gitOverHttp(box)}`
+  await operator.tenants.allowGit('acme', [host])
+  await acme.secrets.set('login', PASSWORD, { hosts: [host] })
+  const git = { url: `http://${host}/app.git`, secret: 'login' }
+  await sh(await acme.workspaces.create({ name: 'job', git }), 'echo ours > file')
   const files = box.inside(FINGERPRINT, '-w', 'web')
   const running = await box.pausedStep('echo under way > /tmp/unsaved', 'echo survived', '-w', 'web')
   const supervisors = box.supervisors()
@@ -61,8 +69,11 @@ test('a restore beside the original brings everything back, and leaves the runni
   const { step } = JSON.parse(curl(restored, moved(hook.url), `-d hello -H 'x-hub-signature-256: sha256=${signature}'`))
   restored.ok('wait', '-w', 'web', String(step))
   expect(restored.inside('cat received', '-w', 'web')).toBe('hello')
-  const restoredAcme = await tenantOn(restored)
-  expect(restoredAcme('pawl run -w job -- cat file')).toBe('ours\n')
+  const restoredAcme = await tenantOf(await served(restored))
+  const job = await restoredAcme.workspaces.get('job')
+  // The Git server wants the secret.
+  await job.commit({ message: 'restored', branch: 'fix', author: 'Ada <ada@example.invalid>', push: true })
+  expect(box.host('git -C ../../srv/app.git show fix:file')).toBe('ours\n')
   expect(restored.json('audit', '--tenant', 'acme')[0].action).toBe('POST /tenants')
 
   restored.ok('rm', 'web', '--force')
@@ -79,10 +90,11 @@ test('a backup copies only what is new, is whole beside collections, and outlast
   box.inside(random('first', 4))
   expect(box.json('backup', backup).copied).toBeGreaterThan(8 * MiB)
   box.inside(random('second', 1))
-  box.host('for name in $(seq 1200); do echo $name > new-$name; done')
+  box.host('for name in $(seq 2001); do echo $name > new-$name; done')
   box.ok('create', 'doomed')
   box.inside(random('garbage', 2), '-w', 'doomed')
   const { copied } = box.json('backup', backup)
+  expect(readdirSync(join(backup, 'layers'))).toHaveLength(2)
   expect(copied).toBeGreaterThan(3 * MiB)
   expect(copied).toBeLessThan(6 * MiB)
 
@@ -95,14 +107,22 @@ test('a backup copies only what is new, is whole beside collections, and outlast
   box.ok('backup', backup)
   expect(readdirSync(join(backup, 'packs'))).toEqual(readdirSync(join(box.env.PAWL_HOME, 'packs')))
 
-  box.inside(`rm first; ${random('last', 100)}`)
+  box.inside(`rm first; ${random('fourth', 1)}`)
+  box.ok('gc')
+  box.inside(random('last', 1))
   const { pid } = box.json('daemon', 'status')
-  const packs = () => readdirSync(join(backup, 'packs')).length
-  const before = packs()
+  const [copiedPack, stalledPack] = readdirSync(join(box.env.PAWL_HOME, 'packs'))
+    .sort((a, b) => Number.parseInt(a, 10) - Number.parseInt(b, 10))
+    .slice(-2)
+    .map((name) => join(backup, 'packs', name))
+  // Opening a pipe holds the backup up halfway.
+  box.host(`mkfifo '${stalledPack}'`)
   const cut = box.start(box.bin, ['backup', backup])
-  await expect.poll(packs, { interval: 1 }).toBeGreaterThan(before)
+  const whole = statSync(join(box.env.PAWL_HOME, 'packs', basename(copiedPack))).size
+  await expect.poll(() => statSync(copiedPack).size).toBe(whole)
   await box.crash(pid)
   expect((await cut.ended).status).toBe(1)
+  rmSync(stalledPack)
   expect(restore(box, backup).inside(FINGERPRINT)).toBe(files)
   box.ok('backup', backup)
   expect(restore(box, backup).inside(FINGERPRINT)).toBe(box.inside(FINGERPRINT))
