@@ -104,7 +104,14 @@ const CALLS: Record<string, string> = {
 }
 
 /** No call does what these verbs do. They are typed on the daemon's machine. */
-export const OPERATOR_VERBS = new Set(['daemon stop', 'daemon install', 'serve', 'relink'])
+export const OPERATOR_VERBS = new Set([
+  'daemon start',
+  'daemon restart',
+  'daemon stop',
+  'daemon install',
+  'serve',
+  'relink',
+])
 
 function inCode(argument: Argument): string {
   const [first] = argument

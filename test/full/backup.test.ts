@@ -48,6 +48,9 @@ test('a restore beside the original brings everything back, and leaves the runni
   await acme.secrets.set('login', PASSWORD, { hosts: [host] })
   const git = { url: `http://${host}/app.git`, secret: 'login' }
   await sh(await acme.workspaces.create({ name: 'job', git }), 'echo ours > file')
+  const seed = await acme.workspaces.create({ name: 'seed' })
+  await sh(seed, 'echo installed > tool')
+  await acme.templates.save('tools', { workspace: seed })
   const files = box.inside(FINGERPRINT, '-w', 'web')
   const running = await box.pausedStep('echo under way > /tmp/unsaved', 'echo survived', '-w', 'web')
   const supervisors = box.supervisors()
@@ -70,6 +73,7 @@ test('a restore beside the original brings everything back, and leaves the runni
   restored.ok('wait', '-w', 'web', String(step))
   expect(restored.inside('cat received', '-w', 'web')).toBe('hello')
   const restoredAcme = await tenantOf(await served(restored))
+  expect(await sh(await restoredAcme.workspaces.create({ template: 'tools' }), 'cat tool')).toBe('installed\n')
   const job = await restoredAcme.workspaces.get('job')
   // The Git server wants the secret.
   await job.commit({ message: 'restored', branch: 'fix', author: 'Ada <ada@example.invalid>', push: true })
@@ -90,11 +94,9 @@ test('a backup copies only what is new, is whole beside collections, and outlast
   box.inside(random('first', 4))
   expect(box.json('backup', backup).copied).toBeGreaterThan(8 * MiB)
   box.inside(random('second', 1))
-  box.host('for name in $(seq 2001); do echo $name > new-$name; done')
   box.ok('create', 'doomed')
   box.inside(random('garbage', 2), '-w', 'doomed')
   const { copied } = box.json('backup', backup)
-  expect(readdirSync(join(backup, 'layers'))).toHaveLength(2)
   expect(copied).toBeGreaterThan(3 * MiB)
   expect(copied).toBeLessThan(6 * MiB)
 
@@ -124,8 +126,14 @@ test('a backup copies only what is new, is whole beside collections, and outlast
   expect((await cut.ended).status).toBe(1)
   rmSync(stalledPack)
   expect(restore(box, backup).inside(FINGERPRINT)).toBe(files)
-  box.ok('backup', backup)
-  expect(restore(box, backup).inside(FINGERPRINT)).toBe(box.inside(FINGERPRINT))
+
+  // So many new files get a new layer, which shares the large file with the first.
+  box.host('for name in $(seq 2001); do echo $name > new-$name; done')
+  box.ok('create', 'later')
+  expect(box.json('backup', backup).copied).toBeLessThan(4 * MiB)
+  expect(readdirSync(join(backup, 'layers'))).toHaveLength(2)
+  const SUMS = 'cksum host last fourth new-2001'
+  expect(restore(box, backup).inside(SUMS)).toBe(box.inside(SUMS))
 })
 
 test('a backup refuses a directory that holds anything else, and a store that is damaged', () => {

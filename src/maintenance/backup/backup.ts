@@ -71,7 +71,7 @@ export async function backUp(registry: Registry, directory: string, signal: Abor
 /** Stores what running processes have written, such as a service's database, and tells of what cannot be stored. */
 async function captureAll(registry: Registry): Promise<Notice[]> {
   const notices: Notice[] = []
-  for (const workspace of registry.all()) {
+  for (const workspace of registry.unfinished()) {
     const leftOut = `the backup lacks the latest writes of the workspace ${workspace.name} (${workspace.tenant})`
     try {
       if (workspace.workingState.disk?.condition === 'ahead') await workspace.lockAndCapture()
