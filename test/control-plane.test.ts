@@ -5,6 +5,7 @@ import { describe, onTestFinished } from 'vitest'
 import { sqliteControlPlane } from '../src/control/index.ts'
 import { Catalog } from '../src/store/catalog.ts'
 import { conformance, delayed } from './support/control-plane.ts'
+import { templateConformance } from './support/template-store.ts'
 
 function onSqlite() {
   const home = mkdtempSync(join(tmpdir(), 'pawl-test-'))
@@ -18,3 +19,4 @@ function onSqlite() {
 
 describe('SQLite', () => conformance(onSqlite))
 describe.for([1, 2, 3])('SQLite with delays from seed %i', (seed) => conformance(() => delayed(onSqlite(), seed)))
+describe('templates in SQLite, with delays', () => templateConformance(() => delayed(onSqlite(), 1)))
