@@ -115,6 +115,7 @@ export function rows({ name, workspace, project }) {
     'POST /imports': { project },
     'POST /imports/s3': { project, url: 's3://bucket/key' },
     'POST /tenants': { name },
+    'PATCH /git-hosts': { tenant: name, hosts: [] },
     'PATCH /limits': { tenant: name, limits: { workspaces: 1 } },
     'PATCH /limits/defaults': { workspaces: 1 },
 

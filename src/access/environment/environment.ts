@@ -66,7 +66,9 @@ function ownEnvironment({ engine, project }: Workspace): Record<string, string> 
   if (engine.usesHostSystem) return BARE_ENVIRONMENT
   return {
     ...GUEST_ENVIRONMENT,
-    ...(!project.source.hostAccess && { HOME: BARE_ENVIRONMENT.HOME, PATH: BARE_ENVIRONMENT.PATH }),
+    // An image has no such directory, so it exists only where it is the project.
+    ...(!project.source.hostAccess &&
+      !project.source.remote && { HOME: BARE_ENVIRONMENT.HOME, PATH: BARE_ENVIRONMENT.PATH }),
   }
 }
 
