@@ -14,6 +14,7 @@ const LEAST = {
     POST ~/log, GET ~/graph, GET ~/attempt, POST ~/diff, GET ~/steps/{step}, GET ~/steps/{step}/output, GET ~/steps/{step}/wait,
     GET ~/steps/{step}/attach, GET ~/processes, GET ~/terminals, GET ~/terminals/{name}/screen,
     GET ~/terminals/{name}/attach, GET ~/files, GET ~/files/content, GET ~/files/watch, GET ~/forwards, GET ~/previews,
+    GET ~/services/{name},
     GET /previews/authority,
     GET ~/triggers, POST /rules/list, POST /rules/explain, GET /questions, GET /tokens, POST /tokens,
     DELETE /tokens/{token}, GET ~/briefing, GET ~/agents, GET ~/memory, GET ~/checks, GET ~/tasks, GET ~/ledger,
