@@ -56,7 +56,7 @@ test('a tenant gets its own limits, else the stored defaults, else safe ones, an
 })
 
 test('the limits on workspaces and awake ones hold for every way of making and waking one', async () => {
-  const { tenants, tenant, url, token } = await service()
+  const { tenants, tenant, url, token, as } = await service()
   const [acme, zeta] = [await tenant('acme', { workspaces: 3, awake: 1 }), await tenant('zeta')]
   const raced = await Promise.allSettled(Array.from({ length: 12 }, (_, at) => make(acme, `w${at}`)))
   const [one, two, three, ...more] = raced.flatMap(({ value }) => value ?? [])
@@ -67,9 +67,6 @@ test('the limits on workspaces and awake ones hold for every way of making and w
   await one.fork({ name: 'last' })
   const apiKey = token('--tenant', 'acme')
   await expect(Sandbox.create({ apiKey, apiUrl: url })).rejects.toThrow('3 workspaces')
-  const headers = { authorization: `Bearer ${apiKey}` }
-  const undone = await fetch(`${url}/v1/removed/${three.id}/undo`, { method: 'POST', headers, body: '{}' })
-  expect((await undone.json()).error.message).toContain('3 workspaces')
   expect((await one.exec('echo kept > note; pawl fork inner')).stderr).toContain('3 workspaces')
 
   await over(two.exec(['true']), '1 awake workspace')
@@ -82,6 +79,13 @@ test('the limits on workspaces and awake ones hold for every way of making and w
   expect(woken.map(({ status }) => status).sort()).toEqual(['fulfilled', 'rejected'])
   await tenants.set('acme', { awake: null })
   expect(await sh(one, 'cat note')).toBe('kept\n')
+
+  await tenants.setDefaults({ workspaces: 1 })
+  const own = await as('--own')
+  const removed = await make(own, 'removed')
+  await removed.remove()
+  await make(own, 'next')
+  await over(own.workspaces.undoRemoval(removed), '1 workspace')
 })
 
 test("a fork has its parent's expiry, and nothing outlives the tenant's time to live", async () => {
@@ -226,7 +230,6 @@ test('usage matches known work, is counted once across a crash, and outlasts the
   // The file is there twice: as a working file and in a checkpoint.
   await expect.poll(diskNow).toSatisfy((mib) => mib >= 16 && mib < 17)
   await adopted.remove({ force: true })
-  await fetch(`${url}/v1/removed/${adopted.id}/files`, { method: 'DELETE', headers })
   await expect.poll(diskNow).toBe(0)
   await tenants.remove('acme')
   expect(await used()).toMatchObject({ awakeSeconds: asleep.awakeSeconds, cpuSeconds: asleep.cpuSeconds })

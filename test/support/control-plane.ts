@@ -123,6 +123,51 @@ export function conformance(open) {
     expect(new Set(made([...same, ...pairs]).map(({ id }) => id)).size).toBe(8)
   })
 
+  test("a tenant's limit on workspaces holds over its projects, and leaves out removed ones and others'", async () => {
+    const { workspaces, tenants } = await open()
+    for (const name of ['acme', 'zeta']) await tenants.add({ name, createdAt: '' })
+    const add = (tenant, at) =>
+      workspaces.create({ ...PLACE, tenant, project: tenant + at }, [named('a'), named('b')], 9, 5)
+    const made = (await race((at) => add('acme', at))).flatMap(({ created = [] }) => created)
+    expect(made).toHaveLength(4)
+    expect(await add('acme', 'x')).toEqual({ isFull: 'tenant' })
+    expect((await add('zeta', 'x')).created).toHaveLength(2)
+    await workspaces.release(made[0].id, true)
+    expect((await add('acme', 'x')).created).toHaveLength(2)
+  })
+
+  test('changes of different limits at once all hold', async () => {
+    const { tenants } = await open()
+    await tenants.add({ name: 'acme', createdAt: '', limits: { disk: 1, cpus: 1 } })
+    const changes = [{ awake: 1 }, { cpus: null }, { disk: 'default' }]
+    await Promise.all(changes.flatMap((each) => [tenants.changeLimits('acme', each), tenants.changeDefaults(each)]))
+    for (const limits of [(await tenants.get('acme')).limits, await tenants.defaults()])
+      expect(limits).toEqual({ awake: 1, cpus: null })
+    expect(await tenants.changeLimits('nobody', {})).toBe(false)
+  })
+
+  test('a batch of usage counts once, in its hour, and disk space counts on through hours with no batch', async () => {
+    const { usage } = await open()
+    const hour = 3_600_000
+    const entries = [
+      { tenant: 'acme', at: 1.5 * hour, cpuSeconds: 2, diskBytes: 10 },
+      { tenant: 'acme', at: 4.25 * hour, cpuSeconds: 3, diskBytes: 2 },
+      { tenant: 'zeta', at: hour, cpuSeconds: 100 },
+    ]
+    await race(() => usage.record('h', { seq: 1, entries, marks: [] }))
+    expect(await usage.last('h')).toEqual({ seq: 1, marks: [] })
+    const between = async (since, until) => {
+      const [total] = await usage.totals({ tenant: 'acme', since: since * hour, until: until * hour })
+      return [total.cpuSeconds, total.diskByteSeconds / 3600]
+    }
+    expect([await between(0, 2), await between(2, 4), await between(4, 4.5), await between(0, 6)]).toEqual([
+      [2, 5],
+      [0, 20],
+      [3, 3],
+      [5, 31],
+    ])
+  })
+
   test("a family's claims and ledger last while one of it can come back, and a crash loses no name", async () => {
     const { workspaces, claims, ledger } = await open()
     const [first] = (await workspaces.create(PLACE, [named('a')], 9)).created
