@@ -138,11 +138,11 @@ function absent(things) {
   }
 }
 
-/** Takes out what the request itself named, and what differs between any two answers: times, new ids and new secrets. */
+/** Takes out what the request itself named, and what differs between any two answers: times, usage, new ids and secrets. */
 function plain({ status, text }, things) {
   const names = Object.values(things).filter((value) => typeof value === 'string')
   const echoless = names.reduce((rest, name) => rest.replaceAll(name, '<name>'), text)
-  return `${status} ${echoless.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z|\d{10,}|(?<="id":|id )\d+|[\w-]{43,}|s?[\da-f]{16,}|[\da-f-]{36}/g, '*')}`
+  return `${status} ${echoless.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z|\d{10,}|(?<="id":|id )\d+|(?<=Seconds":)[\d.]+|[\w-]{43,}|s?[\da-f]{16,}|[\da-f-]{36}/g, '*')}`
 }
 
 test("no route lets a tenant see, change or infer another's things", async () => {
