@@ -35,7 +35,7 @@ const LEAST = {
     POST /questions/{question}/answer, POST ~/memory/review, POST ~/approvals,
     POST ~/comments, POST ~/comments/resolve, POST ~/comments/reopen, GET ~/conflict, POST ~/conflict/resolve`,
   'tied admin': 'POST ~/resize, POST ~/export, DELETE /removed/{id}',
-  admin: `POST /daemon/stop, GET /doctor, POST /gc, POST /fsck, POST /backup, GET /audit, POST /relink, POST /trust, POST /init, POST ~/forwards,
+  admin: `PATCH /git-hosts, POST /daemon/stop, GET /doctor, POST /gc, POST /fsck, POST /backup, GET /audit, POST /relink, POST /trust, POST /init, POST ~/forwards,
     DELETE ~/forwards/{port}, POST /images, PUT /images/{name}, DELETE /images/{name}, DELETE /artifacts,
     GET /limits, GET /usage, PATCH /limits, GET /limits/defaults, PATCH /limits/defaults,
     POST /tenants, GET /tenants, DELETE /tenants/{tenant}, POST ~/export/s3, POST /imports, POST /imports/s3, GET /secrets, PUT /secrets/{name}, DELETE /secrets/{name}`,
