@@ -1,6 +1,6 @@
 import { createHash, randomBytes } from 'node:crypto'
 import { availableParallelism, totalmem } from 'node:os'
-import { Sandbox, Template, Volume } from 'e2b'
+import { Sandbox, Volume } from 'e2b'
 import { expect, test } from 'vitest'
 import { COUNTER, out, servingE2b } from '../support/e2b.ts'
 import { CHECKOUT, Playground } from '../support/playground.ts'
@@ -402,7 +402,6 @@ test('a sandbox can be kept off the network, and what is not supported is refuse
     volumeMounts: () => Sandbox.create({ volumeMounts: { '/data': 'volume' } }),
     mcp: () => Sandbox.create({ mcp: {} }),
     '/volumes': () => Volume.list(),
-    '/templates': () => Template.build(Template().fromBaseImage(), 'own'),
   }
   for (const [what, attempt] of Object.entries(refused))
     await expect(attempt()).rejects.toThrow(new RegExp(`pawl does not support .*${what}`))

@@ -86,7 +86,7 @@ test('each route lets in exactly the roles that its row says, and no missing, re
   }
   for (const { route, least } of ROWS) {
     // A webhook wants its signature, whatever the token.
-    const letIn = route.includes('/hooks/') ? 'unauthorized' : 'let in'
+    const letIn = route.includes('hooks/') ? 'unauthorized' : 'let in'
     for (const [name, given] of Object.entries(ended))
       expect(await knock(url, route, given), `${route}, ${name}`).toBe(least === 'anyone' ? letIn : 'unauthorized')
     for (const [caller, given] of Object.entries(tokens))
