@@ -2,6 +2,7 @@
 
 import { connectTunnel } from '../egress/index.ts'
 import { hasTcpListener } from '../linux/socket-table.ts'
+import { isCustomer } from '../model/names.ts'
 import { readable } from '../model/paths.ts'
 import {
   canonicalHost,
@@ -52,9 +53,10 @@ async function admit(
   const address = isHidden ? undefined : found.address
   const { verdict, judged } = decide(address)
   // A command that polls for its own server on localhost is not trying to reach the host, so nothing is asked or
-  // denied.
-  const isOwnForward = workspace.forwards.list().some(({ hostPort }) => hostPort === port)
-  if (verdict !== 'allow' && judged.host === LOCALHOST && (isOwnForward || !hasTcpListener(port)))
+  // denied. A customer must not learn which of the host's ports are in use.
+  const seemsUnused =
+    isCustomer(workspace.tenant) || workspace.forwards.list().some(({ hostPort }) => hostPort === port)
+  if (verdict !== 'allow' && judged.host === LOCALHOST && (seemsUnused || !hasTcpListener(port)))
     return { endpoint: formatEndpoint(endpoint), refusal: 'refused' }
 
   // An answer about the name does not cover a private address that the name turns out to have.

@@ -1,12 +1,14 @@
 // Applies a workspace's network rules to a name and to the addresses that it has.
 
 import { isIP } from 'node:net'
-import { devNull } from 'node:os'
+import { devNull, networkInterfaces } from 'node:os'
 import { isCertified, isCommonRegistry, ownEndpoints, resolveHost } from '../egress/index.ts'
 import { hasTcpListener } from '../linux/socket-table.ts'
+import { isCustomer } from '../model/names.ts'
 import { child, toText } from '../model/paths.ts'
 import { leavesOpen, mayLeaveOpen } from '../policy/egress.ts'
 import {
+  canonicalHost,
   classOf,
   decideHost,
   type Endpoint,
@@ -97,10 +99,14 @@ export function judgeOf(
   const isDenied = verdict === 'deny' && (!opensAddress || hostRuleAt(policy.hosts, endpoint)?.rule === 'deny')
   // While the web is open, any name may be looked up, so nothing is gained by asking first.
   const asksFirst = policy.networkDefault?.rule === 'ask' && !isIP(endpoint.host) && endpoint.host !== LOCALHOST
-  const decide = (address: string | undefined): HostDecision =>
-    leavesOpen(workspace?.config.egress, endpoint.host, address)
-      ? decideHost(inForce(), endpoint, address, own)
-      : { verdict: 'deny', judged: endpoint, source: "the sandbox's network options" }
+  const decide = (address: string | undefined): HostDecision => {
+    if (!leavesOpen(workspace?.config.egress, endpoint.host, address))
+      return { verdict: 'deny', judged: endpoint, source: "the sandbox's network options" }
+    const decision = decideHost(inForce(), endpoint, address, own)
+    return isCustomer(project.tenant) && isClosedToCustomers(decision, address ?? endpoint.host)
+      ? { ...decision, verdict: 'deny', source: "the server's own network" }
+      : decision
+  }
   const mayBeOpen = mayLeaveOpen(workspace?.config.egress, endpoint.host)
   /** Whether the connection is allowed wherever the name leads. The host's loopback counts only if it has a server. */
   const opensEveryAddress = (): boolean => {
@@ -123,6 +129,18 @@ export function judgeOf(
       return endpoint.port === 443 ? { ...unknown, provePublic: () => isCertified(endpoint.host, address) } : unknown
     },
   }
+}
+
+/**
+ * A customer answers its own questions, so none may be about the host or its private network. A public address of the
+ * host is open only on the web's ports, because a connection from here does not pass the firewall in front of it.
+ */
+function isClosedToCustomers({ verdict, judged: { port } }: HostDecision, address: string): boolean {
+  if (address === LOCALHOST || address === UNKNOWN_ADDRESS || (isIP(address) && classOf(address) !== 'public'))
+    return verdict === 'ask'
+  if (!isIP(address) || WEB_PORTS.includes(port)) return false
+  const interfaces = Object.values(networkInterfaces()).flatMap((each) => each ?? [])
+  return interfaces.some((each) => canonicalHost(each.address) === canonicalHost(address))
 }
 
 /** Whether the rules allow a name on any port. `address` is what it resolves to, once that is known. */

@@ -1,7 +1,9 @@
 // What belongs to a tenant outlasts its tokens, and ends with the tenant.
 import { createHmac } from 'node:crypto'
+import { once } from 'node:events'
+import { createServer } from 'node:http'
 import { Sandbox } from 'e2b'
-import { expect, test } from 'vitest'
+import { expect, onTestFinished, test } from 'vitest'
 import { connect } from '../../dist/index.js'
 import { editCatalog } from '../support/catalog.ts'
 import { enter, unpacked } from '../support/fixtures.ts'
@@ -84,6 +86,25 @@ test("a tenant's agent publishes a port and erases a workspace, whose artifacts 
   box.ok('status')
   const local = await (await as()).workspaces.get('default')
   await refused(local.previews.open(3000, { public: true }), 'forbidden', 'reviewer')
+})
+
+test("a tenant's admin can neither open the host's ports to its workspace nor tell which are in use", async () => {
+  const { as } = await withTenants('acme')
+  const servers = [1, 2].map(() => createServer((_, response) => response.end('of the host')).listen(0, '127.0.0.1'))
+  onTestFinished(() => void servers[0].close())
+  await Promise.all(servers.map((each) => once(each, 'listening')))
+  const [used, unused] = servers.map((each) => each.address().port)
+  servers[1].close()
+  const pawl = await as('--tenant', 'acme', '--role', 'admin')
+  const job = await pawl.workspaces.create({ name: 'job' })
+  const visit = async (port) => {
+    const { stdout, exitCode, denied } = await job.exec(['curl', '-s', `http://127.0.0.1:${port}`])
+    return { stdout, exitCode, denied }
+  }
+  await pawl.rules.set({ host: `localhost:${used}`, rule: 'ask' })
+  await visit(used)
+  for (const { id } of await pawl.questions.list()) await pawl.questions.answer(id, 'always')
+  expect(await visit(used)).toEqual(await visit(unused))
 })
 
 test("a tenant's ids do not count what the others do", async () => {
