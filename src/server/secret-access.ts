@@ -14,5 +14,5 @@ export function tenantOfSecrets(identity: Identity): string {
 
 /** What the identity may put into a workspace's policy. */
 export function policyRightsOf(identity: Identity): PolicyRights {
-  return { mayLoosen: ownsHost(identity), mayUseSecrets: identity.scope === null }
+  return { mayLoosen: ownsHost(identity), mayUseSecrets: identity.scope === null, mayResize: identity.role === 'admin' }
 }

@@ -98,6 +98,13 @@ test("a policy changes for running processes, within the caller's rights, and a 
   const theirs = await acme.workspaces.create({ policy: { secrets: ['API'], network: { default: 'deny' } } })
   await expect(theirs.setPolicy({ network: { allow: hosts } })).rejects.toThrow('allows more')
   await expect(theirs.setPolicy({ Resources: { cpus: 64 } })).rejects.toThrow('`resources` must stay')
+  const agent = await as('--tenant', 'acme', '--role', 'agent')
+  const own = await agent.workspaces.create()
+  for (const key of ['resources', 'Resources', 're_sources']) {
+    const policy = { [key]: { cpus: 64 } }
+    await expect(agent.workspaces.create({ policy })).rejects.toThrow('only an admin')
+    await expect(own.fork({ policy })).rejects.toThrow('only an admin')
+  }
   await theirs.setPolicy({ secrets: ['API'] })
   // A secret's hosts open nothing on the server's own network.
   expect((await theirs.exec(`curl -s https://localhost:${port}`)).exitCode).not.toBe(0)

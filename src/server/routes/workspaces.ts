@@ -23,7 +23,6 @@ import {
 import { noticeOf, PawlError } from '../../model/errors.ts'
 import { beyondLimit, FORKS_AT_ONCE } from '../../model/limits.ts'
 import { isCustomer } from '../../model/names.ts'
-import { isAtLeast } from '../../model/roles.ts'
 import type { workspaceOptions } from '../../protocol/endpoints/workspaces.ts'
 import type { Created } from '../../protocol/live.ts'
 import { adoptSessionsOf, listChecks, workspaceOptionsFor } from '../../sessions/index.ts'
@@ -270,7 +269,6 @@ export const workspaceRoutes = [
 
 function optionsFor(identity: Identity, given: z.output<z.ZodObject<typeof workspaceOptions>>): WorkspaceOptions {
   const { labels, env, ttlSeconds, policy, engine, image } = given
-  if (policy && 'resources' in policy && !isAtLeast(identity.role, 'admin')) throw forbidden(identity, 'admin')
   const { marks: owners, needsVm } = identity
   return { labels, env, ttlSeconds, policy, engine, image, owners, needsVm, ...policyRightsOf(identity) }
 }

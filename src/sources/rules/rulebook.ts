@@ -1,5 +1,6 @@
 // A project's policy: the user's own file, the trusted pawl.yaml above it, and the rules set by command above that.
 
+import { isDeepStrictEqual } from 'node:util'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import type { Env } from '../../model/programs.ts'
@@ -55,6 +56,8 @@ export interface PolicyRights {
   mayLoosen?: boolean | undefined
   /** It may name the tenant's stored secrets, even without `mayLoosen`. */
   mayUseSecrets?: boolean | undefined
+  /** It may set `resources`. */
+  mayResize?: boolean | undefined
 }
 
 export interface PolicyInForce extends Policy {
@@ -110,7 +113,10 @@ export class Rulebook {
   /** Refuses an overlay that is invalid, or that adds more to the policy of the workspace `beneath` than `rights` allow. */
   checkOverlay(text: string, beneath: number | undefined, rights: PolicyRights): void {
     const before = this.policyFor(beneath)
-    refuseLoosenings(this.beyondRights(before, layOver(before, text), rights))
+    const after = layOver(before, text)
+    if (!rights.mayResize && !isDeepStrictEqual(before.resources, after.resources))
+      throw new PawlError('forbidden', 'only an admin can give a policy that sets `resources`')
+    refuseLoosenings(this.beyondRights(before, after, rights))
   }
 
   /**
