@@ -54,6 +54,11 @@ export interface TenantStore {
 export interface TokenStore {
   /** Stores a token under the hash of its secret. Returns undefined if its parent has ended, or its tenant is closed. */
   add(hash: string, token: Omit<TokenInfo, 'id'>): Promise<TokenInfo | undefined>
+  /**
+   * Returns the id of the token that is stored under `key`, and adds it on first use. Revoking such a token does not free
+   * its key before it expires, so the id then stays that of the ended token.
+   */
+  addOnce(key: string, token: Omit<TokenInfo, 'id'>): Promise<number | undefined>
   /** Returns the token followed by its ancestors, or nothing if it is not valid. */
   chain(token: { id: number } | { hash: string }): Promise<TokenInfo[]>
   /** Lists the valid tokens, by default of every tenant. */

@@ -11,6 +11,8 @@ import { sha256 } from '../tree/content.ts'
 
 const RECHECK_MS = 3_600_000
 
+export type NewToken = Omit<TokenInfo, 'id' | 'createdAt'>
+
 export class Tokens {
   private readonly stored: TokenStore
   /** A callback for each open connection, which checks whether its token has ended. */
@@ -21,11 +23,18 @@ export class Tokens {
     this.stored = stored
   }
 
-  async add(info: Omit<TokenInfo, 'id' | 'createdAt'>): Promise<TokenInfo & { token: string }> {
+  async add(info: NewToken): Promise<TokenInfo & { token: string }> {
     const token = `pawl_${randomBytes(32).toString('base64url')}`
     const added = await this.stored.add(sha256(token), { ...info, createdAt: new Date().toISOString() })
     if (!added) throw new PawlError('unauthorized', 'the token is unknown, revoked or expired')
     return { ...added, token }
+  }
+
+  /** As `chain`, for the token that stands for a JWT which the caller has verified. It is made on first use. */
+  async chainOfJwt(jwt: string, info: NewToken): Promise<TokenInfo[]> {
+    // A signature can be rewritten and stay valid, so it is left out. With the prefix, no bearer token has this hash.
+    const key = `jwt:${sha256(jwt.slice(0, jwt.lastIndexOf('.')))}`
+    return this.chain(await this.stored.addOnce(key, { ...info, createdAt: new Date().toISOString() }))
   }
 
   /** The token, followed by its ancestors. Empty if any of them is revoked or expired. */

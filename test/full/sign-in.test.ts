@@ -87,9 +87,14 @@ test('people and programs get in through the provider, as what their claims map 
   expect(await held()).toBeNull()
   await expect.poll(async () => (await call('/identity', brief)).status).toBe(401)
 
+  const revoked = await jwt()
+  box.ok('token', 'revoke', (await call('/identity', revoked)).actor.split('#')[1])
   server.child.kill('SIGINT')
   await server.ended
-  await served(box, ...flags, '--oidc-map', 'email=eve@acme.example:acme:viewer', '--oidc-ttl', '2')
+  const mappings = ['--oidc-map', 'email=eve@acme.example:acme:viewer', '--oidc-map', '{org}:{role}']
+  await served(box, ...flags, ...mappings, '--oidc-ttl', '2')
+  expect(await call('/identity', revoked)).toMatchObject({ status: 401 })
+  expect(await call('/identity', good)).toMatchObject({ actor: step.actor })
   await signIn('eve')
   await page.shows('the token is unknown, revoked or expired')
   expect(await call('/identity', await held())).toMatchObject({ status: 401 })

@@ -40,6 +40,29 @@ export function delayed(control, seed) {
 
 /** Declares the tests. `open` returns an empty control plane. */
 export function conformance(open) {
+  test("racing secrets stay within their tenant's limit, at which one can still be replaced", async () => {
+    const { secrets } = await open()
+    const secret = (name, encrypted = 'old') => ({ name, hosts: ['example.com'], updatedAt: '', encrypted })
+    const won = await race((at) => secrets.put('a', secret(`s${at}`), 1))
+    expect(won.filter(Boolean)).toHaveLength(1)
+    const name = `s${won.indexOf(true)}`
+    expect(await secrets.put('a', secret(name, 'new'), 1)).toBe(true)
+    expect([await secrets.remove('b', name), await secrets.list('b')]).toEqual([undefined, []])
+    expect([await secrets.remove('a', name), await secrets.get('a', name)]).toEqual([secret(name, 'new'), undefined])
+  })
+
+  test('racing first uses of a key give one token, which stays ended once it is revoked', async () => {
+    const { tokens } = await open()
+    const [id, ...others] = new Set(await race(() => tokens.addOnce('key', token(null))))
+    expect([others, await tokens.list()]).toEqual([[], [{ id, ...token(null) }]])
+    expect(await tokens.revoke(id)).toHaveLength(1)
+    expect([await tokens.addOnce('key', token(null)), await tokens.chain({ id }), await tokens.list()]).toEqual([
+      id,
+      [],
+      [],
+    ])
+  })
+
   test('a tenant trusts one of the SSH keys that are seen first, and keeps each Git server that it is allowed', async () => {
     const { tenants } = await open()
     await tenants.add({ name: 'acme', createdAt: '' })

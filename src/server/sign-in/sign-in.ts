@@ -4,13 +4,14 @@ import { PawlError } from '../../model/errors.ts'
 import type { OidcSettings } from '../../protocol/endpoints/sign-in.ts'
 import type { TokenInfo } from '../../protocol/live.ts'
 import type { Registry } from '../../workspace/index.ts'
-import type { Tokens } from '../tokens.ts'
+import type { NewToken, Tokens } from '../tokens.ts'
 import { type Claims, grantsFor, type Mapping, parseMapping, personIn } from './mapping.ts'
 import { type Attempt, Provider } from './provider.ts'
 
 /** How long a person may stay on the provider's pages. */
 const ATTEMPT_MS = 15 * 60_000
-const LONGEST_MS = 365 * 86_400_000
+/** Expiry times are compared as text, so their years must have four digits. */
+const LATEST = Date.UTC(9999, 0)
 
 export function isJwt(token: string): boolean {
   return /^[\w-]+\.[\w-]+\.[\w-]+$/.test(token)
@@ -22,8 +23,6 @@ export class SignIn {
   private readonly mappings: Mapping[]
   private readonly registry: Registry
   private readonly tokens: Tokens
-  /** The token that stands for each of the provider's, by the part of that one which is signed. */
-  private readonly admitted = new Map<string, { id: Promise<number>; until: number }>()
 
   constructor(settings: OidcSettings, registry: Registry, tokens: Tokens) {
     this.provider = new Provider(settings)
@@ -45,34 +44,29 @@ export class SignIn {
     const attempt = text ? (JSON.parse(text) as Attempt & { until: number }) : undefined
     if (!attempt || attempt.until < Date.now())
       throw new PawlError('unauthorized', 'the sign-in took too long, or was not started in this tab')
-    return this.admit(await this.provider.finish(attempt, query), Date.now() + this.settings.ttlSeconds * 1000)
+    const claims = await this.provider.finish(attempt, query)
+    return this.tokens.add(await this.tokenFor(claims, Date.now() + this.settings.ttlSeconds * 1000))
   }
 
   /** As `Tokens.chainOf`, for a JWT from the provider. */
   async chainOf(jwt: string): Promise<TokenInfo[]> {
     const claims = await this.provider.verify(jwt)
-    const signed = jwt.slice(0, jwt.lastIndexOf('.'))
-    let entry = this.admitted.get(signed)
-    if (!entry) {
-      for (const [key, { until }] of this.admitted) if (until < Date.now()) this.admitted.delete(key)
-      const until = claims.exp * 1000
-      entry = { id: this.admit(claims, until).then(({ id }) => id), until }
-      this.admitted.set(signed, entry)
-      entry.id.catch(() => this.admitted.delete(signed))
-    }
-    return this.tokens.chain(await entry.id)
+    const granted = await this.tokenFor(claims, claims.exp * 1000)
+    const chain = await this.tokens.chainOfJwt(jwt, granted)
+    // The mappings may have changed since its first use.
+    return chain[0]?.tenant === granted.tenant && chain[0].role === granted.role ? chain : []
   }
 
   private get context(): string[] {
     return ['sign-in', this.settings.issuer, this.settings.clientId]
   }
 
-  private async admit(claims: Claims, until: number): Promise<TokenInfo & { token: string }> {
+  private async tokenFor(claims: Claims, until: number): Promise<NewToken> {
     const name = personIn(claims)
-    const expiresAt = new Date(Math.min(until, Date.now() + LONGEST_MS)).toISOString()
+    const expiresAt = new Date(Math.min(until, LATEST)).toISOString()
     for (const grant of grantsFor(this.mappings, claims))
       if (await this.registry.control.tenants.get(grant.tenant))
-        return this.tokens.add({ name, ...grant, workspaces: null, expiresAt, parent: null })
+        return { name, ...grant, workspaces: null, expiresAt, parent: null }
     throw new PawlError('forbidden', `${name} has no access to this server`, { hint: 'ask its operator for access' })
   }
 }
