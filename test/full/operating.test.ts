@@ -129,6 +129,10 @@ test('the logs and the metrics tell of every kind of request, and hold nothing t
       'undefined POST (webhook) unauthorized',
     ]),
   )
+  expect(box.json('audit').find(({ action }) => action === 'GET (preview)')).toMatchObject({
+    tenant: null,
+    workspace: expect.any(Number),
+  })
   expect(box.json('audit', '--after', '2', '--limit', '2').map((entry) => entry.id)).toEqual([3, 4])
   expect(box.ok('audit')).toMatch(/acme +ci#\d+ +PUT \/secrets\/:name +name=KEY +ok/)
   const hosts = [link, hook.url].map((each) => new URL(each).hostname)

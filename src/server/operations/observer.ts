@@ -54,7 +54,10 @@ export class Observer {
     const record = (outcome: string | null): void => {
       const { caller, subject } = notes
       const action = `${request.method} ${context.request?.route ?? `(${notes.protocol})`}`
-      const tenant = String(subject?.tenant ?? caller?.tenant ?? context.workspace?.tenant ?? '') || null
+      // A stranger who is refused must not count as the workspace's tenant, or a flood would push out its entries.
+      const isAdmitted = entry !== undefined || !notes.failure
+      const owner = isAdmitted ? context.workspace?.tenant : undefined
+      const tenant = String(subject?.tenant ?? caller?.tenant ?? owner ?? '') || null
       const workspace = context.workspace?.id
       const known = { at, tenant, actor: caller?.actor ?? null, address, action, workspace, subject, outcome }
       entry = Object.assign(entry ?? {}, known)
