@@ -1,6 +1,7 @@
 // The store on disk: the SQLite catalog, packs of objects, and the snapshot's layers.
 
 export { BackupCopier, type Inventory, noteLayersCopied } from './backup/copier.ts'
+export { addBackupDirectory, backupDirectories } from './backup/directories.ts'
 export { Catalog } from './catalog.ts'
 export { catalogBytes, growCatalogSoon } from './catalog-room.ts'
 export { logError, logFault, logged, loggedUnlessGone } from './daemon-log.ts'

@@ -136,7 +136,7 @@ test('a backup copies only what is new, is whole beside collections, and outlast
   expect(restore(box, backup).inside(SUMS)).toBe(box.inside(SUMS))
 })
 
-test('a backup refuses a directory that holds anything else, and a store that is damaged', () => {
+test('a backup refuses a directory that holds anything else, and a store that is damaged, and is closed to workspaces', async () => {
   const box = new Playground()
   box.inside(random('large', 1))
   const at = (name) => join(box.root, name)
@@ -149,10 +149,16 @@ test('a backup refuses a directory that holds anything else, and a store that is
   expect(refuses(box, 'here')).toContain('where workspaces can read it')
   expect(existsSync(join(box.project, 'here'))).toBe(false)
 
+  const running = await box.pausedStep('true', `cat '${at('backup/catalog.db')}' 2>&1 | head -c 200`)
+  box.host('echo old > "$PAWL_HOME/leftover"')
   box.ok('backup', at('backup'))
+  expect(await running.finish()).toContain('Permission denied')
+  box.refuses(`cat '${at('backup/catalog.db')}'`, 'Permission denied')
+  box.host(`rm "$PAWL_HOME/leftover"; echo mine > '${at('backup/notes')}'`)
   const restored = restore(box, at('backup'))
   expect(refuses(box, restored.env.PAWL_HOME)).toContain('has been used as a PAWL_HOME')
   box.ok('backup', at('backup'))
+  expect(['notes', 'leftover'].map((name) => existsSync(at(`backup/${name}`)))).toEqual([true, false])
   expect(refuses(restored, at('backup'))).toContain('holds a backup of another store')
 
   box.inside(random('later', 1))

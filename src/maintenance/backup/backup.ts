@@ -9,14 +9,16 @@ import { isWithin, toBytes } from '../../model/paths.ts'
 import type { Remote } from '../../model/threads.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { BackedUp } from '../../protocol/upkeep.ts'
-import { unstoredIn } from '../../runtime/index.ts'
+import { enforce, unstoredIn } from '../../runtime/index.ts'
 import { forgetJournals } from '../../sources/index.ts'
 import {
   type Advance,
+  addBackupDirectory,
   BackupCopier,
   Catalog,
   type Inventory,
   LOST_AND_FOUND,
+  logged,
   noteLayersCopied,
   reservePackNumbers,
   type Store,
@@ -25,7 +27,7 @@ import {
 } from '../../store/index.ts'
 import type { Registry } from '../../workspace/index.ts'
 import { checkCatalogIsInPlace } from '../repair/catalog.ts'
-import { claimDestination, type Destination, MANIFEST, writeManifest } from './destination.ts'
+import { claimDestination, type Destination, MANIFEST, prepareDirectory, writeManifest } from './destination.ts'
 
 /**
  * What is not copied as plain files. `workspaces` has the sockets and pids of running supervisors and guests, and
@@ -47,9 +49,11 @@ const NOT_PLAIN = [
 ]
 
 /** Backs the store up. If `signal` aborts, it stops after the pack or layer that it is copying. */
-export async function backUp(registry: Registry, directory: string, signal: AbortSignal): Promise<BackedUp> {
+export async function backUp(registry: Registry, given: string, signal: AbortSignal): Promise<BackedUp> {
   const { store } = registry
   checkCatalogIsInPlace(store)
+  const directory = prepareDirectory(registry, given)
+  if (addBackupDirectory(store.catalog, directory)) await applyNewRules(registry)
   const notices = await captureAll(registry)
   if (!isWithin(toBytes(registry.vault.key.file), toBytes(store.home)))
     notices.push({ code: 'left-out', message: `the key for secrets, ${registry.vault.key.file}, is not in the backup` })
@@ -66,6 +70,16 @@ export async function backUp(registry: Registry, directory: string, signal: Abor
     return { directory: destination.directory, copied, notices }
   }
   return registry.upkeep.run(() => registry.lock.shared(() => withProgress('backing up', undefined, work)))
+}
+
+/** Closes a new backup directory to the workspaces that see the host's files, before anything is copied there. */
+async function applyNewRules(registry: Registry): Promise<void> {
+  const projects = registry.projects.all().filter(({ source }) => source.hostAccess)
+  for (const { resolver } of projects) resolver.forget()
+  for (const workspace of registry.unfinished()) {
+    if (!workspace.workingCopy || !projects.includes(workspace.project)) continue
+    await workspace.withLock('changes', enforce).catch(logged('could not close the backup to a workspace', workspace))
+  }
 }
 
 /** Stores what running processes have written, such as a service's database, and tells of what cannot be stored. */
@@ -112,7 +126,10 @@ class Backup {
     reservePackNumbers(store.catalog, lastPack)
     await this.copyPacks(inventory)
     await this.copyLayers(inventory)
-    for (const name of plainNamesIn(store.home)) await this.step(() => copier.copyFiles(name, directory))
+    const names = plainNamesIn(store.home)
+    const everCopied = [...new Set([...this.manifest.names, ...names])]
+    writeManifest(directory, { ...this.manifest, names: everCopied })
+    for (const name of names) await this.step(() => copier.copyFiles(name, directory))
     await copier.finish()
     amend(draft, lastPack)
     await copier.flushAll(directory)
@@ -122,10 +139,10 @@ class Backup {
     flush(toBytes(directory))
     const packs = Object.fromEntries(inventory.packs.map(({ pack, end }) => [pack, end]))
     const layers = Object.fromEntries(inventory.layers.map(({ project, id }) => [project, id]))
-    writeManifest(directory, { id: this.manifest.id, at, packs, layers })
+    for (const name of everCopied) if (existsSync(join(directory, name))) await copier.dropDeleted(name, directory)
+    writeManifest(directory, { id: this.manifest.id, at, packs, layers, names })
     this.keepOnly('packs', new Set(inventory.packs.map(({ pack }) => `${pack}.pack`)))
     this.keepOnly('layers', new Set(inventory.layers.map(({ id }) => String(id))))
-    for (const name of plainNamesIn(directory)) await copier.dropDeleted(name, directory)
     await removeTree(toBytes(scratch))
     return this.copied
   }

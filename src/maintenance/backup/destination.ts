@@ -27,6 +27,8 @@ const manifest = z.object({
   packs: z.record(z.string(), z.number()),
   /** The layer of each project that was copied last. */
   layers: z.record(z.string(), z.number()),
+  /** The other files and directories that were copied from PAWL_HOME. Any further ones are the user's. */
+  names: z.array(z.string().regex(/^(?!\.\.?$)[^/]+$/)),
 })
 export type Manifest = z.infer<typeof manifest>
 
@@ -36,19 +38,29 @@ export interface Destination {
   release(): void
 }
 
-/** Checks the directory, makes it if need be, and locks it against daemons and other backups. */
-export function claimDestination(registry: Registry, given: string): Destination {
-  const { catalog } = registry.store
+/** Refuses a directory that cannot take a backup, makes it if need be, and returns its real path. */
+export function prepareDirectory(registry: Registry, given: string): string {
   const directory = realPathOf(given)
   checkPlace(registry, directory)
+  earlierBackup(registry, directory)
+  fs.mkdirSync(directory, { recursive: true })
+  fs.chmodSync(directory, 0o700)
+  return directory
+}
+
+function earlierBackup({ store: { catalog } }: Registry, directory: string): Manifest | undefined {
   const earlier = readManifest(directory)
   if (earlier && fs.existsSync(join(directory, 'workspaces')))
     throw refusal(directory, 'has been used as a PAWL_HOME since its backup, and may hold work of its own')
   if (earlier && !catalog.fact(`backup ${earlier.id}`)) throw refusal(directory, 'holds a backup of another store')
+  return earlier
+}
 
-  const current = { packs: {}, layers: {}, ...earlier, id: randomUUID() }
-  fs.mkdirSync(directory, { recursive: true })
-  fs.chmodSync(directory, 0o700)
+/** Locks a prepared directory against daemons and other backups. */
+export function claimDestination(registry: Registry, directory: string): Destination {
+  const { catalog } = registry.store
+  const earlier = earlierBackup(registry, directory)
+  const current = { packs: {}, layers: {}, names: [], ...earlier, id: randomUUID() }
   catalog.keepFact(`backup ${current.id}`, true)
   writeManifest(directory, current)
   if (earlier) catalog.deleteFact(`backup ${earlier.id}`)

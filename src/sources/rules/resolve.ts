@@ -67,6 +67,8 @@ export interface ResolveContext {
   pawlHome: BytePath
   /** The file with the key for stored secrets, if it is outside PAWL_HOME. */
   secretsKey: string | undefined
+  /** The directories that hold backups of PAWL_HOME. */
+  backups: string[]
 }
 
 /** What a pattern matches in the zones of a tree. */
@@ -89,7 +91,12 @@ export function resolveRules(given: Placed[], context: ResolveContext): Resolved
   const zones = layout.zones.map(({ path }) => path)
   addRules(
     resolved,
-    [...rulesForOtherMounts({ home: places.home, zones, pawlHome }), ...given, ...ruleForKey(context)],
+    [
+      ...rulesForOtherMounts({ home: places.home, zones, pawlHome }),
+      ...rulesForBackups(context),
+      ...given,
+      ...ruleForKey(context),
+    ],
     context,
   )
   const classes = classifyHome(rules, { ...context, zones })
@@ -123,9 +130,23 @@ export function resolveRules(given: Placed[], context: ResolveContext): Resolved
 }
 
 function ruleForKey({ secretsKey, pawlHome }: ResolveContext): Placed[] {
-  if (!secretsKey || isWithin(toBytes(secretsKey), pawlHome)) return []
-  const pattern = literal(toBytes(secretsKey))
-  return [{ subject: escapePattern(secretsKey), rule: 'deny', source: DEFAULT, tier: 'written', pattern }]
+  return !secretsKey || isWithin(toBytes(secretsKey), pawlHome) ? [] : [denial(secretsKey)]
+}
+
+/** Leaves out a directory that has since become PAWL_HOME, or the place of the project. */
+function rulesForBackups({ backups, pawlHome, layout }: ResolveContext): Placed[] {
+  const inUse = [pawlHome, ...layout.zones.map(({ path }) => path)]
+  return backups.filter((backup) => !inUse.some((path) => isWithin(path, toBytes(backup)))).map(denial)
+}
+
+function denial(path: string): Placed {
+  return {
+    subject: escapePattern(path),
+    rule: 'deny',
+    source: DEFAULT,
+    tier: 'written',
+    pattern: literal(toBytes(path)),
+  }
 }
 
 /** Adds rules, with the places that they match and the rules that follow from them through symlinks. */

@@ -5,7 +5,7 @@ import { inSlices } from '../../model/slices.ts'
 import { type Placed, placeRules, ruleAt, ruleFinder } from '../../policy/paths.ts'
 import { ANY_DEPTH } from '../../policy/pattern.ts'
 import type { Policy } from '../../policy/policy.ts'
-import type { Store } from '../../store/index.ts'
+import { backupDirectories, type Store } from '../../store/index.ts'
 import { type Layout, PROJECT, sameLayout } from '../../tree/layout.ts'
 import type { Tree } from '../../tree/tree.ts'
 import { type ShownLists, shownLists } from './home/classes.ts'
@@ -61,6 +61,11 @@ export class Resolver {
   expire(): void {
     this.checked.clear()
     this.hasPolicy = false
+  }
+
+  /** Drops the cached results, for a change that `resolve` cannot notice by itself. */
+  forget(): void {
+    this.memos.clear()
   }
 
   /** Drops the cached results, and releases the watches that kept them current. */
@@ -168,6 +173,7 @@ export class Resolver {
       applied: book.findings.delivered?.inHome ?? [],
       pawlHome,
       secretsKey: SecretsKey.namedFile(this.store.catalog),
+      backups: backupDirectories(this.store.catalog),
     })
     const usesHost = placed.some(({ pattern }) => pattern.rest.includes(ANY_DEPTH))
     return {
