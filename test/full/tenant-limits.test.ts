@@ -1,7 +1,9 @@
 // A tenant's limits, and the record of what it has used.
+import { constants } from 'node:os'
 import { Sandbox } from 'e2b'
 import { expect, onTestFinished, test } from 'vitest'
 import { connect } from '../../dist/index.js'
+import { SYSCALL } from '../../src/linux/syscalls.ts'
 import { Playground } from '../support/playground.ts'
 import { connected, served, sh } from '../support/sdk.ts'
 
@@ -176,6 +178,34 @@ test("CPU, memory and processes hold for a tenant's workspaces together, or cann
   await Promise.all([one, two].map((each) => each.exec("timeout 1 sh -c 'while :; do :; done'")))
   const after = await used()
   expect(after.cpuSeconds - before.cpuSeconds).toBeLessThan((0.5 * (after.at - before.at)) / 1000 + 0.1)
+})
+
+test("a tenant's workspace finds its processors and limits in the kernel, and nothing of other tenants or the host", async () => {
+  const { box, tenants, tenant } = await service()
+  const [acme, zeta] = [await tenant('acme'), await tenant('zeta')]
+  const [own, other] = [await make(acme, 'own'), await make(zeta, 'other')]
+  const groups = async (workspace) => new Set((await sh(workspace, 'cat /proc/self/cgroup')).match(/pawl-[\w-]+/g))
+  const [mine, theirs] = [await groups(own), await groups(other)]
+  const listed = await sh(own, 'find /sys -maxdepth 3 ! -path "/sys/fs/cgroup/*"; find /sys/fs/cgroup')
+  for (const name of theirs) if (!mine.has(name)) expect(listed).not.toContain(name)
+  expect(listed).not.toMatch(/^\/sys\/(class|block|firmware|devices\/virtual)/m)
+  const counters = listed.split('\n').filter((path) => /\/(cgroup\.procs|memory\.stat)$/.test(path))
+  for (const path of counters) expect(mine).toContain(path.split('/').at(-2))
+  const processors = 'getconf _NPROCESSORS_ONLN; cat /sys/devices/system/cpu/online'
+  expect(await sh(own, processors)).toBe(box.host(processors))
+  expect(await sh(own, 'cat /proc/timer_list /proc/slabinfo 2> /dev/null | wc -c')).toBe('0\n')
+  // The calls ask for the id of the user's keyring, and for the size of the kernel's log.
+  const calls = [`${SYSCALL.keyctl}, 0, -4, 0`, `${SYSCALL.syslog}, 10, 0, 0`].map(
+    (each) => `syscall(${each}); print $! + 0;`,
+  )
+  expect(await sh(own, `perl -le '${calls.join(' ')}'`)).toBe(`${constants.errno.ENOSYS}\n`.repeat(2))
+
+  if ((await tenants.defaults()).memory === null) return
+  await tenants.set('acme', { memory: 400 * MiB })
+  const limits = await sh(own, 'find /sys/fs/cgroup -name memory.max -o -name memory.limit_in_bytes | xargs cat')
+  expect(limits.split('\n')).toContain(String(400 * MiB))
+  await own.resize({ memory: 300 * MiB })
+  expect(await sh(own, '/run/pawl/node -p "process.constrainedMemory()"')).toBe(`${300 * MiB}\n`)
 })
 
 test('usage matches known work, is counted once across a crash, and outlasts the tenant', async () => {

@@ -9,12 +9,14 @@ import type { MountLayout } from '../mount-layout.ts'
 import { replacedInEtc, shownInEtc } from './bare-etc.ts'
 import { realDirectory } from './describe-mounts.ts'
 
-const SYSTEM = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', '/sys', '/nix/store']
+const SYSTEM = ['/usr', '/bin', '/sbin', '/lib', '/lib32', '/lib64', '/libx32', '/nix/store']
+/** What runtimes read in /sys. The rest has the host's network interfaces and disks, and other tenants' control groups. */
+const IN_SYS = ['devices/system/cpu', 'devices/system/node', 'kernel/mm/hugepages', 'kernel/mm/transparent_hugepage']
 const UNSEEN = [...VANISHED, 'EACCES']
 
 export function describeBareMounts(layout: Layout, home: BytePath, recordReads: boolean): MountLayout {
   const etc = shownInEtc()
-  const system = [...SYSTEM.filter((path) => existsSync(path)), ...etc]
+  const system = [...[...SYSTEM, ...IN_SYS.map((path) => `/sys/${path}`)].filter((path) => existsSync(path)), ...etc]
   const isShown = (path: BytePath): boolean => system.some((directory) => isWithin(path, directory))
   const node = toBytes(process.execPath)
   return {

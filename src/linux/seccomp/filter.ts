@@ -33,7 +33,10 @@ function onCall(name: SyscallName, ...body: Instruction[]): Instruction[] {
 /** Which calls the filter reports. Each level includes the one before. `looks` adds lookups, such as `stat`. */
 export type Watching = 'writes' | 'reads' | 'looks'
 
-function program(watching: Watching): Instruction[] {
+/** No namespace confines these. They reach the daemon's user's keyrings, and the kernel's log of every tenant's crashes. */
+const HOST_WIDE_CALLS = ['add_key', 'request_key', 'keyctl', 'syslog'] as const
+
+function program(watching: Watching, hidesHost: boolean): Instruction[] {
   const X32_ABI = 0x40000000
   const AF_VSOCK = 40
   const WRITING = fs.O_WRONLY | fs.O_RDWR | fs.O_CREAT | fs.O_TRUNC
@@ -69,6 +72,7 @@ function program(watching: Watching): Instruction[] {
     load(NUMBER),
     ...ifAnyBit(X32_ABI, fail(ENOSYS)),
     ...onCall('io_uring_setup', fail(ENOSYS)),
+    ...(hidesHost ? HOST_WIDE_CALLS.flatMap((name) => onCall(name, fail(ENOSYS))) : []),
     // A network namespace does not confine vsock, which leads to the hypervisor and to other virtual machines.
     ...onCall('socket', load(argument(0)), ...ifEqual(AF_VSOCK, fail(EAFNOSUPPORT)), ALLOW),
     // pawl remounts each overlay before each command. That changes no path, so it need not wait for the tracer.
@@ -84,12 +88,12 @@ function program(watching: Watching): Instruction[] {
 }
 
 /** Filters the calling thread and all that it starts. Returns the descriptor on which their calls are reported. */
-export function installFilter(watching: Watching): number {
+export function installFilter(watching: Watching, hidesHost: boolean): number {
   const SET_MODE_FILTER = 1
   // Without SPEC_ALLOW, kernels before 5.16 slow a filtered process down with Spectre mitigations.
   const SPEC_ALLOW_NEW_LISTENER = 4 | 8
   const WAIT_KILLABLE_RECV = 32
-  const instructions = program(watching)
+  const instructions = program(watching, hidesHost)
   const block = Buffer.alloc(16 + instructions.length * 8)
   block.writeUInt16LE(instructions.length)
   block.writeBigUInt64LE(addressOf(block) + 16n, 8)

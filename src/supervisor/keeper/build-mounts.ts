@@ -2,7 +2,9 @@
 
 import {
   chmodSync,
+  constants,
   existsSync,
+  lstatSync,
   mkdirSync,
   readdirSync,
   realpathSync,
@@ -48,6 +50,7 @@ import { INSIDE, MOVED_NODE } from '../../protocol/home.ts'
 import type { MountPlan, Overlay } from '../../protocol/supervisor.ts'
 import { prepareDirectories } from '../built/directories.ts'
 import type { Prepared } from '../built/directory.ts'
+import { coverCgroups } from '../host/cgroup-view.ts'
 import { HostView, type Replica } from '../host/view.ts'
 
 const DEVICES = ['null', 'zero', 'full', 'random', 'urandom', 'tty']
@@ -83,6 +86,10 @@ export interface BuiltMounts {
   /** The overlays over live directories that could be mounted, the read-only ones included. */
   live: BytePath[]
   replicas: Replica[]
+  /** Whether the plan has `system`, and so shows only the host's programs. */
+  hidesHost: boolean
+  /** With `system`, a writable mount of the workspace's /sys/fs/cgroup. */
+  cgroupCover: number | undefined
   prepared: Prepared[]
 }
 
@@ -119,8 +126,9 @@ export function buildMounts(plan: MountPlan, namespaces: Namespaces): BuiltMount
     }
   }
   const root = plan.overlays.find((overlay) => overlay.target === '/')
+  let cgroupCover: number | undefined
   if (root) mountLayers(root, stage)
-  else if (plan.system) mountSystem(plan, view)
+  else if (plan.system) cgroupCover = mountSystem(plan, view)
   else view.show('/', stage)
 
   const mounts: [BytePath, (at: BytePath) => void][] = [
@@ -145,6 +153,7 @@ export function buildMounts(plan: MountPlan, namespaces: Namespaces): BuiltMount
 
   const { init, lifeline } = startInit()
   mountProc(`${stage}/proc`)
+  if (plan.system) maskInProc(`${stage}/proc`)
   switchRoot(stage)
   const gated = namespaces.fork()
   const [open, openRoot] = [namespaces.current(), openDirectory('/')]
@@ -157,6 +166,8 @@ export function buildMounts(plan: MountPlan, namespaces: Namespaces): BuiltMount
     openRoot,
     live: [...live, ...view.overlays],
     replicas: view.replicas,
+    hidesHost: plan.system !== undefined,
+    cgroupCover,
     prepared,
   }
 }
@@ -174,8 +185,14 @@ function mountAt({ stage, overlays }: MountPlan, path: BytePath, mount: (at: Byt
   else if (path !== '/var/tmp') throw new Error(`${readable(path)} is behind a symlink in the workspace`)
 }
 
-/** Mounts an empty, read-only root, with mount points for the overlays and with the plan's paths of the host. */
-function mountSystem({ stage: at, system: paths = [], blank = [], node, overlays }: MountPlan, view: HostView): void {
+/**
+ * Mounts an empty, read-only root, with mount points for the overlays and with the plan's paths of the host. Returns
+ * the `cgroupCover`.
+ */
+function mountSystem(
+  { stage: at, system: paths = [], blank = [], node, overlays }: MountPlan,
+  view: HostView,
+): number | undefined {
   mountFilesystem('tmpfs', at, 'mode=755,size=1m')
   const made = [
     '/dev',
@@ -196,7 +213,9 @@ function mountSystem({ stage: at, system: paths = [], blank = [], node, overlays
   }
   for (const path of blank) writeFileSync(native(at + path), '')
   if (node) mountNode(node, at)
+  const cgroupCover = coverCgroups(at)
   makeReadOnly(at)
+  return cgroupCover
 }
 
 /** Mounts Node from an overlay of its directory. A plain bind mount would show its path in /proc/self/mountinfo. */
@@ -288,6 +307,18 @@ function mountProc(at: BytePath): void {
   if (process.getuid?.() !== 0) return
   for (const name of KERNEL_CONTROLS)
     if (existsSync(native(`${at}/${name}`))) bindReadOnly(`${at}/${name}`, `${at}/${name}`)
+}
+
+/**
+ * Empties the entries of /proc that only root may read, such as `timer_list`, which names all the host's processes. Root
+ * needs no capability for that. Other users get no mask, since one would keep a nested sandbox from mounting a /proc.
+ */
+function maskInProc(at: BytePath): void {
+  if (process.getuid?.() !== 0) return
+  for (const name of readdirSync(native(at), 'latin1')) {
+    const stats = /^\d+$/.test(name) ? undefined : lstatSync(native(`${at}/${name}`))
+    if (stats?.isFile() && !(stats.mode & constants.S_IROTH)) mask(`${at}/${name}`)
+  }
 }
 
 /** Finds a program in the system's directories. The user's PATH is not used, because it may lead into a project. */

@@ -7,12 +7,13 @@ import type { Gate } from '../../model/rules.ts'
 import type { Outcome } from '../../protocol/api.ts'
 import type { HomeEntry } from '../../protocol/home-directory.ts'
 import type { Asker, Calling, Tag } from '../../protocol/supervisor.ts'
+import { CgroupView } from '../host/cgroup-view.ts'
 import type { WritingThread } from '../in-flight.ts'
 import type { HeldFile } from '../process-table.ts'
 import { answer, sayLoaded } from '../thread.ts'
 import { type Attachment, Dispatcher, type Resolution } from './dispatcher.ts'
 
-function callsOf(dispatcher: Dispatcher) {
+function callsOf(dispatcher: Dispatcher, cgroupView: CgroupView | undefined) {
   const { recorder, gates, wrapped, doomed, probed, stepwise } = dispatcher
   return {
     /**
@@ -80,7 +81,10 @@ function callsOf(dispatcher: Dispatcher) {
       gates.copyUp.directoriesTo({ path: directory, type: 'dir' })
     },
     vacate: ({ path }: { path: BytePath }): void => gates.vacate(path),
-    enclose: ({ files, spared }: { files: string[]; spared: number }): void => dispatcher.cgroups.use(files, spared),
+    enclose: ({ files, spared }: { files: string[]; spared: number }): void => {
+      dispatcher.cgroups.use(files, spared)
+      cgroupView?.show(files)
+    },
     resume: (resolution: Resolution): void => dispatcher.resume(resolution),
     /** Records a connection that was judged only after its `connect` had returned. */
     connected: ({ asker, endpoint, outcome }: { asker: Asker; endpoint: string; outcome: Outcome }): void =>
@@ -92,8 +96,13 @@ function callsOf(dispatcher: Dispatcher) {
 type Attach = { attach(given: Attachment & { doorbell: Int32Array }): void }
 export type TracerCalls = Attach & ReturnType<typeof callsOf>
 
-function serve(port: MessagePort, dispatcher: Dispatcher, doorbell: Doorbell): never {
-  const calls = callsOf(dispatcher)
+function serve(
+  port: MessagePort,
+  dispatcher: Dispatcher,
+  doorbell: Doorbell,
+  cgroupView: CgroupView | undefined,
+): never {
+  const calls = callsOf(dispatcher, cgroupView)
   wakePromptly()
   for (;;) {
     if (doorbell.take(dispatcher.holding)) {
@@ -112,8 +121,11 @@ parentPort?.once('message', (request) => {
   let start: (() => never) | undefined
   const attach: Attach['attach'] = (given) => {
     const [dispatcher, doorbell] = [new Dispatcher(given), new Doorbell(given.doorbell)]
+    const { cgroupCover, namespaces } = given.builtMounts
+    const cgroupView = cgroupCover === undefined ? undefined : new CgroupView(cgroupCover, namespaces)
+    cgroupView?.show([])
     doorbell.listen()
-    start = () => serve(parentPort as MessagePort, dispatcher, doorbell)
+    start = () => serve(parentPort as MessagePort, dispatcher, doorbell, cgroupView)
   }
   answer({ attach }, request)
   start?.()
