@@ -65,11 +65,12 @@ const e2bClientOf =
     return send(url, method, path, headers, method === 'GET' ? '' : JSON.stringify(body))
   }
 
-async function json(answer) {
-  const { status, text } = await answer
+function succeeded({ status, text }) {
   expect(status, text).toBeLessThan(300)
-  return JSON.parse(text)
+  return text
 }
+
+const json = async (answer) => JSON.parse(succeeded(await answer))
 
 /** Gives the other tenant one of everything, and returns their names and ids. */
 async function furnish(box, { url, token }) {
@@ -117,7 +118,7 @@ async function furnish(box, { url, token }) {
   const views = `GET /overview, GET /removed, GET /tokens, GET /secrets, GET /templates, GET /questions, POST /rules/list,
     POST /artifacts/list, POST ~/log, POST ~/diff, GET ~/terminals, GET ~/previews, GET ~/triggers, GET ~/tasks, GET ~/ledger`
   const state = async () => [
-    await Promise.all(views.split(/,\s+/).map((route) => call(route, at))),
+    await Promise.all(views.split(/,\s+/).map(async (route) => succeeded(await call(route, at)))),
     box.ok('log', '-w', NAME, '--json'),
     box.ok('tenant', 'ls', '--json'),
   ]
@@ -158,9 +159,17 @@ test("no route lets a tenant see, change or infer another's things", async () =>
     [...CONTROL_ROUTES.map(({ at }) => at), ...Object.keys(INNER_ROUTES)].sort(),
   )
 
-  const { things, state } = await furnish(box, server)
   box.ok('tenant', 'create', 'nosy')
   const keys = [token('--tenant', 'nosy', '--role', 'admin'), token('--own', '--role', 'admin')]
+  // A list or a count names nothing, so both of its answers would have the same leak. It must not change with the other tenant.
+  const lists = Object.keys(rows({})).filter((route) => /^GET [^~:]*$/.test(route) && !route.includes('openapi'))
+  const listed = () =>
+    Promise.all(
+      keys.flatMap((key) => lists.map(async (route) => `${route} ${plain(await clientOf(url, key)(route), {})}`)),
+    )
+  const alone = await listed()
+  const { things, state } = await furnish(box, server)
+  expect(await listed()).toEqual(alone)
   const before = await state()
   for (const key of keys) {
     const [call, e2b] = [clientOf(url, key), e2bClientOf(url, key)]
