@@ -6,7 +6,7 @@ import { isCustomer } from '../model/names.ts'
 import { noteWorkspace, outsideRequest } from '../model/request-context.ts'
 import { captureChanges, freeze, stop } from '../runtime/index.ts'
 import { logError } from '../store/index.ts'
-import { type Locked, type Registry, updateSettings } from '../workspace/index.ts'
+import { type Locked, type Registry, updateSettings, type Workspace } from '../workspace/index.ts'
 import { removeWorkspace } from './removal/remove.ts'
 
 const LONGEST_WAIT_MS = 60_000
@@ -69,4 +69,22 @@ export async function pauseOrStop(workspace: Locked, how: 'pause' | 'stop'): Pro
   await (how === 'pause' ? freeze(workspace) : stop(workspace))
   forgetAlwaysOn(workspace)
   updateSettings(workspace, { ownership: { expiresAt: undefined } })
+}
+
+/**
+ * Call once a workspace's expiry has changed from `before`, with no lock held. If it now lives longer, so do the forks
+ * that have their expiry from it, which would otherwise be removed while it goes on.
+ */
+export async function extendForks(registry: Registry, parent: Workspace, before: string | undefined): Promise<void> {
+  const { expiresAt } = parent.ownership
+  if (before === undefined || (expiresAt !== undefined && expiresAt <= before)) return
+  const inherits = ({ ownership }: Workspace): boolean =>
+    ownership.forkedFrom?.id === parent.id && ownership.expiresAt === before && !ownership.sandbox
+  const family = registry.table.idsOfFamily(parent.family).map((id) => registry.get(id))
+  for (const fork of family.filter(inherits)) {
+    await fork
+      .withLock('none', (locked) => inherits(locked) && updateSettings(locked, { ownership: { expiresAt } }))
+      .catch((error) => fork.removed || Promise.reject(error))
+    await extendForks(registry, fork, before)
+  }
 }

@@ -1,7 +1,7 @@
 // Upkeep of the store: garbage collection, fsck and repair, backups, expiry, and the removal of workspaces.
 
 export { backUp } from './backup/backup.ts'
-export { pauseOrStop, watchExpiry } from './expiry.ts'
+export { extendForks, pauseOrStop, watchExpiry } from './expiry.ts'
 export { fsck } from './fsck.ts'
 export { collect, collectAfterErasing, tidyAfterRemoval } from './gc/collect.ts'
 export { applyBases } from './gc/logs.ts'

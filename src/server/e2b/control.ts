@@ -4,7 +4,7 @@ import { unescape as unescapeQuery } from 'node:querystring'
 import { z } from 'zod'
 import { ensureReady, stopWorkspace, withWatchdog } from '../../exec/index.ts'
 import { fork, type WorkspaceOptions } from '../../history/index.ts'
-import { pauseOrStop, removeWorkspace } from '../../maintenance/index.ts'
+import { extendForks, pauseOrStop, removeWorkspace } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { isCustomer } from '../../model/names.ts'
@@ -90,14 +90,16 @@ export const CONTROL_ROUTES: ControlRoute[] = [
     at: 'POST /sandboxes/:id/pause',
     needs: 'agent',
     disk: 'frees',
-    handle(call, id, body) {
+    async handle(call, id, body) {
       const sandbox = openSandbox(call, id)
       const { memory } = parse(z.object({ memory: flag }), body)
       checkOwns(call.identity, sandbox)
-      return sandbox.withLock('none', (locked) => {
+      const before = sandbox.ownership.expiresAt
+      await sandbox.withLock('none', (locked) => {
         if (isPaused(locked)) throw new PawlError('conflict', 'the sandbox is paused already')
         return pauseOrStop(locked, memory === false ? 'stop' : 'pause')
       })
+      await extendForks(call.registry, sandbox, before)
     },
   },
   { at: 'PUT /sandboxes/:id/network', needs: 'agent', disk: 'none', handle: updateNetwork },

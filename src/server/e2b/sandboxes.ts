@@ -4,6 +4,7 @@ import { randomBytes } from 'node:crypto'
 import { availableParallelism, totalmem } from 'node:os'
 import { sizeFor } from '../../engines/index.ts'
 import { after } from '../../history/index.ts'
+import { extendForks } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { MiB } from '../../model/units.ts'
 import { ALL_TRAFFIC } from '../../policy/egress.ts'
@@ -76,9 +77,15 @@ export function isPaused({ ownership }: Workspace): boolean {
 }
 
 /** Sets the sandbox's time to live, which also ends a pause. Its processes wake at the next use. */
-export async function liveFor({ daemon }: DaemonServices, sandbox: Workspace, seconds: number): Promise<void> {
+export async function liveFor(
+  { daemon, registry }: DaemonServices,
+  sandbox: Workspace,
+  seconds: number,
+): Promise<void> {
+  const before = sandbox.ownership.expiresAt
   await sandbox.withLock('none', () => updateSettings(sandbox, { ownership: { expiresAt: after(seconds) } }))
   daemon.expiryChanged()
+  await extendForks(registry, sandbox, before)
 }
 
 /** Before a call into a paused sandbox or a visit to its port, resumes it if it has `autoResume`, or else throws. */
@@ -111,7 +118,7 @@ export function describeSandbox(sandbox: Sandbox, domain: string): object {
     metadata: info.labels,
     state: isPaused(sandbox) ? 'paused' : 'running',
     startedAt: info.createdAt,
-    endAt: ownership.expiresAt ?? new Date().toISOString(),
+    endAt: (!isPaused(sandbox) && info.expiresAt) || new Date().toISOString(),
     cpuCount,
     memoryMB: Math.round(memory / MiB),
 

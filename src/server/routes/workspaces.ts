@@ -15,6 +15,7 @@ import {
 } from '../../history/index.ts'
 import {
   collectAfterErasing,
+  extendForks,
   listing,
   removeWorkspace,
   tidyAfterRemoval,
@@ -114,16 +115,21 @@ export const workspaceRoutes = [
     disk: 'frees',
     summary: 'Replace its labels, or set its time to live from now',
     needs: 'agent',
-    handle: withLock('none', (workspace, identity, { labels, ttlSeconds }, { daemon }) => {
+    async handle({ registry, daemon, workspace, identity, input: { labels, ttlSeconds } }) {
       checkOwns(identity, workspace)
-      if (ttlSeconds !== undefined) checkLifetime(workspace.ownership, after(ttlSeconds))
-      updateSettings(workspace, {
-        config: labels && { labels },
-        ownership: ttlSeconds === undefined ? {} : { expiresAt: after(ttlSeconds) },
+      const before = await workspace.withLock('none', (locked) => {
+        const { ownership } = locked
+        if (ttlSeconds !== undefined) checkLifetime(ownership, after(ttlSeconds))
+        updateSettings(locked, {
+          config: labels && { labels },
+          ownership: ttlSeconds === undefined ? {} : { expiresAt: after(ttlSeconds) },
+        })
+        return ownership.expiresAt
       })
       daemon.expiryChanged()
+      await extendForks(registry, workspace, before)
       return workspace.info
-    }),
+    },
   }),
   route({
     at: 'DELETE /workspaces/:workspace',
