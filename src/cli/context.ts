@@ -74,11 +74,15 @@ export function projectOf({ project }: Common): string | null {
   return project === false ? null : absolute(project ?? '.')
 }
 
+/** False once the server has said that the token is a tenant's, whose commands need no `--no-project`. */
+let hasProjects = true
+
 /** Returns the project of a new workspace. A tenant has none on the server, so the current directory does not count. */
 export async function projectToCreateIn(options: Common): Promise<string | null> {
   if (options.project !== undefined || !connection().url) return projectOf(options)
   const { tenant } = await connection().json('GET /identity')
-  return tenant === LOCAL_TENANT ? projectOf(options) : null
+  hasProjects = tenant === LOCAL_TENANT
+  return hasProjects ? projectOf(options) : null
 }
 
 /** Returns the project's directory, and refuses `--no-project`. For verbs that act on the host's own files. */
@@ -153,7 +157,7 @@ export async function withWorkspace<T>(options: Common, verb: (workspace: Worksp
 export function subjectFor({ name, project }: Pick<Workspace, 'name' | 'project'>): Subject {
   const { inside } = connection()
   if (inside) return name === inside ? {} : { workspace: name }
-  return project === null ? { ...subject(name), project } : subject(name)
+  return project === null && hasProjects ? { ...subject(name), project } : subject(name)
 }
 
 /** Returns the options, such as ` -w job`, for a command in output that is no hint. */

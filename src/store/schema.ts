@@ -213,6 +213,8 @@ const INDEXES = `
   CREATE INDEX usable_sandboxes ON workspaces (id) WHERE ${INDEXED.isUsableSandbox};
   CREATE INDEX removed_by_project ON removed (${INDEXED.removedProject});
   CREATE INDEX removed_by_family ON removed (${INDEXED.removedFamily});
+  CREATE INDEX sources_by_project ON sources (project);
+  CREATE INDEX setups_by_project ON setups (project, recipe);
   CREATE INDEX registrations_by_family ON registrations (family);
 `
 

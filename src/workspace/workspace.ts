@@ -16,7 +16,7 @@ import { PawlError } from '../model/errors.ts'
 import type { Subject } from '../model/hints.ts'
 import { LEAST_MEMORY } from '../model/limits.ts'
 import { Mutex } from '../model/locks.ts'
-import { DEFAULT_WORKSPACE, LOCAL_TENANT } from '../model/names.ts'
+import { DEFAULT_WORKSPACE, isCustomer, LOCAL_TENANT } from '../model/names.ts'
 import { type BytePath, readable } from '../model/paths.ts'
 import type { Env } from '../model/programs.ts'
 import type { Role } from '../model/roles.ts'
@@ -313,7 +313,8 @@ export class Workspace implements History, EngineContext, Settings {
   /** What a command in a hint must name to act on this workspace. Only a client knows whether it needs `--project`. */
   get subject(): Subject {
     return {
-      project: this.project.source.directory ? undefined : null,
+      // A customer has no projects, and so needs no `--no-project`.
+      project: this.project.source.directory || isCustomer(this.tenant) ? undefined : null,
       workspace: this.name === DEFAULT_WORKSPACE ? undefined : this.name,
     }
   }
