@@ -206,6 +206,10 @@ export class Secrets {
       if (value && !revoke && lost.name === name && !lost.value) Object.assign(lost, { value, problem: undefined })
   }
 
+  get hasLeases(): boolean {
+    return this.leases.size > 0
+  }
+
   async endAll(): Promise<void> {
     await Promise.all([...this.leases].map((lease) => lease.end()))
   }

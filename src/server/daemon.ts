@@ -3,7 +3,7 @@ import { existsSync, readdirSync, rmSync } from 'node:fs'
 import { createServer } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
 import { sqliteControlPlane } from '../control/index.ts'
-import { builtInEngines } from '../engines/index.ts'
+import { builtInEngines, killSupervisor } from '../engines/index.ts'
 import { followSaves, Triggers, withWatchdog } from '../exec/index.ts'
 import { removeTree } from '../linux/directories.ts'
 import { CollectionSchedule, checkCatalogIsLatest, watchExpiry } from '../maintenance/index.ts'
@@ -189,7 +189,7 @@ class Daemon {
     const { registry } = this
     this.isLeaving = true
     this.triggers.stop()
-    for (const workspace of registry.all()) {
+    for (const workspace of registry.inUse()) {
       await withWatchdog(
         workspace,
         workspace.withLock('none', (locked) => end(locked)),
@@ -199,9 +199,16 @@ class Daemon {
     await new Promise<void>((stopped) => {
       void registry.withExclusiveLock(async (exclusive) => {
         // A request may have woken a workspace in the meantime.
-        for (const workspace of exclusive.all().filter(({ engine, workingCopy }) => !engine.hibernates || workingCopy))
+        for (const workspace of exclusive
+          .inUse()
+          .filter(({ engine, workingCopy }) => !engine.hibernates || workingCopy))
           await (workspace.engine.hibernates ? end : endSupervisor)(workspace).catch(
             logged('could not shut the workspace down', workspace),
+          )
+        // A crash while a supervisor starts leaves no trace of it in the catalog, and a damaged row hides it too.
+        for (const id of registry.table.ids())
+          await killSupervisor(registry.store.path('workspaces', id)).catch(
+            logged('could not end a supervisor', { id }),
           )
         await registry.meter.stop()
         this.isStopping = true

@@ -4,7 +4,7 @@ import { PawlError } from '../model/errors.ts'
 import { cli, prose } from '../model/hints.ts'
 import { Mutex, SharedLock } from '../model/locks.ts'
 import type { Project } from '../sources/index.ts'
-import type { Store } from '../store/index.ts'
+import { isDamage, logError, type Store } from '../store/index.ts'
 import { EventBus } from './event-bus.ts'
 import { AwakeWorkspaces } from './limits/awake.ts'
 import { Meter } from './limits/meter.ts'
@@ -19,7 +19,11 @@ import { type WorkspaceRow, WorkspaceTable } from './tables/workspaces.ts'
 import { type Locked, type Services, Workspace, type WorkspaceDependencies } from './workspace.ts'
 
 /** The registry while no verb can run in the projects concerned, which is as good as holding their workspaces' locks. */
-export type ExclusiveRegistry = { all(project?: Project): Locked[]; withFiles(project: Project): Locked[] } & Registry
+export type ExclusiveRegistry = {
+  all(project?: Project): Locked[]
+  inUse(): Locked[]
+  withFiles(project: Project): Locked[]
+} & Registry
 
 /** Every workspace of one PAWL_HOME. */
 export class Registry implements WorkspaceDependencies {
@@ -107,7 +111,13 @@ export class Registry implements WorkspaceDependencies {
 
   /** The workspaces that have an open step, a session that is not wrapped up, or writes that may not be stored yet. */
   unfinished(): Workspace[] {
-    return this.table.unfinishedIds().map((id) => this.get(id))
+    return this.legible(this.table.unfinishedIds())
+  }
+
+  /** The workspaces that may have processes or lent secrets. It reads no native one that has slept all along. */
+  inUse(): Workspace[] {
+    const loaded = [...this.workspaces.values()].filter(({ workingCopy, secrets }) => workingCopy || secrets.hasLeases)
+    return [...new Set([...loaded, ...this.legible(this.table.idsThatMayRun())])]
   }
 
   /** A workspace and its forks, followed by the removed ones among them that can still be brought back. */
@@ -189,6 +199,19 @@ export class Registry implements WorkspaceDependencies {
   /** Waits until no verb runs in any workspace, and lets none start until `work` has ended. */
   withExclusiveLock<T>(work: (registry: ExclusiveRegistry) => Promise<T>): Promise<T> {
     return this.lock.exclusive(() => work(this as Registry as ExclusiveRegistry))
+  }
+
+  /** Leaves out a workspace whose row is damaged, so that it holds up no other. Its own next use reports the damage. */
+  private legible(ids: number[]): Workspace[] {
+    return ids.flatMap((id) => {
+      try {
+        return this.get(id)
+      } catch (error) {
+        if (!isDamage(error)) throw error
+        logError('could not read a workspace', error, { id })
+        return []
+      }
+    })
   }
 
   private asBroughtBack(row: WorkspaceRow): Workspace {

@@ -107,6 +107,47 @@ test("a tenant's admin can neither open the host's ports to its workspace nor te
   expect(await visit(used)).toEqual(await visit(unused))
 })
 
+test('a fork lives on when its parent gets more time, and does not end sooner when it gets less', async () => {
+  const { url, as, token } = await withTenants('acme')
+  const pawl = await as('--tenant', 'acme')
+  const ends = async () => Object.fromEntries((await pawl.workspaces.list()).map((each) => [each.name, each.expiresAt]))
+  const fork = async (from, name, more) => (await from.fork({ name, start: false, ...more }))[0]
+  const parent = await pawl.workspaces.create({ name: 'parent', ttlSeconds: 600, start: false })
+  await fork(await fork(parent, 'child'), 'grandchild')
+  await fork(parent, 'own', { ttlSeconds: 900 })
+  const { own } = await ends()
+  const { expiresAt: later } = await parent.update({ ttlSeconds: 6000 })
+  expect(await ends()).toEqual({ parent: later, child: later, grandchild: later, own })
+  await parent.update({ ttlSeconds: 60 })
+  expect(await ends()).toMatchObject({ child: later, grandchild: later })
+
+  const sandbox = await Sandbox.create({ apiUrl: url, sandboxUrl: url, apiKey: token('--tenant', 'acme') })
+  await fork(await pawl.workspaces.get(sandbox.sandboxId), 'try')
+  await sandbox.setTimeout(3_600_000)
+  const extended = await ends()
+  expect(extended.try).toBe(extended[sandbox.sandboxId])
+  await sandbox.pause()
+  expect(await ends()).toHaveProperty('try', undefined)
+})
+
+test("a tenant's damaged settings keep the daemon neither from starting nor from stopping, and can be repaired", async () => {
+  const { box, url, as, token } = await withTenants('acme', 'zeta')
+  const env = { ...box.env, PAWL_URL: url, PAWL_TOKEN: token('--tenant', 'acme') }
+  expect(box.host('pawl create job --no-setup 2>&1', { env })).not.toContain('--no-project')
+  await (await as('--tenant', 'acme')).workspaces.create({ name: 'other', start: false })
+  editCatalog(
+    box,
+    `UPDATE workspaces SET settings = iif(name = 'job', json_set(settings, '$.open', json('["x"]')), 'no JSON')`,
+  )
+  box.ok('daemon', 'start')
+  const again = await served(box)
+  await (await again.as('--tenant', 'zeta')).workspaces.create({ start: false })
+  await refused((await again.as('--tenant', 'acme')).workspaces.get('job'), 'damaged', 'the workspace job')
+  box.ok('daemon', 'stop')
+  box.ok('fsck', '--repair')
+  expect(await names((await (await served(box)).as('--tenant', 'acme')).workspaces.list())).toEqual(['job', 'other'])
+})
+
 test("a tenant's ids do not count what the others do", async () => {
   const { as } = await withTenants('acme', 'zeta')
   const [acme, zeta] = [await as('--tenant', 'acme'), await as('--tenant', 'zeta')]

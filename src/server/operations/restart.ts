@@ -31,7 +31,7 @@ export function checkSuccessor(registry: Registry, { node, program, supervisorPr
   accessSync(node, constants.X_OK)
   accessSync(program, constants.R_OK)
   if (supervisorProtocol === SUPERVISOR_PROTOCOL) return
-  const awake = registry.all().filter(({ workingCopy }) => workingCopy?.channel.isOpen).length
+  const awake = registry.inUse().filter(({ workingCopy }) => workingCopy?.channel.isOpen).length
   if (awake === 0) return
   const versions = `this build speaks version ${supervisorProtocol} of the supervisors' protocol, and the running one ${SUPERVISOR_PROTOCOL}`
   throw new PawlError('refused', `cannot take over ${count(awake, 'workspace')}: ${versions}. Nothing was stopped.`, {

@@ -79,6 +79,12 @@ export class WorkspaceTable {
     return this.idsWhere(`WHERE ${INDEXED.isUnfinished}`)
   }
 
+  /** Lists the ids of virtual machines, and of the workspaces that were not stopped cleanly. */
+  idsThatMayRun(): number[] {
+    const others = "settings ->> 'engine' = 'vm' OR settings ->> '$.disk.condition' = 'torn'"
+    return this.idsWhere(`WHERE ${INDEXED.isUnfinished} OR iif(json_valid(settings), ${others}, NULL)`)
+  }
+
   /** Lists the ids of a workspace and its forks. */
   idsOfFamily(family: number): number[] {
     return this.idsWhere(`WHERE id = ? OR ${INDEXED.workspaceFamily} = ?`, family, family)
