@@ -1,6 +1,6 @@
 // What a product does through the SDK, as a client of `pawl serve`.
 import { expect, test } from 'vitest'
-import { Playground } from '../support/playground.ts'
+import { Playground, REPOSITORY } from '../support/playground.ts'
 import { connected, gather, served } from '../support/sdk.ts'
 
 const kinds = async (workspace) => (await workspace.log()).map(({ kind }) => kind)
@@ -108,6 +108,16 @@ test('a read is a step only if a rule is in its way, and a batch is written whol
   expect((await files.writeMany(batch)).step).toBeUndefined()
   await ws.undo(4)
   expect([await files.read('lib/alpha'), await files.exists('many')]).toEqual(['alpha\n', false])
+})
+
+test('a batch cannot replace a file for which the workspace sees a substitute', async () => {
+  const box = new Playground(`${REPOSITORY}; echo KEY=1 > .env.unignored; : > .gitignore`)
+  const { files } = await (await connected(box)).workspaces.create({ project: box.project })
+  const path = '.git/info/exclude'
+  const content = await files.read(path)
+  expect(content).toContain('/.env.unignored')
+  expect(await codeOf(files.write(path, content))).toBe('forbidden')
+  expect(await codeOf(files.writeMany([{ path, content }]))).toBe('forbidden')
 })
 
 test('a conflict is read and resolved line by line', async () => {

@@ -1,5 +1,5 @@
 // Writes several files as one step. The new tree is built first and then checked out, so it has all of them or none.
-import { ruleFor } from '../../access/index.ts'
+import { gateAt, gatesOf, ruleFor } from '../../access/index.ts'
 import { rewrite } from '../../history/index.ts'
 import { type ErrorCode, PawlError } from '../../model/errors.ts'
 import { type BytePath, parentOf, readable, toBytes } from '../../model/paths.ts'
@@ -44,6 +44,9 @@ function checkWritable(workspace: Locked, path: BytePath): void {
     throw refusal(workspace, path, 'invalid', 'it is outside the project, or under `skip:`', ON_ITS_OWN)
   const { rule = 'allow', source } = ruleFor(workspace, path) ?? {}
   if (rule !== 'allow') throw refusal(workspace, path, 'forbidden', `its rule is ${rule} (${source})`)
+  // Commands see a read-only substitute for some files that no rule names, such as `.git/info/exclude`.
+  if (gateAt(gatesOf(workspace), path)?.standIn !== undefined)
+    throw refusal(workspace, path, 'forbidden', 'the workspace sees a read-only substitute for it')
   for (let at = key; at !== ''; at = parentOf(at))
     if (workspace.state.head.at(at)?.type === 'link')
       throw refusal(workspace, path, 'invalid', `${readable(shownKey(workspace.layout, at))} is a symlink`, ON_ITS_OWN)
