@@ -1,4 +1,5 @@
 // Templates that are saved from workspaces.
+import { randomBytes } from 'node:crypto'
 import { readdirSync, writeFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { Playground, REPOSITORY } from '../support/playground.ts'
@@ -46,6 +47,27 @@ test('a template outlasts its workspace and a collection, and its workspaces out
   for (const each of await pawl.workspaces.list({ project: null })) box.ok('rm', each.name, '--no-project', '--force')
   box.ok('gc', '--removed')
   expect(readdirSync(`${box.env.PAWL_HOME}/deltas`)).toEqual([])
+})
+
+test('fsck finds damage to a file that only a template has, and a repair mends it from a good copy', async () => {
+  const box = new Playground()
+  const pawl = await connected(box)
+  const content = randomBytes(200_000)
+  const seed = await pawl.workspaces.create({ project: null, name: 'seed' })
+  await seed.files.write('tool', content)
+  await pawl.templates.save('tools', { workspace: seed })
+  box.ok('rm', 'seed', '--no-project', '--force', '--forget')
+  box.ok('gc')
+  box.ok('daemon', 'stop')
+  box.host('printf damage | dd of="$(ls -S "$PAWL_HOME"/packs/*.pack | head -1)" bs=1 seek=100000 conv=notrunc 2>&1')
+  const { problems, notices } = await pawl.fsck({ repair: true })
+  expect(problems).toEqual([expect.stringMatching(/^the template tools of the tenant local, .*tool: /)])
+  expect(notices).toMatchObject([{ code: 'damaged', message: expect.stringContaining('the template tools') }])
+
+  writeFileSync(`${box.project}/tool`, content)
+  box.inside('true')
+  expect((await pawl.fsck({ repair: true })).problems).toEqual([])
+  expect(await sh(await pawl.workspaces.create({ template: 'tools' }), 'cksum < tool')).toBe(box.host('cksum < tool'))
 })
 
 test("a shared template gives away nothing private, and a tenant's own is unknown to the others", async () => {

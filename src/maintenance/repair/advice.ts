@@ -6,7 +6,7 @@ import { address, worded } from '../../model/wording.ts'
 import type { Notice } from '../../protocol/api.ts'
 import { discardCommand, lostFiles } from '../../runtime/index.ts'
 import type { Registry } from '../../workspace/index.ts'
-import { type Checkable, type Damage, labelOf } from './checker.ts'
+import { type Checkable, type Damage, labelOf, labelOfTemplate } from './checker.ts'
 
 /** Gives a notice for each workspace that is still damaged after a repair. */
 export async function adviceOnLosses(registry: Registry, damage: Damage): Promise<Notice[]> {
@@ -32,6 +32,14 @@ export async function adviceOnLosses(registry: Registry, damage: Damage): Promis
         removed,
         prose`if you no longer need it, erase it with ${cli`rm ${removed.name}@${removed.id} --forget`}`,
       ),
+    )
+  for (const template of damage.templates)
+    notices.push(
+      worded({
+        code: 'damaged',
+        message: `${labelOfTemplate(template)} is still damaged`,
+        hint: prose`its tenant can save it again, or remove it with ${cli`template rm ${template.name}`}`,
+      }),
     )
   return notices
 }

@@ -1,5 +1,6 @@
 // Goes through the projects and workspaces, and gathers what is damaged: in words for the user, and by id for a repair.
 
+import type { TemplateRow } from '../../control/index.ts'
 import { shown } from '../../evidence/index.ts'
 import { PRESENT } from '../../graph/index.ts'
 import { readable } from '../../model/paths.ts'
@@ -29,6 +30,8 @@ export interface Damage {
   histories: Project[]
   /** The workspaces with damaged data or an altered log. Damage to shared data counts only for the first workspace. */
   workspaces: Checkable[]
+  /** The templates with damaged data that no workspace or earlier template has. */
+  templates: TemplateRow[]
   /** Whether a log was sealed with another key than the store has now. */
   hasOtherKey: boolean
 }
@@ -41,6 +44,10 @@ export function labelOf({ name, info, state, removed }: Checkable): string {
   return `${state && !removed ? name : `${name}@${info.id} (removed)`} of ${info.project ?? 'no project'}`
 }
 
+export function labelOfTemplate({ name, tenant }: TemplateRow): string {
+  return `the template ${name} of the tenant ${tenant}`
+}
+
 export class Checker {
   readonly report: Checked = { objects: 0, events: 0, problems: [], repaired: [], notices: [] }
   readonly damage: Damage = {
@@ -50,6 +57,7 @@ export class Checker {
     workingFiles: new Map(),
     histories: [],
     workspaces: [],
+    templates: [],
     hasOtherKey: false,
   }
   private readonly store: Store
@@ -115,6 +123,14 @@ export class Checker {
     this.note(await this.verifier.trees(treesInHistory(project), `the history of ${name}`))
     const layers = layersInUse(this.store, project, workspaces).flatMap(({ source, tree }) => [source.id, tree.id])
     this.note(await this.verifier.trees([...(project.roots.trees ?? []), ...layers], `the snapshot of ${name}`))
+  }
+
+  /** Checks a template's files and settings. */
+  async template(template: TemplateRow): Promise<void> {
+    const { trees, settings } = template
+    const found = await this.verifier.template([trees.head, trees.base], settings, labelOfTemplate(template))
+    this.note(found)
+    if (found.problems.length > 0) this.damage.templates.push(template)
   }
 
   private note(found: Findings): void {

@@ -95,6 +95,11 @@ export class Verifier {
     return this.take()
   }
 
+  template(trees: string[], settings: Content, label: string): Findings {
+    this.content(settings, '', `${label}, its settings`)
+    return this.trees(trees, label)
+  }
+
   private lowerFile(file: LowerFile): boolean {
     const isSound = isIntact(file)
     if (!isSound && !isSharedWithHost(file)) {
