@@ -26,6 +26,8 @@ export class TemplateBuilds {
   private readonly registry: Registry
   /** By tenant and name, held while a template is being built. */
   private readonly locks = new Map<string, Mutex>()
+  /** The ids of the templates for which a rebuild is waiting for that lock. */
+  private readonly queued = new Set<string>()
   private isStopped = false
 
   constructor(registry: Registry) {
@@ -69,14 +71,17 @@ export class TemplateBuilds {
     this.catchUp(template)
   }
 
-  /** Each push queues one of these. The first to run covers all the pushes so far, and the rest find nothing to do. */
+  /** Queues a rebuild, unless one is waiting already. It will cover all the pushes that have come by its start. */
   private catchUp(template: TemplateRow): void {
+    if (this.queued.has(template.id)) return
+    this.queued.add(template.id)
     outsideRequest(() => this.lockOf(template).run(() => this.rebuild(template.id))).catch(
       logged('could not rebuild a template'),
     )
   }
 
   private async rebuild(id: string): Promise<void> {
+    this.queued.delete(id)
     const template = this.isStopped ? undefined : await this.registry.control.templates.withId(id)
     if (!template?.git || !template.follows || !isBehind(template)) return
     const { pushes, needsVm } = template.follows

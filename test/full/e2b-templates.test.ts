@@ -43,3 +43,32 @@ test('a template is built from steps and from another template, and a failed bui
   await expect(Sandbox.create('first', { apiKey })).rejects.toThrow('no template "first"')
   expect(await Template.exists('first', { apiKey })).toBe(false)
 })
+
+test("a build's uploads count towards its tenant's disk space, and only the latest builds are remembered", async () => {
+  const box = new Playground()
+  const { url, token } = await servingE2b(box)
+  box.ok('tenant', 'create', 'acme', '--disk', '10M')
+  const headers = { 'x-api-key': token('--tenant', 'acme'), 'content-type': 'application/json' }
+  const call = async (path, body) => {
+    const answer = await fetch(url + path, { headers, ...(body && { method: 'POST', body: JSON.stringify(body) }) })
+    return { http: answer.status, ...JSON.parse((await answer.text()) || '{}') }
+  }
+  const put = async (to) => (await fetch(to, { method: 'PUT', body: Buffer.alloc(6_000_000) })).text()
+  const place = async (hash) => (await call(`/templates/big/files/${hash}`)).url
+  await call('/v3/templates', { name: 'big' })
+  const [first, second] = [await place('a'), await place('b')]
+  expect(await put(first)).toBe('')
+  expect(await put(first)).toContain('no build waits')
+  expect(await put(second)).toContain('10 MiB')
+  await call('/v3/templates', { name: 'big' })
+  expect(await put(await place('a'))).toBe('')
+
+  const statuses = []
+  for (let count = 0; count < 10; count++) {
+    const { buildID } = await call('/v3/templates', { name: `failing-${count}` })
+    await call(`/v2/templates/failing-${count}/builds/${buildID}`, { fromTemplate: 'missing' })
+    statuses.push(() => call(`/templates/failing-${count}/builds/${buildID}/status`))
+    await expect.poll(statuses[count]).toMatchObject({ status: 'error' })
+  }
+  expect([(await statuses[0]()).http, (await statuses[1]()).http]).toEqual([404, 200])
+})

@@ -78,6 +78,14 @@ export class DiskLimiter {
     }
   }
 
+  /** Counts a whole upload that waits outside any workspace, until the returned function is called once. */
+  hold(bytes: number): () => void {
+    this.uploading += bytes
+    return () => {
+      this.uploading -= bytes
+    }
+  }
+
   /** Passes an upload on, and fails once it no longer fits. It lies outside any workspace until it is whole. */
   async *meter(content: AsyncIterable<Buffer>): AsyncIterable<Buffer> {
     let taken = 0

@@ -128,6 +128,11 @@ export class Quotas {
     return this.admitted.get(identity)?.disk.meter(content) ?? content
   }
 
+  /** Counts an upload that is kept for later, until the returned function is called once. */
+  hold(identity: Identity, bytes: number): (() => void) | undefined {
+    return this.admitted.get(identity)?.disk.hold(bytes)
+  }
+
   addArtifact(identity: Identity, project: number, name: string, bytes: number): void {
     const usage = this.admitted.get(identity)?.disk.usage
     if (!usage) return

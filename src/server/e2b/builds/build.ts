@@ -9,12 +9,15 @@ import type { Identity } from '../../identity.ts'
 const MOST_OF_A_TENANT = 8
 const MOST_LOG_ENTRIES = 10_000
 const LONGEST_ENTRY = 2000
+const LOG_CHARACTERS = 2_000_000
 
 export interface Upload {
   /** Random, and all that the upload's URL needs. */
   secret: string
   file: string
-  isComplete: boolean
+  state: 'awaited' | 'arriving' | 'complete'
+  /** Stops counting the file towards its tenant's disk space. */
+  release?: (() => void) | undefined
 }
 
 const builds = new Map<string, Build>()
@@ -29,16 +32,21 @@ export class Build {
   status: 'waiting' | 'building' | 'ready' | 'error' = 'waiting'
   /** `step` is `base`, `finalize`, or the number of a step. */
   reason: { message: string; step: string } | undefined
+  private logged = 0
+  private readonly expiry: NodeJS.Timeout
 
   constructor(name: string, identity: Identity) {
     this.name = name
     this.identity = identity
     // A client that left before it started its build is not waited for.
     for (const each of buildsOf(identity, name)) if (each.status !== 'building') each.forget()
-    const open = [...builds.values()].filter((each) => each.identity.tenant === identity.tenant && each.isOpen)
+    const ofTenant = [...builds.values()].filter((each) => each.identity.tenant === identity.tenant)
+    // The logs are in memory, so only those of the latest builds are kept.
+    for (const each of ofTenant.filter((build) => !build.isOpen).slice(0, -MOST_OF_A_TENANT)) each.forget()
+    const open = ofTenant.filter((each) => each.isOpen)
     if (open.length >= MOST_OF_A_TENANT) throw beyondLimit(`at most ${MOST_OF_A_TENANT} templates are built at once`)
     builds.set(this.id, this)
-    setTimeout(() => this.forget(), 2 * BUILD_SECONDS * 1000).unref()
+    this.expiry = setTimeout(() => this.forget(), 2 * BUILD_SECONDS * 1000).unref()
   }
 
   private get isOpen(): boolean {
@@ -47,18 +55,24 @@ export class Build {
 
   log(text: string): void {
     const timestamp = new Date().toISOString()
+    if (this.logged >= LOG_CHARACTERS) return
+    this.logged += text.length
     for (const line of text.split('\n'))
       if (line.trim() && this.entries.length < MOST_LOG_ENTRIES)
         this.entries.push({ timestamp, level: 'info', message: line.slice(0, LONGEST_ENTRY) })
   }
 
   deleteUploads(): void {
-    for (const { file } of this.uploads.values()) rmSync(file, { force: true })
+    for (const { file, release } of this.uploads.values()) {
+      rmSync(file, { force: true })
+      release?.()
+    }
     this.uploads.clear()
   }
 
   private forget(): void {
     this.deleteUploads()
+    clearTimeout(this.expiry)
     builds.delete(this.id)
   }
 }
@@ -82,6 +96,6 @@ export function openBuild(identity: Identity, name: string, id?: string): Build 
 export function awaitedUpload(secret: string): { build: Build; upload: Upload } | undefined {
   for (const build of builds.values())
     for (const upload of build.status === 'waiting' ? build.uploads.values() : [])
-      if (upload.secret === secret) return { build, upload }
+      if (upload.secret === secret && upload.state === 'awaited') return { build, upload }
   return undefined
 }

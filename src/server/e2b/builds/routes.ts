@@ -1,6 +1,6 @@
 // The calls of E2B's `Template` API. A template's id is its name.
 import { randomUUID } from 'node:crypto'
-import { createWriteStream } from 'node:fs'
+import { createWriteStream, rmSync } from 'node:fs'
 import type { IncomingMessage } from 'node:http'
 import { pipeline } from 'node:stream/promises'
 import { z } from 'zod'
@@ -15,7 +15,7 @@ import type { DaemonServices } from '../../route.ts'
 import { savingAs, templateUser } from '../../templates/access.ts'
 import { type ControlRoute, type E2bCall, unsupported } from '../call.ts'
 import { checkNotBuiltIn } from '../templates.ts'
-import { awaitedUpload, Build, openBuild } from './build.ts'
+import { awaitedUpload, Build, openBuild, type Upload } from './build.ts'
 import { recipe, runBuild } from './steps.ts'
 
 export const UPLOADS = '/template-files/'
@@ -60,7 +60,7 @@ export const BUILD_ROUTES: ControlRoute[] = [
       if (uploads.size >= MOST_UPLOADS) throw beyondLimit(`a template can have ${MOST_UPLOADS} COPY steps`)
       if (uploads.has(hash)) return { present: true }
       const file = native(registry.store.path('tmp', randomUUID())).toString()
-      const upload = { secret: randomUUID(), file, isComplete: false }
+      const upload: Upload = { secret: randomUUID(), file, state: 'awaited' }
       uploads.set(hash, upload)
       return { present: false, url: `${schemeOf(request)}://${request.headers.host}${UPLOADS}${upload.secret}` }
     },
@@ -99,8 +99,20 @@ export async function receiveUpload({ quotas }: DaemonServices, request: Incomin
       yield chunk
     }
   }
-  await pipeline(quotas.meter(build.identity, limited(request)), createWriteStream(upload.file, { mode: 0o600 }))
-  upload.isComplete = true
+  upload.state = 'arriving'
+  const file = createWriteStream(upload.file, { mode: 0o600 })
+  try {
+    await pipeline(quotas.meter(build.identity, limited(request.iterator({ destroyOnReturn: false }))), file)
+    if (![...build.uploads.values()].includes(upload)) throw new PawlError('not-found', 'the build has ended')
+  } catch (error) {
+    request.resume()
+    await new Promise((closed) => file.close(closed))
+    rmSync(upload.file, { force: true })
+    upload.state = 'awaited'
+    throw error
+  }
+  upload.state = 'complete'
+  upload.release = quotas.hold(build.identity, file.bytesWritten)
 }
 
 function partOfPath({ request }: E2bCall, index: number): string {

@@ -100,7 +100,7 @@ async function runStep(call: E2bCall, build: Build, workspace: Workspace, given:
   if (type === 'WORKDIR') await run('mkdir -p -- "$1"', first)
   if (type !== 'COPY') return
   const upload = build.uploads.get(filesHash)
-  if (!upload?.isComplete) throw new PawlError('invalid', `the files for COPY ${first} were not uploaded`)
+  if (upload?.state !== 'complete') throw new PawlError('invalid', `the files for COPY ${first} were not uploaded`)
   await writeFile(workspace, call.identity, { path: ARCHIVE }, createReadStream(upload.file))
   await run(COPY, first, second, mode)
 }
