@@ -1,6 +1,7 @@
 // Makes a commit in the real repository out of a workspace's own changes, using a temporary index and work tree.
 import { randomUUID } from 'node:crypto'
 import { mkdirSync } from 'node:fs'
+import { Beneath } from '../linux/beneath.ts'
 import { removeTree } from '../linux/directories.ts'
 import { type BytePath, below, child, isWithin, nameOf, native, parentOf, toText } from '../model/paths.ts'
 import { creation, materialize, type Store } from '../store/index.ts'
@@ -138,12 +139,14 @@ export async function makeCommit(request: CommitRequest): Promise<MadeCommit> {
       input: listOf(keys.filter((key) => tracked.has(below(key, PROJECT)))),
     })
     const clean = new Draft(base)
-    for (const key of keys) {
-      const [path, like] = [below(key, PROJECT), base.at(key)]
-      // Any other path could lead through a symlink that was checked out, to a file of this machine's.
-      if (tracked.has(path)) clean.set(key, checkedOut(store, child(child(scratch, 'original'), path), like))
-      else if (like?.type !== 'dir') clean.set(key, undefined)
-    }
+    // A path must not lead through a symlink that was checked out, to a file of this machine's.
+    Beneath.with(child(scratch, 'original'), (files) => {
+      for (const key of keys) {
+        const [path, like] = [below(key, PROJECT), base.at(key)]
+        if (tracked.has(path)) clean.set(key, checkedOut(store, files.at(path), like))
+        else if (like?.type !== 'dir') clean.set(key, undefined)
+      }
+    })
     const own = mergeTrees({ base, ours: head, theirs: clean.finish() }, { blobs: store, objects: 'keep' })
 
     const files = [...settings, ...keys].filter((key) => own.tree.at(key)?.type !== 'dir')

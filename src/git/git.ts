@@ -1,7 +1,9 @@
+import { constants } from 'node:buffer'
 import { spawn } from 'node:child_process'
 import { isAbsolute } from 'node:path'
 import { PawlError, tolerate } from '../model/errors.ts'
 import { toText } from '../model/paths.ts'
+import { formatBytes, MiB } from '../model/units.ts'
 
 export interface GitOptions {
   input?: Buffer | string
@@ -37,6 +39,12 @@ const NEEDS_WORK_TREE = /^git[- ](lfs|annex) [\w %-]+$/
 
 const MOST_ERROR_CHUNKS = 50
 
+/** An environment with none of this machine's variables, configuration or logins, for objects that nobody has vetted. */
+export const NO_USER = { PATH: process.env.PATH, HOME: '/nonexistent', GIT_CONFIG_NOSYSTEM: '1', LC_ALL: 'C' }
+/** A few small trees can describe billions of files, so a Git with `NO_USER` gets 3 GiB of memory and 10 minutes of CPU. */
+const WITHIN_LIMITS = ['-c', '{ ulimit -d 3145728; ulimit -t 600; } 2> /dev/null; exec git "$@"', 'sh']
+const MOST_UNVETTED_OUTPUT = 256 * MiB
+
 export interface ConfigEntry {
   name: string
   value: string
@@ -50,6 +58,8 @@ export function gitIn(cwd: string, env: NodeJS.ProcessEnv, location: NodeJS.Proc
   const inherited = Object.fromEntries(Object.entries(env).filter(([name]) => !LOCATION.test(name)))
   // Drop relative entries of PATH, which would find programs among the workspace's files.
   if (inherited.PATH) inherited.PATH = inherited.PATH.split(':').filter(isAbsolute).join(':') || undefined
+  const isLimited = env.HOME === NO_USER.HOME
+  const mostOutput = isLimited ? MOST_UNVETTED_OUTPUT : constants.MAX_STRING_LENGTH
   let overrides: Promise<string[]> | undefined
   const git: Git = async (args, options = {}) => {
     if (options.hooks) return run([], args, options)
@@ -66,7 +76,8 @@ export function gitIn(cwd: string, env: NodeJS.ProcessEnv, location: NodeJS.Proc
   ) =>
     new Promise<string>((resolve, reject) => {
       signal?.throwIfAborted()
-      const child = spawn('git', [...settings.flatMap((setting) => ['-c', setting]), ...args], {
+      const words = [...settings.flatMap((setting) => ['-c', setting]), ...args]
+      const child = spawn(isLimited ? '/bin/sh' : 'git', isLimited ? [...WITHIN_LIMITS, ...words] : words, {
         cwd,
         env: { ...inherited, GIT_TERMINAL_PROMPT: '0', GIT_NO_REPLACE_OBJECTS: '1', ...location },
         stdio: [stdin ?? 'pipe', stdout ?? 'pipe', 'pipe'],
@@ -81,10 +92,17 @@ export function gitIn(cwd: string, env: NodeJS.ProcessEnv, location: NodeJS.Proc
       const onAbort = (): void => stop(signal?.reason)
       signal?.addEventListener('abort', onAbort)
       const [output, errors]: [Buffer[], Buffer[]] = [[], []]
+      let size = 0
+      const keep = (data: Buffer): void => {
+        size += data.length
+        if (size > mostOutput)
+          throw new PawlError('too-large', `git ${args[0]} printed more than ${formatBytes(mostOutput)}`)
+        output.push(data)
+      }
       child.stdout?.on('data', (data: Buffer) => {
         try {
           if (onOutput) onOutput(data)
-          else output.push(data)
+          else keep(data)
         } catch (error) {
           stop(error)
         }
@@ -96,11 +114,14 @@ export function gitIn(cwd: string, env: NodeJS.ProcessEnv, location: NodeJS.Proc
       child.on('error', (cause) =>
         reject(new PawlError('unsupported', `cannot run git: ${cause.message}`, { hint: 'install Git', cause })),
       )
-      child.on('close', (status) => {
+      child.on('close', (status, killer) => {
         signal?.removeEventListener('abort', onAbort)
         if (stoppedBy) reject(stoppedBy)
         else if (status === 0 || accept.includes(status ?? -1)) resolve(Buffer.concat(output).toString('latin1'))
-        else reject(new PawlError('refused', `git ${args[0]} failed: ${Buffer.concat(errors).toString().trim()}`))
+        else {
+          const why = Buffer.concat(errors).toString().trim() || (killer ? `it was ended by ${killer}` : '')
+          reject(new PawlError('refused', `git ${args[0]} failed: ${why}`))
+        }
       })
     })
   return git

@@ -13,7 +13,7 @@ import { OBJECT_FILE } from '../tree/git/offer.ts'
 import { readRefs } from '../tree/git/refs.ts'
 import { Tree } from '../tree/tree.ts'
 import { type ScratchRepository, withScratchRepository } from './checkout/scratch-repository.ts'
-import { type Git, linesOf } from './git.ts'
+import { type Git, linesOf, NO_USER } from './git.ts'
 import { transferObjects } from './objects.ts'
 
 /** A sparse checkout keeps the work tree empty, apart from the files that say how to merge. */
@@ -70,8 +70,7 @@ export interface LoggedCommit {
 
 export function withHistories<T>(request: HistoriesRequest, use: (histories: Histories) => Promise<T>): Promise<T> {
   const { store, gitDir, host, source, commits } = request
-  const env = { PATH: process.env.PATH, HOME: '/nonexistent', GIT_CONFIG_NOSYSTEM: '1', LC_ALL: 'C' }
-  return withScratchRepository({ store, env, repository: host, parts: [] }, async (scratch) => {
+  return withScratchRepository({ store, env: NO_USER, repository: host, parts: [] }, async (scratch) => {
     const write = (name: string, text: string, flag = 'w'): void =>
       writeFileSync(native(child(scratch.gitDir, name)), text, { encoding: 'latin1', flag })
     for (const name of ['info', 'objects/info']) mkdirSync(native(child(scratch.gitDir, name)))

@@ -1,7 +1,7 @@
 // Runs real Git: on the user's repository for a commit or a transfer of objects, and on scratch repositories.
 export { newlyHidden, withHostCheckout } from './checkout/sparse.ts'
 export { makeCommit } from './commit.ts'
-export { type ConfigEntry, configEntries, type Git, gitIn, linesOf } from './git.ts'
+export { type ConfigEntry, configEntries, type Git, gitIn, linesOf, NO_USER } from './git.ts'
 export {
   type Commit,
   type Histories,

@@ -2,7 +2,8 @@
 import type { AgentRules } from './agents.ts'
 import { formatEndpoint, hostMatch, LOCALHOST, parseHost, WEB_PORTS } from './hosts.ts'
 import { loosenings, tightened } from './loosening.ts'
-import type { Places } from './pattern.ts'
+import { couldLoosen, placeRules } from './paths.ts'
+import { type Places, parsePattern } from './pattern.ts'
 import { DEFAULT_POLICY, POLICY_FILE, type Policy } from './policy.ts'
 
 const ADDRESS = /^[\d.]+$|:/
@@ -51,10 +52,10 @@ export function confined(written: Policy, places: Places): { policy: Policy; ign
 }
 
 /**
- * Drops the repository's exceptions to network rules that are not its own. The most specific rule wins, so its
- * `allow: [example.com]` would otherwise undo a tenant's `default: deny`.
+ * Drops the repository's exceptions to rules that are not its own. The most specific rule wins, so its
+ * `allow: [example.com]` would otherwise undo a tenant's `default: deny`, and its `data/key: read-only` a `data: deny`.
  */
-export function yieldingToOthers(policy: Policy): Policy {
+export function yieldingToOthers(policy: Policy, places: Places): Policy {
   const isOwn = ({ source }: { source: string }): boolean => source.startsWith(`${POLICY_FILE}:`)
   const closing = policy.hosts.filter((each) => !isOwn(each) && each.rule !== 'allow')
   const { networkDefault: usual } = policy
@@ -65,10 +66,20 @@ export function yieldingToOthers(policy: Policy): Policy {
       hostMatch(subject, { host, port: port ?? parseHost(subject)?.port ?? 0 }) >= 0
     return isOwn(rule) && rule.rule !== 'deny' && (isClosed || closing.some(closes))
   }
+  const others = policy.files.filter((each) => !isOwn(each))
+  const placed = placeRules(others, places)
+  const opens = ({ subject, rule }: Policy['files'][number]): boolean =>
+    couldLoosen(placed, { pattern: parsePattern(subject, places), rule }, places)
   const yielding = <Rules extends AgentRules>(rules: Rules): Rules => {
     const { networkDefault: own } = rules
     const hosts = rules.hosts.filter((rule) => !isException(rule))
-    return { ...rules, hosts, ...(isClosed && own && isOwn(own) && own.rule !== 'deny' && { networkDefault: usual }) }
+    const files = rules.files.filter((rule) => !(isOwn(rule) && opens(rule)))
+    return {
+      ...rules,
+      hosts,
+      files,
+      ...(isClosed && own && isOwn(own) && own.rule !== 'deny' && { networkDefault: usual }),
+    }
   }
   return { ...yielding(policy), agents: policy.agents.map((agent) => ({ ...agent, rules: yielding(agent.rules) })) }
 }

@@ -89,6 +89,8 @@ export interface Remote {
   fetchBranch(access: RemoteAccess, branch: string): Promise<string | undefined>
   /** Moves a branch forward to a commit of the `Repository`. */
   push(access: RemoteAccess, branch: string, commit: string): Promise<void>
+  /** Refuses a commit of the `Repository` whose files are over the limits of a snapshot. */
+  checkSize(commit: string): Promise<void>
   /** Gives a project that was never fetched the files of `tree`, which come from the same URL. */
   seed(tree: Tree): void
   /** The size of what was fetched: the repository and its checkout. */

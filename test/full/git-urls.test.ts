@@ -1,7 +1,8 @@
 // Workspaces from a Git URL, against real Git servers. The playground's project is a person's clone of the repository.
 import { readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
-import { gitOverHttp, gitOverSsh, ORIGIN, PASSWORD } from '../support/git-servers.ts'
+import { gitIn, NO_USER } from '../../src/git/index.ts'
+import { gitOverHttp, gitOverSsh, ORIGIN, PASSWORD, TREE_BOMB } from '../support/git-servers.ts'
 import { Playground, REPOSITORY } from '../support/playground.ts'
 import { served, sh } from '../support/sdk.ts'
 import { certify, ownNetwork } from '../support/servers.ts'
@@ -132,6 +133,8 @@ test('a tenant reaches only what it may, and its secret goes only to its own hos
   await create(acme, `${redirect}/open/app.git`, login)
   await fails(create(acme, `${redirect}/app.git`, login), 'wants a login')
   expect(seen()).not.toContain(`${second} me`)
+  for (const odd of ['/page?x=', '/#'])
+    await fails(create(acme, `${redirect}${encodeURIComponent(odd)}/app.git`), 'to what is no repository')
   await fails(create(zeta, `http://${second}/open/app.git`), 'not a public server')
   await acme.rules.set({ host: second, rule: 'deny' })
   await fails(create(acme, `http://${second}/open/app.git`), 'a network rule')
@@ -157,6 +160,28 @@ test('a fetch is cut off when it takes too long, or brings more than the tenant 
   await operator.tenants.set('acme', { disk: 16 * 2 ** 20 })
   await fails(acme.workspaces.create({ git: { url: `http://${host}/open/app.git` } }), 'there is room for 16')
   expect(box.host('ls "$PAWL_HOME/clones"')).toBe('')
+
+  // The repository and its checkout count as the tenant's disk space.
+  box.host('head -c 3M /dev/urandom > large; git commit -qa --amend -m smaller; git push -qf origin HEAD:main')
+  const job = await acme.workspaces.create({ git: { url: `http://${host}/open/app.git` }, start: false })
+  const diskMiB = async () => {
+    const [[from], [to]] = [await acme.tenants.usage(), await acme.tenants.usage()]
+    const seconds = (Date.parse(to.until) - Date.parse(from.until)) / 1000
+    return Math.round((to.diskByteSeconds - from.diskByteSeconds) / seconds / 2 ** 20)
+  }
+  await expect.poll(diskMiB, { timeout: 20_000 }).toBe(6)
+
+  // Each fetch fits, but together they do not.
+  for (const branch of ['one', 'two']) {
+    box.host(`git checkout -qB ${branch} origin/main; head -c 9M /dev/urandom > more; git add .; git commit -qm more
+      git rm -q more; git commit -qm gone; git push -q origin ${branch}`)
+  }
+  await job.sync({ branch: 'one' })
+  await fails(job.sync({ branch: 'two' }), 'there is room for 16')
+  expect(box.host('find "$PAWL_HOME/clones" -size +1M')).toBe('')
+  await job.remove({ force: true })
+  await expect.poll(diskMiB, { timeout: 20_000 }).toBe(0)
+
   box.ok('daemon', 'stop')
   box.env.PAWL_GIT_TIMEOUT_SECONDS = '1'
   expect(box.fails(1, 'create', 'job', '--git', `http://${host}/stall/app.git`)).toContain('within 1 second')
@@ -217,8 +242,7 @@ test('a repository opens nothing of the server, runs nothing there, and is bound
     questions: { notify: `${box.home}/spy` },
   }
   pushAsPerson(box, 'main', `echo '${JSON.stringify(policy)}' > pawl.yaml`)
-  box.host(`tree=$(git mktree < /dev/null); for level in $(seq 12); do
-      tree=$(for name in $(seq 10); do printf '040000 tree %s\\t%s\\n' $tree $name; done | git mktree); done
+  box.host(`${TREE_BOMB}
     git push -q origin $(git commit-tree -m bomb $tree):refs/heads/bomb
     git checkout -qb link; ln -sf ~/private pawl.yaml; git commit -qam link; git push -q origin link; git checkout -q main
     for hook in post-checkout pre-push reference-transaction pre-receive; do ln -s ~/spy ~/hooks/$hook; done
@@ -246,6 +270,38 @@ test('a repository opens nothing of the server, runs nothing there, and is bound
   box.ok('rm', 'job', 'copy', 'old-0', 'old-1', 'old-2', '--no-project', '--force', '--forget')
   box.ok('gc')
   expect(box.host('ls "$PAWL_HOME/clones"')).toBe('')
+})
+
+test("a repository's names and rules replace none of the caller's, and a commit reads only the repository", () => {
+  const box = new Playground(`${REPOSITORY}; mkdir ~/private; echo dummy-canary | tee ~/private/old > ~/private/new
+    ln -s ~/private link; echo 'files: { lib/alpha: read-only, numbers: read-only }' > pawl.yaml; git add .
+    git commit -qm pinned; ${ORIGIN}; git push -q origin HEAD:refs/pull/1/head; id=$(git rev-parse HEAD)
+    other=$(git commit-tree -m other HEAD^{tree})
+    for name in heads/$id tags/$id heads/refs/pull/1/head; do git -C ../../srv/app.git fetch -q "$PWD" $other:refs/$name; done`)
+  box.env.PAWL_MAX_SNAPSHOT_FILES = '5000'
+  const job = ['--no-project', '-w', 'job']
+  for (const [name, ref] of Object.entries({ pull: 'refs/pull/1/head', job: box.host('git rev-parse HEAD').trim() })) {
+    box.ok('create', name, '--git', '../../srv/app.git', '--ref', ref)
+    expect(box.inside('git log -1 --format=%s', '--no-project', '-w', name)).toBe('pinned\n')
+  }
+  box.ok('rule', 'deny', 'lib', ...job)
+  box.refuses('cat lib/alpha', /Permission denied/, ...job)
+  box.refuses('echo > numbers', /Read-only|Permission denied/, ...job)
+
+  // On the server, the paths below `link` lead to its own files.
+  const git = 'git -c user.name=A -c user.email=a@example.invalid'
+  box.inside(`rm link; mkdir link; touch link/new link/old; git add link; ${git} commit -qm own; rm link/old`, ...job)
+  box.ok('commit', ...job, '--push')
+  expect(onServer(box, 'ls-tree -r --format="%(path) %(objectsize)" pawl/job link')).toBe('link/new 0\n')
+
+  box.inside(`${TREE_BOMB}; git update-ref HEAD $(${git} commit-tree -m bomb $tree)`, ...job)
+  expect(box.fails(1, 'commit', ...job, '--push')).toContain('too large')
+})
+
+test('the Git that works on fetched objects has limits on memory, CPU time and output', async () => {
+  const through = (script) => gitIn('/', NO_USER, {})(['-c', `alias.run=!${script}`, 'run'])
+  expect(await through('ulimit -Hd; ulimit -Ht')).toBe('3145728\n600\n')
+  await expect(through('head -c 257M /dev/zero')).rejects.toMatchObject({ code: 'too-large' })
 })
 
 test("in a local project too, a commit adds to a pushed branch and takes in a person's commit", () => {

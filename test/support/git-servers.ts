@@ -5,6 +5,10 @@ import { serve } from './servers.ts'
 
 export const PASSWORD = 'dummy-git-password-0123'
 
+/** Sets `$tree` to twelve small trees that describe a trillion directories. */
+export const TREE_BOMB = `tree=$(git mktree < /dev/null); for level in $(seq 12); do
+  tree=$(for name in $(seq 10); do printf '040000 tree %s\\t%s\\n' $tree $name; done | git mktree); done`
+
 /** Makes `srv/app.git` from the project, which then stands for a person's clone. */
 export const ORIGIN = 'git clone -q --bare . ../../srv/app.git; git remote add origin ../../srv/app.git'
 

@@ -18,6 +18,8 @@ interface Branch {
   unpushed?: string | undefined
   /** Refuses if moving the branch to this commit would drop one that the workspace did not make. */
   checkReplaceable(commit: string): Promise<void>
+  /** Refuses a commit that is too large for Git to list or check out on a server. */
+  checkSize?(commit: string): Promise<void>
   move(commit: string): Promise<void>
   push(commit: string): Promise<void>
 }
@@ -61,6 +63,7 @@ export async function destinationOf(registry: Registry, workspace: Workspace, re
   const required = [state.base, state.head].flatMap((tree) => positionOf(store, tree, layout.gitDir).commit ?? [])
   const gitDir = pathOf(project.locate(layout), common)
   await transferObjects(store, gitDir, host.subtree(common), state.head.subtree(common), { required, optional: [] })
+  for (const commit of new Set(required)) await found.checkSize?.(commit)
   return { ...found, branch, git, env }
 }
 
@@ -95,6 +98,7 @@ async function remoteBranch(
   return {
     onto: await remote.fetchBranch(access, branch),
     checkReplaceable: nothing,
+    checkSize: (commit) => remote.checkSize(commit),
     move: nothing,
     push: (commit) =>
       remote.push(access, branch, commit).catch((cause: Error) => {

@@ -111,6 +111,7 @@ export async function planTakeIn(
   }
   const from = !known || (shared && (await isAncestor(git, known, shared))) ? shared : known
   if (from !== tip) ranges.push({ from, to: tip })
+  for (const range of ranges) if (range.from) await destination.checkSize?.(range.from)
   return ranges.length > 0 ? { destination, ranges } : undefined
 }
 

@@ -26,6 +26,8 @@ export interface UsageRecord {
   artifacts: { project: number; name: string; bytes: number }[]
   /** The bytes of a tenant's templates. */
   templates?: number
+  /** The bytes of the repositories that a tenant has fetched from Git URLs. */
+  repositories?: number
 }
 
 /** Whose account it is: a tenant's, or within the local tenant that of a token and its descendants. */
@@ -61,8 +63,8 @@ export class Usage {
   }
 
   /**
-   * The bytes that count against the limit. Checkpoints, removed workspaces, artifacts and templates count only as far as they
-   * together exceed it, because otherwise deleting a file or removing a workspace would make no room.
+   * The bytes that count against the limit. Checkpoints, removed workspaces, artifacts, templates and repositories count
+   * only as far as they together exceed it, because otherwise deleting a file or removing a workspace would make no room.
    */
   get bytes(): number {
     const { files, stored } = this.total
@@ -116,6 +118,7 @@ export class Usage {
         await this.update(id, share)
         if (share.files > before && this.registry.has(id)) grown.push(this.registry.get(id))
       }
+      this.countRepositories()
       return grown
     })
   }
@@ -151,11 +154,21 @@ export class Usage {
   }
 
   private get total(): Size {
-    const { shares, artifacts, templates = 0 } = this.record
+    const { shares, artifacts, templates = 0, repositories = 0 } = this.record
     const sum = (amounts: number[]): number => amounts.reduce((total, each) => total + each, 0)
     const all = Object.values(shares)
-    const stored = sum(all.map((each) => each.stored)) + sum(artifacts.map((each) => each.bytes)) + templates
+    const stored =
+      sum(all.map((each) => each.stored)) + sum(artifacts.map((each) => each.bytes)) + templates + repositories
     return { files: sum(all.map((each) => each.files)), stored }
+  }
+
+  private countRepositories(): void {
+    const { tenant } = this.holder
+    if (tenant === undefined) return
+    const { projects, table } = this.registry
+    // One without a workspace only waits to be collected, and nothing measures again when it is.
+    const used = projects.ofTenant(tenant).filter(({ id, source }) => source.remote && table.ids(id).length > 0)
+    this.record.repositories = used.reduce((sum, { source }) => sum + (source.remote?.bytes() ?? 0), 0)
   }
 
   /** Whether a workspace exists, or was removed and can still come back. */

@@ -1,9 +1,10 @@
 // The daemon's own checkout of a Git URL. No workspace can write to it, so its configuration is only what pawl wrote.
-import { existsSync, mkdirSync, readdirSync, rmSync } from 'node:fs'
+import { existsSync, mkdirSync, readdirSync, rmSync, statSync } from 'node:fs'
 import { type Git, linesOf } from '../../git/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { type BytePath, child, native, toBytes, toText } from '../../model/paths.ts'
 import { count, formatBytes } from '../../model/units.ts'
+import type { Weight } from '../../store/index.ts'
 import type { GitOrigin } from './origin.ts'
 import { online, RELAYED } from './transport/online.ts'
 import { type RemoteAccess, tooLarge } from './transport/transport.ts'
@@ -12,6 +13,7 @@ const FETCH = ['fetch', '--quiet', '--force', '--no-write-fetch-head']
 const TRACKING = 'refs/remotes/origin/'
 /** Holds a ref that is neither a branch nor a tag, such as that of a pull request. */
 const OTHER_REF = `${TRACKING}pawl-ref`
+const FULL_ID = /^([0-9a-f]{40}|[0-9a-f]{64})$/
 
 export class Clone {
   readonly directory: BytePath
@@ -28,7 +30,7 @@ export class Clone {
 
   /** Fetches every branch and tag, and checks out the origin's ref. */
   update(access: RemoteAccess): Promise<void> {
-    return this.online(access, async (git) => {
+    return this.fetching(access, async (git) => {
       const { url, ref } = this.origin
       const head = await git(['ls-remote', '--symref', RELAYED, 'HEAD', ...(this.exists ? [] : ['refs/heads/*'])])
       const usual = toText(/^ref: refs\/heads\/([^-\s]\S*)\tHEAD$/m.exec(head)?.[1] ?? '')
@@ -39,7 +41,9 @@ export class Clone {
       }
       await git([...FETCH, '--prune', RELAYED, `refs/heads/*:${TRACKING}*`, 'refs/tags/*:refs/tags/*'])
       const name = ref?.replace(/^refs\/heads\//, '') ?? usual
-      const tip = name && (await commitAt(git, TRACKING + name))
+      // Whoever can push must not replace a commit's id or a full ref by making a branch with that name.
+      const mayBeBranch = !ref || !(FULL_ID.test(ref) || /^refs\/(?!heads\/)/.test(ref))
+      const tip = name && mayBeBranch && (await commitAt(git, TRACKING + name))
       const commit = tip || (ref && (await this.findOther(git, ref)))
       if (!commit) return this.checkIsEmpty(git)
       await checkSize(git, commit, access.limits)
@@ -56,7 +60,7 @@ export class Clone {
 
   /** Fetches one branch, and returns its commit. Undefined if the repository has no such branch. */
   fetchBranch(access: RemoteAccess, branch: string): Promise<string | undefined> {
-    return this.online(access, async (git) => {
+    return this.fetching(access, async (git) => {
       const ref = `refs/heads/${branch}`
       const listed = linesOf(await git(['ls-remote', RELAYED, ref]))
       if (!listed.some((line) => line.endsWith(toBytes(`\t${ref}`)))) return undefined
@@ -76,6 +80,20 @@ export class Clone {
     })
   }
 
+  /** As `online`. Each transfer is bounded, but their packs add up, also those of transfers that broke off. */
+  private fetching<T>(access: RemoteAccess, use: (git: Git) => Promise<T>): Promise<T> {
+    const most = Math.max(access.limits.bytes, this.packedBytes())
+    return this.online(access, use).finally(() => {
+      if (this.packedBytes() > most) throw tooLarge(formatBytes(access.limits.bytes))
+    })
+  }
+
+  private packedBytes(): number {
+    const packs = toText(child(this.directory, '.git/objects/pack'))
+    const sizeOf = (name: string): number => statSync(`${packs}/${name}`, { throwIfNoEntry: false })?.size ?? 0
+    return (existsSync(packs) ? readdirSync(packs) : []).reduce((sum, name) => sum + sizeOf(name), 0)
+  }
+
   /** Call one at a time. */
   private online<T>(access: RemoteAccess, use: (git: Git) => Promise<T>): Promise<T> {
     mkdirSync(native(this.directory), { recursive: true, mode: 0o700 })
@@ -89,8 +107,9 @@ export class Clone {
   /** Finds the commit for a ref that is no branch. */
   private async findOther(git: Git, ref: string): Promise<string> {
     const isId = /^[0-9a-f]{7,64}$/.test(ref)
-    const found =
-      (await commitAt(git, ref.replace(/^(refs\/tags\/)?/, 'refs/tags/'))) ?? (isId && (await commitAt(git, ref)))
+    const tag = ref.startsWith('refs/') ? ref : `refs/tags/${ref}`
+    const mayBeTag = tag.startsWith('refs/tags/') && !FULL_ID.test(ref)
+    const found = (mayBeTag && (await commitAt(git, tag))) || (isId && (await commitAt(git, ref)))
     if (found) return found
     const isListed = ref.startsWith('refs/') && (await git(['ls-remote', RELAYED, ref])) !== ''
     if (isListed || (isId && ref.length >= 40))
@@ -115,7 +134,7 @@ async function commitAt(git: Git, name: string): Promise<string | undefined> {
 }
 
 /** Refuses a commit whose files are over the limits, before any is written. A few small trees can describe billions. */
-async function checkSize(git: Git, commit: string, limits: RemoteAccess['limits']): Promise<void> {
+export async function checkSize(git: Git, commit: string, limits: Weight): Promise<void> {
   let [files, bytes, rest] = [0, 0, '']
   const onOutput = (data: Buffer): void => {
     const lines = (rest + data.toString('latin1')).split('\0')

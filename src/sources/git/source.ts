@@ -1,14 +1,14 @@
 // The source of a project that is a Git URL. It has no access to the server's files, variables or logins.
-import { gitIn } from '../../git/index.ts'
+import { type Git, gitIn } from '../../git/index.ts'
 import { child, toText } from '../../model/paths.ts'
-import { logged, type Store } from '../../store/index.ts'
+import { logged, type Store, snapshotLimits } from '../../store/index.ts'
 import { Draft } from '../../tree/draft.ts'
 import { EMPTY_HOME, type Layout, OUTSIDE } from '../../tree/layout.ts'
 import { directory, Tree } from '../../tree/tree.ts'
 import { bareRoot, bareTree } from '../empty.ts'
 import { ProjectTable } from '../project-table.ts'
 import type { ProjectRow, ProjectSource } from '../source.ts'
-import { Clone } from './clone.ts'
+import { Clone, checkSize } from './clone.ts'
 import { GIT_LAYOUT, type GitOrigin, layoutAt, originOfRoot } from './origin.ts'
 import { GitSnapshot } from './snapshot.ts'
 import { SEALED_ENVIRONMENT } from './transport/online.ts'
@@ -23,6 +23,7 @@ export function layoutOnHost(store: Store, project: number): Layout | undefined 
 export function gitSource(store: Store, row: ProjectRow, origin: GitOrigin): ProjectSource {
   const clone = new Clone(store.path('clones', row.id), origin)
   const snapshot = new GitSnapshot(store, row, clone, emptyHome)
+  const git = (): Git => gitIn(toText(clone.directory), SEALED_ENVIRONMENT, { GIT_DIR: '.git' })
   return {
     key: row.root,
     places: { project: GIT_LAYOUT.project, home: EMPTY_HOME },
@@ -30,13 +31,14 @@ export function gitSource(store: Store, row: ProjectRow, origin: GitOrigin): Pro
     repository: {
       environment: () => SEALED_ENVIRONMENT,
       locate: () => layoutAt(clone.directory),
-      git: () => gitIn(toText(clone.directory), SEALED_ENVIRONMENT, { GIT_DIR: '.git' }),
+      git,
     },
     remote: {
       origin,
       fetch: (access) => snapshot.withClone(() => clone.update(access), access.limits),
       fetchBranch: (access, branch) => snapshot.withClone(() => clone.fetchBranch(access, branch)),
       push: (access, branch, commit) => snapshot.withClone(() => clone.push(access, branch, commit)),
+      checkSize: (commit) => checkSize(git(), commit, snapshotLimits()),
       bytes: () => snapshot.bytes,
       deleteClone: () => void snapshot.deleteClone().catch(logged('could not delete a clone')),
       seed: (tree) => snapshot.seed(tree),

@@ -306,7 +306,7 @@ export class Rulebook {
       gpgAgent: of<Verdict>('gpgAgent').at(-1) ?? gpgAgent,
       push: of<Verdict>('push').at(-1) ?? push,
     }
-    return this.source.remote ? yieldingToOthers(layered) : layered
+    return this.source.remote ? yieldingToOthers(layered, this.places) : layered
   }
 
   update(changes: Partial<Stored>): void {

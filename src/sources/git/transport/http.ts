@@ -33,7 +33,8 @@ export async function httpRelay(transfer: Transfer, address: Address): Promise<R
       if (!location || asked.method !== 'GET') throw refusal(transfer, url, answer.statusCode)
       answer.destroy()
       const next = URL.canParse(location, url.href) ? new URL(location, url) : undefined
-      const isSafe = next && ['https:', url.protocol].includes(next.protocol) && next.href.endsWith(path)
+      const isSameRequest = next?.pathname.endsWith('/info/refs') && next.search === url.search
+      const isSafe = next && isSameRequest && ['https:', url.protocol].includes(next.protocol)
       if (!isSafe || redirects === MOST_REDIRECTS)
         throw new PawlError('refused', `${url.host} redirects too often, away from HTTPS, or to what is no repository`)
       base = (next.origin + next.pathname + next.search).slice(0, -path.length)

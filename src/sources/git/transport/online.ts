@@ -1,5 +1,5 @@
 // Runs Git against a project's remote repository, for a bounded time.
-import { type Git, gitIn } from '../../../git/index.ts'
+import { type Git, gitIn, NO_USER } from '../../../git/index.ts'
 import { PawlError } from '../../../model/errors.ts'
 import { oneLine } from '../../../model/text.ts'
 import { count } from '../../../model/units.ts'
@@ -13,10 +13,7 @@ export const RELAYED = 'relayed'
 
 /** Git's whole environment. It has none of the server's variables, configuration or logins. */
 export const SEALED_ENVIRONMENT = {
-  PATH: process.env.PATH,
-  HOME: '/nonexistent',
-  LC_ALL: 'C',
-  GIT_CONFIG_NOSYSTEM: '1',
+  ...NO_USER,
   GIT_ATTR_NOSYSTEM: '1',
   GIT_ALLOW_PROTOCOL: '',
   // A small pack can describe an object of any size.
