@@ -51,7 +51,12 @@ export class Quotas {
     })
     const recountRemoved = (id: number): void => {
       if (this.isStopping()) return
-      for (const holder of this.storedAccounts(`"${id}":{`, TENANT_USAGE_FACT)) this.open(holder).disk.recount(id)
+      // The tenant's account is nearly always open, which saves a search through those of all tenants.
+      const isCounting = ({ disk: { usage } }: Account): boolean =>
+        usage.holder.tenant !== undefined && id in usage.record.shares
+      const account = [...this.accounts.values()].find(isCounting)
+      const holders = account ? [account.disk.usage.holder] : this.storedAccounts(`"${id}":{`, TENANT_USAGE_FACT)
+      for (const holder of holders) this.open(holder).disk.recount(id)
     }
     registry.templateWatchers.add((tenant) => this.countTemplates(tenant))
     // The removal is announced inside its transaction.
