@@ -3,6 +3,7 @@ import type { ErrorJson } from '../model/errors.ts'
 import type { WorkspaceEvent } from './schemas/events.ts'
 import type { AttachEvent, Stream } from './schemas/run.ts'
 import type { Started } from './schemas/steps.ts'
+import type { Limits } from './schemas/tenants.ts'
 
 export type { TokenInfo } from './schemas/daemon.ts'
 export type { StreamEvent, WorkspaceEvent } from './schemas/events.ts'
@@ -11,8 +12,11 @@ export type { AttachOrder } from './schemas/run.ts'
 export type { SecretInfo } from './schemas/secrets.ts'
 export type { Branch } from './schemas/steps.ts'
 export type { TemplateInfo } from './schemas/templates.ts'
-export type { LimitChanges, Limits, TenantInfo, Usage } from './schemas/tenants.ts'
+export type { Limits, TenantInfo, Usage } from './schemas/tenants.ts'
 export type { Created, ImageInfo, Resources, Transition } from './schemas/workspaces.ts'
+
+/** Null lifts a limit, and `default` takes it back to the default. */
+export type LimitChanges = { [Name in keyof Limits]?: Limits[Name] | 'default' | undefined }
 
 /** What an attached client gets. On a WebSocket `output` is a binary frame, and the others are JSON. */
 export type OutputEvent = { type: 'output'; offset: number; stream: Stream; bytes: Uint8Array } | AttachEvent

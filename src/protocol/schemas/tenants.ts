@@ -15,8 +15,6 @@ export const limits = named('Limits', {
 })
 /** What a tenant's workspaces may use together. Null means no limit. */
 export type Limits = z.infer<typeof limits>
-/** Null lifts a limit, and `default` takes it back to the default. */
-export type LimitChanges = { [Name in keyof Limits]?: Limits[Name] | 'default' | undefined }
 
 export const tenant = named('Tenant', {
   name: text,
