@@ -385,13 +385,13 @@ test('an artifact has versions and its step, obeys the rules, and is checked bef
   expect(box.fails(1, 'artifact', 'put', '-w', 'job', 'lib')).toContain('tar')
   expect(box.fails(1, 'artifact', 'put', '-w', 'job', 'numbers', '--name', '../up')).toContain('cannot be the name')
   box.ok('artifact', 'put', '-w', 'job', 'numbers', '--name', '..')
-  expect(box.ok('report', '-w', 'job')).toContain('`out é.md` version 2, 4 B, from step 4')
+  expect(box.ok('report', '-w', 'job')).toContain('`out é.md` version 2, 4 B, from step 3')
   box.ok('rm', 'job', '--force')
   box.ok('gc')
 
   expect(box.json('artifact', 'ls').map(({ name, version, step }) => `${name} ${version} ${step}`)).toEqual([
     '.. 1 0',
-    'out é.md 2 4',
+    'out é.md 2 3',
   ])
   expect(box.ok('artifact', 'get', 'out é.md', '--version', '1')).toBe('one\n')
   box.ok('artifact', 'get', 'out é.md', '--to', 'new/in.md')
