@@ -11,5 +11,6 @@ export {
   withHistories,
 } from './histories.ts'
 export { endingAs, supplyObjects, transferObjects, withObjectsOf } from './objects.ts'
-export { changedFiles, isAncestor, mergeBase } from './pushed.ts'
+export { packOf } from './packs.ts'
+export { blobChanges, changedFiles, isAncestor, mergeBase } from './pushed.ts'
 export { type Reversal, type Rewritten, stagedWithout, type TreeEntry, withoutChangesTo } from './rewrite.ts'

@@ -7,6 +7,7 @@ import { tolerate, VANISHED } from '../model/errors.ts'
 import { type BytePath, child, native, toText } from '../model/paths.ts'
 import type { Store } from '../store/index.ts'
 import { Draft } from '../tree/draft.ts'
+import type { BlobChange } from '../tree/git/move-index.ts'
 import { type Layout, PROJECT, pathOf } from '../tree/layout.ts'
 import { type Entry, type Key, Tree } from '../tree/tree.ts'
 import { type Git, gitIn, linesOf } from './git.ts'
@@ -36,6 +37,12 @@ async function differences(git: Git, from: string | undefined, to: string): Prom
   return [...listing.matchAll(/:(\d+) (\d+) \w+ (\w+) \w+\0([^\0]+)\0/g)].map(
     ([, before = '', after = '', id = '', path = '']) => ({ path, modes: [before, after], id }),
   )
+}
+
+/** What `to` has at each path at which it differs from `from`. */
+export async function blobChanges(git: Git, from: string | undefined, to: string): Promise<BlobChange[]> {
+  const changed = await differences(git, from, to)
+  return changed.map(({ path, modes, id }) => ({ path, id, mode: Number.parseInt(modes[1], 8) }))
 }
 
 /**

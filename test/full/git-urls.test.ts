@@ -324,3 +324,25 @@ test("in a local project too, a commit adds to a pushed branch and takes in a pe
     'person\nperson\nalpha\nreplaced\none\ntwo\nthree\n',
   )
 })
+
+test("no commit reverts a person's work after `git clean` or `git reset --hard`, but an edit can", () => {
+  const box = new Playground(`${REPOSITORY}; ${ORIGIN}`)
+  const job = ['--no-project', '-w', 'job']
+  const round = (script) => {
+    box.inside(`${script}; echo more >> lib/alpha`, ...job)
+    box.ok('commit', ...job, '--branch', 'fix', '--push')
+    return onServer(box, 'diff --name-status fix~ fix')
+  }
+  box.ok('create', 'job', '--git', '../../srv/app.git')
+  round('true')
+  pushAsPerson(box, 'fix', 'echo review > review; sed -i s/^20$/person/ numbers; git rm -q lib/beta')
+  box.ok('sync', ...job, '--branch', 'fix')
+  expect(box.inside('git fsck --no-dangling; git status -s; git show :review', ...job)).toBe(
+    ' M lib/alpha\nD  lib/beta\nM  numbers\nA  review\nreview\n',
+  )
+  expect(round('git clean -fdq; git restore numbers')).toBe('M\tlib/alpha\n')
+  expect(round('git reset -q --hard')).toBe('M\tlib/alpha\n')
+  const stash = 'git -c user.name=A -c user.email=a@example.invalid stash -q; git stash pop -q'
+  expect(round(`sed -i s/person/ours/ numbers; ${stash}`)).toBe('M\tlib/alpha\nM\tnumbers\n')
+  expect(round('git rm -qf review')).toBe('M\tlib/alpha\nD\treview\n')
+})

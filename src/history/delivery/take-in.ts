@@ -11,20 +11,24 @@ import type { Moved, Notice } from '../../protocol/api.ts'
 import { adoptLayoutAndCapture, commitAndCheckOut, listed, whileHeld } from '../../runtime/index.ts'
 import { keysOf, listChanges } from '../../tree/changes.ts'
 import { graft } from '../../tree/draft.ts'
+import { isInGit } from '../../tree/git/directory.ts'
 import { operationInProgress } from '../../tree/git/operations.ts'
 import { positionOf } from '../../tree/git/refs.ts'
-import { mergeTrees } from '../../tree/merge.ts'
-import type { Conflict } from '../../tree/merge-types.ts'
+import { type Merged, mergeTrees } from '../../tree/merge.ts'
+import type { Conflict, MergeOptions } from '../../tree/merge-types.ts'
 import { type Key, Tree } from '../../tree/tree.ts'
 import { type Caller, type Locked, type Registry, Transaction, type Workspace } from '../../workspace/index.ts'
 import { markerNotices } from '../markers.ts'
 import { conflictError, readStep } from '../merging.ts'
 import { type Destination, destinationOf, notOwnBranch, ownCommits } from './destination.ts'
+import { countResets, editedAmong, withStaged } from './keep-taken.ts'
 
 /** The commits after `from`, up to `to`. Without `from`, the two histories share nothing. */
 interface Range {
   from?: string | undefined
   to: string
+  /** They were taken in before, and a `git reset` may have taken them out since. */
+  wasReset?: boolean
 }
 
 interface Plan {
@@ -101,13 +105,15 @@ export async function planTakeIn(
   if (isForeign && ifForeign === 'refuse') throw notOwnBranch(workspace, branch, true)
   if (isForeign && ifForeign === 'skip') return undefined
 
-  // An undo or a restore may have taken others' changes out again. The next commit must not revert those.
-  const standing = new Set(log.standing('took-in').map(({ to }) => to))
+  // An undo, a restore or a reset may have taken others' changes out again. The next commit must not revert those.
+  const standing = new Map(log.standing('took-in').map(({ to, resets }) => [to, resets]))
+  const resets = countResets(workspace)
   const ranges: Range[] = []
   for (const { from, to } of taken) {
     const isInHistory = shared && (await isAncestor(git, to, shared))
-    if (!standing.has(to) && !isInHistory && (await isAncestor(git, to, tip))) ranges.push({ from, to })
-    standing.add(to)
+    if (standing.get(to) !== resets && !isInHistory && (await isAncestor(git, to, tip)))
+      ranges.push({ from, to, wasReset: standing.has(to) })
+    standing.set(to, resets)
   }
   const from = !known || (shared && (await isAncestor(git, known, shared))) ? shared : known
   if (from !== tip) ranges.push({ from, to: tip })
@@ -119,7 +125,7 @@ export async function planTakeIn(
 export function takeIn(
   workspace: Locked,
   caller: Caller,
-  { destination: { branch, env }, ranges }: Plan,
+  { destination: { branch, env, git }, ranges }: Plan,
   { verb, markers }: { verb: string; markers: boolean },
 ): Promise<Moved> {
   const { store, project, layout } = workspace
@@ -127,33 +133,46 @@ export function takeIn(
   return whileHeld(workspace, async () => {
     let { head } = workspace.state
     const [conflicts, marked]: [Conflict[], Key[]] = [[], []]
-    for (const { from, to } of ranges) {
+    for (const { from, to, wasReset } of ranges) {
       const versions = await changedFiles({ store, layout: project.locate(layout), env, like: head }, from, to)
-      const [base, theirs] = laidOver(workspace, head, versions)
-      const options = {
+      const options: MergeOptions = {
         blobs: store,
         objects: 'keep',
         renames: true,
         markers,
         freshen: nowNs(),
         theirName: branch,
-      } as const
-      const merged = mergeTrees({ base, ours: head, theirs }, options)
+      }
+      const merge = (keys: Key[]): Merged => {
+        const [base, theirs] = laidOver(head, versions, keys)
+        return mergeTrees({ base, ours: head, theirs }, options)
+      }
+      const keys = filesChanged(workspace, versions)
+      let merged = merge(keys)
+      if (wasReset) {
+        // Where the workspace has edited the same lines since it first took these in, its own version is the later one.
+        const contested = [...merged.marked, ...merged.conflicts.map(({ key }) => key)]
+        const edited = new Set(await editedAmong(workspace, git, contested))
+        if (edited.size > 0) merged = merge(keys.filter((key) => !edited.has(key)))
+      }
       conflicts.push(...merged.conflicts)
       marked.push(...merged.marked)
-      head = merged.tree
+      head = await withStaged(workspace, git, merged.tree, { from, to }, keys)
     }
     if (conflicts.length > 0 && !markers) {
       const hint = prose`write the conflicts into the workspace's files with ${pawl`sync --branch ${branch} --markers`}, resolve them, and commit again`
       throw conflictError(workspace, verb, conflicts, `changed both on the branch ${branch} and in the workspace`, hint)
     }
-    const changed = listChanges(workspace.state.head, head).flatMap(keysOf)
+    const changed = listChanges(workspace.state.head, head)
+      .flatMap(keysOf)
+      .filter((key) => !isInGit(key))
     const transaction = new Transaction(workspace)
     const step = transaction.start('sync', caller)
     if (marked.length > 0)
       transaction.workingState.marked = [...new Set([...(workspace.workingState.marked ?? []), ...marked])]
     transaction.change(step, { head })
-    for (const range of ranges) transaction.add(step, { type: 'took-in', branch, ...range })
+    const resets = countResets(workspace)
+    for (const { from, to } of ranges) transaction.add(step, { type: 'took-in', branch, from, to, resets })
     transaction.end(step)
     const notices: Notice[] = await commitAndCheckOut(workspace, transaction)
     const files = changed.length > 0 ? `, which change ${listed(workspace, changed)}` : ''
@@ -172,12 +191,16 @@ export function takeIn(
   })
 }
 
-/** Lays two versions of some files over the workspace's, so that the results differ from it only in those files. */
-function laidOver(workspace: Workspace, head: Tree, [before, after]: [Tree, Tree]): [Tree, Tree] {
-  const keys = listChanges(before, after)
+/** The files that differ between two versions, apart from those that the workspace may not see. */
+function filesChanged(workspace: Workspace, [before, after]: [Tree, Tree]): Key[] {
+  return listChanges(before, after)
     .flatMap(keysOf)
     .filter((key) => !isConcealed(workspace, key))
     .filter((key) => [before, after].some((tree) => tree.at(key) && tree.at(key)?.type !== 'dir'))
+}
+
+/** Lays two versions of some files over the workspace's, so that the results differ from it only in those files. */
+function laidOver(head: Tree, [before, after]: [Tree, Tree], keys: Key[]): [Tree, Tree] {
   const over = (version: Tree): Tree => {
     const present = keys.filter((key) => version.at(key) && version.at(key)?.type !== 'dir')
     // Where a version has no file, a directory of the workspace's is no concern of the branch.
