@@ -57,7 +57,7 @@ interface HiddenFiles {
 
 /** Finds the hidden files. Also copies their staged contents to the real repository, since no file holds them. */
 async function hiddenFiles(request: CommitRequest): Promise<HiddenFiles> {
-  const { store, layout } = request
+  const { store, layout, env } = request
   const [base, head] = (await sparseCheckouts(request, layout.gitDir)) ?? []
   if (!base || !head) return { inBase: new Map(), inHead: new Map(), staged: [] }
   const inHead = hiddenIn(head)
@@ -66,7 +66,8 @@ async function hiddenFiles(request: CommitRequest): Promise<HiddenFiles> {
   )
   const key = commonDirOf(layout.gitDir)
   const wanted = { required: [], optional: staged.map(([, { id }]) => id) }
-  await transferObjects(store, pathOf(layout, key), request.base.subtree(key), request.head.subtree(key), wanted)
+  const receiver = { store, env, gitDir: pathOf(layout, key), host: request.base.subtree(key) }
+  await transferObjects(receiver, request.head.subtree(key), wanted)
   return { inBase: hiddenIn(base), inHead, staged }
 }
 

@@ -83,7 +83,10 @@ export function withHistories<T>(request: HistoriesRequest, use: (histories: His
       ([name, id]) => name.startsWith('refs/heads/') && !id.includes(' '),
     )
     write('packed-refs', branches.map(([name, id]) => `${id} ${name}\n`).join(''))
-    await transferObjects(store, scratch.gitDir, host, source, { required: [], optional: commits })
+    await transferObjects({ store, env: NO_USER, gitDir: scratch.gitDir, host }, source, {
+      required: [],
+      optional: commits,
+    })
     return use(new Histories(store, scratch))
   })
 }

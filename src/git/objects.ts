@@ -30,6 +30,15 @@ export interface Wanted {
   deepened?: string[]
 }
 
+export interface Receiver {
+  store: Store
+  /** The variables with which Git runs. */
+  env: NodeJS.ProcessEnv
+  /** The path of a repository, and that Git directory as last scanned. */
+  gitDir: BytePath
+  host: Tree
+}
+
 /** Copies from `source` to the host's repositories every object that they need to go from `before` to `after`. */
 export async function supplyObjects(
   store: Store,
@@ -48,7 +57,8 @@ export async function supplyObjects(
     addWanted(store, wanted, treeOf(old), treeOf(fresh))
   }
   for (const [key, wanted] of repositories) {
-    await transferObjects(store, pathOf(layout, key), before.subtree(key), source.subtree(key), wanted)
+    const receiver = { store, env: process.env, gitDir: pathOf(layout, key), host: before.subtree(key) }
+    await transferObjects(receiver, source.subtree(key), wanted)
   }
 }
 
@@ -78,22 +88,13 @@ function addWanted(store: Store, wanted: Wanted, before: Tree, after: Tree): voi
   }
 }
 
-/**
- * Copies the `wanted` objects into the repository at `gitDir`. `host` is that Git directory as last scanned, and
- * `source` is one that has the objects.
- */
-export async function transferObjects(
-  store: Store,
-  gitDir: BytePath,
-  host: Tree,
-  source: Tree,
-  wanted: Wanted,
-): Promise<void> {
+/** Copies the `wanted` objects into a repository. `source` is a Git directory that has them. */
+export async function transferObjects(into: Receiver, source: Tree, wanted: Wanted): Promise<void> {
   const ids = [...new Set([...wanted.required, ...wanted.optional])].filter((id) => /[1-9a-f]/.test(id))
   const { deepened = [] } = wanted
   if (ids.length + deepened.length === 0) return
-  await withObjectsOf(store, gitDir, host, source, async (both, scratch) => {
-    const receiver = gitIn(toText(scratch), process.env, locationOf(gitDir, scratch))
+  await withObjectsOf(into, source, async (both, scratch) => {
+    const receiver = gitIn(toText(scratch), into.env, locationOf(into.gitDir, scratch))
     const present = new Set(
       linesOf(await both(['cat-file', '--batch-check=%(objectname)'], { input: `${ids.join('\n')}\n` })),
     )
@@ -125,9 +126,7 @@ export async function transferObjects(
 
 /** Runs `use` with a Git that has the refs of the repository at `gitDir`, if any, and the objects of `source` too. */
 export async function withObjectsOf<T>(
-  store: Store,
-  gitDir: BytePath,
-  host: Tree,
+  { store, env, gitDir, host }: Receiver,
   source: Tree,
   use: (git: Git, scratch: BytePath) => Promise<T>,
 ): Promise<T> {
@@ -141,13 +140,9 @@ export async function withObjectsOf<T>(
     const isNew = !host.at('objects')
     if (isNew) {
       const format = /objectformat *= *sha256/i.test(readText(store, source.at('config'))) ? 'sha256' : 'sha1'
-      await gitIn(
-        toText(scratch),
-        process.env,
-        {},
-      )(['init', '-q', '--bare', '--template=', `--object-format=${format}`])
+      await gitIn(toText(scratch), env, {})(['init', '-q', '--bare', '--template=', `--object-format=${format}`])
     }
-    const git = gitIn(toText(scratch), process.env, {
+    const git = gitIn(toText(scratch), env, {
       ...locationOf(isNew ? scratch : gitDir, scratch),
       GIT_OBJECT_DIRECTORY: toText(child(scratch, 'objects')),
       ...(!isNew && { GIT_ALTERNATE_OBJECT_DIRECTORIES: JSON.stringify(toText(child(gitDir, 'objects'))) }),

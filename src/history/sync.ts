@@ -157,8 +157,8 @@ async function startRebase(workspace: Locked, caller: Caller, host: Tree, stoppe
 export async function findHost(workspace: Workspace): Promise<Host> {
   const { tree, node } = await recordHost(workspace.project, () => hostZones(workspace, []))
   refreshBase(workspace)
-  const { store, layout, state } = workspace
-  const hidden = await newlyHidden({ store, layout: workspace.project.locate(layout), ...state, env: process.env })
+  const { store, layout, state, project } = workspace
+  const hidden = await newlyHidden({ store, layout: project.locate(layout), ...state, env: project.gitEnvironment })
   return { base: syncedBase(workspace, tree), node, hidden }
 }
 

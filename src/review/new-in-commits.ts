@@ -61,7 +61,8 @@ export function withNewObjects<T>(
   const { store, layout, state, project } = workspace
   const repository = commonDirOf(gitDir)
   const [host, source] = [project.host.subtree(repository), state.head.subtree(repository)]
-  return withObjectsOf(store, pathOf(project.locate(layout), repository), host, source, use)
+  const path = pathOf(project.locate(layout), repository)
+  return withObjectsOf({ store, env: project.gitEnvironment, gitDir: path, host }, source, use)
 }
 
 /** Returns the files in each commit that are new to the host and match `search`. Commits with none are left out. */

@@ -1,3 +1,4 @@
+import { NO_USER } from '../git/index.ts'
 import { Graph } from '../graph/index.ts'
 import { Mutex, SharedLock } from '../model/locks.ts'
 import { type BytePath, toText } from '../model/paths.ts'
@@ -69,6 +70,11 @@ export class Project {
   /** Returns a workspace's layout with the paths at which this machine has the project's repository. */
   locate(layout: Layout): Layout {
     return this.source.repository?.locate(layout) ?? layout
+  }
+
+  /** The variables with which the daemon runs Git by itself. Only a local project gets the daemon's own, and no limits. */
+  get gitEnvironment(): NodeJS.ProcessEnv {
+    return this.source.repository?.environment(process.env) ?? NO_USER
   }
 
   /** The directory in which the policy's commands run on the host. */

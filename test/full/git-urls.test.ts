@@ -346,3 +346,20 @@ test("no commit reverts a person's work after `git clean` or `git reset --hard`,
   expect(round(`sed -i s/person/ours/ numbers; ${stash}`)).toBe('M\tlib/alpha\nM\tnumbers\n')
   expect(round('git rm -qf review')).toBe('M\tlib/alpha\nD\treview\n')
 })
+
+test("no Git that reads a workspace's objects has the daemon's variables", () => {
+  const box = new Playground(`${REPOSITORY}; ${ORIGIN}`)
+  box.env.GIT_TRACE = `${box.root}/trace`
+  box.ok('create', 'job', '--git', '../../srv/app.git')
+  const job = ['--no-project', '-w', 'job']
+  const work = 'echo own >> numbers; git -c user.name=A -c user.email=a@example.invalid commit -qam own'
+  box.inside(`${work}; git sparse-checkout set --no-cone /numbers`, ...job)
+  box.host(': > "$GIT_TRACE"')
+  box.ok('sync', ...job)
+  box.ok('commit', ...job, '--push')
+  expect(readFileSync(box.env.GIT_TRACE, 'utf8')).toBe('')
+  // In a local project it does have them.
+  box.inside(`unset GIT_TRACE; ${work}`, '--new', 'local')
+  box.ok('apply', '-w', 'local')
+  expect(readFileSync(box.env.GIT_TRACE, 'utf8')).toContain('pack-objects')
+})

@@ -62,7 +62,8 @@ export async function destinationOf(registry: Registry, workspace: Workspace, re
   const common = commonDirOf(layout.gitDir)
   const required = [state.base, state.head].flatMap((tree) => positionOf(store, tree, layout.gitDir).commit ?? [])
   const gitDir = pathOf(project.locate(layout), common)
-  await transferObjects(store, gitDir, host.subtree(common), state.head.subtree(common), { required, optional: [] })
+  const receiver = { store, env: project.gitEnvironment, gitDir, host: host.subtree(common) }
+  await transferObjects(receiver, state.head.subtree(common), { required, optional: [] })
   for (const commit of new Set(required)) await found.checkSize?.(commit)
   return { ...found, branch, git, env }
 }
