@@ -23,6 +23,11 @@ import { checkImage } from './vm/notices.ts'
 
 /** Returns the workspace's supervisor, starting or resuming it if need be. Call after `captureChanges`. */
 export function wake(workspace: Locked): Promise<WorkingCopy> {
+  // It has no time to live, so what ran in it would outlast the tenant's limit on that.
+  if (workspace.ownership.snapshot)
+    throw new PawlError('refused', `${workspace.name} keeps an E2B snapshot, so nothing can run in it`, {
+      hint: 'make a sandbox from the snapshot, or fork the workspace',
+    })
   return workspace.withRoomToWake(() => startOrRebuild(workspace))
 }
 

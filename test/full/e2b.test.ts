@@ -311,6 +311,7 @@ test('forks diverge, a snapshot outlasts its sandbox, and a checkpoint is a temp
   const snapshot = await sandbox.createSnapshot({ name: 'ready' })
   await sandbox.files.write('f', 'later')
   expect(await sandbox.listSnapshots().nextItems()).toEqual([{ snapshotId: snapshot.snapshotId, names: ['ready'] }])
+  expect(box.pawl('run', '--no-project', '-w', snapshot.snapshotId, '--', 'true').stderr).toContain('nothing can run')
   await sandbox.kill()
   box.ok('gc')
   for (const template of [snapshot.snapshotId, 'ready']) {
