@@ -2,7 +2,7 @@
 
 import { isIP } from 'node:net'
 import { devNull, networkInterfaces } from 'node:os'
-import { isCertified, isCommonRegistry, ownEndpoints, resolveHost } from '../egress/index.ts'
+import { isCertified, isCommonRegistry, mirrorEndpoints, ownEndpoints, resolveHost } from '../egress/index.ts'
 import { hasTcpListener } from '../linux/socket-table.ts'
 import { isCustomer } from '../model/names.ts'
 import { child, toText } from '../model/paths.ts'
@@ -30,8 +30,9 @@ import type { Origin, Workspace } from '../workspace/index.ts'
 const OTHER_PORT = 0
 const ASK_FOR_LOGIN = { subject: 'default', rule: 'ask', source: 'a login that was made in a workspace' } as const
 
-/** The servers that the user's own settings name: mirrors, proxies and Git remotes. */
-function ownEndpointsOf({ layout, rulebook, source }: Project, origin: Origin): Endpoint[] {
+/** The servers that the user's own settings name: mirrors, proxies and Git remotes. A customer gets only the mirrors. */
+function ownEndpointsOf({ layout, rulebook, source, tenant }: Project, origin: Origin): Endpoint[] {
+  if (isCustomer(tenant)) origin.own ??= mirrorEndpoints(origin.env)
   origin.own ??= ownEndpoints(
     origin.env,
     toText(rulebook.places.home),

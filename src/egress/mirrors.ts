@@ -4,7 +4,8 @@ import { readFileSync } from 'node:fs'
 import { join } from 'node:path'
 import type { Env } from '../model/programs.ts'
 import { TOOL_SETTINGS } from '../policy/defaults.ts'
-import { canonicalHost, type Endpoint } from '../policy/hosts.ts'
+import { canonicalHost, type Endpoint, formatEndpoint } from '../policy/hosts.ts'
+import { PROXY_SETTING } from '../policy/settings-files.ts'
 
 /** A network may answer for these names with a mirror of its own. */
 const USUAL = ['registry.npmjs.org', 'registry.yarnpkg.com', 'pypi.org', 'files.pythonhosted.org']
@@ -20,6 +21,7 @@ const PROJECT_SETTINGS = ['.npmrc', '.yarnrc', '.yarnrc.yml', '.cargo/config.tom
 const VARIABLE =
   /^(npm_config_.*registry|(yarn|corepack)_.*registry.*|(pip|uv)_.*(index|index_url|find_links|proxy)|goproxy)$/i
 const SETTING = /^(?![ \t]*[#;])(?:.*(?:registry|index|proxy|find-links|\[url |^url\b).*|[ \t]+https?:.*)$/gim
+const SYSTEM_GIT_CONFIG = '/etc/gitconfig'
 const PORTS: Record<string, number> = { 'http:': 80, 'https:': 443, 'ssh:': 22, 'git:': 9418 }
 
 export function ownEndpoints(env: Env, home: string, gitConfig: string): Endpoint[] {
@@ -33,6 +35,27 @@ export function ownEndpoints(env: Env, home: string, gitConfig: string): Endpoin
     ...Object.entries(env).flatMap(([name, value]) => (VARIABLE.test(name) && value) || []),
   ]
   return [...USUAL.map((host) => ({ host, port: 443 })), ...settings.flatMap(endpointsIn)]
+}
+
+/**
+ * The package mirrors that the server's settings name. Its proxies and Git servers are not among them, because a stranger
+ * could reach the private network through those. Neither is a mirror that is a proxy too.
+ */
+export function mirrorEndpoints(env: Env): Endpoint[] {
+  const texts = settingsFiles(env, undefined).map((file) => ({ file, text: read(file) }))
+  const variables = Object.entries(env).map(([name, value]) => ({ name, setting: `${name}=${value}` }))
+  const proxies = [...texts.map(({ text }) => text), ...variables.map(({ setting }) => setting)]
+    .flatMap((text) => text.match(PROXY_SETTING) ?? [])
+    .flatMap(endpointsIn)
+    .map(formatEndpoint)
+  const mirrors = [
+    ...texts.flatMap(({ file, text }) => (file !== SYSTEM_GIT_CONFIG && text.match(SETTING)) || []),
+    ...variables.flatMap(({ name, setting }) => (VARIABLE.test(name) ? setting : [])),
+  ].flatMap(endpointsIn)
+  return [
+    ...USUAL.map((host) => ({ host, port: 443 })),
+    ...mirrors.filter((mirror) => !proxies.includes(formatEndpoint(mirror))),
+  ]
 }
 
 export function isCommonRegistry(host: string): boolean {
@@ -51,11 +74,11 @@ export function registryEndpoints(env: Env, home: string, project: string): Endp
   return [...REGISTRIES.flatMap((host) => [80, 443].map((port) => ({ host, port }))), ...named]
 }
 
-function settingsFiles(env: Env, home: string): (string | undefined)[] {
+function settingsFiles(env: Env, home: string | undefined): (string | undefined)[] {
   return [
-    ...TOOL_SETTINGS.map((name) => join(home, name)),
+    ...(home === undefined ? [] : TOOL_SETTINGS.map((name) => join(home, name))),
     '/etc/pip.conf',
-    '/etc/gitconfig',
+    SYSTEM_GIT_CONFIG,
     env.PIP_CONFIG_FILE,
     env.npm_config_userconfig ?? env.NPM_CONFIG_USERCONFIG,
   ]

@@ -115,3 +115,6 @@ function editsInXml(text: string): Edit[] {
   }
   return edits
 }
+
+/** A setting that names an HTTP proxy, whose value may be on the next line. Go's proxy is a mirror, and does not match. */
+export const PROXY_SETTING = /^[ \t]*(?:[\w-]*[_-])?proxy[ \t]*[=:][ \t]*(?:\r?\n[ \t]+)?.*$/gim

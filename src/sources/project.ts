@@ -49,7 +49,7 @@ export class Project {
     this.root = this.source.places.project
     this.graph = new Graph(store, row.id)
     this.rulebook = new Rulebook(store.catalog, this.source)
-    this.resolver = new Resolver(this.rulebook, store)
+    this.resolver = new Resolver(this.rulebook, store, row.tenant)
     this.snapshot = this.source.openSnapshot?.(row, this.rulebook, this.resolver)
     this.initial = { layout: JSON.parse(row.layout) as Layout, tree: this.source.initialTree() }
   }

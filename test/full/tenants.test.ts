@@ -135,3 +135,24 @@ test('a create or a fork that fails leaves its policy to no other workspace', as
   await expect(create('again', { ...policy, files: { 'many/*': 'deny' } })).rejects.toThrow('the rules match more than')
   expect(box.json('ls').map(({ name }) => name)).not.toContain('again')
 })
+
+test("a customer reaches the server's package mirror, and none of its proxies", async () => {
+  const box = new Playground()
+  const answering = () => serve(box, "server = http.createServer((_, response) => response.end('reached'))")
+  const ports = await Promise.all([answering(), answering(), answering()])
+  const [mirror, inFile, inVariable] = ports.map((port) => `http://localhost:${port}`)
+  box.env.PIP_CONFIG_FILE = `${box.root}/pip.conf`
+  writeFileSync(box.env.PIP_CONFIG_FILE, `[global]\nindex-url = ${mirror}/pypi-proxy\nproxy =\n  ${inFile}\n`)
+  box.env.PIP_PROXY = inVariable
+  const { as } = await served(box)
+  box.ok('tenant', 'create', 'acme')
+  const [operator, acme] = [await as('--role', 'admin'), await as('--tenant', 'acme', '--role', 'admin')]
+  const tried = async (client, policy) =>
+    sh(
+      await client.workspaces.create({ project: null, policy }),
+      `for url in ${mirror} ${inFile} ${inVariable}; do curl -sf $url || printf closed; echo; done`,
+    )
+  expect(await tried(operator)).toBe('reached\nreached\nreached\n')
+  expect(await tried(acme)).toBe('reached\nclosed\nclosed\n')
+  expect(await tried(acme, { network: { default: 'deny' } })).toBe('closed\nclosed\nclosed\n')
+})

@@ -3,6 +3,7 @@
 import { readFileSync } from 'node:fs'
 import { bareEtcFiles, networkFiles } from '../../engines/index.ts'
 import { tolerate, VANISHED } from '../../model/errors.ts'
+import { isCustomer } from '../../model/names.ts'
 import {
   type BytePath,
   child,
@@ -28,6 +29,7 @@ import {
   type Places,
   rebased,
 } from '../../policy/pattern.ts'
+import { PROXY_SETTING } from '../../policy/settings-files.ts'
 import type { Layout } from '../../tree/layout.ts'
 import type { Tree } from '../../tree/tree.ts'
 import { classifyHome, type ShownLists } from './home/classes.ts'
@@ -55,6 +57,7 @@ export interface Resolved {
 
 /** Everything about the host and the project that resolving the rules needs. */
 export interface ResolveContext {
+  tenant: string
   places: Places
   layout: Layout
   /** The snapshotted zones. */
@@ -227,15 +230,18 @@ function addRules(resolved: Resolved, given: Placed[], { places, layout, host, h
  * Resolves the rules for a workspace with no project. Its paths are not the host's, so the defaults that guard the
  * host's files are dropped.
  */
-export function resolveWithoutHost(given: Placed[], { layout, hostListings }: ResolveContext): Resolved {
+export function resolveWithoutHost(given: Placed[], { tenant, layout, hostListings }: ResolveContext): Resolved {
   const rules = given.filter(({ source, tier }) => source !== DEFAULT || tier === 'written')
+  // A customer cannot reach the host's proxies, so its package managers must not try them.
+  const shown = (text: BytePath | undefined): BytePath | undefined =>
+    isCustomer(tenant) ? text?.replace(PROXY_SETTING, '') : text
   return {
     rules,
     found: rules.flatMap(({ pattern: { prefix, rest } }) =>
       rest.length > 0 || isWithin(prefix, layout.project) ? [] : prefix,
     ),
     links: new Set(),
-    standIns: bareEtcFiles(layout.project, (file) => read(hostListings, file)),
+    standIns: bareEtcFiles(layout.project, (file) => shown(read(hostListings, file))),
     redacted: [],
   }
 }

@@ -45,6 +45,7 @@ export interface Sealing {
 export class Resolver {
   private readonly book: Rulebook
   private readonly store: Store
+  private readonly tenant: string
   private readonly memos = new Map<Scope, Memo>()
   private readonly searches = new Map<Scope, SecretSearch>()
   private sealed: { from: Resolved[]; sealing: Sealing } | undefined
@@ -52,7 +53,8 @@ export class Resolver {
   /** The rulebook has read its files since `expire`. */
   hasPolicy = false
 
-  constructor(book: Rulebook, store: Store) {
+  constructor(book: Rulebook, store: Store, tenant: string) {
+    this.tenant = tenant
     this.book = book
     this.store = store
   }
@@ -163,6 +165,7 @@ export class Resolver {
     )
     const references = this.referencesIn(host)
     const resolved = (book.source.hostAccess?.resolveRules ?? resolveWithoutHost)(placed, {
+      tenant: this.tenant,
       places: book.places,
       layout,
       host,
