@@ -1,4 +1,5 @@
 // A tenant's limits, and the record of what it has used.
+import { readFileSync } from 'node:fs'
 import { constants } from 'node:os'
 import { Sandbox } from 'e2b'
 import { expect, onTestFinished, test } from 'vitest'
@@ -266,4 +267,13 @@ test('usage matches known work, is counted once across a crash, and outlasts the
   expect(await (await tenant('acme')).tenants.usage()).toMatchObject([{ cpuSeconds: 0 }])
   expect(box.ok('tenant', 'usage').match(/^acme /gm)).toHaveLength(1)
   expect(box.pawl('tenant', 'usage', '--since', 'lately').stderr).toContain('must be a date')
+})
+
+test('the dates in the examples of `tenant usage` are accepted', () => {
+  const box = new Playground()
+  const manual = readFileSync(new URL('../../docs/tenant-limits.md', import.meta.url), 'utf8')
+  box.ok(...manual.match(/^pawl (tenant usage --since .*)/m)[1].split(' '))
+  const dates = box.ok('tenant', 'usage', '--help').match(/\d{4}-\d\d-[\dT:Z]+/g)
+  expect(dates).toHaveLength(2)
+  for (const date of dates) box.ok('tenant', 'usage', '--since', date)
 })

@@ -34,7 +34,7 @@ export function limitVerbs(parent: Command): void {
 
   dataVerb(parent, 'usage', 'show what one or all have used, also removed ones')
     .argument('[name]')
-    .option('--since <time>', 'such as 2030-01-01 or 2030-01-01T09:00Z; rounded down to the hour')
+    .option('--since <time>', 'such as 2026-01-01 or 2026-01-01T09:00Z; rounded down to the hour')
     .option('--until <time>', 'likewise; that hour is left out (default: now)')
     .action(async (tenant: string | undefined, options: Common & { since?: string; until?: string }) => {
       const usage = await pawl().tenants.usage({ tenant, since: options.since, until: options.until })
