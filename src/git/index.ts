@@ -12,5 +12,6 @@ export {
 } from './histories.ts'
 export { endingAs, supplyObjects, transferObjects, withObjectsOf } from './objects.ts'
 export { packOf } from './packs.ts'
+export { prune } from './prune.ts'
 export { blobChanges, changedFiles, isAncestor, mergeBase } from './pushed.ts'
 export { type Reversal, type Rewritten, stagedWithout, type TreeEntry, withoutChangesTo } from './rewrite.ts'

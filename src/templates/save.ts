@@ -20,6 +20,7 @@ import { PROJECT } from '../tree/layout.ts'
 import { Tree } from '../tree/tree.ts'
 import type { FullyCaptured, Registry, Workspace } from '../workspace/index.ts'
 import { lengthOfFiles, securing, withoutPrivateFiles } from './files.ts'
+import { withPrunedRepositories } from './repositories.ts'
 import { changeTemplate } from './rows.ts'
 import type { TemplateSettings } from './settings.ts'
 import { rulesToShare } from './shared-policy.ts'
@@ -85,10 +86,12 @@ export async function storeContents(
   if (origin && isShared) checkShareable(origin)
   const isOfHost = project.source.hostAccess !== undefined
   const isWhole = !isShared && !isOfHost
-  const { tree, withheld } = isWhole
+  const { tree: files, withheld } = isWhole
     ? { tree: state.head, withheld: [] }
     : await inSlices(withoutPrivateFiles(workspace, origin ? state.base : Tree.empty))
-  for (const each of origin ? [state.base, tree] : [tree]) await inSlices(securing(workspace, each))
+  const base = origin && (isShared ? await withPrunedRepositories(workspace, state.base) : state.base)
+  const tree = isShared ? await withPrunedRepositories(workspace, files, base) : files
+  for (const each of base ? [base, tree] : [tree]) await inSlices(securing(workspace, each))
   const head = await inSlices(store.savingTree(tree))
   const { closed, indexMarked, marked } = workingState
   const { settings: own, leftOut } = isShared
@@ -105,7 +108,7 @@ export async function storeContents(
   const { branch, commit } = positionOf(store, state.base, layout.gitDir)
   const contents = {
     savedAt: new Date().toISOString(),
-    trees: { base: origin ? store.saveTree(state.base) : head, head, files: tree.subtree(PROJECT).id },
+    trees: { base: base ? store.saveTree(base) : head, head, files: tree.subtree(PROJECT).id },
     bytes: await inSlices(lengthOfFiles(tree)),
     settings: store.writeRecord(JSON.stringify(settings)),
     engine: engine.name,

@@ -102,6 +102,11 @@ test("a workspace from a shared template syncs and pushes with its own tenant's 
   const [early, late] = [await tenant(server, 'early'), await tenant(server, 'late')]
   // This tenant's own clone is older than the template, and the other has none.
   await early.workspaces.create({ git: { url, secret: 'GIT' }, start: false })
+  // The operator's clone has a commit that the repository has dropped since.
+  const dropped = box.host('git commit-tree -m dropped HEAD^{tree}').trim()
+  box.host(`git push -q origin ${dropped}:refs/heads/mistake`)
+  await sh(await operator.workspaces.create({ git: { url, secret: 'GIT' } }), `git cat-file -e ${dropped}`)
+  box.host('git push -q origin :mistake')
   push('v2')
   box.ok('template', 'save', 'app', '--git', url, '--secret', 'GIT', '--shared')
   expect(box.exec(box.bin, ['template', 'save', 'local', '--git', box.project, '--shared']).stderr).toContain(
@@ -111,6 +116,7 @@ test("a workspace from a shared template syncs and pushes with its own tenant's 
 
   const without = await late.workspaces.create({ template: 'app' })
   const id = await sh(without, 'cat cache/id')
+  expect(await sh(without, `git fsck 2>&1; git cat-file -e ${dropped} || echo gone`)).toBe('gone\n')
   await expect(without.sync()).rejects.toThrow('wants a login')
   await expect(late.workspaces.create({ template: 'app', secret: 'NONE' })).rejects.toMatchObject({ code: 'not-found' })
   box.host('echo more > more; git add more; git commit -qm more; git push -q origin HEAD')

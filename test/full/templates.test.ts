@@ -131,3 +131,20 @@ test("a shared template gives away nothing private, and a tenant's own is unknow
     'allows more',
   )
 })
+
+test("a shared template's repositories have only what their refs reach", () => {
+  const box = new Playground(`${REPOSITORY}; git clone -q . nested; echo nested >> .git/info/exclude
+    for each in . nested; do (cd $each; git branch kept; git tag -m tag v1
+      echo PRIVATE-dropped > dropped; git add dropped; git commit -qm dropped; git reset -q --hard HEAD~
+      echo PRIVATE-stashed > numbers; git stash -q; git gc -q
+      echo PRIVATE-staged | tee numbers > staged; git add numbers staged; rm staged; echo edited > numbers)
+    done`)
+  box.inside('true')
+  box.ok('template', 'save', 'project', '--shared')
+  const search = `git cat-file --batch-all-objects --batch | grep -a PRIVATE-; git fsck 2>&1; git stash list; git status -s`
+  box.ok('create', 'copy', '--template', 'project')
+  expect(
+    box.inside(`set +e; for each in . nested; do cd $each; ${search}; git tag; done`, '--no-project', '-w', 'copy'),
+  ).toBe(' M numbers\nv1\n'.repeat(2))
+  expect(box.inside('git stash list; git show :staged')).toMatch(/^stash@.*\nPRIVATE-staged\n$/)
+})
