@@ -1,10 +1,10 @@
 // What one workspace was given, or has fetched, does not reach the next.
-import { writeFileSync } from 'node:fs'
+import { existsSync, writeFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { editCatalog } from '../support/catalog.ts'
 import { Playground, REPOSITORY } from '../support/playground.ts'
 import { served, sh } from '../support/sdk.ts'
-import { certify, serve } from '../support/servers.ts'
+import { certify, ownNetwork, serve } from '../support/servers.ts'
 
 const RANDOM = 'od -An -N8 -tx8 /dev/urandom'
 const forbidden = (call) =>
@@ -155,4 +155,21 @@ test("a customer reaches the server's package mirror, and none of its proxies", 
   expect(await tried(operator)).toBe('reached\nreached\nreached\n')
   expect(await tried(acme)).toBe('reached\nclosed\nclosed\n')
   expect(await tried(acme, { network: { default: 'deny' } })).toBe('closed\nclosed\nclosed\n')
+})
+
+// The test's own file is mounted over the machine's, in a namespace of its own.
+test.runIf(existsSync('/etc/pip.conf'))("a customer's /etc/pip.conf names the mirror, and not the proxy", async () => {
+  const box = new Playground()
+  const mirror = '[global]\nindex-url = https://mirror.example.invalid/simple\n'
+  writeFileSync(`${box.root}/pip.conf`, `${mirror}proxy = http://proxy.example.invalid:3128\n`)
+  await ownNetwork(box, {})
+  box.exec('mount', ['-n', '--bind', `${box.root}/pip.conf`, '/etc/pip.conf'])
+  box.ok('tenant', 'create', 'acme')
+  const token = box.ok('token', 'create', '--tenant', 'acme', '--role', 'admin').trim()
+  const server = await served(box)
+  box.ok('create', 'own', '--no-project')
+  expect(box.inside('cat /etc/pip.conf', '--no-project', '-w', 'own')).toContain('proxy.example.invalid')
+  Object.assign(box.env, { PAWL_URL: server.url, PAWL_TOKEN: token })
+  box.ok('create', 'theirs', '--no-project')
+  expect(box.inside('cat /etc/pip.conf', '--no-project', '-w', 'theirs')).toBe(`${mirror}\n`)
 })
