@@ -23,7 +23,7 @@ const words = (text: string): Set<string> => new Set(text.split(/\s+/))
 const IN_WORKSPACE =
   words(`run term attach wait setup status diff log show checkpoint undo restore discard fork merge ui
   report approve sync apply commit artifact export brief task check once note promote memory mcp forward preview trigger
-  ps kill pause resume stop resize open ssh-config comment`)
+  ps kill pause resume stop resize open ssh-config comment tail`)
 /** The verbs that act on a project. They get no `-w`, because that would change what some of them do. */
 const IN_PROJECT = words('create import sql rule question trust init ls rm relink')
 /** What stands between one piece of advice and the next. */
@@ -36,14 +36,15 @@ function inShell(argument: Argument): string {
 function addressCommand(command: Command, { project, workspace }: Subject): Command {
   const { verb, args, subject: own } = command
   const [first = ''] = verb.split(' ')
-  if (!IN_WORKSPACE.has(first) && !IN_PROJECT.has(first)) return command
+  const isInWorkspace = IN_WORKSPACE.has(first) || verb === 'template save'
+  if (!isInWorkspace && !IN_PROJECT.has(first)) return command
   const all = args.map(inShell)
   const given = all.includes('--') ? all.slice(0, all.indexOf('--')) : all
   const has = (...options: string[]): boolean => options.some((option) => given.includes(option))
   if (verb === 'ls' && has('--all')) return command
   // A report on a commit finds its workspace by itself.
   const isOnCommit = verb === 'report' && given.some((word) => /^[0-9a-f]+$/.test(word))
-  const needsWorkspace = IN_WORKSPACE.has(first) && !isOnCommit && !has('--new', '--rm')
+  const needsWorkspace = isInWorkspace && !isOnCommit && !has('--new', '--rm', '--git')
   const subject = {
     project: own.project !== undefined || has('--project') ? own.project : project,
     workspace: own.workspace ?? (needsWorkspace ? workspace : undefined),

@@ -171,7 +171,7 @@ test('listings are tables for people, and say so when they are empty', () => {
   const rows = [
     /shell +1 +80x24 +0 +open +cat/,
     /1 +0 0 1 1 \* +\S+ +true/,
-    /1 +agent +agent +\S+ +default/,
+    /1 +agent +local +agent +\S+ +default/,
     /80 +private +https:/,
     /80 +http:/,
     /1 +\d+ +cat/,
