@@ -89,6 +89,8 @@ export class ProcessTable {
   /** The listening TCP ports with their processes. A socket that several processes share counts for the oldest. */
   ports(): { port: number; pid: number }[] {
     const listeners = tcpListeners()
+    // A command that is just starting still has copies of the supervisor's own sockets.
+    for (const own of pathsHeld('/proc/self')) listeners.delete(own)
     const owners = new Map<number, number>()
     for (const pid of this.others().sort((a, b) => b - a))
       for (const held of pathsHeld(`${this.proc}/${pid}`)) owners.set(listeners.get(held) ?? 0, pid)
