@@ -48,7 +48,6 @@ async function admit(
   if (beforeLookup === 'ask' && !(await ask(endpoint, undefined)))
     return { endpoint: formatEndpoint(endpoint), refusal: 'denied' }
   const found: Resolved = beforeLookup === 'deny' ? { addresses: [] } : await resolve(request.host, request.address)
-  if (await found.provePublic?.()) found.address = undefined
   const isHidden = isHiddenName(workspace, origin, endpoint.host, found.address)
   const address = isHidden ? undefined : found.address
   const { verdict, judged } = decide(address)
@@ -87,7 +86,7 @@ export async function dial(
   const [likeliest = request.host, ...others] = hostsMeant(workspace, request)
   const admitted = await admit(workspace, origin, questions, { ...request, host: likeliest }, signal)
   if ('refusal' in admitted) return admitted
-  const { endpoint, judged, addresses, address } = admitted
+  const { endpoint, judged, addresses, address, isPinned } = admitted
   // Names on one address must not lend each other their rules. A private address is judged as itself, whatever its name.
   for (const host of others) {
     const { decide } = judgeOf(workspace.project, workspace, { ...endpoint, host }, origin)
@@ -112,6 +111,7 @@ export async function dial(
   const refusal = await connectTunnel(tunnel, {
     endpoint,
     addresses,
+    isPinned,
     env: origin.env,
     secrets: workspace.secrets,
     lease,

@@ -72,13 +72,13 @@ export function explainPath(
 export async function explainHost(scope: Scope, given: string, env: Env): Promise<RuleInfo & { target: string }> {
   const { host, port = 443 } = hostOf(given)
   const { beforeLookup, resolve, decide } = judgeOf(scope.project, scope.workspace, { host, port }, { env })
-  const { address, provePublic } = beforeLookup ? {} : await resolve(host)
+  const { address } = beforeLookup ? {} : await resolve(host)
   const { verdict, judged, source } = decide(address)
   return {
     kind: 'host',
     target: formatEndpoint({ host, port }),
     subject: formatEndpoint(judged),
     rule: verdict,
-    source: provePublic ? `${source}; allowed if the server shows a public certificate` : source,
+    source,
   }
 }

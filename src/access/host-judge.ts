@@ -2,7 +2,7 @@
 
 import { isIP } from 'node:net'
 import { devNull, networkInterfaces } from 'node:os'
-import { isCertified, isCommonRegistry, mirrorEndpoints, ownEndpoints, resolveHost } from '../egress/index.ts'
+import { isCommonRegistry, mirrorEndpoints, ownEndpoints, resolveHost } from '../egress/index.ts'
 import { hasTcpListener } from '../linux/socket-table.ts'
 import { isCustomer } from '../model/names.ts'
 import { child, toText } from '../model/paths.ts'
@@ -46,11 +46,8 @@ export interface Resolved {
   addresses: string[]
   /** The address to judge by. It is absent if the name alone decides. */
   address?: string | undefined
-  /**
-   * Present if the rules allow the name, but a proxy hides whether its server is public. It contacts the server to find
-   * out, so call it only for a connection that a program is making.
-   */
-  provePublic?: () => Promise<boolean>
+  /** Whether only those addresses may be reached, even through a proxy. */
+  isPinned?: boolean
 }
 
 interface HostJudge {
@@ -92,6 +89,9 @@ export function judgeOf(
     ...ownEndpointsOf(project, origin),
     ...named.flatMap(({ host: name, port }) => (port ? { host: name, port } : [])),
   ]
+  // The owner of any other name may point it at a private address.
+  const isWellKnown =
+    isCommonRegistry(endpoint.host) || own.some(({ host, port }) => host === endpoint.host && port === endpoint.port)
   const opensAddress = policy.hosts.some(({ rule, subject }) => {
     const { host = '', port = endpoint.port } = parseHost(subject) ?? {}
     return rule !== 'deny' && (isIP(host) || host === LOCALHOST) && port === endpoint.port
@@ -122,12 +122,11 @@ export function judgeOf(
     async resolve(name, chosen) {
       const { addresses, isFake } = await resolveHost(name, chosen)
       const [address] = addresses
-      if (!isFake || !address) return { addresses, address }
-      const unknown = { addresses, address: UNKNOWN_ADDRESS }
-      if (decide(undefined).verdict !== 'allow' || decide(UNKNOWN_ADDRESS).verdict === 'allow') return unknown
-      if (isCommonRegistry(endpoint.host) || opensEveryAddress()) return { addresses }
-      // A certificate proves nothing about another port, for which the proxy may pick another of the name's addresses.
-      return endpoint.port === 443 ? { ...unknown, provePublic: () => isCertified(endpoint.host, address) } : unknown
+      const isStrangers = isCustomer(project.tenant) && !isWellKnown
+      if (!isFake) return { addresses, address, isPinned: isStrangers }
+      const isJudgedByName =
+        decide(undefined).verdict === 'allow' && !isStrangers && (isWellKnown || opensEveryAddress())
+      return isJudgedByName ? { addresses } : { addresses, address: UNKNOWN_ADDRESS }
     },
   }
 }
@@ -137,8 +136,8 @@ export function judgeOf(
  * host is open only on the web's ports, because a connection from here does not pass the firewall in front of it.
  */
 function isClosedToCustomers({ verdict, judged: { port } }: HostDecision, address: string): boolean {
-  if (address === LOCALHOST || address === UNKNOWN_ADDRESS || (isIP(address) && classOf(address) !== 'public'))
-    return verdict === 'ask'
+  if (address === UNKNOWN_ADDRESS) return true
+  if (address === LOCALHOST || (isIP(address) && classOf(address) !== 'public')) return verdict === 'ask'
   if (!isIP(address) || WEB_PORTS.includes(port)) return false
   const interfaces = Object.values(networkInterfaces()).flatMap((each) => each ?? [])
   return interfaces.some((each) => canonicalHost(each.address) === canonicalHost(address))

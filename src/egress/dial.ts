@@ -48,6 +48,8 @@ export interface Route {
   endpoint: Endpoint
   /** The addresses that the rules allowed. The name is not looked up again. */
   addresses: string[]
+  /** Whether a proxy is given the address in place of the name, which it could look up with another result. */
+  isPinned?: boolean | undefined
   /** The caller's environment, for its proxy and certificates. */
   env: Env
   secrets: Secrets
@@ -65,15 +67,16 @@ export interface Route {
  */
 export async function connectTunnel(tunnel: Duplex, route: Route): Promise<Refusal | undefined> {
   const work = async (): Promise<undefined> => {
-    const { endpoint, env, secrets, addresses } = route
+    const { endpoint, env, secrets, addresses, isPinned } = route
+    const target = isPinned ? pinned(route) : endpoint
     const isLoopback = addresses.some((address) => classOf(address) === 'loopback')
     const proxy = isLoopback ? undefined : proxyFor(env, endpoint)
     // Proxies take plain HTTP as requests, and commonly refuse to tunnel to any port but 443.
-    const forwarder = endpoint.port === 80 ? proxy : undefined
+    const forwarder = endpoint.port === 80 && !isPinned ? proxy : undefined
     const open = (): Promise<Socket> => {
       if (!proxy) return direct(route)
       if (forwarder) return reachProxy(proxy, env)
-      return tunnelThrough(proxy, env, endpoint).catch((error) =>
+      return tunnelThrough(proxy, env, target).catch((error) =>
         endpoint.port === 443 ? Promise.reject(error) : direct(route),
       )
     }
@@ -92,6 +95,13 @@ export async function connectTunnel(tunnel: Duplex, route: Route): Promise<Refus
     return errnoOf(first) === 'ECONNREFUSED' ? 'refused' : 'unreachable'
   })
   return Promise.race([outcome, setTimeout(PATIENCE_MS, undefined)])
+}
+
+/** The endpoint with one of the addresses that were judged as its host. More proxies can reach IPv4 than IPv6. */
+export function pinned({ endpoint, addresses }: Pick<Route, 'endpoint' | 'addresses'>): Endpoint {
+  const host = addresses.find((address) => isIP(address) === 4) ?? addresses[0]
+  if (!host) throw new Error(`${endpoint.host} has no address`)
+  return { ...endpoint, host }
 }
 
 /** Connects to one of the addresses that were judged, without looking the name up again. */

@@ -1,15 +1,10 @@
 // Proxies such as Clash and sing-box answer every DNS query with a fake address in 198.18.0.0/15, and look the name up
 // themselves when a program connects to that address. The true address, which may be private, cannot be learnt.
 import { lookup } from 'node:dns/promises'
-import { once } from 'node:events'
-import { connect, createSecureContext, rootCertificates, type SecureContext } from 'node:tls'
 
 const FAKE = /^198\.1[89]\./
 /** A name that is known to have a public address. */
 const PUBLIC_NAME = 'example.com'
-const HANDSHAKE_MS = 5000
-
-let publicTrust: SecureContext | undefined
 
 /**
  * Returns the fake address among a name's addresses, if the host has such a proxy. Without one, an address in that
@@ -19,26 +14,4 @@ export async function fakeAmong(addresses: string[]): Promise<string | undefined
   const fake = addresses.find((address) => FAKE.test(address))
   const known = fake && (await lookup(PUBLIC_NAME, 4).catch(() => undefined))
   return known && FAKE.test(known.address) ? fake : undefined
-}
-
-/**
- * Whether the server behind a fake address has a certificate for the name from a public authority. Authorities that the
- * user or their company has added do not count, because those vouch for private servers. The result is not kept, since
- * the name's owner can point it elsewhere.
- */
-export async function isCertified(name: string, address: string): Promise<boolean> {
-  publicTrust ??= createSecureContext({ ca: [...rootCertificates] })
-  const socket = connect({
-    host: address,
-    port: 443,
-    servername: name,
-    secureContext: publicTrust,
-    rejectUnauthorized: true,
-  }).on('error', () => undefined)
-  const passed = await once(socket, 'secureConnect', { signal: AbortSignal.timeout(HANDSHAKE_MS) }).then(
-    () => true,
-    () => false,
-  )
-  socket.destroy()
-  return passed
 }

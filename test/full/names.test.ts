@@ -2,7 +2,8 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
 import { startUi, visit } from '../support/page.ts'
-import { CHECKOUT, Playground, REPOSITORY } from '../support/playground.ts'
+import { Playground, REPOSITORY } from '../support/playground.ts'
+import { served } from '../support/sdk.ts'
 import { certify, ownNameServer, ownNetwork, serve } from '../support/servers.ts'
 import { watchQuestions } from '../support/watcher.ts'
 
@@ -20,6 +21,16 @@ function evaluate(box, body) {
     const address = async (name) => (await dns.lookup(name, 4)).address
     ;(async () => { ${body} })().then((result) => console.log(JSON.stringify(result)))`
   return JSON.parse(box.ok('run', '-q', '--', 'node', '-e', code))
+}
+
+/** Serves a new tenant, and returns a function that runs `pawl` as that tenant. */
+async function customerOf(box) {
+  const { url, token } = await served(box)
+  box.ok('tenant', 'create', 'acme')
+  const env = { ...box.env, PAWL_URL: url, PAWL_TOKEN: token('--tenant', 'acme', '--role', 'admin') }
+  const pawl = (...args) => box.exec(box.bin, args, { env })
+  expect(pawl('create', 'own').status).toBe(0)
+  return pawl
 }
 
 test('a name that the rules allow gets its true answers, and a query for any other does not leave', async () => {
@@ -282,6 +293,26 @@ test("a private name that is hidden from a workspace is not passed to the host's
   expect(box.ok('log', '--json', '--no-project', '-w', 'w')).not.toContain('10.9.8.7')
 })
 
+test("a customer's connection goes through the server's proxy only to the address that was judged", async () => {
+  const box = new Playground()
+  await ownNetwork(box, {})
+  await ownNameServer(box, { 'site.example': { A: [SHARED], AAAA: ['2001:db8::7'] }, 'git.example': { A: [OTHER] } })
+  const proxy = `server = http.createServer((request, reply) => (note(request.url), reply.end()))
+    server.on('connect', (request, client) => (note(request.url), client.end('HTTP/1.1 403 Forbidden\\r\\n\\r\\n')))`
+  box.env.http_proxy = `http://127.0.0.1:${await serve(box, proxy)}`
+  const urls = 'https://site.example site.example https://far.example far.example https://pypi.org deb.debian.org'
+  const pawl = await customerOf(box)
+  pawl('run', '-w', 'own', '--', 'curl', ...urls.split(' '))
+  for (const name of ['git', 'far']) pawl('create', '--git', `https://${name}.example/app.git`, name)
+  expect([...new Set(readFileSync(`${box.root}/seen`, 'utf8').trim().split('\n'))]).toEqual([
+    `${SHARED}:443`,
+    `${SHARED}:80`,
+    'pypi.org:443',
+    'http://deb.debian.org/',
+    `${OTHER}:443`,
+  ])
+})
+
 test('`once` is unsettled if its command ends while what it wrote still waits to be dialled', async () => {
   const box = new Playground()
   await ownNetwork(box, { first: SHARED })
@@ -321,16 +352,12 @@ test("behind a proxy's fake addresses, allowed names work, and a name that may l
 
   box.ok('rule', 'deny', '--host', 'denied.example')
   box.ok('rule', 'ask', '--host', 'asked.example')
-  expect(box.ok('rule', 'explain', '--host', 'site.example')).toMatch(/: ask .*allowed if .* public certificate/)
-  box.refuses(['curl -sS https://denied.example', 'curl -sS https://asked.example'], 'connect')
+  expect(box.json('rule', 'explain', '--host', 'site.example').rule).toBe('ask')
+  box.refuses(
+    ['denied', 'asked', 'site'].map((name) => `curl -sS https://${name}.example`),
+    'connect',
+  )
   expect(existsSync(`${box.root}/seen`)).toBe(false)
-  // An authority that the user has added vouches for private servers too.
-  box.refuses('curl -sS https://site.example', 'connect')
-
-  box.ok('daemon', 'stop')
-  const preload = ['--require', `${CHECKOUT}/test/support/public-authority.cjs`]
-  const daemon = [process.execPath, ...preload, `${CHECKOUT}/dist/daemon.cjs`, box.env.PAWL_HOME]
-  await box.start('env', ['-u', 'NODE_EXTRA_CA_CERTS', ...daemon]).until('state')
   box.refuses(
     [
       'denied.example',
@@ -354,8 +381,13 @@ test("behind a proxy's fake addresses, allowed names work, and a name that may l
       '10.9.8.7:80',
     ].map((host) => `${host} denied`),
   )
+  box.ok('rule', 'allow', '--host', 'site.example:443')
   expect(box.inside('curl -sS https://site.example deb.debian.org')).toBe(
     'site.example at 198.18.1.0\ndeb.debian.org at 198.19.0.9\n',
+  )
+  const pawl = await customerOf(box)
+  expect(pawl('run', '-w', 'own', '--', 'curl', '-k', 'https://site.example', 'deb.debian.org').stdout).toBe(
+    'deb.debian.org at 198.19.0.9\n',
   )
   box.ok('rule', 'allow', '--host', '*')
   box.refuses(['curl -sS router.example', 'curl -sS site.example:5432'], 'connect')

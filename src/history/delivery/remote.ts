@@ -1,5 +1,5 @@
 // Fetches a project's Git URL with its tenant's secret, and within its tenant's network rules and limits.
-import { direct, isCertified, proxyFor, resolveHost, tunnelThrough } from '../../egress/index.ts'
+import { direct, pinned, proxyFor, resolveHost, tunnelThrough } from '../../egress/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cli, cliOption, prose } from '../../model/hints.ts'
 import { beyondLimit } from '../../model/limits.ts'
@@ -95,11 +95,9 @@ async function connect(
     if (verdict !== 'allow') throw new PawlError('forbidden', `a network rule does not allow ${name} (${source})`)
   }
   checkRules(undefined)
-  const { addresses, isFake } = await resolveHost(endpoint.host)
+  const { addresses } = await resolveHost(endpoint.host)
   const [address] = addresses
-  const isPublic =
-    address !== undefined &&
-    (isFake ? endpoint.port === 443 && (await isCertified(endpoint.host, address)) : classOf(address) === 'public')
+  const isPublic = address !== undefined && classOf(address) === 'public'
   const isAllowed =
     matches(allowed, endpoint) || (address && matches(allowed, { ...endpoint, host: canonicalHost(address) }))
   // One answer for both cases, so that a tenant cannot find out which names the server's network has.
@@ -109,7 +107,9 @@ async function connect(
     })
   checkRules(address)
   const proxy = endpoint.port === 443 && (isPublic || !address) ? proxyFor(process.env, endpoint) : undefined
-  const opening = proxy ? tunnelThrough(proxy, process.env, endpoint) : direct({ endpoint, addresses })
+  // The proxy could look the name up with another result, so it gets only a name that the operator has allowed.
+  const target = isAllowed ? endpoint : pinned({ endpoint, addresses })
+  const opening = proxy ? tunnelThrough(proxy, process.env, target) : direct({ endpoint, addresses })
   const socket = await opening.catch((cause: NodeJS.ErrnoException) => {
     throw new PawlError('refused', `cannot connect to ${name}: ${cause.code ?? cause.message}`)
   })
