@@ -16,6 +16,9 @@ const tools = {
   fileParallelism: false,
 }
 
+/** Emulated guests are slow, so their longest tests run only in `npm run test:vm`. */
+const guests = ['test/vm/*.test.ts', ...(process.env.LONG_VM ? ['test/vm-long/*.test.ts'] : [])]
+
 export default defineConfig({
   test: {
     // Tests often wait for a timer, the disk or the network, so two workers leave two cores partly idle.
@@ -24,7 +27,7 @@ export default defineConfig({
     projects: [
       { test: { ...patient, name: 'quick', include: ['src/**/*.test.ts', 'test/*.test.ts'] } },
       { test: { ...patient, name: 'full', include: ['test/full/*.test.ts'] } },
-      { test: { ...patient, name: 'vm', include: ['test/vm/*.test.ts'], globalSetup: 'test/support/guest-image.js' } },
+      { test: { ...patient, name: 'vm', include: guests, globalSetup: 'test/support/guest-image.js' } },
       ...(process.env.SOAK ? [{ test: { ...patient, name: 'soak', include: ['test/soak/*.test.ts'] } }] : []),
       ...(process.env.MORE_AGENTS
         ? [{ test: { ...patient, name: 'agents', include: ['test/agents/*.test.ts'] } }]

@@ -1,7 +1,7 @@
 import { BaseSequencer } from 'vitest/node'
 
 /** Vitest starts small files last. These run long, so the other workers would have to wait for them. */
-const LONGEST = /\/(vm\/crashes|full\/(install|kills|crashes|histories-of-commits)|test\/(model|histories))\.test\.ts$/
+const LONGEST = /\/(vm-long\/\w+|full\/(install|kills|crashes|histories-of-commits)|test\/(model|histories))\.test\.ts$/
 /** Most files of virtual machines run long, so they all start within this first part of the run. */
 const PART_WITH_GUESTS = 0.8
 
