@@ -23,7 +23,13 @@ export function daemonSocket(home: string): string {
  * is called, so a server must not release it before closing.
  */
 export function socketAddress(path: string): { address: string; release(): void } {
-  if (Buffer.byteLength(path) <= MAX_SOCKET_PATH) return { address: path, release: () => undefined }
+  return Buffer.byteLength(path) <= MAX_SOCKET_PATH
+    ? { address: path, release: () => undefined }
+    : indirectAddress(path)
+}
+
+/** As `socketAddress`, but it always names the directory by a descriptor, and so does not show where that is. */
+export function indirectAddress(path: string): { address: string; release(): void } {
   const directory = openSync(dirname(path), 'r')
   return { address: `/proc/self/fd/${directory}/${basename(path)}`, release: () => closeSync(directory) }
 }

@@ -36,6 +36,8 @@ export interface MountPlan {
   blank?: BytePath[] | undefined
   /** With `system`, the host's Node. It is shown at `MOVED_NODE`, because its own path may name a user. */
   node?: BytePath | undefined
+  /** With `system`, the workspace is a tenant's, and so must not read about the operator in /proc. */
+  masksProc?: boolean | undefined
   /** Replaces the host's name. */
   hostname?: string | undefined
   /** Host mounts that an overlay covers and that are shown again, read-only. */

@@ -5,7 +5,7 @@ import { createServer } from 'node:net'
 import { setFlagsFromString } from 'node:v8'
 import { errnoOf } from '../model/errors.ts'
 import { EAGER_COMPILING } from '../model/programs.ts'
-import { socketAddress } from '../protocol/home.ts'
+import { indirectAddress } from '../protocol/home.ts'
 import type { Assignment, Startup } from '../protocol/supervisor.ts'
 import { Supervisor } from './supervisor.ts'
 
@@ -45,7 +45,8 @@ async function main(): Promise<void> {
     void supervisor.serve(stream).then(watchSocket)
     watchSocket()
   })
-  await once(server.listen(socketAddress(socket).address), 'listening')
+  // Commands can read this address in /proc/net/unix.
+  await once(server.listen(indirectAddress(socket).address), 'listening')
   watchSocket()
 }
 

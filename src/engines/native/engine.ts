@@ -40,7 +40,8 @@ export const nativeEngine: Engine = {
     const { store, directory } = context
     const home = world.builtHome ? { path: world.builtHome, entries } : undefined
     const plan = await planMounts(store, { directory, world, layer: openLayer(store, layer) })
-    return dial(context, await startSupervisor(store.home, directory, { ...plan, home }))
+    const masksProc = context.tenantResources !== undefined
+    return dial(context, await startSupervisor(store.home, directory, { ...plan, home, masksProc }))
   },
   isRunning: async ({ directory }) => (await findSupervisor(directory))?.destroy() !== undefined,
   async find(context) {

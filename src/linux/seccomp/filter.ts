@@ -36,6 +36,22 @@ export type Watching = 'writes' | 'reads' | 'looks'
 /** No namespace confines these. They reach the daemon's user's keyrings, and the kernel's log of every tenant's crashes. */
 const HOST_WIDE_CALLS = ['add_key', 'request_key', 'keyctl', 'syslog'] as const
 
+/** Refuses the calls that would reach past a workspace that is kept apart from the host. */
+function hideHost(): Instruction[] {
+  const CLONE_NEWCGROUP = 0x02000000
+  const { ENOSYS, EPERM } = os.errno
+  // In a cgroup namespace of its own, a process can mount its control groups writable and raise their limits. Where the
+  // workspace has no group of its own, it would get the daemon's, with all that lies below.
+  const noCgroupNamespace = [load(argument(0)), ...ifAnyBit(CLONE_NEWCGROUP, fail(EPERM)), ALLOW]
+  return [
+    ...HOST_WIDE_CALLS.flatMap((name) => onCall(name, fail(ENOSYS))),
+    ...onCall('unshare', ...noCgroupNamespace),
+    ...onCall('clone', ...noCgroupNamespace),
+    // A filter cannot read the flags of `clone3`. Programs fall back to `clone`, as they must under Docker.
+    ...onCall('clone3', fail(ENOSYS)),
+  ]
+}
+
 function program(watching: Watching, hidesHost: boolean): Instruction[] {
   const X32_ABI = 0x40000000
   const AF_VSOCK = 40
@@ -72,7 +88,7 @@ function program(watching: Watching, hidesHost: boolean): Instruction[] {
     load(NUMBER),
     ...ifAnyBit(X32_ABI, fail(ENOSYS)),
     ...onCall('io_uring_setup', fail(ENOSYS)),
-    ...(hidesHost ? HOST_WIDE_CALLS.flatMap((name) => onCall(name, fail(ENOSYS))) : []),
+    ...(hidesHost ? hideHost() : []),
     // A network namespace does not confine vsock, which leads to the hypervisor and to other virtual machines.
     ...onCall('socket', load(argument(0)), ...ifEqual(AF_VSOCK, fail(EAFNOSUPPORT)), ALLOW),
     // pawl remounts each overlay before each command. That changes no path, so it need not wait for the tracer.

@@ -63,6 +63,8 @@ const DEVICE_LINKS = {
 }
 /** Entries of /proc that are made read-only. Root may write them without any capability, and they act on the host. */
 const KERNEL_CONTROLS = ['sys', 'sysrq-trigger', 'irq', 'bus', 'fs', 'acpi', 'scsi', 'driver']
+/** Entries of /proc that anyone may read, with the host's boot options, its user's keys, or all its processes. */
+const ABOUT_HOST = ['cmdline', 'bootconfig', 'keys', 'key-users', 'sched_debug']
 /** The share of the machine's memory that /dev/shm may take. A tmpfs would take up to half. */
 const MEMORY_SHARE = 1 / 8
 /** On a small machine, such as a guest, that share would be too little for a browser or a database. */
@@ -133,7 +135,7 @@ export function buildMounts(plan: MountPlan, namespaces: Namespaces): BuiltMount
 
   const mounts: [BytePath, (at: BytePath) => void][] = [
     ['/dev', mountDevices],
-    ['/run', mountRun],
+    ['/run', (at) => mountRun(at, plan)],
     ['/var/tmp', (at) => keepsVarTmp(plan) || mountFilesystem('tmpfs', at, 'mode=1777')],
     ...plan.rebound.map((path): (typeof mounts)[number] => [path, (at) => view.show(path, at)]),
     ...plan.overlays
@@ -153,7 +155,8 @@ export function buildMounts(plan: MountPlan, namespaces: Namespaces): BuiltMount
 
   const { init, lifeline } = startInit()
   mountProc(`${stage}/proc`)
-  if (plan.system) maskInProc(`${stage}/proc`)
+  // A mask keeps a nested sandbox from mounting a /proc, so a user's own workspace gets none. Root's has some anyway.
+  if (plan.system && (plan.masksProc || process.getuid?.() === 0)) maskInProc(`${stage}/proc`)
   switchRoot(stage)
   const gated = namespaces.fork()
   const [open, openRoot] = [namespaces.current(), openDirectory('/')]
@@ -228,17 +231,18 @@ function mountNode(node: BytePath, root: BytePath): void {
 }
 
 /** Mounts a private /run. The host's holds the state of its services, and a workspace's servers need their own. */
-function mountRun(at: BytePath): void {
+function mountRun(at: BytePath, { system }: MountPlan): void {
   mountInMemory(at, '755', Math.min(RUN_BYTES, totalmem() * MEMORY_SHARE))
   mkdirSync(native(`${at}/user/${process.getuid?.()}`), { recursive: true, mode: 0o700 })
   chmodSync(native(`${at}/user`), 0o755)
   for (const name of ['lock', 'pawl']) mkdirSync(native(`${at}/${name}`))
   chmodSync(native(`${at}/lock`), 0o1777)
   mountFilesystem('tmpfs', `${at}/pawl`, 'mode=755')
-  // NixOS finds its programs through these.
+  // NixOS finds its programs through these. A link to what is not shown would only tell about the host.
+  const isShown = (target: BytePath): boolean => !system || ['/dev', ...system].some((path) => isWithin(target, path))
   for (const name of readdirSync('/run', 'latin1')) {
     const target = readLink(`/run/${name}`)
-    if (target) tolerate(['EEXIST'], () => symlinkSync(native(target), native(`${at}/${name}`)))
+    if (target && isShown(target)) tolerate(['EEXIST'], () => symlinkSync(native(target), native(`${at}/${name}`)))
   }
 }
 
@@ -310,14 +314,13 @@ function mountProc(at: BytePath): void {
 }
 
 /**
- * Empties the entries of /proc that only root may read, such as `timer_list`, which names all the host's processes. Root
- * needs no capability for that. Other users get no mask, since one would keep a nested sandbox from mounting a /proc.
+ * Empties the entries of /proc that are about the host, and those that only root may read, such as `timer_list`, which
+ * names all the host's processes. Root needs no capability to read them.
  */
 function maskInProc(at: BytePath): void {
-  if (process.getuid?.() !== 0) return
   for (const name of readdirSync(native(at), 'latin1')) {
     const stats = /^\d+$/.test(name) ? undefined : lstatSync(native(`${at}/${name}`))
-    if (stats?.isFile() && !(stats.mode & constants.S_IROTH)) mask(`${at}/${name}`)
+    if (stats?.isFile() && (ABOUT_HOST.includes(name) || !(stats.mode & constants.S_IROTH))) mask(`${at}/${name}`)
   }
 }
 
