@@ -1,14 +1,16 @@
 // For every route, one tenant can neither see nor change nor infer another's things. Each request is sent twice: about
 // what another tenant has, and about what nobody has. The two answers must be the same.
 import { request } from 'node:http'
+import { constants } from 'node:os'
 import { expect, test } from 'vitest'
+import { SYSCALL } from '../../src/linux/syscalls.ts'
 import { ENDPOINTS } from '../../src/protocol/endpoints/all.ts'
 import { CONTROL_ROUTES } from '../../src/server/e2b/control.ts'
 import { FILE_ROUTES } from '../../src/server/e2b/files.ts'
 import { PROCESS_ROUTES } from '../../src/server/e2b/processes.ts'
 import { e2bRows, IN_OWN_WORKSPACE, rows } from '../support/isolation-rows.ts'
 import { Playground } from '../support/playground.ts'
-import { served } from '../support/sdk.ts'
+import { served, sh } from '../support/sdk.ts'
 
 /** The name of the other tenant, and of each thing that it has. */
 const NAME = 'rival'
@@ -42,13 +44,13 @@ function send(url, method, path, headers, body = '') {
 
 /** Makes a client of pawl's API. It checks each input against the route's schema, so that no row passes by being invalid. */
 const clientOf =
-  (url, token) =>
+  (url, token, more = {}) =>
   (route, params = {}, input = {}) => {
     const endpoint = ENDPOINTS[inFull(route)]
     endpoint.input?.parse(input)
     const [method, pattern] = inFull(route).split(' ')
     const path = `/v1${pattern.replace(/:(\w+)/g, (_, name) => params[name] ?? expect.unreachable(`${route}: ${name}`))}`
-    const headers = { authorization: `Bearer ${token}` }
+    const headers = { authorization: `Bearer ${token}`, ...more }
     return method === 'GET' || endpoint.takesBytes
       ? send(url, method, `${path}?${new URLSearchParams(input)}`, headers)
       : send(url, method, path, headers, JSON.stringify(input))
@@ -99,6 +101,8 @@ async function furnish(box, { url, token }) {
   const { sandboxID: sandbox } = await json(
     e2b('POST /v2/sandboxes', {}, { templateID: 'base', metadata: { PRIVATE } }),
   )
+  const { sandboxID: closed } = await json(e2b('POST /v2/sandboxes', {}, { network: { allowPublicTraffic: false } }))
+  const [{ sandbox: fork }] = await json(e2b('POST /sandboxes/:id/fork', { sandbox: closed }))
   await json(e2b('POST /sandboxes/:id/snapshots', { sandbox }, { name: NAME }))
   await json(call('PUT /templates/:name', at, { workspace }))
   await json(call('POST ~/terminals', at, { name: NAME, command: ['cat'] }))
@@ -122,7 +126,7 @@ async function furnish(box, { url, token }) {
     box.ok('log', '-w', NAME, '--json'),
     box.ok('tenant', 'ls', '--json'),
   ]
-  return { things: { ...things, project: box.project }, state }
+  return { things: { ...things, project: box.project }, closed: [closed, fork.sandboxID], state }
 }
 
 /** What nobody has, in the shape of what the other tenant has. */
@@ -146,8 +150,37 @@ function plain({ status, text }, things) {
   return `${status} ${echoless.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z|\d{10,}|(?<="id":|id )\d+|(?<=Seconds":)[\d.]+|[\w-]{43,}|s?[\da-f]{16,}|[\da-f-]{36}/g, '*')}`
 }
 
-test("no route lets a tenant see, change or infer another's things", async () => {
-  const box = new Playground()
+/** Prints what a command is given: its variables, its mounts and sockets, and the other processes that it can see. */
+const LOOK_AROUND = `env; ls -lR /run /dev /home /tmp /var; find /sys; cat /run/pawl/about.json /etc/passwd /etc/hosts
+  cd /proc; cat self/mountinfo self/cgroup net/unix net/tcp sysvipc/* [0-9]*/cmdline sys/kernel/hostname 2> /dev/null || :`
+
+/** Checks that a tenant's command finds nothing of the other tenant or the operator, and cannot raise its limits. */
+async function lookFromInside(box, workspace) {
+  expect(await sh(workspace, LOOK_AROUND)).not.toMatch(new RegExp(`${NAME}|${PRIVATE}|${box.root}`))
+  expect(await sh(workspace, 'cat /proc/cmdline /proc/keys /proc/key-users')).toBe('')
+  expect(await sh(workspace, 'find /sys -writable ! -type l')).toBe('')
+  // A namespace of its own would let it mount a /proc or a /sys with nothing hidden, or its control groups writable.
+  const kinds = ['tmpfs', 'proc', 'sysfs', 'cgroup2', 'cgroup -o memory']
+  const mounts = kinds.map((kind) => `if mount -n -t ${kind} none /tmp 2> /dev/null; then echo ${kind}; fi`).join('; ')
+  expect(await sh(workspace, `unshare -Urmnpf sh -c '${mounts}'`)).toBe('tmpfs\n')
+  // The flags ask for a user namespace and a cgroup namespace.
+  const calls = [
+    `${SYSCALL.unshare}, 0x12000000`,
+    `${SYSCALL.clone}, 0x12000000, 0, 0, 0, 0`,
+    `${SYSCALL.clone3}, 0, 0`,
+  ]
+  const { EPERM, ENOSYS } = constants.errno
+  expect(await sh(workspace, calls.map((each) => `perl -le 'syscall(${each}); print $! + 0'`).join('; '))).toBe(
+    `${EPERM}\n${EPERM}\n${ENOSYS}\n`,
+  )
+}
+
+/** Leads a port to the socket that `pawl` uses inside a workspace, so that the table's requests come from a command. */
+const RELAY = `net.createServer((outer) => stream.pipeline(outer, net.connect('/run/pawl/api.sock'), outer, () => {}))
+  .listen(3000)`
+
+test("no route and no command lets a tenant see, change or infer another's things", async () => {
+  const box = new Playground(undefined, () => ({ OPERATORS_OWN: PRIVATE }))
   const server = await served(box, '--requests', 'none')
   const { url, token } = server
   const { paths } = await (await fetch(`${url}/v1/openapi.json`)).json()
@@ -168,29 +201,55 @@ test("no route lets a tenant see, change or infer another's things", async () =>
       keys.flatMap((key) => lists.map(async (route) => `${route} ${plain(await clientOf(url, key)(route), {})}`)),
     )
   const alone = await listed()
-  const { things, state } = await furnish(box, server)
+  const { things, closed, state } = await furnish(box, server)
   expect(await listed()).toEqual(alone)
   const before = await state()
+  const compare = async (client, table, route, params) => {
+    for (const at of [table(things)[route]].flat().keys()) {
+      const answers = []
+      for (const each of [things, absent(things)]) {
+        const given = { step: 1, port: 3000, tenant: each.name, ...each, ...params }
+        answers.push(plain(await client(route, given, [table(each)[route]].flat()[at]), each))
+      }
+      expect.soft(answers[0], route).toBe(answers[1])
+      expect.soft(answers[0], route).not.toMatch(new RegExp(`${PRIVATE}|${box.root}|"code":"internal"`))
+    }
+  }
+  const compareAll = async (call, own) => {
+    for (const route of IN_OWN_WORKSPACE) await compare(call, rows, route, { workspace: own.id })
+    for (const route of Object.keys(rows({}))) await compare(call, rows, route)
+  }
+
+  const nosy = await server.as('--tenant', 'nosy', '--role', 'admin')
+  const { sandboxID, trafficAccessToken } = await json(
+    e2bClientOf(url, keys[0])('POST /v2/sandboxes', {}, { network: { allowPublicTraffic: false } }),
+  )
+  const inside = await nosy.workspaces.get(sandboxID)
+  await lookFromInside(box, inside)
+  await sh(inside, `/run/pawl/node -e "${RELAY}" > /dev/null 2>&1 &`)
+  const port = (id) => ({
+    'e2b-sandbox-id': id,
+    'e2b-sandbox-port': 3000,
+    'e2b-traffic-access-token': trafficAccessToken,
+  })
+  const fromInside = clientOf(url, '', port(sandboxID))
+  expect(await json(fromInside('GET /identity'))).toMatchObject({ actor: 'agent', tenant: 'nosy' })
+  await compareAll(fromInside, inside)
+
+  for (const id of closed) {
+    const visits = async (sandbox) => {
+      const ways = [port(sandbox), ...[3000, 49_983].map((each) => ({ host: `${each}-${sandbox}.localhost` }))]
+      return Promise.all(ways.map(async (headers) => plain(await send(url, 'GET', '/', headers), { sandbox })))
+    }
+    expect(await visits(id)).toEqual(await visits(id.replace(/[\da-f]/g, '0')))
+  }
+
   for (const key of keys) {
     const [call, e2b] = [clientOf(url, key), e2bClientOf(url, key)]
     const own = await json(call('POST /workspaces', {}, { name: 'default' }))
     const { envdAccessToken: access } = await json(e2b('POST /v2/sandboxes', {}, { templateID: 'base' }))
-    const compare = async (client, table, route, params) => {
-      for (const at of [table(things)[route]].flat().keys()) {
-        const answers = []
-        for (const each of [things, absent(things)]) {
-          const given = { step: 1, port: 3000, tenant: each.name, access, ...each, ...params }
-          answers.push(plain(await client(route, given, [table(each)[route]].flat()[at]), each))
-        }
-        // A call into a sandbox names it by a random id, which is a secret itself. E2B's SDK must hear that it is gone.
-        if (route in INNER_ROUTES) expect.soft(answers[0], route).toMatch(/^401 /)
-        else expect.soft(answers[0], route).toBe(answers[1])
-        expect.soft(answers[0], route).not.toMatch(new RegExp(`${PRIVATE}|${box.root}|"code":"internal"`))
-      }
-    }
-    for (const route of Object.keys(e2bRows({}))) await compare(e2b, e2bRows, route)
-    for (const route of IN_OWN_WORKSPACE) await compare(call, rows, route, { workspace: own.id })
-    for (const route of Object.keys(rows({}))) await compare(call, rows, route)
+    for (const route of Object.keys(e2bRows({}))) await compare(e2b, e2bRows, route, { access })
+    await compareAll(call, own)
   }
   expect(await state()).toEqual(before)
 })

@@ -151,6 +151,7 @@ async function create(call: E2bCall, _id: string, body: unknown): Promise<object
   checkKnown(network, networkOptions, 'network.')
   checkMayMake(call)
   const egress = egressOf(network, given.allow_internet_access)
+  const isPrivate = network.allowPublicTraffic === false
   const workspaceOptions: WorkspaceOptions = {
     labels: given.metadata,
     env: given.envVars,
@@ -164,11 +165,11 @@ async function create(call: E2bCall, _id: string, body: unknown): Promise<object
       timeoutSeconds: timeout,
       tokens: [],
       autoResume: given.autoResume?.enabled,
-      isPrivate: network.allowPublicTraffic === false,
+      isPrivate,
       maskRequestHost: network.maskRequestHost,
     },
   }
-  return start(call, (await instantiate(call, template, newSandboxId(), workspaceOptions)) as Sandbox)
+  return start(call, (await instantiate(call, template, newSandboxId(isPrivate), workspaceOptions)) as Sandbox)
 }
 
 /** As in pawl's own API, a token that is tied to certain workspaces may fork them, but may make no others. */
@@ -186,7 +187,7 @@ async function forkSandbox(call: E2bCall, id: string, body: unknown): Promise<ob
   const parent = openSandbox(call, id)
   const { sandbox, onExpiry } = parent.ownership
   const options = {
-    names: Array.from({ length: count }, newSandboxId),
+    names: Array.from({ length: count }, () => newSandboxId(sandbox.isPrivate)),
     owners: identity.marks,
     ttlSeconds: timeout,
     onExpiry,
@@ -248,8 +249,10 @@ async function admit({ identity, tokens, request }: E2bCall, sandbox: Sandbox): 
   keepSampling(sandbox)
   return {
     ...describeSandbox(sandbox, domainFor(request)),
-    envdAccessToken: secretFor(sandbox, 'access', token),
-    trafficAccessToken: sandbox.ownership.sandbox.isPrivate ? secretFor(sandbox, 'traffic', token) : undefined,
+    envdAccessToken: secretFor(sandbox.store, sandbox.name, 'access', token),
+    trafficAccessToken: sandbox.ownership.sandbox.isPrivate
+      ? secretFor(sandbox.store, sandbox.name, 'traffic', token)
+      : undefined,
   }
 }
 

@@ -20,7 +20,7 @@ import { keepSampling } from './metrics.ts'
 import { destinationOf, visit } from './ports.ts'
 import { PROCESS_ROUTES } from './processes.ts'
 import { refuseRpc } from './rpc.ts'
-import { ensureRunning, findSandbox, isPaused, type Sandbox, sandboxIsGone } from './sandboxes.ts'
+import { ensureRunning, findSandbox, isPaused, sandboxIsGone } from './sandboxes.ts'
 
 const TRIGGER = 'e2b'
 /** The user names that the SDK may ask for. Both mean the one user that a workspace has. */
@@ -106,8 +106,10 @@ async function answerControl(e2bRequest: E2bRequest): Promise<void> {
 
 async function answerInner(e2bRequest: E2bRequest): Promise<void> {
   const { request, response, path, query, tokens } = e2bRequest
-  const { sandbox, token } = addressee(e2bRequest)
+  const { id, token } = addressee(e2bRequest)
   const identity = await admit(e2bRequest, await tokens.chain(token))
+  const sandbox = findSandbox(e2bRequest.registry, id)
+  if (!sandbox || !reaches(identity, sandbox)) throw sandboxIsGone()
   const at = `${request.method} ${path}`
   if (at === 'GET /health') return void response.writeHead(isPaused(sandbox) ? 502 : 204).end()
   const route = INNER_ROUTES[at]
@@ -126,13 +128,11 @@ async function answerInner(e2bRequest: E2bRequest): Promise<void> {
   )
 }
 
-function addressee(e2bRequest: E2bRequest): { sandbox: Sandbox; token: number | undefined } {
+function addressee(e2bRequest: E2bRequest): { id: string; token: number | undefined } {
   const { headers, method } = e2bRequest.request
-  const id = headers['e2b-sandbox-id']
+  const id = headers['e2b-sandbox-id']?.toString()
   if (id === undefined) return signerOf(e2bRequest, method === 'GET' ? 'read' : 'write', e2bRequest.query)
-  const sandbox = findSandbox(e2bRequest.registry, String(id))
-  if (!sandbox) throw sandboxIsGone()
-  return { sandbox, token: tokenBehind(sandbox, 'access', headers['x-access-token']) }
+  return { id, token: tokenBehind(e2bRequest.registry.store, id, 'access', headers['x-access-token']) }
 }
 
 /** Turns a token's chain into an identity, has the request cut off if the token ends, and waits for its turn. */

@@ -8,7 +8,7 @@ import type { Served } from '../identity.ts'
 import { passOn } from '../previews/pass-on.ts'
 import type { DaemonServices } from '../route.ts'
 import { tokenBehind } from './access.ts'
-import { ensureRunning, findSandbox, SANDBOX_ID, sandboxIsGone } from './sandboxes.ts'
+import { ensureRunning, findSandbox, isPrivateId, SANDBOX_ID, sandboxIsGone } from './sandboxes.ts'
 
 /** The port of envd, E2B's daemon inside a sandbox. pawl answers calls to this port itself. */
 const ENVD_PORT = 49_983
@@ -51,17 +51,17 @@ export async function visit(
   const { registry, tokens } = parts
   if (!Number.isInteger(port) || port < 1 || port > 65_535) throw new PawlError('invalid', 'that is no port')
   const sandbox = findSandbox(registry, id)
-  if (!sandbox) throw sandboxIsGone()
-  const { isPrivate, tokens: admitted, maskRequestHost } = sandbox.ownership.sandbox
-  const candidates = isPrivate ? [tokenBehind(sandbox, 'traffic', request.headers[TRAFFIC_HEADER]) ?? 0] : admitted
+  const { isPrivate = isPrivateId(id), tokens: admitted = [], maskRequestHost } = sandbox?.ownership.sandbox ?? {}
+  const candidates = isPrivate
+    ? [tokenBehind(registry.store, id, 'traffic', request.headers[TRAFFIC_HEADER]) ?? 0]
+    : admitted
   const token = (await tokens.validAmong(candidates)).at(-1)
+  if (isPrivate && token === undefined)
+    throw new PawlError('forbidden', `this sandbox needs its token in ${TRAFFIC_HEADER}`)
+  if (!sandbox || (token !== undefined && !admitted.includes(token))) throw sandboxIsGone()
   // A customer's public ports stay open when it replaces its key.
   const needsToken = isPrivate || !isCustomer(sandbox.tenant)
-  if (needsToken && token === undefined)
-    throw new PawlError(
-      'forbidden',
-      isPrivate ? `this sandbox needs its token in ${TRAFFIC_HEADER}` : "this sandbox's key has ended",
-    )
+  if (needsToken && token === undefined) throw new PawlError('forbidden', "this sandbox's key has ended")
   const lifetime = request.headers.upgrade ? request.socket : response
   if (needsToken && token !== undefined)
     lifetime.once(

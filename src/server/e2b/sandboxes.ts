@@ -17,13 +17,18 @@ import type { E2bCall } from './call.ts'
 const ENVD_VERSION = '0.6.4'
 export const USUAL_SECONDS = 300
 
-export const SANDBOX_ID = /^s[\da-f]{24}$/
+export const SANDBOX_ID = /^[sp][\da-f]{24}$/
 
 export type Sandbox = Workspace & { ownership: { sandbox: SandboxRecord } }
 
 /** A random id. It is part of a host name, and knowing it is enough to visit a public port. */
-export function newSandboxId(): string {
-  return `s${randomBytes(12).toString('hex')}`
+export function newSandboxId(isPrivate = false): string {
+  return `${isPrivate ? 'p' : 's'}${randomBytes(12).toString('hex')}`
+}
+
+/** Whether an id is of the kind whose ports need a token. A visitor without one is then refused even if it is unknown. */
+export function isPrivateId(id: string): boolean {
+  return id.startsWith('p')
 }
 
 /** The workspaces with no project that a tenant reaches, oldest first. */
