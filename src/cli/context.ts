@@ -74,15 +74,19 @@ export function projectOf({ project }: Common): string | null {
   return project === false ? null : absolute(project ?? '.')
 }
 
-/** False once the server has said that the token is a tenant's, whose commands need no `--no-project`. */
-let hasProjects = true
+/** Whether the server has said that the token is the local tenant's. No other has projects, or needs `--no-project`. */
+let isLocalToken = false
+
+/** Returns whether the caller can have projects. Call it before making a workspace, so that the hints can name it. */
+export async function mayHaveProjects(): Promise<boolean> {
+  if (!connection().url) return true
+  isLocalToken = (await connection().json('GET /identity')).tenant === LOCAL_TENANT
+  return isLocalToken
+}
 
 /** Returns the project of a new workspace. A tenant has none on the server, so the current directory does not count. */
 export async function projectToCreateIn(options: Common): Promise<string | null> {
-  if (options.project !== undefined || !connection().url) return projectOf(options)
-  const { tenant } = await connection().json('GET /identity')
-  hasProjects = tenant === LOCAL_TENANT
-  return hasProjects ? projectOf(options) : null
+  return options.project !== undefined || (await mayHaveProjects()) ? projectOf(options) : null
 }
 
 /** Returns the project's directory, and refuses `--no-project`. For verbs that act on the host's own files. */
@@ -155,9 +159,10 @@ export async function withWorkspace<T>(options: Common, verb: (workspace: Worksp
 
 /** Returns what a suggested command must name to refer to this workspace. */
 export function subjectFor({ name, project }: Pick<Workspace, 'name' | 'project'>): Subject {
-  const { inside } = connection()
+  const { inside, url } = connection()
   if (inside) return name === inside ? {} : { workspace: name }
-  return project === null && hasProjects ? { ...subject(name), project } : subject(name)
+  // A server that has found a workspace with the options that were given will find it with them again.
+  return project === null && (!url || isLocalToken) ? { ...subject(name), project } : subject(name)
 }
 
 /** Returns the options, such as ` -w job`, for a command in output that is no hint. */

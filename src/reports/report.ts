@@ -33,6 +33,8 @@ const MOST = { patch: 2 * MiB, recordings: 16 * MiB }
 export interface ReportRequest {
   format: ReportFormat
   prompts?: boolean | undefined
+  /** Whether the caller can have projects, which decides the options of the commands that the report suggests. */
+  hasProjects: boolean
   /** Opens a workspace's log, if it exists and the caller may see it. */
   open(id: number): Evidence | undefined
 }
@@ -114,7 +116,7 @@ function minimalSummary({ id, name, info, log }: RemovedRecord): ReviewSummary {
 
 async function render(
   standing: ReviewSummary,
-  { format, prompts, open }: ReportRequest,
+  { format, prompts, hasProjects, open }: ReportRequest,
   extra: Pick<Report, 'removedAt'> & Pick<Parameters<typeof toHtml>[1], 'patch'> = {},
 ): Promise<string> {
   const sources = sourcesOf(standing, open)
@@ -126,7 +128,8 @@ async function render(
   if (format !== 'html') return format === 'json' ? JSON.stringify(report) : toMarkdown(report)
   const asset = (name: string): string => readFileSync(packagePath(`dist/web/${name}`), 'utf8')
   const player = (): string => asset('report.js')
-  return toHtml(report, { style: asset('report.css'), player, recording: recordingsIn(sources), patch: extra.patch })
+  const assets = { style: asset('report.css'), player, recording: recordingsIn(sources), patch: extra.patch }
+  return toHtml(report, assets, hasProjects)
 }
 
 function recordingsIn(sources: Source[]): (of: StepRef) => string | undefined {

@@ -4,6 +4,7 @@ import { type ErrorJson, errorFromJson, errorToJson, PawlError } from '../model/
 import type { Subject } from '../model/hints.ts'
 import { type Audience, address, proseOf, render } from '../model/wording.ts'
 import type { Workspace } from '../workspace/index.ts'
+import { type Identity, isLocalTenant } from './identity.ts'
 
 /** The clients whose users type commands. Any other keeps the SDK's wording. */
 const WITH_COMMANDS = ['cli', 'mcp', 'ui']
@@ -14,10 +15,12 @@ export function audienceOf({ headers }: IncomingMessage): Audience {
 
 /**
  * The workspace and project that the commands in a hint are for. `project` is null for the workspaces that have none,
- * and otherwise left out: only the client knows its directory, and so whether it needs `--project`.
+ * and otherwise left out: only the client knows its directory, and so whether it needs `--project`. Only the local
+ * tenant has projects, so no other needs either option.
  */
-export function subjectOf(workspace: Workspace | undefined, input?: unknown): Subject {
-  return workspace?.subject ?? { project: (input as Subject | undefined)?.project === null ? null : undefined }
+export function subjectOf(identity: Identity, workspace: Workspace | undefined, input: unknown): Subject {
+  const subject = workspace?.subject ?? { project: (input as Subject | undefined)?.project === null ? null : undefined }
+  return isLocalTenant(identity) ? subject : { workspace: subject.workspace }
 }
 
 /** Words all the prose in a JSON value for the client of `request`. */

@@ -126,7 +126,7 @@ async function serve(
   }
   const changes = isChange(route)
   if (changes) noteChange()
-  const result = await withHintsFor(request, subjectOf(workspace, input), () =>
+  const result = await withHintsFor(request, subjectOf(identity, workspace, input), () =>
     quotas.spend(identity, { effect: diskEffectOf(route), workspace }, () => route.handle(call)),
   )
   if (changes) noteRequest({ subject: subjectOfChange(route, base.param, result) })

@@ -9,6 +9,7 @@ import { editCatalog } from '../support/catalog.ts'
 import { enter, unpacked } from '../support/fixtures.ts'
 import { Playground } from '../support/playground.ts'
 import { COUNTER, gather, served, sh } from '../support/sdk.ts'
+import { ownNetwork, serve } from '../support/servers.ts'
 
 const names = async (listing) => (await listing).map(({ name }) => name)
 const refused = (call, code, words = '') =>
@@ -146,6 +147,44 @@ test("a tenant's damaged settings keep the daemon neither from starting nor from
   box.ok('daemon', 'stop')
   box.ok('fsck', '--repair')
   expect(await names((await (await served(box)).as('--tenant', 'acme')).workspaces.list())).toEqual(['job', 'other'])
+})
+
+test("a customer reaches the host's own public address only on the web's ports, whatever it answers", async () => {
+  const box = new Playground()
+  await ownNetwork(box, { 'host.test': '203.0.113.7' })
+  for (const port of [80, 5432])
+    await serve(box, "server = http.createServer((_, response) => response.end('reached'))", { host: '0.0.0.0', port })
+  const { url, token } = await served(box)
+  box.ok('tenant', 'create', 'acme')
+  const script = `pawl create job --no-project
+    pawl rule ask --host '*:5432' --no-project -w job
+    visit() { pawl run --no-project -w job -- sh -c 'for at; do curl -sf $at || printf closed; echo; done' sh "$@"; }
+    visit host.test:5432 203.0.113.7:5432 > /dev/null
+    for id in $(pawl question ls --no-project --json | grep -o '"id":[0-9]*' | cut -d: -f2); do pawl question answer $id always; done
+    visit host.test host.test:5432 203.0.113.7:5432`
+  const seenBy = (...options) =>
+    box.host(script, { env: { ...box.env, PAWL_URL: url, PAWL_TOKEN: token('--role', 'admin', ...options) } })
+  expect(seenBy('--tenant', 'acme')).toBe('reached\nclosed\nclosed\n')
+  expect(seenBy()).toBe('reached\nreached\nreached\n')
+})
+
+test("a tenant's hints have no --no-project, and the operator's have it", async () => {
+  const { box, url, token } = await withTenants('acme')
+  const said = (script, ...options) =>
+    box.host(`exec 2>&1; set +e; ${script}; true`, {
+      env: { ...box.env, PAWL_URL: url, PAWL_TOKEN: token('--role', 'admin', ...options) },
+    })
+  const hints = said(
+    `pawl create job; pawl create job; pawl fork -w job try; pawl run -w job --detach true; pawl preview -w job --stop 1
+    pawl template save base -w job; pawl create new --template base; pawl rm try`,
+    '--tenant',
+    'acme',
+  )
+  for (const name of ['job', 'try', 'new']) expect(hints).toContain(`pawl run -w ${name} --`)
+  expect(hints).not.toContain('--no-project')
+  expect(
+    said('pawl create job --no-project; pawl template save base --no-project -w job; pawl create new --template base'),
+  ).toContain('pawl run --no-project -w new --')
 })
 
 test("a tenant's ids do not count what the others do", async () => {

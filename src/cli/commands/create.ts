@@ -4,7 +4,16 @@ import type { GitSource } from '../../client/pawl.ts'
 import type { WorkspaceOptions } from '../../client/workspace.ts'
 import { PawlError } from '../../model/errors.ts'
 import { ENGINES } from '../../protocol/api.ts'
-import { type Common, dataVerb, flagFor, inProject, pawl, projectToCreateIn, waitFor } from '../context.ts'
+import {
+  type Common,
+  dataVerb,
+  flagFor,
+  inProject,
+  mayHaveProjects,
+  pawl,
+  projectToCreateIn,
+  waitFor,
+} from '../context.ts'
 import { moveSubjectTo } from '../hints.ts'
 import { printJson, say, warn } from '../output.ts'
 import { pairs, seconds } from '../values.ts'
@@ -33,8 +42,10 @@ export function create(program: Command): void {
         const { follow, engine, image, template } = options
         const secret = template === undefined ? undefined : options.secret
         const git = gitSourceOf(secret === undefined ? options : { ...options, secret: undefined })
+        const isApart = (git || template !== undefined) && !options.project
+        if (isApart) await mayHaveProjects()
         const given = {
-          project: (git || template !== undefined) && !options.project ? null : await projectToCreateIn(options),
+          project: isApart ? null : await projectToCreateIn(options),
           git,
           template,
           secret,

@@ -25,9 +25,10 @@ export interface InlineAssets {
   patch?: { text: string; isCut: boolean } | undefined
 }
 
-export function toHtml(report: Report, { style, player, recording, patch }: InlineAssets): string {
+/** `hasProjects` says whether the reader can have projects, and so needs `--no-project` for a workspace with none. */
+export function toHtml(report: Report, { style, player, recording, patch }: InlineAssets, hasProjects = true): string {
   const flag = (workspace = report.workspace): string =>
-    escaped(optionsFor({ project: report.project === null ? null : undefined, workspace }))
+    escaped(optionsFor({ project: report.project === null && hasProjects ? null : undefined, workspace }))
   let hasRecordings = false
   const enclose = (of: StepRef): string => {
     const cast = recording(of)

@@ -10,7 +10,7 @@ import type { reportQuery } from '../../protocol/endpoints/evidence.ts'
 import { committedReport, lastReport, presentReport, query, type ReportRequest } from '../../reports/index.ts'
 import { eraseProvenance } from '../../review/index.ts'
 import { sendBytes } from '../answers.ts'
-import { ownsHost, reaches } from '../identity.ts'
+import { isLocalTenant, ownsHost, reaches } from '../identity.ts'
 import { actsForAgent, checkNotPrivate, withPrompts } from '../prompts.ts'
 import { type Call, route, withLock } from '../route.ts'
 import { evidenceNamed, reachable, removedRecordById, removedRecordsAt, workspacesAt } from '../scope.ts'
@@ -163,7 +163,7 @@ function asking({ registry, identity, input: { format, prompts } }: Reporting): 
   if (prompts && actsForAgent(identity))
     throw new PawlError('forbidden', "an agent cannot read other sessions' prompts")
   const open: ReportRequest['open'] = (id) => [registry.evidence(id)].find((each) => each && reaches(identity, each))
-  return { format, prompts, open }
+  return { format, prompts, hasProjects: isLocalTenant(identity), open }
 }
 
 /** Sends a report. HTML goes as plain bytes, so that no browser runs it as a page of this server's origin. */
