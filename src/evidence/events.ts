@@ -168,11 +168,8 @@ export type Event =
   | { type: 'named'; name: string; by?: string; removed?: true | undefined }
   | ({ type: 'answered' } & Answered)
   | { type: 'undid'; target: number }
-  /**
-   * The step merged the changes of others' commits on a pushed branch: those after `from`, up to `to`. `resets` is how
-   * many resets the reflog of HEAD had then.
-   */
-  | { type: 'took-in'; branch: string; from?: string | undefined; to: string; resets: number }
+  /** The step merged others' commits on a pushed branch: those after `from`, up to `to`. */
+  | { type: 'took-in'; branch: string; from?: string | undefined; to: string }
   /** This workspace's base moved, because another one applied work that they share, or undid that apply. */
   | { type: 'applied-elsewhere'; base: Slice }
   /** `setup:` has finished. `inputs` is a digest of what the base had at the paths that it read. */

@@ -147,7 +147,7 @@ export class Log {
   }
 
   /** The events of one type that were still in effect at the end of step `upTo`: neither undone nor rewound. */
-  standing<T extends 'prepared' | 'took-in'>(type: T, upTo = Number.MAX_SAFE_INTEGER): Logged<EventOf<T>>[] {
+  standing<T extends 'prepared'>(type: T, upTo = Number.MAX_SAFE_INTEGER): Logged<EventOf<T>>[] {
     const own = this.ofType(type)
     const undone = own.length > 0 ? this.undone(upTo) : new Map()
     const moves = ([...own, ...(own.length > 0 ? this.ofType('rewound') : [])] as Logged[])

@@ -17,7 +17,7 @@ import { headCommit } from './checkout/head.ts'
 import { sparseCheckouts } from './checkout/sparse.ts'
 import { type Git, gitIn, linesOf } from './git.ts'
 import { transferObjects } from './objects.ts'
-import { checkedOut, keepFromBranch, parentsOn } from './pushed.ts'
+import { checkedOut, isSubmodule, keepFromBranch, parentsOn } from './pushed.ts'
 
 export interface CommitRequest {
   store: Store
@@ -159,13 +159,11 @@ export async function makeCommit(request: CommitRequest): Promise<MadeCommit> {
     await git(['update-index', '--add', '--replace', '-z', '--stdin'], { input: listOf(keys.filter(isFile)) })
     await stage(git, hidden.staged)
     const writer = atHome('result')
-    if (onto)
-      await keepFromBranch(
-        writer,
-        parent,
-        onto,
-        (path) => excluded.has(`./${path}`) || request.isLeftOut(child(PROJECT, path)),
-      )
+    if (onto) {
+      await keepFromBranch(writer, parent, onto, (change) => isSubmodule(change) || excluded.has(`./${change.path}`))
+      // `head` has these files as they were at `origin`, even if `parent` has taken in later versions.
+      await keepFromBranch(writer, origin, onto, ({ path }) => request.isLeftOut(child(PROJECT, path)))
+    }
     const tree = (await writer(['write-tree'])).trim()
     const parents = onto ? await parentsOn(writer, onto, parent) : parent ? [parent] : []
     const before = await writer(parents[0] ? ['rev-parse', `${parents[0]}^{tree}`] : ['mktree'])

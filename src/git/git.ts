@@ -45,6 +45,14 @@ export const NO_USER = { PATH: process.env.PATH, HOME: '/nonexistent', GIT_CONFI
 const WITHIN_LIMITS = ['-c', '{ ulimit -d 3145728; ulimit -t 600; } 2> /dev/null; exec git "$@"', 'sh']
 const MOST_UNVETTED_OUTPUT = 256 * MiB
 
+/** Who makes a commit that is nobody's own work, such as a merge. */
+export const PAWL_IDENTITY = { name: 'pawl', email: 'pawl@localhost' }
+
+/** The options that give Git an identity. Its variables, as `--author` sets them, go before these. */
+export function identityOptions({ name, email }: typeof PAWL_IDENTITY): string[] {
+  return ['-c', `user.name=${name}`, '-c', `user.email=${email}`]
+}
+
 export interface ConfigEntry {
   name: string
   value: string

@@ -13,7 +13,7 @@ import { OBJECT_FILE } from '../tree/git/offer.ts'
 import { readRefs } from '../tree/git/refs.ts'
 import { Tree } from '../tree/tree.ts'
 import { type ScratchRepository, withScratchRepository } from './checkout/scratch-repository.ts'
-import { type Git, linesOf, NO_USER } from './git.ts'
+import { type Git, identityOptions, linesOf, NO_USER, type PAWL_IDENTITY } from './git.ts'
 import { transferObjects } from './objects.ts'
 
 /** A sparse checkout keeps the work tree empty, apart from the files that say how to merge. */
@@ -37,6 +37,8 @@ export interface Replay {
   onto: string
   /** Merges `onto` into `tip` with this message, and rewrites no commit. */
   mergeMessage?: string | undefined
+  /** Who makes the new commits. By default, the committer of `tip`. */
+  committer?: typeof PAWL_IDENTITY | undefined
   /** Lets the lines of `tip` win conflicts. */
   force?: boolean | undefined
 }
@@ -272,18 +274,18 @@ export class Histories {
     return linesOf(await this.git(args, { input: `${ids.join('\n')}\n` })).filter((line) => !/^(@@|index) /.test(line))
   }
 
-  /** Does what `git rebase --rebase-merges` or `git merge` would do in a clone, in the name of the tip's committer. */
-  async replay({ tip, upstream, onto, mergeMessage, force }: Replay): Promise<Replayed> {
+  /** Does what `git rebase --rebase-merges` or `git merge` would do in a clone. */
+  async replay({ tip, upstream, onto, mergeMessage, committer, force }: Replay): Promise<Replayed> {
     const { git } = this
-    const [name, email] = toText(await git(['log', '-1', '--format=%cn%x00%ce%x00', tip])).split('\0')
-    const identity = ['-c', `user.name=${name}`, '-c', `user.email=${email}`]
+    const [name = '', email = ''] = toText(await git(['log', '-1', '--format=%cn%x00%ce%x00', tip])).split('\0')
+    const identity = committer ?? { name, email }
     const before = new Set(this.looseObjects())
     const command = mergeMessage
       ? ['merge', '-q', '-m', mergeMessage, ...(force ? ['-Xours'] : []), onto]
       : ['rebase', '-q', ...(force ? ['-Xtheirs'] : []), ...rebaseArguments({ upstream, onto })]
     try {
       await git([...SPARSE, 'checkout', '-q', '--force', '--detach', tip])
-      await git([...SPARSE, ...identity, ...command])
+      await git([...SPARSE, ...identityOptions(identity), ...command])
     } catch (error) {
       if (!(error instanceof PawlError) || error.code !== 'refused') throw error
       const unmerged = linesOf(await git(['ls-files', '-z', '--unmerged']), '\0')
@@ -297,7 +299,7 @@ export class Histories {
       objects.set(key, { ...newFile(this.store, bytes), mode: 0o444 })
     }
     const commit = (await git(['rev-parse', 'HEAD'])).trim()
-    return { commit, objects: objects.finish(), committer: `${name} <${email}>` }
+    return { commit, objects: objects.finish(), committer: `${identity.name} <${identity.email}>` }
   }
 
   private looseObjects(): string[] {

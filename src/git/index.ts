@@ -1,7 +1,16 @@
 // Runs real Git: on the user's repository for a commit or a transfer of objects, and on scratch repositories.
 export { newlyHidden, withHostCheckout } from './checkout/sparse.ts'
 export { makeCommit } from './commit.ts'
-export { type ConfigEntry, configEntries, type Git, gitIn, linesOf, NO_USER } from './git.ts'
+export {
+  type ConfigEntry,
+  configEntries,
+  type Git,
+  gitIn,
+  identityOptions,
+  linesOf,
+  NO_USER,
+  PAWL_IDENTITY,
+} from './git.ts'
 export {
   type Commit,
   type Histories,
@@ -10,6 +19,7 @@ export {
   rebaseArguments,
   withHistories,
 } from './histories.ts'
+export { joinBranch } from './join.ts'
 export { endingAs, supplyObjects, transferObjects, withObjectsOf } from './objects.ts'
 export { packOf } from './packs.ts'
 export { prune } from './prune.ts'

@@ -14,11 +14,11 @@ import { type Git, gitIn, linesOf } from './git.ts'
 
 const [ABSENT, GITLINK] = ['000000', '160000']
 
-/** A path that differs between two commits, with its modes in both and its object in the second. */
-interface Difference {
+/** A path that differs between two commits, with its modes and objects in both. */
+export interface Difference {
   path: BytePath
   modes: [string, string]
-  id: string
+  ids: [string, string]
 }
 
 /** False also if the repository lacks `commit`. */
@@ -31,35 +31,38 @@ export async function mergeBase(git: Git, a: string, b: string): Promise<string 
 }
 
 /** Without `from`, every path of `to` differs. */
-async function differences(git: Git, from: string | undefined, to: string): Promise<Difference[]> {
+export async function differences(git: Git, from: string | undefined, to: string): Promise<Difference[]> {
   const start = from ?? (await git(['mktree'])).trim()
   const listing = await git(['diff-tree', '-r', '-z', '--no-renames', '--ignore-submodules=none', start, to])
-  return [...listing.matchAll(/:(\d+) (\d+) \w+ (\w+) \w+\0([^\0]+)\0/g)].map(
-    ([, before = '', after = '', id = '', path = '']) => ({ path, modes: [before, after], id }),
+  return [...listing.matchAll(/:(\d+) (\d+) (\w+) (\w+) \w+\0([^\0]+)\0/g)].map(
+    ([, before = '', after = '', old = '', id = '', path = '']) => ({ path, modes: [before, after], ids: [old, id] }),
   )
 }
 
 /** What `to` has at each path at which it differs from `from`. */
 export async function blobChanges(git: Git, from: string | undefined, to: string): Promise<BlobChange[]> {
   const changed = await differences(git, from, to)
-  return changed.map(({ path, modes, id }) => ({ path, id, mode: Number.parseInt(modes[1], 8) }))
+  return changed.map(({ path, modes, ids }) => ({ path, id: ids[1], mode: Number.parseInt(modes[1], 8) }))
 }
 
 /**
  * Stages the pushed branch's changes that a workspace's files cannot carry into a commit: submodules, and files that
- * are left out, as those that Git ignores are. The new commit would otherwise revert them.
+ * are left out, as those that Git ignores are. The new commit would otherwise revert them. Only the changes that the
+ * commit `since` lacks are looked at.
  */
 export async function keepFromBranch(
   git: Git,
-  parent: string | undefined,
+  since: string | undefined,
   tip: string,
-  isLeftOut: (path: BytePath) => boolean,
+  isKept: (change: Difference) => boolean,
 ): Promise<void> {
-  const kept = (await differences(git, parent && (await mergeBase(git, parent, tip)), tip)).filter(
-    ({ path, modes }) => modes.includes(GITLINK) || isLeftOut(path),
-  )
-  const input = kept.map(({ path, modes, id }) => `${modes[1]} ${id}\t${path}\0`).join('')
+  const kept = (await differences(git, since && (await mergeBase(git, since, tip)), tip)).filter(isKept)
+  const input = kept.map(({ path, modes, ids }) => `${modes[1]} ${ids[1]}\t${path}\0`).join('')
   if (input) await git(['update-index', '-z', '--index-info'], { input })
+}
+
+export function isSubmodule({ modes }: Difference): boolean {
+  return modes.includes(GITLINK)
 }
 
 /** The parents of a commit on top of `tip`, for a workspace that is at `parent`. Neither is an ancestor of the other. */

@@ -65,17 +65,17 @@ export async function commit(
   const callers = caller.host ?? options.env ?? process.env
   const identity = identityVariables(options.author, project.source.remote !== undefined)
   await adoptLayoutAndCapture(workspace, { full: true })
-  const destination = await destinationOf(registry, workspace, { verb: 'commit', branch, callers, fetches: push })
-  const env = { ...destination.env, ...identity }
+  const found = await destinationOf(registry, workspace, { verb: 'commit', branch, callers, fetches: push })
+  const destination = { ...found, env: { ...found.env, ...identity } }
   const taking = await planTakeIn(workspace, destination, 'refuse')
-  if (!taking) return commitTo(workspace, caller, { ...destination, env }, options)
+  if (!taking) return commitTo(workspace, caller, destination, options)
 
   // The conditions must hold for what is committed, which has the others' changes. They are checked before too, so that
   // a commit that would be refused anyway changes nothing.
   insistOnReview(workspace, 'commit', options)
   requiredChecks(workspace, 'commit', (await workspace.reviewSummary(caller)).checks, options.require ?? [])
   const { notices } = await takeIn(workspace, caller, taking, { verb: 'commit', markers: false })
-  const made = await commitTo(workspace, caller, { ...destination, env }, options).catch((error) => {
+  const made = await commitTo(workspace, caller, destination, options).catch((error) => {
     if (!(error instanceof PawlError)) throw error
     const [message, hint] = [sourceOf(error, 'message'), sourceOf(error, 'hint')]
     throw new PawlError(error.code, prose`took in new commits from ${branch}, and then: ${message}`, {

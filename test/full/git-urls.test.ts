@@ -70,14 +70,16 @@ test('over HTTP, a workspace syncs, pushes with its checks, and takes in what a 
   await fails(job.commit(round), 'numbers')
   await sh(job, "sed -i '/^[<=>|]/d; /^theirs/d; /^two/d' numbers")
 
-  // The workspace's own commit is rebased onto main, and both reach the branch by a merge.
+  // Main is merged with the workspace's commits, because some of those were pushed.
   pushAsPerson(box, 'main', 'echo new > upstream')
   await sh(job, 'echo own > own; git add own; git -c user.name=A -c user.email=a@example.invalid commit -qm own')
   await job.sync()
-  expect(await sh(job, 'git log -2 --format=%s')).toBe('own\nperson\n')
+  expect(await sh(job, 'git log -2 --first-parent --format=%s')).toBe("Merge the host's commits on main\nown\n")
   await job.commit({ ...round, message: 'three' })
-  expect(onServer(box, 'log --first-parent --format=%s main..fix')).toBe('three\nperson\ntwo\nperson\none\n')
-  expect(onServer(box, 'diff --name-only fix~ fix')).toBe('numbers\nown\nupstream\n')
+  expect(onServer(box, 'log --first-parent --format=%s main..fix')).toBe(
+    "three\nMerge the host's commits on main\nown\nperson\ntwo\nperson\none\n",
+  )
+  expect(onServer(box, 'diff --name-only fix~3 fix')).toBe('numbers\nown\nupstream\n')
   expect((await job.commit(round)).commit).toBeUndefined()
 
   pushAsPerson(box, 'fix', 'echo review > review')
@@ -325,26 +327,34 @@ test("in a local project too, a commit adds to a pushed branch and takes in a pe
   )
 })
 
-test("no commit reverts a person's work after `git clean` or `git reset --hard`, but an edit can", () => {
+test("a person's commit becomes part of HEAD, so no Git command inside reverts it by accident, but an edit can", () => {
   const box = new Playground(`${REPOSITORY}; ${ORIGIN}`)
   const job = ['--no-project', '-w', 'job']
+  const git = 'git -c user.name=A -c user.email=a@example.invalid'
   const round = (script) => {
+    const before = onServer(box, 'rev-parse fix').trim()
     box.inside(`${script}; echo more >> lib/alpha`, ...job)
     box.ok('commit', ...job, '--branch', 'fix', '--push')
-    return onServer(box, 'diff --name-status fix~ fix')
+    return onServer(box, `diff --name-status ${before} fix -- . :!lib/alpha`)
   }
   box.ok('create', 'job', '--git', '../../srv/app.git')
-  round('true')
+  box.inside('echo first >> lib/alpha', ...job)
+  box.ok('commit', ...job, '--branch', 'fix', '--push')
   pushAsPerson(box, 'fix', 'echo review > review; sed -i s/^20$/person/ numbers; git rm -q lib/beta')
   box.ok('sync', ...job, '--branch', 'fix')
-  expect(box.inside('git fsck --no-dangling; git status -s; git show :review', ...job)).toBe(
-    ' M lib/alpha\nD  lib/beta\nM  numbers\nA  review\nreview\n',
-  )
-  expect(round('git clean -fdq; git restore numbers')).toBe('M\tlib/alpha\n')
-  expect(round('git reset -q --hard')).toBe('M\tlib/alpha\n')
-  const stash = 'git -c user.name=A -c user.email=a@example.invalid stash -q; git stash pop -q'
-  expect(round(`sed -i s/person/ours/ numbers; ${stash}`)).toBe('M\tlib/alpha\nM\tnumbers\n')
-  expect(round('git rm -qf review')).toBe('M\tlib/alpha\nD\treview\n')
+  expect(box.inside('git fsck --no-dangling; git status -s; git log -1 --format=%s', ...job)).toBe('person\n')
+  expect(round('git checkout -qf; git restore -SW .; git clean -fdq; git reset -q --hard')).toBe('')
+  expect(round('git reset -q --hard origin/main')).toBe('')
+  expect(round('git rm -qf review')).toBe('D\treview\n')
+  expect(round(`git reset -q; ${git} stash -q; git stash pop -q`)).toBe('')
+
+  // With a commit of its own, HEAD becomes a merge that has the lines of both.
+  box.inside(`sed -i s/^2$/own/ numbers; ${git} commit -qam own`, ...job)
+  pushAsPerson(box, 'fix', 'sed -i s/^10$/again/ numbers')
+  box.ok('sync', ...job)
+  expect(box.inside('git fsck --no-dangling; git reset -q --hard; ls', ...job)).not.toContain('review')
+  expect(round('true')).toBe('M\tnumbers\n')
+  expect(onServer(box, 'grep -h "[a-z]" fix -- numbers')).toBe('own\nagain\nperson\n')
 })
 
 test("no Git that reads a workspace's objects has the daemon's variables", () => {

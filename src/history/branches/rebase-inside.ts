@@ -1,6 +1,6 @@
 // Prepares a rebase that has conflicts, so that Git in the workspace can run it and stop at the first.
 
-import { rebaseArguments } from '../../git/index.ts'
+import { identityOptions, rebaseArguments } from '../../git/index.ts'
 import type { State } from '../../graph/index.ts'
 import { child, toText } from '../../model/paths.ts'
 import { graft } from '../../tree/draft.ts'
@@ -23,7 +23,7 @@ export async function prepareRebase(
   stopped: Stopped,
 ): Promise<{ state: State; command: string[] }> {
   const { store, layout } = workspace
-  const { branch, upstream, onto, mergeMessage } = stopped
+  const { branch, upstream, onto, mergeMessage, committer } = stopped
   const sides = sidesOf(workspace, host)
   const withObjects = graft(sides.base, host, [child(commonDirOf(layout.gitDir), 'objects')])
   let state = {
@@ -31,7 +31,7 @@ export async function prepareRebase(
     head: mergeTrees({ ...sides, theirs: withObjects }, { blobs: store, objects: 'union' }).tree,
   }
   const git = mergeMessage
-    ? ['git', 'merge', '--autostash', '-m', mergeMessage, onto]
+    ? ['git', ...(committer ? identityOptions(committer) : []), 'merge', '--autostash', '-m', mergeMessage, onto]
     : ['git', 'rebase', '--autostash', ...rebaseArguments(stopped)]
   if (positionsOf(workspace, sides).ours.branch !== branch)
     return {

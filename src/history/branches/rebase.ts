@@ -1,5 +1,5 @@
 // Settles the branches that both the host and the workspace have moved, so that the trees can be merged as usual.
-import type { Histories, Replay } from '../../git/index.ts'
+import { type Histories, PAWL_IDENTITY, type Replay } from '../../git/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cliIn, cliOption, NOTHING_CHANGED, prose } from '../../model/hints.ts'
 import { type BytePath, child, readable, toBytes } from '../../model/paths.ts'
@@ -102,9 +102,13 @@ async function replay(workspace: Workspace, git: Histories, sides: Sides, wanted
   const remotes = [...refsIn(workspace, workspace.state.head)].flatMap(([ref, id]) =>
     ref.startsWith('refs/remotes/') && !id.includes(' ') ? id : [],
   )
+  const taken = workspace.log.ofType('took-in').map(({ to }) => to)
+  remotes.push(...taken)
   // Other people may have commits that were pushed or pulled, so those are merged and never rewritten.
   const isPublished = remotes.length > 0 && (await publishedAmong(workspace, sides, wanted, remotes))
-  const rebase = { ...wanted, mergeMessage: isPublished ? `Merge the host's commits on ${name}` : undefined }
+  const mergeMessage = isPublished ? `Merge the host's commits on ${name}` : undefined
+  // The tip may be a commit that was taken in, and its committer has no part in this merge.
+  const rebase = { ...wanted, mergeMessage, committer: isPublished && taken.length > 0 ? PAWL_IDENTITY : undefined }
   const replayed = await git.replay(rebase)
   if ('failure' in replayed) return { ...rebase, ...replayed }
 

@@ -1,11 +1,11 @@
-// Merges what others have pushed to a workspace's branch into its files. The next commit then keeps their changes, and
-// checks and approvals are about the files that it has.
+// Merges what others have pushed to a workspace's branch into its files and its HEAD. The next commit then keeps their
+// changes, and checks and approvals are about the files that it has.
 import { isConcealed } from '../../access/index.ts'
-import { changedFiles, isAncestor, mergeBase } from '../../git/index.ts'
+import { blobChanges, changedFiles, isAncestor, joinBranch, mergeBase } from '../../git/index.ts'
 import { noticeOf, PawlError } from '../../model/errors.ts'
 import { cliIn, prose } from '../../model/hints.ts'
 import { nowNs } from '../../model/metadata.ts'
-import { toBytes } from '../../model/paths.ts'
+import { type BytePath, toBytes } from '../../model/paths.ts'
 import { worded } from '../../model/wording.ts'
 import type { Moved, Notice } from '../../protocol/api.ts'
 import { adoptLayoutAndCapture, commitAndCheckOut, listed, whileHeld } from '../../runtime/index.ts'
@@ -14,25 +14,25 @@ import { graft } from '../../tree/draft.ts'
 import { isInGit } from '../../tree/git/directory.ts'
 import { operationInProgress } from '../../tree/git/operations.ts'
 import { positionOf } from '../../tree/git/refs.ts'
-import { type Merged, mergeTrees } from '../../tree/merge.ts'
+import { mergeTrees } from '../../tree/merge.ts'
 import type { Conflict, MergeOptions } from '../../tree/merge-types.ts'
 import { type Key, Tree } from '../../tree/tree.ts'
 import { type Caller, type Locked, type Registry, Transaction, type Workspace } from '../../workspace/index.ts'
+import { checkNoOperation } from '../apply/host-merge.ts'
 import { markerNotices } from '../markers.ts'
 import { conflictError, readStep } from '../merging.ts'
 import { type Destination, destinationOf, notOwnBranch, ownCommits } from './destination.ts'
-import { countResets, editedAmong, withStaged } from './keep-taken.ts'
+import { withHeadAt } from './move-head.ts'
 
 /** The commits after `from`, up to `to`. Without `from`, the two histories share nothing. */
 interface Range {
   from?: string | undefined
   to: string
-  /** They were taken in before, and a `git reset` may have taken them out since. */
-  wasReset?: boolean
 }
 
 interface Plan {
   destination: Destination
+  tip: string
   ranges: Range[]
 }
 
@@ -105,36 +105,36 @@ export async function planTakeIn(
   if (isForeign && ifForeign === 'refuse') throw notOwnBranch(workspace, branch, true)
   if (isForeign && ifForeign === 'skip') return undefined
 
-  // An undo, a restore or a reset may have taken others' changes out again. The next commit must not revert those.
-  const standing = new Map(log.standing('took-in').map(({ to, resets }) => [to, resets]))
-  const resets = countResets(workspace)
+  // An undo, or a reset to an older commit, may have taken others' commits out again. The next commit must not revert
+  // those.
   const ranges: Range[] = []
-  for (const { from, to } of taken) {
+  for (const [to, { from }] of new Map(taken.map((each) => [each.to, each]))) {
     const isInHistory = shared && (await isAncestor(git, to, shared))
-    if (standing.get(to) !== resets && !isInHistory && (await isAncestor(git, to, tip)))
-      ranges.push({ from, to, wasReset: standing.has(to) })
-    standing.set(to, resets)
+    if (!isInHistory && (await isAncestor(git, to, tip))) ranges.push({ from, to })
   }
   const from = !known || (shared && (await isAncestor(git, known, shared))) ? shared : known
   if (from !== tip) ranges.push({ from, to: tip })
   for (const range of ranges) if (range.from) await destination.checkSize?.(range.from)
-  return ranges.length > 0 ? { destination, ranges } : undefined
+  return ranges.length > 0 ? { destination, tip, ranges } : undefined
 }
 
 /** Carries out a plan as one step. A conflict refuses and changes nothing, unless `markers` is set. */
 export function takeIn(
   workspace: Locked,
   caller: Caller,
-  { destination: { branch, env, git }, ranges }: Plan,
+  { destination: { branch, env, git }, tip, ranges }: Plan,
   { verb, markers }: { verb: string; markers: boolean },
 ): Promise<Moved> {
   const { store, project, layout } = workspace
   const pawl = cliIn(workspace.subject)
   return whileHeld(workspace, async () => {
     let { head } = workspace.state
+    checkNoOperation(workspace, verb, head, 'the workspace', [Tree.empty, head], { mayCarryOn: false })
+    const repository = { store, layout: project.locate(layout), env }
+    const theirs = new Set<BytePath>()
     const [conflicts, marked]: [Conflict[], Key[]] = [[], []]
-    for (const { from, to, wasReset } of ranges) {
-      const versions = await changedFiles({ store, layout: project.locate(layout), env, like: head }, from, to)
+    for (const { from, to } of ranges) {
+      const versions = await changedFiles({ ...repository, like: head }, from, to)
       const options: MergeOptions = {
         blobs: store,
         objects: 'keep',
@@ -143,26 +143,20 @@ export function takeIn(
         freshen: nowNs(),
         theirName: branch,
       }
-      const merge = (keys: Key[]): Merged => {
-        const [base, theirs] = laidOver(head, versions, keys)
-        return mergeTrees({ base, ours: head, theirs }, options)
-      }
-      const keys = filesChanged(workspace, versions)
-      let merged = merge(keys)
-      if (wasReset) {
-        // Where the workspace has edited the same lines since it first took these in, its own version is the later one.
-        const contested = [...merged.marked, ...merged.conflicts.map(({ key }) => key)]
-        const edited = new Set(await editedAmong(workspace, git, contested))
-        if (edited.size > 0) merged = merge(keys.filter((key) => !edited.has(key)))
-      }
+      const [base, pushed] = laidOver(head, versions, filesChanged(workspace, versions))
+      const merged = mergeTrees({ base, ours: head, theirs: pushed }, options)
       conflicts.push(...merged.conflicts)
       marked.push(...merged.marked)
-      head = await withStaged(workspace, git, merged.tree, { from, to }, keys)
+      head = merged.tree
+      for (const { path } of await blobChanges(git, from, to)) theirs.add(path)
     }
     if (conflicts.length > 0 && !markers) {
       const hint = prose`write the conflicts into the workspace's files with ${pawl`sync --branch ${branch} --markers`}, resolve them, and commit again`
       throw conflictError(workspace, verb, conflicts, `changed both on the branch ${branch} and in the workspace`, hint)
     }
+    const { commit } = positionOf(store, head, layout.gitDir)
+    const joined = await joinBranch({ ...repository, head: commit, tip, theirs, message: `Merge into ${branch}` })
+    head = await withHeadAt(workspace, git, head, joined)
     const changed = listChanges(workspace.state.head, head)
       .flatMap(keysOf)
       .filter((key) => !isInGit(key))
@@ -171,8 +165,7 @@ export function takeIn(
     if (marked.length > 0)
       transaction.workingState.marked = [...new Set([...(workspace.workingState.marked ?? []), ...marked])]
     transaction.change(step, { head })
-    const resets = countResets(workspace)
-    for (const { from, to } of ranges) transaction.add(step, { type: 'took-in', branch, from, to, resets })
+    for (const { from, to } of ranges) transaction.add(step, { type: 'took-in', branch, from, to })
     transaction.end(step)
     const notices: Notice[] = await commitAndCheckOut(workspace, transaction)
     const files = changed.length > 0 ? `, which change ${listed(workspace, changed)}` : ''
