@@ -2,7 +2,7 @@
 import { describe, expect, test } from 'vitest'
 import { ageSnapshots, editCatalog } from '../support/catalog.ts'
 import { FINGERPRINT, isAlive, Playground, REPOSITORY } from '../support/playground.ts'
-import { connected } from '../support/sdk.ts'
+import { connected, served } from '../support/sdk.ts'
 
 /** Without the wait the file would be read again at the next look, which heals a damaged pack by itself. */
 const BIG = 'head -c 900000 /dev/urandom > big; sleep 0.1; cksum big'
@@ -91,6 +91,26 @@ describe('the catalog', () => {
     expect(box.inside('cat work lib/alpha', '-w', 'w')).toBe('work\nalpha\n')
     box.ok('apply', '-w', 'w')
     expect(box.host('cat work')).toBe('work\n')
+  })
+
+  test("gc goes on around a tenant's damaged row, and deletes nothing that the repair needs", async () => {
+    const box = new Playground()
+    box.ok('tenant', 'create', 'acme')
+    const acme = await (await served(box)).as('--tenant', 'acme')
+    await (await acme.workspaces.create({ name: 'job' })).exec('echo kept > note')
+    box.inside(BIG)
+    editCatalog(box, "UPDATE workspaces SET settings = 'no JSON' WHERE name = 'job'")
+    const { freed, notices } = box.json('gc')
+    expect(freed).toBeGreaterThan(800_000)
+    expect(notices).toMatchObject([
+      { code: 'damaged', message: expect.stringContaining('the workspace job') },
+      { code: 'damaged', message: expect.stringContaining('deleted no stored data') },
+    ])
+    box.ok('daemon', 'stop')
+    box.ok('fsck', '--repair')
+    expect(box.json('gc').notices).toEqual([])
+    const job = await (await (await served(box)).as('--tenant', 'acme')).workspaces.get('job')
+    expect((await job.exec('cat note')).stdout).toBe('kept\n')
   })
 
   test('one that is deleted under the daemon stops gc, and comes back when the daemon stops', () => {

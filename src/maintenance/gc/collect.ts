@@ -32,6 +32,7 @@ import {
 import { type Registry, rootsOf, rootsOfTemplate, whyNotUndoable } from '../../workspace/index.ts'
 import { checkCatalogIsInPlace, checkCatalogIsSound } from '../repair/catalog.ts'
 import { keepSizesOf } from '../sizes/counters.ts'
+import { skippingDamage } from './damage.ts'
 import { Marker, type MarkQuery } from './marker.ts'
 import { orphanNotices } from './orphans.ts'
 import { limitsOf, prune } from './prune.ts'
@@ -80,12 +81,14 @@ export function collect(registry: Registry, options: CollectOptions = {}): Promi
     if (options.thorough) {
       await inTurn(begin)
       // This waits for each workspace's own verb, so it holds no other lock meanwhile.
-      for (const workspace of registry.all()) {
-        const { freed, notices, isDiskFull } = await discardIfIdle(workspace)
-        collected.freed += freed
-        collected.notices.push(...notices)
-        if (isDiskFull) await inTurn((marker) => makeRoom(registry, marker))
-      }
+      for (const id of registry.table.ids())
+        await skippingDamage(collected, async () => {
+          if (!registry.has(id)) return
+          const { freed, notices, isDiskFull } = await discardIfIdle(registry.get(id))
+          collected.freed += freed
+          collected.notices.push(...notices)
+          if (isDiskFull) await inTurn((marker) => makeRoom(registry, marker))
+        })
     }
     await inTurn(async (marker) => {
       if (!options.thorough) await begin(marker)
@@ -94,16 +97,18 @@ export function collect(registry: Registry, options: CollectOptions = {}): Promi
       )
       await registry.registrations.release()
       unfinished.delete(store)
-      await pruneProjects(registry, marker, options, collected)
-      keepOnlyDeltas(
-        store,
-        (await registry.control.templates.list()).map(({ trees }) => trees.files),
+      await skippingDamage(collected, () => pruneProjects(registry, marker, options, collected))
+      await skippingDamage(collected, async () =>
+        keepOnlyDeltas(
+          store,
+          (await registry.control.templates.list()).map(({ trees }) => trees.files),
+        ),
       )
       collected.freed += await dropUnusedDeltas(store)
       await markAndSweep(registry, marker, options, collected, advance)
       collected.freed += await deleteStrayFiles(registry)
     })
-    if (options.thorough) collected.notices.push(...orphanNotices(registry))
+    if (options.thorough) await skippingDamage(collected, () => collected.notices.push(...orphanNotices(registry)))
     return { ...collected, freed: Math.max(0, collected.freed + before - (await storedBytes(store))) }
   }
   return usingReserve(store.home, () => withProgress('collecting', undefined, work))
@@ -156,8 +161,7 @@ async function pruneProjects(
   { thorough, projects }: CollectOptions,
   collected: Collected,
 ): Promise<void> {
-  for (const project of projects ?? registry.projects.all()) {
-    if (project.isStale) continue
+  const pruneOne = async (project: Project): Promise<void> => {
     const workspaces = registry.all(project).map(({ id }) => id)
     const roots = joinRoots([project.roots, ...registry.withFiles(project).map(rootsOf)])
     const expiring =
@@ -170,7 +174,7 @@ async function pruneProjects(
         toPawlError(error).code === 'disk-full' && !registry.store.pins.isIdle ? undefined : Promise.reject(error),
       )
     collected.expired += expired ?? 0
-    if (expired !== undefined) continue
+    if (expired !== undefined) return
     unfinished.add(registry.store)
     const { directory } = project.source
     const place = directory ? readable(directory) : 'the workspaces with no project'
@@ -179,7 +183,9 @@ async function pruneProjects(
       message: `a verb is running in ${place}, so some space there will be freed later`,
     })
   }
-  const ids = [...registry.all(), ...registry.removed.withFiles()].map(({ id }) => id)
+  for (const project of projects ?? registry.projects.all())
+    if (!project.isStale) await skippingDamage(collected, () => pruneOne(project))
+  const ids = [...registry.table.ids(), ...registry.removed.withFiles().map(({ id }) => id)]
   keepPositionsOf(registry.store.catalog, ids)
   keepSizesOf(registry.store.catalog, ids)
 }
@@ -194,7 +200,8 @@ function markAndSweep(
   const { store } = registry
   if (!store.pins.isIdle) unfinished.add(store)
   return store.pins.collecting(async () => {
-    if (!(await marker.mark(await gatherRoots(registry, advance)))) return void collected.notices.push(SWEPT_NOTHING)
+    const query = await skippingDamage(collected, () => gatherRoots(registry, advance))
+    if (!query || !(await marker.mark(query))) return void collected.notices.push(SWEPT_NOTHING)
     collected.freed += await sweep(store, () => marker.nextGarbage(), advance)
     await compact(store, marker, thorough ? WORTH_REWRITING.thoroughly : WORTH_REWRITING.usually)
     await store.catalog.shrink(() => advance(0))
@@ -219,7 +226,7 @@ async function gatherRoots(registry: Registry, advance: Advance): Promise<MarkQu
   return {
     roots: joinRoots(all),
     pinned: store.pins.roots(),
-    living: registry.all().map(({ id }) => id),
+    living: registry.table.ids(),
     withoutFiles: registry.removed.all().flatMap(({ id, files }) => (files ? [] : id)),
   }
 }
@@ -227,7 +234,7 @@ async function gatherRoots(registry: Registry, advance: Advance): Promise<MarkQu
 /** Deletes the directories of workspaces that no longer exist, and returns the bytes freed. */
 async function deleteStrayFiles(registry: Registry): Promise<number> {
   const { store } = registry
-  const known = new Set(registry.all().map(({ id }) => String(id)))
+  const known = new Set(registry.table.ids().map(String))
   // Move them aside first, because undoing a removal makes the same directory again.
   const strays = readdirSync(native(store.path('workspaces')))
     .filter((name) => !known.has(name))

@@ -8,6 +8,7 @@ import type { Project } from '../../sources/index.ts'
 import type { Store } from '../../store/index.ts'
 import { type Registry, rootsOf, type Workspace, whyNotUndoable } from '../../workspace/index.ts'
 import { collect, storedBytes, unfinished } from './collect.ts'
+import { isIllegible } from './damage.ts'
 import { lastingSteps } from './logs.ts'
 import type { Expiring } from './marker.ts'
 import { limitsOf, withoutRejections } from './prune.ts'
@@ -35,7 +36,11 @@ export class CollectionSchedule {
     if (this.isCollecting) return
     this.isCollecting = true
     try {
-      if (!(await this.isDue())) return
+      // Damage can hide whether there is anything to free, so it is then tried every hour.
+      const isDue = await this.isDue().catch((error) =>
+        isIllegible(error) ? Date.now() - this.last.at >= HOUR_MS : Promise.reject(error),
+      )
+      if (!isDue) return
       withGarbage.delete(this.registry.store)
       await collect(this.registry)
       this.last = { at: Date.now(), stored: await storedBytes(this.registry.store) }
