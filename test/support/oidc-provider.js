@@ -51,7 +51,15 @@ async function askName(request, response) {
 }
 
 const answer = provider.callback()
-server.on('request', (request, response) =>
-  (request.url.startsWith('/interaction/') ? askName : answer)(request, response),
-)
+/** `/break?PATH` makes the requests for PATH fail, in place of those that failed before. */
+let broken
+server.on('request', (request, response) => {
+  const [path, query] = request.url.split('?')
+  if (path === '/break') {
+    broken = query
+    response.end()
+  } else if (path === broken) request.socket.destroy()
+  else if (path.startsWith('/interaction/')) askName(request, response)
+  else answer(request, response)
+})
 console.log(`issuer ${issuer} .`)

@@ -36,9 +36,7 @@ export class Provider {
   discover(): Promise<Discovered> {
     this.discovery ??= discover(this.settings).catch((cause) => {
       this.discovery = undefined
-      throw new PawlError('unavailable', `cannot use the provider ${this.settings.issuer}: ${reasonOf(cause)}`, {
-        cause,
-      })
+      throw outageIn(cause) ?? unavailable(this.settings.issuer, cause)
     })
     return this.discovery
   }
@@ -74,7 +72,7 @@ export class Provider {
       const { email, email_verified } = info.email ? info : claims
       return { ...info, ...claims, email, email_verified }
     } catch (cause) {
-      throw new PawlError('unauthorized', `the sign-in failed: ${reasonOf(cause)}`, { cause })
+      throw outageIn(cause) ?? new PawlError('unauthorized', `the sign-in failed: ${reasonOf(cause)}`, { cause })
     }
   }
 
@@ -92,22 +90,52 @@ export class Provider {
       if ('events' in payload) throw new Error('it reports an event, such as a logout')
       return payload
     } catch (cause) {
-      throw new PawlError('unauthorized', `the provider's token is not valid: ${reasonOf(cause)}`, { cause })
+      throw (
+        outageIn(cause) ??
+        new PawlError('unauthorized', `the provider's token is not valid: ${reasonOf(cause)}`, { cause })
+      )
     }
   }
 }
 
 async function discover({ issuer, clientId, clientSecret }: OidcSettings): Promise<Discovered> {
-  const [client, { createRemoteJWKSet }] = await Promise.all([import('openid-client'), import('jose')])
+  const [client, { createRemoteJWKSet, errors }] = await Promise.all([import('openid-client'), import('jose')])
   const url = new URL(issuer)
   const authentication = clientSecret ? client.ClientSecretBasic(clientSecret) : client.None()
   const configuration = await client.discovery(url, clientId, undefined, authentication, {
     timeout: TIMEOUT_SECONDS,
+    [client.customFetch]: async (address, options) => {
+      try {
+        const response = await fetch(address, options as RequestInit)
+        if (response.status < 500 && response.status !== 429) return response
+        await response.body?.cancel()
+        throw new Error(`it answered with the status ${response.status}`)
+      } catch (cause) {
+        throw unavailable(issuer, cause)
+      }
+    },
     execute: [client.enableNonRepudiationChecks, ...(url.protocol === 'http:' ? [client.allowInsecureRequests] : [])],
   })
   const keysAt = new URL(configuration.serverMetadata().jwks_uri ?? '')
   if (keysAt.protocol !== 'https:' && url.protocol === 'https:') throw new Error('its keys are not served over HTTPS')
-  return { configuration, keys: createRemoteJWKSet(keysAt) }
+  const remote = createRemoteJWKSet(keysAt)
+  // These say that the token names no usable key. Any other failure is one to get the keys, and no fault of the token.
+  const verdicts = [errors.JWKSNoMatchingKey, errors.JWKSMultipleMatchingKeys, errors.JOSENotSupported]
+  const keys: JWTVerifyGetKey = (header, token) =>
+    remote(header, token).catch((cause) => {
+      throw verdicts.some((verdict) => cause instanceof verdict) ? cause : unavailable(issuer, cause)
+    })
+  return { configuration, keys }
+}
+
+function unavailable(issuer: string, cause: unknown): PawlError {
+  return new PawlError('unavailable', `cannot use the provider ${issuer}: ${reasonOf(cause)}`, { cause })
+}
+
+/** Finds an error of `unavailable`, which the libraries may have wrapped in their own. */
+function outageIn(failure: unknown): PawlError | undefined {
+  if (failure instanceof PawlError) return failure
+  return failure instanceof Error ? outageIn(failure.cause) : undefined
 }
 
 /** The libraries put the telling part of an error into the provider's own words, or into its cause. */
