@@ -1,6 +1,7 @@
 // Says which request the daemon is working for, anywhere in the work that the request started.
 import { AsyncLocalStorage } from 'node:async_hooks'
 import type { ErrorCode } from './errors.ts'
+import { TOKEN_REQUESTS } from './limits.ts'
 
 /** Names are unique only within a project, so the log has the id too. */
 export interface WorkspaceLabel {
@@ -12,10 +13,19 @@ export interface WorkspaceLabel {
 /** The names and ids of what a request made or changed. */
 export type Subject = Record<string, string | number>
 
+/** Whose limit a request's change counts against. */
+export interface Account {
+  name: string
+  /** Null if it has no limit. */
+  requestsPerSecond: number | null
+}
+
 /** What the access log and the audit log learn of a request while it is answered. */
 export interface RequestNotes {
   protocol: 'api' | 'e2b' | 'page' | 'preview' | 'probe' | 'webhook'
-  caller?: { actor: string; tenant: string }
+  /** A person whom the provider knows has no tenant until a mapping gives them one. */
+  caller?: { actor: string; tenant?: string }
+  account?: Account
   /** The port in the workspace that a preview leads to. */
   port?: number
   subject?: Subject | undefined
@@ -56,10 +66,19 @@ export function noteCaller({ actor, tenant }: { actor: string; tenant: string })
 
 /**
  * Puts the current request into the audit log. Call it before the request changes anything. Its outcome is added when it
- * ends, so only a request that closes the store has to give one.
+ * ends, so only a request that closes the store has to give one. Throws if the caller may make no more changes today.
  */
 export function noteChange(outcome: 'ok' | null = null): void {
   requestContext.getStore()?.notes?.onChange(outcome)
+}
+
+/** As `noteChange`, for a request that comes with no token, such as a webhook. Those of one tenant share a limit. */
+export function noteChangeFor(tenant: string, subject: Subject = {}): void {
+  noteRequest({
+    subject: { ...subject, tenant },
+    account: { name: `no token: ${tenant}`, requestsPerSecond: TOKEN_REQUESTS },
+  })
+  noteChange()
 }
 
 /** Runs `work` as the daemon's own. Otherwise a timer would belong to the request that happened to set it. */

@@ -28,6 +28,7 @@ export class Tunnels {
   /** How many frames of data have been carried, in both directions. */
   carried = 0
   private bytes = { sent: 0, received: 0 }
+  private readonly uncounted = new WeakSet<Duplex>()
   private peer: Peer | undefined
   private lastId: number
 
@@ -41,7 +42,7 @@ export class Tunnels {
       const end = this.ends.get(id)
       noteSpent(pieces)
       this.carried++
-      for (const { length } of pieces) this.bytes.received += length
+      if (!end || !this.uncounted.has(end.stream)) for (const { length } of pieces) this.bytes.received += length
       if (pieces.length === 0) end?.stream.push(null)
       else end?.onData?.()
       if (!end || pieces.reduce((_, piece) => end.stream.push(piece), true)) return undefined
@@ -65,6 +66,11 @@ export class Tunnels {
     const { bytes } = this
     this.bytes = { sent: 0, received: 0 }
     return bytes
+  }
+
+  /** Leaves a tunnel out of the byte counts. */
+  leaveUncounted(stream: Duplex): void {
+    this.uncounted.add(stream)
   }
 
   get size(): number {
@@ -96,7 +102,7 @@ export class Tunnels {
         if (pieces.length === 0) return done()
         noteSpent(pieces)
         this.carried++
-        for (const { length } of pieces) this.bytes.sent += length
+        if (!this.uncounted.has(stream)) for (const { length } of pieces) this.bytes.sent += length
         onWrite?.()
         void peer?.tell('carry', { id, pieces }).then(() => {
           const waiting = blocked

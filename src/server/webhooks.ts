@@ -5,9 +5,10 @@ import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
 import type { KnownTrigger, Triggers } from '../exec/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { WEBHOOK_BODY_BYTES } from '../model/limits.ts'
-import { noteChange, noteRequest } from '../model/request-context.ts'
+import { noteChangeFor, noteRequest } from '../model/request-context.ts'
 import type { Catalog } from '../store/index.ts'
 import { sha256 } from '../tree/content.ts'
+import type { Registry } from '../workspace/index.ts'
 import { readBody } from './answers.ts'
 import { derive, isSameSecret } from './signing.ts'
 
@@ -42,15 +43,15 @@ export async function readSigned(
 
 /** Verifies a request and fires its trigger. Returns the step that it started, or null for a repeated delivery. */
 export async function deliver(
-  catalog: Catalog,
+  registry: Registry,
   triggers: Triggers,
   trigger: KnownTrigger | undefined,
   request: IncomingMessage,
 ): Promise<{ step: number | null }> {
   noteRequest({ protocol: 'webhook', subject: trigger && { trigger: trigger.id } })
   if (trigger?.kind !== 'webhook') throw badSignature()
-  const { body, ...delivery } = await readSigned(secretOf(catalog, trigger), request)
-  noteChange()
+  const { body, ...delivery } = await readSigned(secretOf(registry.store.catalog, trigger), request)
+  noteChangeFor(registry.get(trigger.workspace).tenant, { trigger: trigger.id })
   return {
     step: (await triggers.fire(trigger.id, { id: delivery.id && sha256(delivery.id).slice(0, 24), body })) ?? null,
   }

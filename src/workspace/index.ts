@@ -1,9 +1,11 @@
 // A workspace's record, its lock and its transactions, and the registry of all workspaces.
+
 export { beforeOwnWork, beforeUncommittedWork } from './applied-work.ts'
 export { joinTouches, NOBODY, splitByOwner, touchFinder } from './attribution.ts'
 export type { About, Listener } from './event-bus.ts'
 export { recordHost, refreshBase } from './host-line.ts'
 export { admit, checkLifetime, checkTenantEngine, endOfLife, tenantIsFull } from './limits/admission.ts'
+export type { Meter } from './limits/meter.ts'
 export { noSuchTenant } from './limits/tenant-limits.ts'
 export { linkedEditNotices, substituteLost, withLinkedEdits } from './linked-files.ts'
 export { migrateLinks } from './migration.ts'

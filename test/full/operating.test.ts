@@ -77,11 +77,13 @@ test('the logs and the metrics tell of every kind of request, and hold nothing t
   const deliver = (given) => curl(box, hook.url, `-d hush-body -H 'x-hub-signature-256: sha256=${given}'`).slice(-3)
   expect([deliver(signature), deliver('00')]).toEqual(['202', '401'])
 
+  expect((await call(zeta, 'POST', '/v1/workspaces', {})).status).toBe(403)
+  for (const path of ['/v1/sign-in', '/v1/ticket', '/v1/hooks/1']) await call('', 'POST', path, { code: 'hush' })
   for (const path of ['/metrics', '/v1/audit'])
     expect([(await fetch(url + path)).status, (await call(acme, 'GET', path)).status]).toEqual([401, 403])
   const metrics = await (await call(operator, 'GET', '/metrics')).text()
   for (const line of metrics.split('\n').filter(Boolean)) expect(line).toMatch(/^(# (HELP|TYPE) )?pawl_/)
-  expect(metrics).toContain('pawl_http_requests_total{protocol="api",route="POST /workspaces",status="4xx"} 1\n')
+  expect(metrics).toContain('pawl_http_requests_total{protocol="api",route="POST /workspaces",status="4xx"} 2\n')
   expect(metrics).toContain('pawl_workspaces{state="running"} 3\n')
   expect(metrics).toContain('pawl_workspaces_created_total 3\n')
   expect(metrics).not.toMatch(/acme|zeta|job/)
@@ -99,6 +101,8 @@ test('the logs and the metrics tell of every kind of request, and hold nothing t
   ])
     expect(lines).toContainEqual(expect.objectContaining(wanted))
 
+  // Reading the log writes the counts of repeated refusals.
+  box.ok('audit')
   await box.crash(box.json('daemon', 'status').pid)
   const told = (...flags) =>
     box
@@ -133,12 +137,42 @@ test('the logs and the metrics tell of every kind of request, and hold nothing t
     tenant: null,
     workspace: expect.any(Number),
   })
+  expect(box.ok('audit', '--tenant', 'zeta')).toMatch(/POST \/workspaces +forbidden \(2 times\)/)
+  // A stranger gets no entry of a change, since nothing would limit those.
+  const strangers = box.json('audit').filter(({ tenant, actor }) => tenant === null && actor === null)
+  expect(new Set(strangers.map(({ outcome }) => outcome))).toEqual(new Set(['unauthorized']))
   expect(box.json('audit', '--after', '2', '--limit', '2').map((entry) => entry.id)).toEqual([3, 4])
   expect(box.ok('audit')).toMatch(/acme +ci#\d+ +PUT \/secrets\/:name +name=KEY +ok/)
   const hosts = [link, hook.url].map((each) => new URL(each).hostname)
   const secrets = ['hush', operator, acme, zeta, env.E2B_API_KEY, hook.secret, signature, link.split('=')[1], ...hosts]
   const written = access + metrics + box.ok('audit', '--json')
   for (const secret of secrets) expect(written).not.toContain(secret)
+})
+
+test("a tenant's traffic has its files and its commands' output, also on a connection that it shares", async () => {
+  const box = new Playground()
+  const { url, token, as } = await served(box)
+  for (const name of ['acme', 'zeta']) box.ok('tenant', 'create', name)
+  const [acme, zeta] = ['acme', 'zeta'].map((name) => token('--tenant', name))
+  const traffic = () =>
+    JSON.parse(box.ok('tenant', 'usage', '--json')).map(({ bytesIn, bytesOut }) =>
+      [bytesIn, bytesOut].map((bytes) => Math.floor(bytes / 1e5)),
+    )
+  const workspace = await (await as('--tenant', 'acme')).workspaces.create()
+  await workspace.files.write('data', Buffer.alloc(1e6, 'x'))
+  expect(traffic()[0]).toEqual([10, 0])
+  await workspace.exec('head -c 300000 data')
+  const get = (key, path) =>
+    `-sf -o /dev/null -w '%{num_connects}' -H 'authorization: Bearer ${key}' '${url}/v1${path}'`
+  const download = get(acme, `/workspaces/${workspace.id}/files/content?path=data`)
+  expect(box.host(`curl ${download} --next ${get(zeta, '/identity')} --next ${download}`)).toBe('100')
+  await Sandbox.create({ apiUrl: url, sandboxUrl: url, apiKey: zeta }).then(({ files }) =>
+    files.write('a', 'x'.repeat(5e5)),
+  )
+  expect(traffic()).toEqual([
+    [10, 23],
+    [5, 0],
+  ])
 })
 
 test('an upgrade keeps a command, a terminal, a service and `pawl serve` going, unless the protocol differs', async () => {

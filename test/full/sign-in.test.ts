@@ -45,6 +45,10 @@ test('people and programs get in through the provider, as what their claims map 
     return (await answer.json()).access_token
   }
   const [good, operators] = [await jwt(), await jwt({ org: 'local' })]
+  const breakRoute = (path = '') => fetch(`${issuer}/break?${path}`)
+  await breakRoute('/jwks')
+  expect(await call('/identity', good)).toMatchObject({ status: 503, error: { code: 'unavailable' } })
+  await breakRoute()
   expect(await call('/identity', good)).toMatchObject({ tenant: 'acme', role: 'agent' })
   const brief = await jwt({ seconds: 5 })
   expect(await call('/identity', brief)).toMatchObject({ tenant: 'acme', role: 'agent' })
@@ -78,6 +82,18 @@ test('people and programs get in through the provider, as what their claims map 
   const { attempt } = await call('/sign-in', '', { redirectUri: `${server.url}/` })
   expect((await call('/sign-in/finish', '', { attempt, query })).error.message).toContain('state')
 
+  await breakRoute('/token')
+  const started = await call('/sign-in', '', { redirectUri: `${server.url}/` })
+  const answer = new URLSearchParams({
+    code: 'any',
+    iss: issuer,
+    state: new URL(started.url).searchParams.get('state'),
+  })
+  expect(await call('/sign-in/finish', '', { attempt: started.attempt, query: `?${answer}` })).toMatchObject({
+    status: 503,
+  })
+  await breakRoute()
+
   await page.button('Sign out').click()
   await page.button('Sign in with localhost').waitFor()
   expect(await call('/identity', adas)).toMatchObject({ status: 401 })
@@ -85,6 +101,10 @@ test('people and programs get in through the provider, as what their claims map 
   await signIn('eve')
   await page.shows('eve@acme.example has no access to this server')
   expect(await held()).toBeNull()
+  expect(box.json('audit').filter(({ action, actor }) => action === 'POST /sign-in/finish' && actor)).toMatchObject([
+    { tenant: 'acme', actor: expect.stringMatching(/^ada@acme.example#\d+$/), outcome: 'ok' },
+    { tenant: null, actor: 'eve@acme.example', outcome: 'forbidden' },
+  ])
   await expect.poll(async () => (await call('/identity', brief)).status).toBe(401)
 
   const revoked = await jwt()

@@ -24,7 +24,7 @@ export function audit(program: Command): void {
         Object.entries({ workspace, ...entry.subject })
           .flatMap(([name, value]) => (value === undefined ? [] : `${name}=${value}`))
           .join(' '),
-        entry.outcome ?? 'unfinished',
+        `${entry.outcome ?? 'unfinished'}${entry.count ? ` (${entry.count} times)` : ''}`,
       ])
     })
 }

@@ -9,13 +9,13 @@ export const auditEntry = named('AuditEntry', {
   tenant: text.nullable().describe("The tenant that was acted on, or else the caller's. Null if neither is known."),
   actor: text.nullable().describe('Null if the caller was not identified.'),
   address: text.optional().describe('The address that a request on TCP came from.'),
-  action: text.describe("The method and the route's pattern. `dropped` and `lost` stand for entries that are missing."),
+  action: text.describe(
+    "The method and the route's pattern. `lost` and `other refusals` stand for entries that are missing.",
+  ),
   workspace: int.optional(),
-  subject: z
-    .record(text, text.or(int))
-    .optional()
-    .describe('The names and ids of what was made or changed, or the `count` of the missing entries.'),
+  subject: z.record(text, text.or(int)).optional().describe('The names and ids of what was made or changed.'),
   outcome: text.nullable().describe("`ok`, or the error's code. Null while it lasts, or if the daemon ended first."),
+  count: int.optional().describe('How many requests the entry stands for. It can grow until the hour ends.'),
 })
 export type AuditEntry = z.infer<typeof auditEntry>
 

@@ -1,12 +1,14 @@
 // The audit log, in the catalog's table `audit`. An entry is written before its action starts, so the transaction that
-// stores the action also flushes the entry: no crash can keep the one and lose the other.
+// stores the action also flushes the entry: no crash can keep the one and lose the other. Only their age deletes entries,
+// so no caller can push any out. `Refusals` and `ChangeLimit` bound how many a caller can add.
 import { outsideRequest } from '../../model/request-context.ts'
+import { DAY_MS } from '../../model/units.ts'
 import type { AuditEntry } from '../../protocol/schemas/operations.ts'
 import { type Catalog, logError } from '../../store/index.ts'
 
-const MOST_ENTRIES = 250_000
-/** The share of the entries that goes at once when the log is full. */
-const DROPPED_SHARE = 0.02
+const KEPT_MS = 90 * DAY_MS
+/** Each flush deletes at most this many old entries, so that it stays short. */
+const EXPIRED_AT_ONCE = 1000
 /** How many entries wait in memory while the catalog cannot be written. */
 const MOST_WAITING = 10_000
 const FLUSH_MS = 1000
@@ -27,20 +29,17 @@ export interface AuditQuery {
 }
 
 export class AuditLog {
-  /** The entries that this daemon deleted to make room, and those that it could not keep. */
-  readonly missing = { dropped: 0, lost: 0 }
+  /** The number of entries that this daemon could not keep. */
+  lost = 0
   private readonly catalog: Catalog
-  private readonly mostEntries: number
   private readonly waiting = new Set<Entry>()
   /** The lost entries that the log does not tell of yet. */
   private untold = 0
-  private count: number | undefined
   private timer: NodeJS.Timeout | undefined
   private isFailing = false
 
-  constructor(catalog: Catalog, mostEntries = MOST_ENTRIES) {
+  constructor(catalog: Catalog) {
     this.catalog = catalog
-    this.mostEntries = mostEntries
   }
 
   /**
@@ -48,13 +47,18 @@ export class AuditLog {
    * full disk. The entry then waits in memory.
    */
   keep(entry: Entry): void {
+    this.keepSoon(entry)
+    if (this.catalog.isOpen && !this.isFailing) this.write(false)
+  }
+
+  /** As `keep`, but leaves the writing to the next flush. */
+  keepSoon(entry: Entry): void {
     if (!this.catalog.isOpen) return
     if (this.waiting.size < MOST_WAITING || this.waiting.has(entry)) this.waiting.add(entry)
     else {
       this.untold++
-      this.missing.lost++
+      this.lost++
     }
-    if (!this.isFailing) this.write(false)
     this.flushSoon()
   }
 
@@ -68,6 +72,7 @@ export class AuditLog {
 
   /** Lists entries, oldest first: those that follow `after`, or else the latest. */
   list({ tenant, after, limit = 100 }: AuditQuery): AuditEntry[] {
+    if (this.waiting.size > 0 && !this.isFailing) this.write(false)
     const ofTenant = tenant === undefined ? '' : 'AND tenant = ?'
     const sql = `SELECT * FROM audit WHERE id > ? ${ofTenant} ORDER BY id ${after === undefined ? 'DESC' : 'ASC'} LIMIT ?`
     return this.catalog
@@ -82,14 +87,14 @@ export class AuditLog {
 
   private write(durable: boolean): void {
     try {
-      const entries = [...this.waiting, ...(this.untold > 0 ? [gap('lost', null, { count: this.untold })] : [])]
-      this.count ??= this.catalog.get<{ count: number }>('SELECT count(*) AS count FROM audit')?.count ?? 0
-      const ids = this.catalog.transaction(() => entries.map((entry) => this.store(entry)), durable)
-      this.count += entries.filter(({ id }) => id === undefined).length
+      const entries = [...this.waiting, ...(this.untold > 0 ? [gap(this.untold)] : [])]
+      const ids = this.catalog.transaction(() => {
+        if (durable) this.expire()
+        return entries.map((entry) => this.store(entry))
+      }, durable)
       for (const [index, entry] of entries.entries()) entry.id = ids[index] ?? 0
       this.waiting.clear()
       this.untold = 0
-      if (this.count > this.mostEntries) this.makeRoom()
       this.isFailing = false
     } catch (error) {
       if (!this.isFailing) logError('could not write the audit log', error)
@@ -104,26 +109,13 @@ export class AuditLog {
     return id
   }
 
-  /**
-   * Deletes the oldest entries of the tenant that has the most, and says so in the log. Callers who were not identified
-   * count as one tenant. So a flood of requests pushes out nobody else's entries.
-   */
-  private makeRoom(): void {
-    const { catalog } = this
-    const largest = 'SELECT tenant FROM audit GROUP BY tenant ORDER BY count(*) DESC LIMIT 1'
-    const tenant = catalog.get<Pick<Row, 'tenant'>>(largest)?.tenant ?? null
-    const oldest = 'SELECT id FROM audit WHERE tenant IS ? ORDER BY id LIMIT ?'
-    const doomed = catalog.all<Pick<Row, 'id'>>(oldest, tenant, Math.ceil(this.mostEntries * DROPPED_SHARE) + 1)
-    const through = doomed.at(-1)?.id ?? 0
-    catalog.transaction(() => {
-      catalog.run('DELETE FROM audit WHERE tenant IS ? AND id <= ?', tenant, through)
-      this.store(gap('dropped', tenant, { count: doomed.length, through }))
-    }, false)
-    this.count = undefined
-    this.missing.dropped += doomed.length
+  private expire(): void {
+    const oldest = `SELECT id FROM audit ORDER BY id LIMIT ${EXPIRED_AT_ONCE}`
+    const sql = `DELETE FROM audit WHERE id IN (${oldest}) AND iif(json_valid(body), body ->> 'at', NULL) < ?`
+    this.catalog.run(sql, new Date(Date.now() - KEPT_MS).toISOString())
   }
 }
 
-function gap(action: 'dropped' | 'lost', tenant: string | null, subject: Record<string, number>): Entry {
-  return { at: new Date().toISOString(), tenant, actor: null, action, subject, outcome: 'ok' }
+function gap(count: number): Entry {
+  return { at: new Date().toISOString(), tenant: null, actor: null, action: 'lost', outcome: 'ok', count }
 }

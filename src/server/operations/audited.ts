@@ -8,8 +8,12 @@ const IDENTIFYING = ['id', 'step', 'name', 'tenant', 'role']
 const OF_WORKSPACES = /^\w+ \/(workspaces|removed|imports)\b/
 const LONGEST_NAME = 200
 
-/** Whether a route may change something. An upgrade may, because it runs a command or sends input to one. */
+/**
+ * Whether a route may change something. An upgrade may, because it runs a command or sends input to one. A route that
+ * needs no token notes its own change, once it has checked the caller.
+ */
 export function isChange({ at, needs, raw }: Route): boolean {
+  if (needs === 'nothing') return false
   if (at.startsWith('GET')) return raw === 'upgrade'
   return needs !== 'viewer' || at.includes(' /tokens')
 }

@@ -1,10 +1,12 @@
 import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
-import { expect, onTestFinished, test } from 'vitest'
+import { expect, onTestFinished, test, vi } from 'vitest'
 import { Catalog } from '../../store/index.ts'
 import { AccessLog } from './access-log.ts'
 import { AuditLog } from './audit-log.ts'
+import { ChangeLimit } from './change-limit.ts'
+import { Refusals } from './refusals.ts'
 
 function newHome() {
   const home = mkdtempSync(join(tmpdir(), 'pawl-test-'))
@@ -19,16 +21,54 @@ function newHome() {
 
 const entry = (tenant) => ({ at: 'now', tenant, actor: null, action: 'POST /workspaces', outcome: 'ok' })
 
-test('a flood pushes out only its own audit entries, and the log says how many', () => {
-  const audit = new AuditLog(newHome().catalog, 100)
-  for (let count = 0; count < 10; count++) audit.keep(entry('quiet'))
-  for (let count = 0; count < 300; count++) audit.keep(entry(null))
+function setClock(time) {
+  vi.setSystemTime(time)
+  onTestFinished(() => vi.useRealTimers())
+}
+
+test('a flood of refusals pushes out no audit entry, takes few, and is counted in full', () => {
+  setClock('2027-01-01T10:00Z')
+  const audit = new AuditLog(newHome().catalog)
+  const refusals = new Refusals(audit)
+  const refusal = (tenant, actor) => ({ ...entry(tenant), actor, outcome: 'rate-limited' })
+  audit.keep(entry('acme'))
+  for (let count = 0; count < 10_000; count++) refusals.add(refusal('acme', 'ci#1'))
+  for (let count = 0; count < 1000; count++) refusals.add(refusal('acme', `other#${count}`))
+  refusals.add(refusal('zeta', 'ci#2'))
+  setClock('2027-01-01T11:00Z')
+  refusals.add(refusal('acme', 'ci#1'))
   const all = audit.list({ after: 0, limit: 1000 })
-  expect(all.length).toBeLessThanOrEqual(100)
-  expect(audit.list({ tenant: 'quiet' }).map(({ id }) => id)).toEqual([1, 2, 3, 4, 5, 6, 7, 8, 9, 10])
-  const { through } = all.findLast(({ action }) => action === 'dropped').subject
-  expect(all.slice(10).map(({ id }) => id)).toEqual(all.slice(10).map((_, index) => through + 1 + index))
-  expect(audit.missing.dropped + all.length).toBe(all.at(-1).id)
+  expect(all).toHaveLength(204)
+  expect(all.slice(0, 2)).toMatchObject([entry('acme'), { actor: 'ci#1', count: 10_000 }])
+  expect(all.slice(-3)).toEqual([
+    expect.objectContaining({ tenant: 'acme', action: 'other refusals', count: 801 }),
+    { id: 203, ...refusal('zeta', 'ci#2') },
+    { id: 204, ...refusal('acme', 'ci#1') },
+  ])
+})
+
+test('audit entries are deleted after 90 days, and no sooner', () => {
+  const audit = new AuditLog(newHome().catalog)
+  for (const day of ['01', '02']) audit.keep({ ...entry('acme'), at: `2027-01-${day}T10:00:00.000Z` })
+  setClock('2027-04-02T09:59Z')
+  audit.flush()
+  expect(audit.list({})).toMatchObject([{ id: 2 }])
+})
+
+test.for([
+  [1, 100_000],
+  [200, 100_000],
+  [300, 150_000],
+])('an account with %i requests a second makes %i changes a day, whatever others do', ([requestsPerSecond, most]) => {
+  setClock('2027-01-01T23:59Z')
+  const limit = new ChangeLimit()
+  const admit = (name) => limit.admit({ name, requestsPerSecond })
+  for (let count = 0; count < most; count++) admit('acme')
+  expect(() => admit('acme')).toThrow(`limit of ${most / 1000},000 changes a day`)
+  admit('zeta')
+  limit.admit({ name: 'acme', requestsPerSecond: null })
+  setClock('2027-01-02T00:00Z')
+  admit('acme')
 })
 
 test('audit entries wait while the catalog cannot be written, and those beyond the limit are counted', () => {
@@ -41,7 +81,7 @@ test('audit entries wait while the catalog cannot be written, and those beyond t
   audit.flush()
   expect(audit.list({ limit: 2 })).toMatchObject([
     { id: 10_000, tenant: 'acme' },
-    { action: 'lost', subject: { count: 3 } },
+    { action: 'lost', count: 3 },
   ])
 })
 

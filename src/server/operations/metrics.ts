@@ -11,8 +11,7 @@ const MISNAMED = ['handles', 'requests', 'resources'].map((kind) => `pawl_nodejs
 
 /** What the logs could not keep. */
 interface Missing {
-  dropped: number
-  lost: number
+  auditEntries: number
   accessLines: number
 }
 
@@ -96,10 +95,6 @@ export class Metrics {
       const running = [...this.states.values()].filter((state) => state === 'running').length
       return { running, paused: this.states.size - running, stopped: table.count() - this.states.size }
     }
-    const missingEntries = (): Record<string, number> => ({
-      dropped: this.missing().dropped,
-      lost: this.missing().lost,
-    })
     add('build_info', "The daemon's version.", () => ({ [VERSION]: 1 }), 'version')
     add('workspaces', 'Workspaces by their state.', byState, 'state')
     add('workspaces_created_total', 'Workspaces that were made.', () => this.events.created)
@@ -108,7 +103,7 @@ export class Metrics {
     add('steps_ended_total', 'Steps that have ended.', () => this.events['step-ended'])
     add('catalog_bytes', "The catalog's size.", () => store.catalog.bytes)
     add('disk_free_bytes', 'The free space on the disk of PAWL_HOME.', () => freeBytes(store.home))
-    add('audit_entries_missing_total', 'Entries that the audit log dropped or lost.', missingEntries, 'reason')
+    add('audit_entries_lost_total', 'Entries that the audit log could not write.', () => this.missing().auditEntries)
     add('access_lines_lost_total', 'Lines that the access log could not write.', () => this.missing().accessLines)
   }
 }

@@ -5,11 +5,14 @@ import type { Socket } from 'node:net'
 import type { ErrorCode } from '../../model/errors.ts'
 import { type RequestContext, type RequestNotes, requestContext } from '../../model/request-context.ts'
 import { CLIENT_ID_HEADER } from '../../protocol/home.ts'
-import type { Registry } from '../../workspace/index.ts'
+import type { Meter, Registry } from '../../workspace/index.ts'
 import { entrances } from '../identity.ts'
 import { AccessLog } from './access-log.ts'
 import { AuditLog, type Entry } from './audit-log.ts'
+import { ChangeLimit } from './change-limit.ts'
 import { Metrics } from './metrics.ts'
+import { Refusals } from './refusals.ts'
+import { followTraffic } from './traffic.ts'
 
 const REFUSALS: unknown[] = ['unauthorized', 'forbidden', 'rate-limited', 'limit'] satisfies ErrorCode[]
 /** These connections last for as long as their clients like, so a restart does not wait for them. */
@@ -28,13 +31,18 @@ export class Observer {
   readonly audit: AuditLog
   readonly metrics: Metrics
   private readonly access: AccessLog
+  private readonly meter: Meter
+  private readonly refusals: Refusals
+  private readonly changeLimit = new ChangeLimit()
   private readonly changes = new Set<Promise<void>>()
   private lastId = 0
 
   constructor(registry: Registry) {
     this.audit = new AuditLog(registry.store.catalog)
+    this.refusals = new Refusals(this.audit)
+    this.meter = registry.meter
     this.access = new AccessLog(registry.store.home)
-    this.metrics = new Metrics(registry, () => ({ ...this.audit.missing, accessLines: this.access.lost }))
+    this.metrics = new Metrics(registry, () => ({ auditEntries: this.audit.lost, accessLines: this.access.lost }))
   }
 
   /** Settles when the requests that are now changing something have ended. */
@@ -51,19 +59,22 @@ export class Observer {
     const lifetime = upgraded ?? response
     const closed = new Promise<void>((resolve) => lifetime.once('close', () => resolve()))
     let entry: Entry | undefined
-    const record = (outcome: string | null): void => {
+    const describe = (outcome: string | null): Entry => {
       const { caller, subject } = notes
       const action = `${request.method} ${context.request?.route ?? `(${notes.protocol})`}`
-      // A stranger who is refused must not count as the workspace's tenant, or a flood would push out its entries.
+      // A stranger who is refused must not count as the workspace's tenant, or a flood would hide its refusals.
       const isAdmitted = entry !== undefined || !notes.failure
       const owner = isAdmitted ? context.workspace?.tenant : undefined
       const tenant = String(subject?.tenant ?? caller?.tenant ?? owner ?? '') || null
       const workspace = context.workspace?.id
-      const known = { at, tenant, actor: caller?.actor ?? null, address, action, workspace, subject, outcome }
-      entry = Object.assign(entry ?? {}, known)
+      return { at, tenant, actor: caller?.actor ?? null, address, action, workspace, subject, outcome }
+    }
+    const record = (outcome: string | null): void => {
+      entry = Object.assign(entry ?? {}, describe(outcome))
       this.audit.keep(entry)
     }
     const onChange = (outcome: 'ok' | null): void => {
+      if (isOnTcp && !entry && notes.account) this.changeLimit.admit(notes.account)
       if (!ENDLESS.test(context.request?.route ?? '')) this.changes.add(closed)
       // A workspace's own log has what its agent and the daemon's user do in it.
       if (isOnTcp || ('own' in origin && !context.request?.route?.includes('/:workspace'))) record(outcome)
@@ -71,16 +82,20 @@ export class Observer {
     const notes: RequestNotes = { protocol: 'api', onChange }
     const client = request.headers[CLIENT_ID_HEADER]?.toString()
     const context: RequestContext = { client, request: { id: ++this.lastId, method: request.method }, notes }
+    // A preview has no caller. Its bytes count where they enter the workspace.
+    const endTraffic = isOnTcp ? followTraffic(this.meter, request, () => notes.caller?.tenant) : undefined
 
     await requestContext.run(context, respond)
-    if (entry || isRefusal(context)) record(notes.failure ?? 'ok')
+    if (entry) record(notes.failure ?? 'ok')
+    else if (isRefusal(context)) this.refusals.add(describe(notes.failure ?? null))
     const { request: { route } = {}, workspace } = context
     // Timers and sockets that the request created keep its context, but what they do later is not its work.
     if (upgraded && !upgraded.destroyed) await closed
     context.request = context.workspace = context.notes = undefined
     if (!lifetime.destroyed) await closed
     this.changes.delete(closed)
-    if (!isOnTcp) return
+    if (!endTraffic) return
+    endTraffic()
 
     const { protocol, caller, failure, port } = notes
     const status = response.headersSent ? response.statusCode : upgraded && !failure ? 101 : CLIENT_LEFT

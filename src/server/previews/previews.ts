@@ -201,7 +201,7 @@ export class Previews {
       const row = isMeant && this.registry.previewTable.at(host)
       const preview = row && fromRow(row)
       const trigger = isMeant && !preview && request.method === 'POST' ? this.triggers.at(host) : undefined
-      if (trigger) return sendJson(response, 202, await deliver(this.catalog, this.triggers, trigger, request))
+      if (trigger) return sendJson(response, 202, await deliver(this.registry, this.triggers, trigger, request))
       if (!preview || !request.url?.startsWith('/')) throw new PawlError('not-found', 'there is no such preview')
       noteWorkspace(this.registry.get(preview.workspace))
       noteRequest({ port: preview.port })

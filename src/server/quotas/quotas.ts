@@ -3,7 +3,7 @@
 // account, and each token that it makes has its own.
 import type { Launcher } from '../../exec/index.ts'
 import { LOCAL_TENANT } from '../../model/names.ts'
-import { outsideRequest } from '../../model/request-context.ts'
+import { noteRequest, outsideRequest } from '../../model/request-context.ts'
 import type { Registry, Workspace } from '../../workspace/index.ts'
 import { type Identity, ownsHost, type Served, tokenIn } from '../identity.ts'
 import type { Tokens } from '../tokens.ts'
@@ -85,6 +85,9 @@ export class Quotas {
       account.perSecond = served.limits.requests
       account.disk.usage.record.limit = served.limits.disk
     }
+    // Admins count apart, so that they can still revoke a token that has used up the day's changes.
+    const name = `${factOf(account.disk.usage.holder)}${identity.role === 'admin' ? ' (admins)' : ''}`
+    noteRequest({ account: { name, requestsPerSecond: account.perSecond } })
     if (account.perSecond !== null) await account.requests.admit(account.perSecond, gone())
   }
 

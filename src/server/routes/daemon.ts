@@ -4,6 +4,7 @@ import { collect, fsck, relink, repair } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { toBytes } from '../../model/paths.ts'
+import { noteChange } from '../../model/request-context.ts'
 import { isAtLeast } from '../../model/roles.ts'
 import { VERSION } from '../../model/version.ts'
 import { API_VERSION } from '../../protocol/api.ts'
@@ -78,10 +79,12 @@ export const daemonRoutes = [
     needs: 'nothing',
     handle({ request, input }) {
       const token = servedBy(request)?.redeem(input.code)
-      if (token) return { token }
-      throw new PawlError('unauthorized', 'this link was used already', {
-        hint: prose`open the one that ${cli`ui`} printed`,
-      })
+      if (!token)
+        throw new PawlError('unauthorized', 'this link was used already', {
+          hint: prose`open the one that ${cli`ui`} printed`,
+        })
+      noteChange()
+      return { token }
     },
   }),
   route({

@@ -131,7 +131,7 @@ export const exposureRoutes = [
     needs: 'nothing',
     status: 202,
     handle: ({ registry, triggers, request, param }) =>
-      deliver(registry.store.catalog, triggers, triggers.find(Number(param('trigger')) || 0), request),
+      deliver(registry, triggers, triggers.find(Number(param('trigger')) || 0), request),
   }),
 ]
 

@@ -1,6 +1,7 @@
 // Lets people in through their identity provider. Each gets an ordinary token that has their name, so roles, limits,
 // revocation and the log treat them like any other caller.
 import { PawlError } from '../../model/errors.ts'
+import { noteChangeFor, noteRequest } from '../../model/request-context.ts'
 import type { OidcSettings } from '../../protocol/endpoints/sign-in.ts'
 import type { TokenInfo } from '../../protocol/live.ts'
 import type { Registry } from '../../workspace/index.ts'
@@ -45,7 +46,9 @@ export class SignIn {
     if (!attempt || attempt.until < Date.now())
       throw new PawlError('unauthorized', 'the sign-in took too long, or was not started in this tab')
     const claims = await this.provider.finish(attempt, query)
-    return this.tokens.add(await this.tokenFor(claims, Date.now() + this.settings.ttlSeconds * 1000))
+    const granted = await this.tokenFor(claims, Date.now() + this.settings.ttlSeconds * 1000)
+    noteChangeFor(granted.tenant, { role: granted.role })
+    return this.tokens.add(granted)
   }
 
   /** As `Tokens.chainOf`, for a JWT from the provider. */
@@ -63,6 +66,7 @@ export class SignIn {
 
   private async tokenFor(claims: Claims, until: number): Promise<NewToken> {
     const name = personIn(claims)
+    noteRequest({ caller: { actor: name } })
     const expiresAt = new Date(Math.min(until, LATEST)).toISOString()
     for (const grant of grantsFor(this.mappings, claims))
       if (await this.registry.control.tenants.get(grant.tenant))

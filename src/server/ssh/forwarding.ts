@@ -31,7 +31,10 @@ export async function forward(
     tunnel = await visit.admit(closed, async (workspace) => {
       const notices = await visit.wake(workspace)
       workspace.pendingNotices.push(...notices)
-      return (workspace.workingCopy?.tunnels.size ?? 0) < TUNNELS ? reach(workspace) : undefined
+      const stream = (workspace.workingCopy?.tunnels.size ?? 0) < TUNNELS ? await reach(workspace) : undefined
+      // These bytes already count as usage on the SSH connection.
+      if (stream) workspace.workingCopy?.tunnels.leaveUncounted(stream)
+      return stream
     })
     if (!tunnel || closed.aborted) return reject()
     await carry(visit, accept(), tunnel, { closed, close })

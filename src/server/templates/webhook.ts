@@ -3,7 +3,7 @@ import type { IncomingMessage } from 'node:http'
 import { z } from 'zod'
 import type { TemplateRow } from '../../control/index.ts'
 import { PawlError } from '../../model/errors.ts'
-import { noteChange, noteRequest } from '../../model/request-context.ts'
+import { noteChangeFor, noteRequest } from '../../model/request-context.ts'
 import type { Catalog } from '../../store/index.ts'
 import type { DaemonServices } from '../route.ts'
 import { badSignature, readSigned, webhookSecret } from '../webhooks.ts'
@@ -29,7 +29,7 @@ export async function deliverPush(
   const { origin, branch } = template.git
   const followed = branch ? [`refs/heads/${branch}`] : [origin.ref, `refs/tags/${origin.ref}`]
   if (deleted || (ref !== undefined && !followed.includes(ref))) return false
-  noteChange()
+  noteChangeFor(template.tenant, { template: template.name })
   await templateBuilds.notePush(template)
   return true
 }

@@ -14,6 +14,8 @@ const RECORD_MS = 5000
 type Mark = UsageBatch['marks'][number]
 
 export class Meter {
+  /** Called before each recording, so that a long transfer counts while it lasts. */
+  readonly samplers = new Set<() => void>()
   private readonly store: UsageStore
   private readonly host: string
   private readonly exists: (id: number) => boolean
@@ -22,6 +24,8 @@ export class Meter {
   /** The workspaces that this daemon saw running when it last looked. */
   private readonly running = new Set<Workspace>()
   private readonly diskLevels = new Map<string, number>()
+  /** By tenant, the bytes of its requests since the last recording. */
+  private readonly traffic = new Map<string, { bytesIn: number; bytesOut: number }>()
   private entries: UsageEntry[] = []
   private seq = 0
   /** A batch that may or may not have been stored. It is sent again as it is. */
@@ -84,12 +88,23 @@ export class Meter {
     this.add({ tenant, at: Date.now(), diskBytes })
   }
 
+  /** Counts bytes that a tenant sent to the API, and got from it. */
+  addTraffic(tenant: string, bytesIn: number, bytesOut: number): void {
+    if (tenant === LOCAL_TENANT || bytesIn + bytesOut === 0) return
+    const sum = this.traffic.get(tenant) ?? { bytesIn: 0, bytesOut: 0 }
+    this.traffic.set(tenant, { bytesIn: sum.bytesIn + bytesIn, bytesOut: sum.bytesOut + bytesOut })
+    this.schedule()
+  }
+
   /** Stores everything up to now. */
   record(): Promise<void> {
     return this.recording.run(async () => {
       if (this.isStopped) return
       await this.send()
       for (const workspace of [...this.running]) this.sample(workspace)
+      for (const sample of this.samplers) sample()
+      for (const [tenant, bytes] of this.traffic) this.entries.push({ tenant, at: Date.now(), ...bytes })
+      this.traffic.clear()
       if (this.entries.length === 0) return
       this.unconfirmed = { seq: ++this.seq, entries: this.entries, marks: [...this.marks.values()] }
       this.entries = []
@@ -122,7 +137,7 @@ export class Meter {
     const record = async (): Promise<void> => {
       await this.record().catch(logged('could not record usage'))
       this.timer = undefined
-      if (this.running.size > 0 || this.entries.length > 0 || this.unconfirmed) this.schedule()
+      if (this.running.size + this.entries.length + this.traffic.size > 0 || this.unconfirmed) this.schedule()
     }
     if (!this.isStopped) this.timer ??= setTimeout(() => outsideRequest(record), RECORD_MS).unref()
   }

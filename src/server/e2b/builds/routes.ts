@@ -7,7 +7,7 @@ import { z } from 'zod'
 import { PawlError } from '../../../model/errors.ts'
 import { beyondLimit } from '../../../model/limits.ts'
 import { native } from '../../../model/paths.ts'
-import { outsideRequest } from '../../../model/request-context.ts'
+import { noteCaller, outsideRequest } from '../../../model/request-context.ts'
 import { formatBytes, GiB } from '../../../model/units.ts'
 import { checkMaySave, findTemplate, noSuchTemplate } from '../../../templates/index.ts'
 import { parse, text } from '../../parse.ts'
@@ -91,6 +91,7 @@ export const BUILD_ROUTES: ControlRoute[] = [
 export async function receiveUpload({ quotas }: DaemonServices, request: IncomingMessage, path: string): Promise<void> {
   const { build, upload } = (request.method === 'PUT' && awaitedUpload(path.slice(UPLOADS.length))) || {}
   if (!build || !upload) throw new PawlError('not-found', 'no build waits for this upload')
+  noteCaller(build.identity)
   const limited = async function* (chunks: AsyncIterable<Buffer>): AsyncGenerator<Buffer> {
     for await (const chunk of chunks) {
       const bytes = (received.get(build) ?? 0) + chunk.length
