@@ -231,11 +231,14 @@ test('usage matches known work, is counted once across a crash, and outlasts the
   await workspace.files.write('server.pl', SERVER)
   await sh(workspace, 'perl server.pl > /dev/null 2>&1 & until [ -e up ]; do sleep 0.05; done')
   const link = (await workspace.previews.open(3000)).url
+  const unvisited = await used()
   box.host(
     `head -c 1000000 /dev/zero | curl -sf --cacert "$PAWL_HOME/previews-ca.pem" --data-binary @- '${link}' | wc -c`,
   )
   const { bytesIn, bytesOut, cpuSeconds } = await used()
-  expect([bytesIn, bytesOut].map((bytes) => Math.floor(bytes / 1e4))).toEqual([100, 200])
+  expect([bytesIn - unvisited.bytesIn, bytesOut - unvisited.bytesOut].map((bytes) => Math.floor(bytes / 1e4))).toEqual([
+    100, 200,
+  ])
   expect(cpuSeconds).toBeGreaterThan(0.95)
 
   await sh(workspace, burn)
@@ -265,7 +268,7 @@ test('usage matches known work, is counted once across a crash, and outlasts the
   await tenants.remove('acme')
   expect(await used()).toMatchObject({ awakeSeconds: asleep.awakeSeconds, cpuSeconds: asleep.cpuSeconds })
   expect(await (await tenant('acme')).tenants.usage()).toMatchObject([{ cpuSeconds: 0 }])
-  expect(box.ok('tenant', 'usage').match(/^acme /gm)).toHaveLength(1)
+  expect(box.ok('tenant', 'usage').match(/^acme /gm)).toHaveLength(2)
   expect(box.pawl('tenant', 'usage', '--since', 'lately').stderr).toContain('must be a date')
 })
 

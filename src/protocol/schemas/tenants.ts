@@ -38,7 +38,7 @@ export const usage = named('Usage', {
   cpuSeconds: z.number(),
   memoryByteSeconds: z.number(),
   diskByteSeconds: z.number(),
-  bytesIn: z.number().describe('Into its workspaces, over their network connections.'),
+  bytesIn: z.number().describe('Into its workspaces over their network connections, and in its requests to the API.'),
   bytesOut: z.number(),
 })
 /** What a tenant has used between two times. */
