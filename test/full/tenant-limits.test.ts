@@ -124,7 +124,10 @@ test("all of a tenant's tokens share its disk space and requests, and another te
   await over(make(acme, 'third'), '4 MiB')
   for (const { name } of await acme.templates.list()) await acme.templates.remove(name)
   await second.files.remove('big')
-  await make(acme, 'third')
+  const third = await make(acme, 'third')
+  const { notices } = await third.exec('head -c 6M /dev/urandom > big; sleep 600')
+  expect(notices).toMatchObject([{ code: 'limit', message: expect.stringContaining('disk limit of 4 MiB') }])
+  expect(await third.files.stat('big')).toMatchObject({ size: expect.toSatisfy((size) => size > 0) })
 
   const secrets = [token('--tenant', 'acme'), token('--tenant', 'acme')]
   await tenants.set('acme', { requests: 1 })

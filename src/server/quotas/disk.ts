@@ -23,6 +23,8 @@ export class DiskLimiter {
   private readonly isStopping: () => boolean
   /** The workspace of each open request that may write. */
   private readonly requests = new Set<{ id: number }>()
+  /** The workspaces whose commands are being stopped, so that each is told once. */
+  private readonly stopping = new Set<Workspace>()
   private uploading = 0
   private free = 0
   /** How much the filesystem has lost in all. The account cannot have gained more. */
@@ -149,8 +151,12 @@ export class DiskLimiter {
       await this.usage.measure(this.usage.ids().filter((id) => !ids.includes(id)))
     this.usage.save()
     if (this.room + this.uploading < 0)
-      for (const workspace of grown)
-        this.stop(workspace).catch(logged('could not stop a workspace that is over the disk limit', workspace))
+      for (const workspace of grown.filter((each) => !this.stopping.has(each))) {
+        this.stopping.add(workspace)
+        void this.stop(workspace)
+          .catch(logged('could not stop a workspace that is over the disk limit', workspace))
+          .finally(() => this.stopping.delete(workspace))
+      }
   }
 
   /** Where others are at work too, only a capture shows what the account's running commands have written. */
@@ -164,7 +170,11 @@ export class DiskLimiter {
   private async stop(workspace: Workspace): Promise<void> {
     const steps = await this.stepsIn(workspace)
     if (steps.length === 0) return
-    workspace.pendingNotices.push(noticeOf(this.refusal(), `stopped step ${steps.join(', ')}, because `))
+    const notice = noticeOf(this.refusal(), `stopped step ${steps.join(', ')}, because `)
+    // A client that waits for its command learns why from the result. Anyone else is told by the next verb.
+    const runs = steps.map((step) => workspace.workingCopy?.steps.runs.get(step))
+    for (const run of runs) run?.noteTrouble(notice.code, notice.message)
+    if (runs.some((run) => !run?.client || run.ending)) workspace.pendingNotices.push(notice)
     await workspace.withLock('none', (locked) => killSteps(locked, steps))
   }
 
