@@ -70,7 +70,7 @@ export function acrossWorkspaces<T>(
       const [name = '', checkpoint] = reference.split(':')
       if (checkpoint === undefined && (/^\d*$/.test(name) || workspace.log.names().has(name))) continue
       const owner = find(name)
-      if (!owner && checkpoint !== undefined) throw noSuchWorkspace(name, [])
+      if (!owner && checkpoint !== undefined) throw noSuchWorkspace(name, [], workspace.info.project !== null)
       if (!owner)
         throw new PawlError('not-found', `no checkpoint is named ${JSON.stringify(name)}, and no workspace`, {
           hint: prose`list them with ${cli`log`} and ${cli`ls`}`,

@@ -14,10 +14,11 @@ import {
 } from '../workspace/index.ts'
 import { createWorkspace } from './create.ts'
 
-export function noSuchWorkspace(name: string, others: Workspace[]): PawlError {
+export function noSuchWorkspace(name: string, others: Workspace[], isInProject: boolean): PawlError {
   const names = others.map((workspace) => workspace.name)
-  return new PawlError('not-found', `this project has no workspace named ${JSON.stringify(name)}`, {
-    hint: prose`${names.length > 0 ? `it has ${abridge(names)}; ` : ''}make one with ${cli`create NAME`}`,
+  const [lacks, has] = isInProject ? ['this project has', 'it has'] : ['there is', 'you have']
+  return new PawlError('not-found', `${lacks} no workspace named ${JSON.stringify(name)}`, {
+    hint: prose`${names.length > 0 ? `${has} ${abridge(names)}; ` : ''}make one with ${cli`create NAME`}`,
   })
 }
 
@@ -54,5 +55,6 @@ export async function openByName(registry: Registry, place: Place, name: string,
         ? registry.all(project)
         : []
       : registry.ofTenant(place.tenant).filter((each) => !each.project.source.directory),
+    typeof place === 'string',
   )
 }

@@ -95,7 +95,8 @@ export async function openWorkspace(
       'not-found',
       `the token reaches no workspace named ${JSON.stringify(name ?? DEFAULT_WORKSPACE)}`,
     )
-  if (!found) throw identity.inside ? forbidden(identity) : noSuchWorkspace(name ?? DEFAULT_WORKSPACE, among)
+  if (!found && identity.inside) throw forbidden(identity)
+  if (!found) throw noSuchWorkspace(name ?? DEFAULT_WORKSPACE, among, isLocalTenant(identity) && where !== null)
   if (namesake)
     throw new PawlError('invalid', `several projects have a workspace named ${found.name}`, {
       hint: 'name the project too',
@@ -147,7 +148,7 @@ export async function siblingOrFail(asker: Asker, workspace: Workspace, name: st
   const { project, layout } = workspace
   const found = sibling(asker, workspace, name)
   if (found) return found
-  if (!ownsHost(asker.identity)) throw noSuchWorkspace(name, reachable(asker, project))
+  if (!ownsHost(asker.identity)) throw noSuchWorkspace(name, reachable(asker, project), workspace.info.project !== null)
   return openByName(
     asker.registry,
     project.source.directory ? toText(layout.project) : { tenant: project.tenant },

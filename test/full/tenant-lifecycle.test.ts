@@ -168,7 +168,7 @@ test("a customer reaches the host's own public address only on the web's ports, 
   expect(seenBy()).toBe('reached\nreached\nreached\n')
 })
 
-test("a tenant's hints have no --no-project, and the operator's have it", async () => {
+test("a tenant's hints and errors speak of no project, and the operator's hints have --no-project", async () => {
   const { box, url, token } = await withTenants('acme')
   const said = (script, ...options) =>
     box.host(`exec 2>&1; set +e; ${script}; true`, {
@@ -176,12 +176,13 @@ test("a tenant's hints have no --no-project, and the operator's have it", async 
     })
   const hints = said(
     `pawl create job; pawl create job; pawl fork -w job try; pawl run -w job --detach true; pawl preview -w job --stop 1
-    pawl template save base -w job; pawl create new --template base; pawl rm try`,
+    pawl template save base -w job; pawl create new --template base; pawl rm try; pawl status -w try`,
     '--tenant',
     'acme',
   )
   for (const name of ['job', 'try', 'new']) expect(hints).toContain(`pawl run -w ${name} --`)
-  expect(hints).not.toContain('--no-project')
+  expect(hints).toContain('there is no workspace named "try"')
+  expect(hints).not.toContain('project')
   expect(
     said('pawl create job --no-project; pawl template save base --no-project -w job; pawl create new --template base'),
   ).toContain('pawl run --no-project -w new --')
