@@ -11,6 +11,7 @@ import {
   hostMatch,
   hostRuleAt,
   LOCALHOST,
+  UNKNOWN_ADDRESS,
   WEB_PORTS,
 } from '../policy/hosts.ts'
 import type { Asker, Destination, Refusal, SupervisorEvents } from '../protocol/supervisor.ts'
@@ -23,6 +24,8 @@ import { isHiddenName, judgeOf, type Resolved } from './host-judge.ts'
 import { noteConnection } from './open-connections.ts'
 
 export const SSH_AGENT = 'ssh-agent'
+const FAKE_ADDRESSES =
+  "the server's proxy hides the true addresses of names, so a tenant reaches only mirrors and package registries, whatever the rules"
 
 type Dial = SupervisorEvents['dial']
 
@@ -51,6 +54,8 @@ async function admit(
   const isHidden = isHiddenName(workspace, origin, endpoint.host, found.address)
   const address = isHidden ? undefined : found.address
   const { verdict, judged } = decide(address)
+  if (address === UNKNOWN_ADDRESS && isCustomer(workspace.tenant))
+    workspace.workingCopy?.steps.runOf(tag)?.noteTrouble('proxy-failed', FAKE_ADDRESSES)
   // A command that polls for its own server on localhost is not trying to reach the host, so nothing is asked or
   // denied. A customer must not learn which of the host's ports are in use.
   const seemsUnused =
@@ -62,8 +67,11 @@ async function admit(
   const isAnswered = beforeLookup === 'ask' && judged.host === endpoint.host
   if (verdict === 'deny' || (verdict === 'ask' && !isAnswered && !(await ask(judged, address))))
     return { endpoint: formatEndpoint(judged), refusal: 'denied' }
-  // A name with no addresses would go to the host's proxy, which may well reach the private one.
-  return isHidden ? { endpoint: formatEndpoint(endpoint), refusal: 'unreachable' } : { endpoint, judged, ...found }
+  if (!isHidden) return { endpoint, judged, ...found }
+  // Unless it is pinned, a name with no addresses would go to the host's proxy, which may well reach the private one.
+  return found.isPinned
+    ? { endpoint, judged, addresses: [], isPinned: true }
+    : { endpoint: formatEndpoint(endpoint), refusal: 'unreachable' }
 }
 
 /** The hosts that a program may mean, with the likeliest first. */

@@ -6,7 +6,7 @@ import type { Duplex } from 'node:stream'
 import { setTimeout } from 'node:timers/promises'
 import { errnoOf } from '../model/errors.ts'
 import type { Env } from '../model/programs.ts'
-import { canonicalHost, classOf, type Endpoint, formatEndpoint, LOCALHOST } from '../policy/hosts.ts'
+import { canonicalHost, classOf, type Endpoint, formatEndpoint, LOCALHOST, WEB_PORTS } from '../policy/hosts.ts'
 import type { Refusal } from '../protocol/supervisor.ts'
 import { join } from '../protocol/tunnels.ts'
 import { fakeAmong } from './fake-addresses.ts'
@@ -68,21 +68,20 @@ export interface Route {
 export async function connectTunnel(tunnel: Duplex, route: Route): Promise<Refusal | undefined> {
   const work = async (): Promise<undefined> => {
     const { endpoint, env, secrets, addresses, isPinned } = route
-    const target = isPinned ? pinned(route) : endpoint
     const isLoopback = addresses.some((address) => classOf(address) === 'loopback')
     const proxy = isLoopback ? undefined : proxyFor(env, endpoint)
     // Proxies take plain HTTP as requests, and commonly refuse to tunnel to any port but 443.
     const forwarder = endpoint.port === 80 && !isPinned ? proxy : undefined
-    const open = (): Promise<Socket> => {
+    const isWeb = WEB_PORTS.includes(endpoint.port)
+    const open = async (): Promise<Socket> => {
       if (!proxy) return direct(route)
       if (forwarder) return reachProxy(proxy, env)
-      return tunnelThrough(proxy, env, target).catch((error) =>
-        endpoint.port === 443 ? Promise.reject(error) : direct(route),
-      )
+      const opening = tunnelThrough(proxy, env, isPinned ? pinned(route) : endpoint)
+      return isWeb ? opening : opening.catch(() => direct(route))
     }
     const hasSecrets = !route.predatesSecrets && (await secrets.forHost(endpoint, route.lease)).length > 0
     const socket = await open().catch((error: Error) => {
-      if (proxy && (forwarder || endpoint.port === 443)) route.onProxyFailure(error.message || String(errnoOf(error)))
+      if (proxy && isWeb) route.onProxyFailure(error.message || String(errnoOf(error)))
       throw error
     })
     const renews = route.renewal?.urls.flatMap(endpointsIn).map(formatEndpoint).includes(formatEndpoint(endpoint))
@@ -100,7 +99,7 @@ export async function connectTunnel(tunnel: Duplex, route: Route): Promise<Refus
 /** The endpoint with one of the addresses that were judged as its host. More proxies can reach IPv4 than IPv6. */
 export function pinned({ endpoint, addresses }: Pick<Route, 'endpoint' | 'addresses'>): Endpoint {
   const host = addresses.find((address) => isIP(address) === 4) ?? addresses[0]
-  if (!host) throw new Error(`${endpoint.host} has no address`)
+  if (!host) throw new Error(`it may be given only an address, and the server finds no public one for ${endpoint.host}`)
   return { ...endpoint, host }
 }
 

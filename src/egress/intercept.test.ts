@@ -1,6 +1,6 @@
 import { once } from 'node:events'
 import { createServer, request } from 'node:http'
-import { type AddressInfo, createServer as listen, type Server } from 'node:net'
+import { type AddressInfo, connect, createServer as listen, type Server } from 'node:net'
 import { text } from 'node:stream/consumers'
 import { expect, onTestFinished, test } from 'vitest'
 import { Authority, makeAuthority } from './certificates.ts'
@@ -43,7 +43,7 @@ async function relay(more: Partial<GivenSecret>, hasLease = true) {
     const [answer] = await once(request(options).end(), 'response')
     return `${answer.statusCode} ${await text(answer)}`
   }
-  return { heard, send, secrets }
+  return { heard, send, secrets, route }
 }
 
 test('a secret is asked only about requests that carry its placeholder, and a refused one does not leave', async () => {
@@ -72,4 +72,28 @@ test('a placeholder whose value was lost is refused with the reason, and works o
   await (await secrets.lease([DECLARED], '/', { TOKEN: VALUE })).end()
   await send('GET', { key: PLACEHOLDER })
   expect(heard).toEqual([VALUE])
+})
+
+test.each([
+  ['*@other.example/', 'close'],
+  ['*@other.example/', 'upgrade'],
+  ['x://other.example/', 'close'],
+])('a later request for %s (%s) cannot name another host to the proxy', async (target, connection) => {
+  const heard: unknown[] = []
+  const proxy = createServer(({ url }, reply) => reply.end(String(heard.push(url))))
+  proxy.on('clientError', (error, socket) => socket.end(String(heard.push(error))))
+  const route = {
+    ...(await relay({})).route,
+    endpoint: { host: 'site.example', port: 80 },
+    addresses: [],
+    env: { http_proxy: `http://127.0.0.1:${await portOf(proxy)}` },
+  }
+  const client = connect(await portOf(listen((tunnel) => connectTunnel(tunnel, route))), '127.0.0.1')
+  client.write('GET /first HTTP/1.1\r\nHost: site.example\r\n\r\n')
+  await once(client, 'data')
+  client.write(`GET ${target} HTTP/1.1\r\nHost: site.example\r\nConnection: ${connection}\r\nUpgrade: a\r\n\r\n`)
+  const [answer] = await once(client, 'data')
+  client.destroy()
+  expect(heard).toEqual(['http://site.example/first'])
+  expect(String(answer)).toMatch(/^HTTP\/1.1 403 .*must start with a slash/s)
 })

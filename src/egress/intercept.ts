@@ -132,7 +132,7 @@ function serve(inner: Duplex, first: Socket, how: Interception, secure: boolean)
         )
       }
       const secrets = await secretsFor(incoming, how, secure)
-      const refusal = await refusalOf(incoming, secrets, origin)
+      const refusal = await refusalOf(incoming, secrets, origin, forwarder)
       if (refusal) return void reply.writeHead(403, PLAIN_TEXT).end(refusal)
       if (inner.destroyed) return
       const swap = new Swap(secrets.filter(({ value }) => value))
@@ -153,7 +153,7 @@ function serve(inner: Duplex, first: Socket, how: Interception, secure: boolean)
     'upgrade',
     guarded(async (incoming: IncomingMessage, _: Duplex, early: Buffer) => {
       const secrets = (await secretsFor(incoming, how, secure)).filter(({ upgrades }) => upgrades)
-      const refusal = await refusalOf(incoming, secrets, origin)
+      const refusal = await refusalOf(incoming, secrets, origin, forwarder)
       if (refusal) return void inner.end(`HTTP/1.1 403 Forbidden\r\nconnection: close\r\n\r\n${refusal}`)
       const swap = new Swap(secrets)
       const head = ({ statusCode, statusMessage, rawHeaders }: IncomingMessage): string =>
@@ -206,9 +206,18 @@ async function secretsFor(
   return (await secrets.forHost(endpoint, lease)).filter(({ hosts }) => secure || mayGoPlain(hosts))
 }
 
-/** The line to answer with, if the request carries the placeholder of a secret that does not admit it. */
-async function refusalOf(incoming: IncomingMessage, secrets: Issued[], origin: string): Promise<string | undefined> {
-  const { method = 'GET', url = '/', rawHeaders } = incoming
+/**
+ * The line to answer with, if the request could lead the proxy to another host, or carries the placeholder of a secret
+ * that does not admit it.
+ */
+async function refusalOf(
+  { method = 'GET', url = '/', rawHeaders }: IncomingMessage,
+  secrets: Issued[],
+  origin: string,
+  forwarder: URL | undefined,
+): Promise<string | undefined> {
+  // The proxy gets the target right after the host's name, where `*@other/` would turn that name into a user's.
+  if (forwarder && !url.startsWith('/')) return "pawl: a request's target must start with a slash\n"
   for (const { name, placeholder, admits, problem } of secrets) {
     if (!carries([url, ...rawHeaders], placeholder)) continue
     if (problem) return `pawl: cannot send the secret ${name}: ${problem}\n`

@@ -59,7 +59,7 @@ export async function tunnelThrough(proxy: URL, env: Env, endpoint: Endpoint): P
   const [{ statusCode }, , early] = await once(asking, 'connect')
   if (statusCode !== 200) {
     socket.destroy()
-    throw new Error(`the proxy answered ${statusCode}`)
+    throw new Error(`the proxy answered ${statusCode} to CONNECT ${path}`)
   }
   if (early.length > 0) socket.unshift(early)
   return socket

@@ -295,14 +295,17 @@ test("a private name that is hidden from a workspace is not passed to the host's
 
 test("a customer's connection goes through the server's proxy only to the address that was judged", async () => {
   const box = new Playground()
-  await ownNetwork(box, {})
+  await ownNetwork(box, { 'inner.example': '10.9.8.7' })
   await ownNameServer(box, { 'site.example': { A: [SHARED], AAAA: ['2001:db8::7'] }, 'git.example': { A: [OTHER] } })
   const proxy = `server = http.createServer((request, reply) => (note(request.url), reply.end()))
     server.on('connect', (request, client) => (note(request.url), client.end('HTTP/1.1 403 Forbidden\\r\\n\\r\\n')))`
   box.env.http_proxy = `http://127.0.0.1:${await serve(box, proxy)}`
   const urls = 'https://site.example site.example https://far.example far.example https://pypi.org deb.debian.org'
   const pawl = await customerOf(box)
-  pawl('run', '-w', 'own', '--', 'curl', ...urls.split(' '))
+  const { stderr } = pawl('run', '-w', 'own', '--', 'curl', ...urls.split(' '), 'inner.example')
+  for (const port of [443, 80]) expect(stderr).toContain(`the proxy answered 403 to CONNECT ${SHARED}:${port}`)
+  // A private name fails just as one that does not exist.
+  for (const name of ['far', 'inner']) expect(stderr).toContain(`finds no public one for ${name}.example`)
   for (const name of ['git', 'far']) pawl('create', '--git', `https://${name}.example/app.git`, name)
   expect([...new Set(readFileSync(`${box.root}/seen`, 'utf8').trim().split('\n'))]).toEqual([
     `${SHARED}:443`,
@@ -386,9 +389,9 @@ test("behind a proxy's fake addresses, allowed names work, and a name that may l
     'site.example at 198.18.1.0\ndeb.debian.org at 198.19.0.9\n',
   )
   const pawl = await customerOf(box)
-  expect(pawl('run', '-w', 'own', '--', 'curl', '-k', 'https://site.example', 'deb.debian.org').stdout).toBe(
-    'deb.debian.org at 198.19.0.9\n',
-  )
+  const theirs = pawl('run', '-w', 'own', '--', 'curl', '-k', 'deb.debian.org', 'https://site.example')
+  expect(theirs.stdout).toBe('deb.debian.org at 198.19.0.9\n')
+  expect(theirs.stderr).toContain('proxy hides the true addresses')
   box.ok('rule', 'allow', '--host', '*')
   box.refuses(['curl -sS router.example', 'curl -sS site.example:5432'], 'connect')
 
