@@ -48,6 +48,16 @@ function whole(filter: Filter): Filter {
   return (written, onHost, name) => (isDeepStrictEqual(filter(written, onHost, name), written) ? written : onHost)
 }
 
+/** A login that is left out stays as the host has it, so that a logout in a workspace does not log the user out. */
+function lasting(filter: Filter): Filter {
+  return (written, onHost, name) => (!written && onHost ? onHost : filter(written, onHost, name))
+}
+
+/** An object with a login under each name. */
+function logins(filter: Filter): Filter {
+  return lasting(record(() => lasting(filter)))
+}
+
 /** Puts back what the host has and `kept` lacks, because the login that was to replace it may have been refused. */
 function withHostFields(kept: unknown, onHost: unknown): unknown {
   if (!isObject(kept)) return kept
@@ -66,8 +76,15 @@ const geminiServers: Filter = (written, onHost) => {
   const own: unknown[] = Array.isArray(onHost) ? onHost : []
   const nameOf = (server: unknown): unknown => fieldsOf(server).get('serverName')
   const earlier = (server: unknown): unknown => own.find((each) => nameOf(each) === nameOf(server))
-  return written.filter(isObject).map((server) => geminiServer(server, earlier(server), ''))
+  const leftOut = own.filter((server) => !written.some((each) => nameOf(each) === nameOf(server)))
+  return [...written.filter(isObject).map((server) => geminiServer(server, earlier(server), '')), ...leftOut]
 }
+
+/** After a logout, no account is active. */
+const geminiAccounts: Filter = (written, onHost, name) =>
+  !fieldsOf(written).get('active') && fieldsOf(onHost).get('active')
+    ? onHost
+    : object('active old')(written, onHost, name)
 
 /** The encrypted store has each login as JSON in a string. Its other strings are variables for extensions' programs. */
 const geminiSecret: Filter = (written, onHost, name) => {
@@ -115,25 +132,21 @@ const codexLogin: Filter = (written, onHost, name) => {
 // The URL of an MCP server counts as plain. An agent only compares it with the one in its settings.
 const FILTERS: Record<LoginFormat, Filter> = {
   claude: object('organizationUuid trustedDeviceToken', {
-    claudeAiOauth: claudeTokens,
-    designOauth: claudeTokens,
-    chatHistoryOauth: claudeTokens,
-    enterpriseGateway: whole(object('jwt idpRefreshToken expiresAt')),
-    mcpOAuth: record(() =>
-      object('serverName serverUrl accessToken refreshToken expiresAt scope clientId clientSecret'),
-    ),
-    mcpOAuthClientConfig: record(() => object('clientSecret')),
+    claudeAiOauth: lasting(claudeTokens),
+    designOauth: lasting(claudeTokens),
+    chatHistoryOauth: lasting(claudeTokens),
+    enterpriseGateway: lasting(whole(object('jwt idpRefreshToken expiresAt'))),
+    mcpOAuth: logins(object('serverName serverUrl accessToken refreshToken expiresAt scope clientId clientSecret')),
+    mcpOAuthClientConfig: logins(object('clientSecret')),
   }),
   codex: codexLogin,
-  'codex-mcp': record(() =>
-    object('server_name server_url issuer client_id access_token refresh_token expires_at scopes'),
-  ),
+  'codex-mcp': logins(object('server_name server_url issuer client_id access_token refresh_token expires_at scopes')),
   gemini: object('access_token refresh_token id_token token_type scope expiry_date refresh_token_expires_in'),
-  'gemini-accounts': object('active old'),
+  'gemini-accounts': geminiAccounts,
   'gemini-mcp': geminiServers,
-  'gemini-encrypted': record(() => record(() => geminiSecret)),
-  opencode: record(() => opencodeProvider),
-  'opencode-mcp': record(() =>
+  'gemini-encrypted': logins(logins(geminiSecret)),
+  opencode: logins(opencodeProvider),
+  'opencode-mcp': logins(
     object('serverUrl codeVerifier oauthState', {
       tokens: object('accessToken refreshToken expiresAt scope'),
       clientInfo: object('clientId clientSecret clientIdIssuedAt clientSecretExpiresAt'),
@@ -151,10 +164,7 @@ export function plainLogin(format: LoginFormat, written: Buffer, onHost: Buffer 
   const [given, own] = [read(written), read(onHost)]
   if (!(given instanceof Object)) return undefined
   const filtered = FILTERS[format](given, own, '')
-  // Codex's file holds a single login, which a new one replaces. In the others, an entry that is left out is a logout.
-  const isLeftOut = ([name, entry]: [string, unknown]): boolean => isObject(entry) && !fieldsOf(given).get(name)
-  const isLogout = format !== 'codex' && [...fieldsOf(own)].some(isLeftOut)
-  if (!isLogout && isDeepStrictEqual(filtered, given)) return written
+  if (isDeepStrictEqual(filtered, given)) return written
   const kept = withHostFields(filtered, own)
   if (kept === undefined || isDeepStrictEqual(kept, own ?? {})) return undefined
   const text = JSON.stringify(kept, undefined, 2)
