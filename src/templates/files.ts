@@ -29,7 +29,7 @@ export interface TemplateFiles {
 
 /**
  * Returns a workspace's files without anything of the host's, or of its maker's secrets, logins and records. The files in
- * `published` came from the repository that is being shared, and stay.
+ * `published` came from the repository that is being shared or from the image, and stay.
  */
 export function* withoutPrivateFiles(workspace: Workspace, published: Tree): Sliced<TemplateFiles> {
   const { store, layout, state, seesHost } = workspace
@@ -50,7 +50,7 @@ export function* withoutPrivateFiles(workspace: Workspace, published: Tree): Sli
     else {
       const cleaned = isPlaceholder(entry) || closure(key) ? undefined : withoutSecrets(workspace, key, entry)
       if (cleaned === entry) continue
-      draft.set(key, cleaned)
+      draft.set(key, cleaned ?? (isOutside(key) ? known : undefined))
       withheld.push(key)
     }
   }

@@ -15,8 +15,9 @@ import { parsePolicy } from '../policy/policy.ts'
 import type { Notice } from '../protocol/api.ts'
 import { checkNoSuspects, unstoredNotices } from '../runtime/index.ts'
 import { endpointOfUrl, type GitOrigin, type OwnRules } from '../sources/index.ts'
+import { graft } from '../tree/draft.ts'
 import { positionOf } from '../tree/git/refs.ts'
-import { PROJECT } from '../tree/layout.ts'
+import { OUTSIDE, PROJECT } from '../tree/layout.ts'
 import { Tree } from '../tree/tree.ts'
 import type { FullyCaptured, Registry, Workspace } from '../workspace/index.ts'
 import { lengthOfFiles, securing, withoutPrivateFiles } from './files.ts'
@@ -86,12 +87,15 @@ export async function storeContents(
   if (origin && isShared) checkShareable(origin)
   const isOfHost = project.source.hostAccess !== undefined
   const isWhole = !isShared && !isOfHost
+  // A guest starts from its image and is sent only what differs from the base, so the base must keep the image's files.
+  const ofImage = config.image && !isOfHost ? [OUTSIDE] : []
   const { tree: files, withheld } = isWhole
     ? { tree: state.head, withheld: [] }
-    : await inSlices(withoutPrivateFiles(workspace, origin ? state.base : Tree.empty))
-  const base = origin && (isShared ? await withPrunedRepositories(workspace, state.base) : state.base)
-  const tree = isShared ? await withPrunedRepositories(workspace, files, base) : files
-  for (const each of base ? [base, tree] : [tree]) await inSlices(securing(workspace, each))
+    : await inSlices(withoutPrivateFiles(workspace, origin ? state.base : graft(Tree.empty, state.base, ofImage)))
+  const fetched = origin && (isShared ? await withPrunedRepositories(workspace, state.base) : state.base)
+  const tree = isShared ? await withPrunedRepositories(workspace, files, fetched) : files
+  const base = fetched ?? graft(tree, state.base, ofImage)
+  for (const each of new Set([base, tree])) await inSlices(securing(workspace, each))
   const head = await inSlices(store.savingTree(tree))
   const { closed, indexMarked, marked } = workingState
   const { settings: own, leftOut } = isShared
@@ -108,7 +112,7 @@ export async function storeContents(
   const { branch, commit } = positionOf(store, state.base, layout.gitDir)
   const contents = {
     savedAt: new Date().toISOString(),
-    trees: { base: base ? store.saveTree(base) : head, head, files: tree.subtree(PROJECT).id },
+    trees: { base: store.saveTree(base), head, files: tree.subtree(PROJECT).id },
     bytes: await inSlices(lengthOfFiles(tree)),
     settings: store.writeRecord(JSON.stringify(settings)),
     engine: engine.name,
