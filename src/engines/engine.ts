@@ -67,6 +67,8 @@ export interface WorkingFilesPlan {
   head: Tree
   /** The keys that rules close. */
   closed: Key[]
+  /** The workspace has neither a directory nor a Git URL. */
+  isProjectless: boolean
 }
 
 export type SupervisorChannel = Pick<

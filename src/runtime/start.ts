@@ -80,7 +80,9 @@ async function start(workspace: Locked, usesSnapshot: boolean): Promise<WorkingC
     const layer =
       usesSnapshot && !isWhole ? (openLayer(store, workspace.workingState.layer) ?? project.layer) : undefined
     const closed = Object.keys(workspace.workingState.closed ?? {})
-    const built = await engine.build(workspace, { ...workspace.state, world, layer, closed }).catch(async (error) => {
+    const isProjectless = !project.source.hostAccess && !project.source.remote
+    const plan = { ...workspace.state, world, layer, closed, isProjectless }
+    const built = await engine.build(workspace, plan).catch(async (error) => {
       // The store knows a damaged file only by its hash, and the user needs its path.
       if (isDamage(error)) await checkNoneLost(workspace)
       throw error

@@ -15,7 +15,11 @@ test("E2B's forks, snapshots and pauses keep a guest's processes", async () => {
   const sandbox = await Sandbox.create(image, patient)
   const hit = (of) => greet(of.getHost(3000))
   const { pid } = await sandbox.commands.run(COUNTER, { background: true, timeoutMs: 0 })
-  expect([await hit(sandbox), await out(sandbox, 'id -u; echo kept > /etc/own')]).toEqual(['hit 1', '0\n'])
+  expect(await hit(sandbox)).toBe('hit 1')
+  expect(await out(sandbox, 'echo $(id -u; whoami) $USER $HOME ~user; echo kept > /etc/own')).toBe(
+    '0 user user /home/user /home/user\n',
+  )
+  expect(await sandbox.files.getInfo('/etc/own')).toMatchObject({ owner: 'user', group: 'user' })
 
   const [fork] = await sandbox.fork()
   expect([await hit(fork), await hit(fork), await hit(sandbox)]).toEqual(['hit 2', 'hit 3', 'hit 2'])

@@ -68,7 +68,7 @@ function ownEnvironment({ engine, project }: Workspace): Record<string, string> 
     ...GUEST_ENVIRONMENT,
     // An image has no such directory, so it exists only where it is the project.
     ...(!project.source.hostAccess &&
-      !project.source.remote && { HOME: BARE_ENVIRONMENT.HOME, PATH: BARE_ENVIRONMENT.PATH }),
+      !project.source.remote && { ...BARE_ENVIRONMENT, LOGNAME: BARE_ENVIRONMENT.USER }),
   }
 }
 

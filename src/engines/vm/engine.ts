@@ -24,7 +24,9 @@ import type { MountLayout, Root } from '../mount-layout.ts'
 import { removeTenantGroups } from '../native/tenant-groups.ts'
 import { VmFiles } from './files.ts'
 import { clockAndSeed, Guest } from './guest.ts'
+import { rootOf } from './images/catalog.ts'
 import { recoverImage } from './images/images.ts'
+import { accountFiles } from './images/user.ts'
 import { Tags } from './numbering.ts'
 import { DISK_BYTES, sizeFor } from './qemu/hardware.ts'
 import { Qemu } from './qemu/qemu.ts'
@@ -53,8 +55,9 @@ export const vmEngine: Engine = {
   },
   startNumbering: ({ log }) => ({ inherited: [], after: log.lastStep, shift: 0 }),
   describe: ({ layout }, { recordReads }) => guestMounts(layout, recordReads),
-  async build({ store }, plan) {
-    const lowerTree = lowerTreeFor(plan)
+  async build({ store, image }, plan) {
+    const patches = plan.isProjectless && image ? await accountFiles(store, rootOf(image.id)) : Tree.empty
+    const lowerTree = graft(lowerTreeFor(plan), patches, [OUTSIDE])
     return {
       layer: undefined,
       floor: store.saveTree(lowerTree),
@@ -111,7 +114,8 @@ async function start(context: EngineContext, disk: DiskRecord): Promise<Dial> {
   try {
     await vm.wake()
     const boot = new Channel<BootCalls, object>(vm.stream, 'the guest', {})
-    await boot.call('begin', { ...clockAndSeed(), plan: guestPlan(disk.world), isBlank })
+    const plan = guestPlan(disk.world, context.store.tree(disk.floor))
+    await boot.call('begin', { ...clockAndSeed(), plan, isBlank })
     vm.reconnect()
   } catch (error) {
     await vm.end()

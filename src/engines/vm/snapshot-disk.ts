@@ -4,6 +4,7 @@ import { type BytePath, child, toBytes } from '../../model/paths.ts'
 import { GUEST } from '../../protocol/guest.ts'
 import type { MountPlan } from '../../protocol/supervisor.ts'
 import { type Advance, type Store, withProgress } from '../../store/index.ts'
+import { OUTSIDE } from '../../tree/layout.ts'
 import type { Entry, Tree } from '../../tree/tree.ts'
 import { useDelta } from '../deltas.ts'
 import type { MountLayout } from '../mount-layout.ts'
@@ -25,13 +26,15 @@ export function useSnapshotDisk(store: Store, link: string, lowerTree: Tree, { r
   )
 }
 
-export function guestPlan({ roots, recordReads }: MountLayout): MountPlan {
+/** What `lowerTree` has outside the project lies over the image. */
+export function guestPlan({ roots, recordReads }: MountLayout, lowerTree: Tree): MountPlan {
+  const system = [...(lowerTree.at(OUTSIDE) ? [child(GUEST.snapshot, OUTSIDE)] : []), GUEST.image]
   const places = (target: BytePath): BytePath => `${GUEST.snapshot}/${PLACES}${target}`
   return {
     stage: '/run/stage',
     overlays: roots.map(({ key, target, live }, at) => ({
       target,
-      lower: !live ? [child(GUEST.snapshot, key)] : target === '/' ? [GUEST.image, places('')] : [places(target)],
+      lower: !live ? [child(GUEST.snapshot, key)] : target === '/' ? [...system, places('')] : [places(target)],
       upper: `${GUEST.work}/upper-${at}`,
       work: `${GUEST.work}/work-${at}`,
       live: false,

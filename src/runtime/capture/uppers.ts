@@ -63,7 +63,7 @@ export async function withOriginals(
   const mounts = workingCopy.roots.map(({ target }) => target)
   const readHost = (focus: Focus): Promise<Tree> =>
     image
-      ? inspectImage(store, image, mounts, base, focus)
+      ? inspectImage(store, { file: image, mounts, patches: workingCopy.lowerTree }, base, focus)
       : lookOutside(store, base, focus, { isAbsent: absenceIn(workspace) })
   const learned = await learnOutside(readHost, {
     base,

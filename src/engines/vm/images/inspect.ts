@@ -3,6 +3,7 @@ import { type BytePath, below, child, isWithin } from '../../../model/paths.ts'
 import type { Focus, ScanResult } from '../../../model/scan-result.ts'
 import { type Store, withProgress } from '../../../store/index.ts'
 import { absorb, unreadFiles } from '../../../tree/absorb.ts'
+import { walk } from '../../../tree/diff.ts'
 import { Draft } from '../../../tree/draft.ts'
 import { OUTSIDE } from '../../../tree/layout.ts'
 import type { FileEntry, Key, Tree } from '../../../tree/tree.ts'
@@ -12,14 +13,19 @@ import { ErofsReader, type Found } from '../erofs/reader.ts'
 const STAMP = 'image'
 const MADE_FOR_A_MOUNT: Found = { type: 'dir', mode: 0o755, mtime: '0', block: 0, size: 0 }
 
-/**
- * Returns `known`, updated with what the image has at the paths in `focus`. The directories that lead to `mounts` count
- * as present, because a guest has them too.
- */
+/** An image as a guest sees it. */
+interface MountedImage {
+  file: string
+  /** The directories that lead to these count as present. */
+  mounts: BytePath[]
+  /** Its files outside the project replace the image's. */
+  patches: Tree
+}
+
+/** Returns `known`, updated with what the image has at the paths in `focus`. */
 export async function inspectImage(
   store: Store,
-  file: string,
-  mounts: BytePath[],
+  { file, mounts, patches }: MountedImage,
   known: Tree,
   focus: Focus,
 ): Promise<Tree> {
@@ -54,7 +60,11 @@ export async function inspectImage(
         await advance()
       }
     })
-    return new Draft(known).set(OUTSIDE, absorb(OUTSIDE, scanResult, known.at(OUTSIDE), undefined, read)).finish()
+    const draft = new Draft(known).set(OUTSIDE, absorb(OUTSIDE, scanResult, known.at(OUTSIDE), undefined, read))
+    const patched = new Draft(draft.finish(), patches)
+    for (const [key, entry] of walk(patches.subtree(OUTSIDE), OUTSIDE))
+      if (entry.type === 'file') patched.set(key, entry)
+    return patched.finish()
   } finally {
     image.close()
   }
