@@ -148,3 +148,30 @@ test("a shared template's repositories have only what their refs reach", () => {
   ).toBe(' M numbers\nv1\n'.repeat(2))
   expect(box.inside('git stash list; git show :staged')).toMatch(/^stash@.*\nPRIVATE-staged\n$/)
 })
+
+test('a shared template has only the committed history of each repository, of whatever kind', () => {
+  const box = new Playground(`${REPOSITORY}; printf '%s\\n' '/*.git' .jj >> .git/info/exclude
+    lfs() { id=$(echo $1 | sha256sum | cut -c-64); at=.git/lfs/objects/$(echo $id | sed -E 's,(..)(..).*,\\1/\\2,')
+      mkdir -p $at; echo $1 > $at/$id; printf 'version https://git-lfs.github.com/spec/v1\\noid sha256:%s\\nsize 9\\n' $id > big; }
+    dropped() { git add -A; git commit -qm PRIVATE-message; git update-ref $1 HEAD; git reset -q --hard HEAD~; }
+    git clone -q --bare . fixture; git -C fixture update-ref refs/odd HEAD; git init -q sub; git -C sub commit -qm sub --allow-empty
+    git submodule -q add ./sub; git submodule -q absorbgitdirs; lfs old-data; git add -A; git commit -qm more
+    lfs new-data; git commit -qam newer
+    lfs PRIVATE-lfs; dropped refs/original/refs/heads/main
+    echo PRIVATE-bare > file; dropped refs/heads/gone; git clone -q --bare . cache.git
+    git -C cache.git branch -qD gone; git -C cache.git remote set-url origin https://me:PRIVATE-login@example.invalid/app
+    git worktree add -q --detach ../elsewhere gone; git branch -qD gone
+    git init -q removed; git -C removed commit -qm PRIVATE-submodule --allow-empty
+    git submodule -q add ./removed; git submodule -q absorbgitdirs; git rm -qf removed; git reset -q --hard
+    echo PRIVATE-lost | git hash-object -w --stdin; git fsck --lost-found; git notes add -m PRIVATE-note
+    mkdir -p .git/git-crypt/keys .jj/repo; echo PRIVATE-other | tee .git/git-crypt/keys/default .git/objects/pack/tmp_pack_a .jj/repo/op`)
+  box.inside('true')
+  box.ok('template', 'save', 'project', '--shared')
+  box.ok('create', 'copy', '--template', 'project')
+  const inCopy = (script) => box.inside(`set +e; ${script}; true`, '--no-project', '-w', 'copy')
+  const search = `grep -rla PRIVATE- .; for each in $(find . -name objects -not -path '*/lfs/*'); do
+    git --git-dir $each/.. cat-file --batch-all-objects --batch | grep -a PRIVATE-; git --git-dir $each/.. fsck 2>&1; done`
+  expect(inCopy(search)).toBe('')
+  expect(inCopy('git status -s; git -C sub log --format=%s; git -C cache.git log -1 --format=%s')).toBe('sub\nnewer\n')
+  expect(inCopy('cat .git/lfs/objects/*/*/* | sort')).toBe('new-data\nold-data\n')
+})
