@@ -49,8 +49,10 @@ test('a signed push rebuilds a template, a failed build leaves the last good one
   const fresh = async (script) => sh(await pawl.workspaces.create({ template: 'app' }), script)
   const state = async () => (await pawl.templates.list())[0]
   const settled = () => expect.poll(state).toMatchObject({ building: false })
+  // Every delivery is the same one, about the first commit, as when a sender that got no answer tries again.
+  const event = { ref: `refs/heads/${branch}`, after: box.host('git rev-parse HEAD').trim() }
   const pushed = async () =>
-    expect(await (await deliver(server.url, webhook, { ref: `refs/heads/${branch}` })).json()).toEqual({
+    expect(await (await deliver(server.url, webhook, event, { 'x-github-delivery': '1' })).json()).toEqual({
       building: true,
     })
   const old = await pawl.workspaces.create({ template: 'app' })
@@ -91,6 +93,20 @@ test('a signed push rebuilds a template, a failed build leaves the last good one
   await settled()
   expect((await state()).problem).toBeUndefined()
   expect(await fresh('cat cache/installed')).toBe('v6\n')
+  await expect.poll(building).toEqual([])
+
+  // The daemon dies during a build, and the delivery comes again while the next daemon is making up for that build.
+  push('v7', 'sleep 600')
+  await pushed()
+  await expect.poll(building).toMatchObject([{ state: 'running' }])
+  await box.crash(box.json('daemon', 'status').pid)
+  push('v8')
+  server = await served(box)
+  pawl = await server.as('--tenant', 'a')
+  await pushed()
+  await settled()
+  expect((await state()).problem).toBeUndefined()
+  expect(await fresh('cat cache/installed')).toBe('v8\n')
   await expect.poll(building).toEqual([])
 })
 

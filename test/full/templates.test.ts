@@ -2,6 +2,7 @@
 import { randomBytes } from 'node:crypto'
 import { readdirSync, writeFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
+import { pinnedGit } from '../../scripts/pinned-tools.js'
 import { Playground, REPOSITORY } from '../support/playground.ts'
 import { connected, served, sh } from '../support/sdk.ts'
 
@@ -133,19 +134,23 @@ test("a shared template gives away nothing private, and a tenant's own is unknow
 })
 
 test("a shared template's repositories have only what their refs reach", () => {
-  const box = new Playground(`${REPOSITORY}; git clone -q . nested; echo nested >> .git/info/exclude
+  const setup = `${REPOSITORY}; git clone -q --ref-format=reftable . nested; echo nested >> .git/info/exclude
     for each in . nested; do (cd $each; git branch kept; git tag -m tag v1
-      echo PRIVATE-dropped > dropped; git add dropped; git commit -qm dropped; git reset -q --hard HEAD~
+      echo PRIVATE-dropped > dropped; git add dropped; git commit -qm PRIVATE-subject; git reset -q --hard HEAD~
       echo PRIVATE-stashed > numbers; git stash -q; git gc -q
       echo PRIVATE-staged | tee numbers > staged; git add numbers staged; rm staged; echo edited > numbers)
-    done`)
+    done`
+  const git = pinnedGit({ refs: 'files', hash: 'sha1' })
+  const box = new Playground(setup, (root) => ({ PATH: `${root}/bin:${git}:${process.env.PATH}` }))
   box.inside('true')
   box.ok('template', 'save', 'project', '--shared')
-  const search = `git cat-file --batch-all-objects --batch | grep -a PRIVATE-; git fsck 2>&1; git stash list; git status -s`
+  const search = `git cat-file --batch-all-objects --batch | grep -a PRIVATE-; git fsck 2>&1; git stash list; git reflog; git status -s`
   box.ok('create', 'copy', '--template', 'project')
-  expect(
-    box.inside(`set +e; for each in . nested; do cd $each; ${search}; git tag; done`, '--no-project', '-w', 'copy'),
-  ).toBe(' M numbers\nv1\n'.repeat(2))
+  // The system's Git, which such a workspace has, may not read a reftable.
+  box.host('mkdir ../copy; pawl run --no-project -w copy -- tar c . 2> /dev/null | tar x --no-same-owner -C ../copy')
+  expect(box.host(`set +e; for each in ../copy nested; do cd $each; ${search}; git tag; done`)).toBe(
+    ' M numbers\nv1\n'.repeat(2),
+  )
   expect(box.inside('git stash list; git show :staged')).toMatch(/^stash@.*\nPRIVATE-staged\n$/)
 })
 
