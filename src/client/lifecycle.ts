@@ -29,9 +29,9 @@ export class Lifecycle extends Handoff {
 
   /**
    * Replaces the `policy` that the workspace was made with, and puts it in force for running processes. The checks are
-   * those for a new workspace, and the change is a step.
+   * those for a new workspace, and the change is a step. A string is read as YAML.
    */
-  setPolicy(policy: PolicySettings): Promise<{ step: number; notices: Notice[] }> {
+  setPolicy(policy: PolicySettings | string): Promise<{ step: number; notices: Notice[] }> {
     return this.#link.connection.json(`PUT ${this.#link.base}/policy`, { policy })
   }
 

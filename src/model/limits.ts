@@ -1,7 +1,7 @@
 // The limits on sizes and counts that pawl enforces.
 import { PawlError } from './errors.ts'
 import { type Hint, type Prose, prose } from './hints.ts'
-import { GiB, MiB } from './units.ts'
+import { GiB, KiB, MiB } from './units.ts'
 
 export const JSON_BODY_BYTES = 8 * MiB
 export const WEBHOOK_BODY_BYTES = 25 * MiB
@@ -20,6 +20,7 @@ export const TERMINALS = 128
 export const FORKS_AT_ONCE = 256
 export const WORKSPACES_IN_PROJECT = 10_000
 export const TOKEN_DEPTH = 16
+export const POLICY_BYTES = 256 * KiB
 export const SECRET_BYTES = 65_536
 export const SECRET_HOSTS = 100
 export const TENANT_SECRETS = 1000

@@ -14,10 +14,10 @@ import {
 } from 'yaml'
 import { PawlError } from '../model/errors.ts'
 import { type Hint, prose } from '../model/hints.ts'
+import { POLICY_BYTES } from '../model/limits.ts'
 import { plain, tidyText } from '../model/text.ts'
-import { formatBytes, KiB } from '../model/units.ts'
+import { formatBytes } from '../model/units.ts'
 
-export const MAX_POLICY_BYTES = 256 * KiB
 const MAX_NESTING = 16
 
 export interface Field {
@@ -39,7 +39,7 @@ export class PolicyDocument {
 
   constructor(file: string, text: string) {
     this.file = file
-    if (text.length > MAX_POLICY_BYTES) this.refuse(0, `the file is larger than ${formatBytes(MAX_POLICY_BYTES)}`)
+    if (text.length > POLICY_BYTES) this.refuse(0, `the file is larger than ${formatBytes(POLICY_BYTES)}`)
     const tidy = tidyText(text).replaceAll('\u00a0', ' ')
     this.document = parseDocument(tidy, { lineCounter: this.lines, prettyErrors: false, uniqueKeys: false })
     const [error] = this.document.errors

@@ -1,11 +1,26 @@
+import { createReadStream } from 'node:fs'
 import { isAbsolute } from 'node:path'
 import type { Command } from 'commander'
 import type { Rule } from '../../client/rules.ts'
+import { PawlError } from '../../model/errors.ts'
+import { beyondLimit, POLICY_BYTES } from '../../model/limits.ts'
 import { PATH_RULES, VERDICTS } from '../../model/rules.ts'
 import { printable } from '../../model/text.ts'
+import { formatBytes } from '../../model/units.ts'
 import type { RuleInfo } from '../../protocol/api.ts'
-import { type Common, connection, pawl, projectOf, scopedVerb, scopeOf, waitFor } from '../context.ts'
+import {
+  type Common,
+  connection,
+  pawl,
+  projectOf,
+  scopedVerb,
+  scopeOf,
+  waitFor,
+  withWorkspace,
+  workspaceVerb,
+} from '../context.ts'
 import { print, printJson, say, table, warn } from '../output.ts'
+import { readText } from '../read-text.ts'
 
 const MEANINGS = {
   allow: 'let it be read, and written with the writes held back',
@@ -48,6 +63,19 @@ export function rule(program: Command): void {
     })
   }
 
+  workspaceVerb(parent, 'replace', "replace a workspace's own policy, which lies on top of pawl.yaml")
+    .argument('<file>', 'settings in the shape of pawl.yaml, or - for stdin')
+    .action(async (file: string, options: Common) => {
+      const policy = await readPolicy(file)
+      const { name, done } = await withWorkspace(options, async (workspace) => ({
+        name: workspace.name,
+        done: await workspace.setPolicy(policy),
+      }))
+      if (options.json) printJson(done)
+      else say(`step ${done.step}  replaced the policy of ${name}`)
+      warn(...done.notices)
+    })
+
   scopedVerb(parent, 'ls', 'list the rules in force')
     .alias('list')
     .action(async (options: Common) => {
@@ -71,6 +99,16 @@ export function rule(program: Command): void {
     const by = found.subject === found.target ? '' : `, as ${printable(found.subject)}`
     print(`${printable(found.target)}: ${found.rule}${by} (${printable(found.source)})`)
   })
+}
+
+async function readPolicy(file: string): Promise<string> {
+  const [name, stream] = file === '-' ? ['stdin', process.stdin] : [file, createReadStream(file)]
+  const tooLarge = beyondLimit(`a policy can have ${formatBytes(POLICY_BYTES)}`)
+  const text = await readText(stream, name, POLICY_BYTES, tooLarge)
+  // In `cmd | pawl rule replace -`, a failed `cmd` gives empty input, which must not lift every restriction.
+  if (text.trim() === '')
+    throw new PawlError('invalid', `${name} is empty. Nothing was changed.`, { hint: 'write {} for no settings' })
+  return text
 }
 
 /**

@@ -1,9 +1,9 @@
 import { createInterface } from 'node:readline'
 import type { Command } from 'commander'
-import { decodeText } from '../../model/encoding.ts'
 import { beyondLimit, SECRET_BYTES } from '../../model/limits.ts'
 import { type Common, dataVerb, pawl } from '../context.ts'
 import { printJson, printList, say } from '../output.ts'
+import { readText } from '../read-text.ts'
 import { repeated } from '../values.ts'
 
 export function secret(program: Command): void {
@@ -40,12 +40,9 @@ export function secret(program: Command): void {
 
 /** Reads stdin. A single line loses its line end, which `echo` adds. Several lines, such as a key, stay as they are. */
 async function pipedValue(): Promise<string> {
-  let bytes = Buffer.alloc(0)
-  for await (const chunk of process.stdin) {
-    bytes = Buffer.concat([bytes, chunk])
-    if (bytes.length > SECRET_BYTES + '\r\n'.length) throw beyondLimit(`a secret can have ${SECRET_BYTES} bytes`)
-  }
-  return decodeText(bytes, 'stdin').replace(/^([^\r\n]*)\r?\n$/, '$1')
+  const tooLarge = beyondLimit(`a secret can have ${SECRET_BYTES} bytes`)
+  const text = await readText(process.stdin, 'stdin', SECRET_BYTES + '\r\n'.length, tooLarge)
+  return text.replace(/^([^\r\n]*)\r?\n$/, '$1')
 }
 
 /** Reads from the terminal without showing what is typed. It ends at Ctrl-D, so a pasted key never reaches the shell. */

@@ -13,19 +13,20 @@ import { provision } from '../provision.ts'
 import { stopServices } from '../services.ts'
 
 /**
- * Lays `settings` over the policy that the workspace inherits, in place of its earlier ones, and puts the result in
+ * Lays `settings`, which may be YAML, over the policy that the workspace inherits, in place of its earlier ones, and puts the result in
  * force. With `mayRetract`, the caller may also drop restrictions that the earlier settings made.
  */
 export async function setPolicy(
   workspace: Workspace,
   caller: Caller,
-  settings: object,
+  settings: object | string,
   rights: PolicyRights & { mayRetract: boolean },
 ): Promise<{ step: number; notices: Notice[] }> {
   const { step, before, notices } = await workspace.withLock('changes', async (locked) => {
     const { rulebook } = locked.project
     rulebook.reloadIfValid()
-    const [before, text] = [locked.policy, JSON.stringify(settings, undefined, 1)]
+    const before = locked.policy
+    const text = typeof settings === 'string' ? settings : JSON.stringify(settings, undefined, 1)
     checkChangeable(locked, rulebook.checkReplacement(locked.id, text, rights))
     const step = store(locked, caller, text, settings)
     locked.questions.reconsider()
@@ -39,13 +40,13 @@ export async function setPolicy(
   return { step, notices }
 }
 
-function store(workspace: Captured, caller: Caller, text: string, settings: object): number {
+function store(workspace: Captured, caller: Caller, text: string, settings: object | string): number {
   const { rulebook } = workspace.project
   const earlier = rulebook.ownedBy(workspace.id)
   rulebook.replaceOverlay(workspace.id, text)
   try {
     const transaction = new Transaction(workspace)
-    const command = ['policy', JSON.stringify(settings)]
+    const command = ['policy', typeof settings === 'string' ? settings : JSON.stringify(settings)]
     const step = transaction.start('policy', caller, { command, policy: workspace.policy.hash })
     transaction.end(step)
     transaction.commit()

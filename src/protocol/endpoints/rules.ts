@@ -24,7 +24,11 @@ export const ruleEndpoints = {
     output: shapes.explainedRule,
   },
   'PUT /workspaces/:workspace/policy': {
-    input: z.strictObject({ policy: z.record(text, z.unknown()).describe('In the shape of pawl.yaml.') }),
+    input: z.strictObject({
+      policy: z
+        .union([z.record(text, z.unknown()), text])
+        .describe('In the shape of pawl.yaml, as an object or as YAML.'),
+    }),
     output: shapes.onlyNotices.extend({ step: z.int() }),
   },
   'POST /trust': { input: onHost, output: shapes.trusted },

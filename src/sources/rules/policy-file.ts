@@ -5,9 +5,9 @@ import { AT_FDCWD } from '../../linux/libc.ts'
 import { racyAfter, statAt } from '../../linux/stat.ts'
 import { decodeText } from '../../model/encoding.ts'
 import { PawlError, tolerate, VANISHED } from '../../model/errors.ts'
+import { POLICY_BYTES } from '../../model/limits.ts'
 import { type BytePath, child, native, parentOf } from '../../model/paths.ts'
 import { formatBytes, shellWord } from '../../model/units.ts'
-import { MAX_POLICY_BYTES } from '../../policy/document.ts'
 import { POLICY_FILE } from '../../policy/policy.ts'
 import type { Store } from '../../store/index.ts'
 import type { Tree } from '../../tree/tree.ts'
@@ -46,11 +46,8 @@ export function readStoredPolicy(store: Store, { entries }: Tree): string {
   const entry = entries.get(POLICY_FILE)
   if (near !== undefined) throw misnamed(near, POLICY_FILE, entry !== undefined)
   if (!entry) return ''
-  if (entry.type !== 'file' || entry.size > MAX_POLICY_BYTES)
-    throw new PawlError(
-      'invalid-policy',
-      `${POLICY_FILE} must be a plain file of at most ${formatBytes(MAX_POLICY_BYTES)}`,
-    )
+  if (entry.type !== 'file' || entry.size > POLICY_BYTES)
+    throw new PawlError('invalid-policy', `${POLICY_FILE} must be a plain file of at most ${formatBytes(POLICY_BYTES)}`)
   const text = decodeText(store.read(entry), POLICY_FILE, 'invalid-policy')
   checkUndamaged(text, POLICY_FILE)
   return text
@@ -63,8 +60,8 @@ function readBytes(path: BytePath, name: string): Buffer | undefined {
   try {
     const stats = fstatSync(fd)
     if (!stats.isFile()) throw new Error('it is no plain file')
-    if (stats.size > MAX_POLICY_BYTES)
-      throw new PawlError('invalid-policy', `${name}:1: the file is larger than ${formatBytes(MAX_POLICY_BYTES)}`, {
+    if (stats.size > POLICY_BYTES)
+      throw new PawlError('invalid-policy', `${name}:1: the file is larger than ${formatBytes(POLICY_BYTES)}`, {
         hint: `correct ${name}, outside the workspace`,
       })
     return readFully(fd, Buffer.allocUnsafe(stats.size), 0)
