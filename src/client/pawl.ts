@@ -114,10 +114,13 @@ export class Workspaces {
 
   /**
    * Creates a workspace from an export in a file, a stream or `s3://BUCKET/PATH`. Nothing in the export is run, and its
-   * checks and approvals do not count here.
+   * checks and approvals do not count here. With `git`, it syncs with that repository and pushes to it.
    */
-  import(from: string | Readable, options: InProject & { name?: string | undefined } = {}): Promise<Imported> {
-    return importFrom(this.#connection, from, { project: this.#connection.where(options.project), name: options.name })
+  import(from: string | Readable, options: InProject & Pick<CreateOptions, 'name' | 'git'> = {}): Promise<Imported> {
+    const { name, git } = options
+    const project = git ? options.project : this.#connection.where(options.project)
+    const { url, ...login } = git ?? {}
+    return importFrom(this.#connection, from, { project, name, git: url, ...login })
   }
 
   /** Lists the removed workspaces whose evidence is still kept, oldest first. */

@@ -68,7 +68,9 @@ async function sweepAfterDeath(draft: string): Promise<{ kill(): void }> {
 export async function importFrom(
   connection: Connection,
   from: string | Readable,
-  where: { project: string | null | undefined; name: string | undefined },
+  where: { project: string | null | undefined; name: string | undefined } & Partial<
+    Record<'git' | 'ref' | 'secret' | 'hostKey', string | undefined>
+  >,
 ): Promise<Imported> {
   if (typeof from === 'string' && isS3(from))
     return connection.json('POST /imports/s3', { ...where, url: from, ambient: connection.ambient })

@@ -4,6 +4,7 @@ import { isAbsolute } from 'node:path'
 import { PawlError, tolerate } from '../model/errors.ts'
 import { toText } from '../model/paths.ts'
 import { formatBytes, MiB } from '../model/units.ts'
+import { gitEnclosure } from './enclosure.ts'
 
 export interface GitOptions {
   input?: Buffer | string
@@ -15,7 +16,7 @@ export interface GitOptions {
   /** Run the user's hooks. Only for a command that works in the real project. */
   hooks?: boolean
   /** Kills Git and the programs that it started. The call then fails with the signal's reason. */
-  signal?: AbortSignal
+  signal?: AbortSignal | undefined
   /** Takes the output as it comes, and none is returned. If it throws, Git is killed and the call fails with that. */
   onOutput?(data: Buffer): void
 }
@@ -41,8 +42,12 @@ const MOST_ERROR_CHUNKS = 50
 
 /** An environment with none of this machine's variables, configuration or logins, for objects that nobody has vetted. */
 export const NO_USER = { PATH: process.env.PATH, HOME: '/nonexistent', GIT_CONFIG_NOSYSTEM: '1', LC_ALL: 'C' }
-/** A few small trees can describe billions of files, so a Git with `NO_USER` gets 3 GiB of memory and 10 minutes of CPU. */
-const WITHIN_LIMITS = ['-c', '{ ulimit -d 3145728; ulimit -t 600; } 2> /dev/null; exec git "$@"', 'sh']
+/**
+ * A few small trees can describe billions of files, so a Git with `NO_USER` gets 3 GiB of memory and 10 minutes of CPU.
+ * It joins the control groups that are named before `--`, and is the first to be ended if their memory runs out.
+ */
+const WITHIN_LIMITS = `{ ulimit -d 3145728; ulimit -t 600; echo 1000 > /proc/self/oom_score_adj; } 2> /dev/null
+  while [ "$1" != -- ]; do echo 0 > "$1" || exit 125; shift; done; shift; exec git "$@"`
 const MOST_UNVETTED_OUTPUT = 256 * MiB
 
 /** Who makes a commit that is nobody's own work, such as a merge. */
@@ -77,7 +82,13 @@ export function gitIn(cwd: string, env: NodeJS.ProcessEnv, location: NodeJS.Proc
     )
     return run([...INERT, ...(await overrides)], args, options)
   }
-  const run = (
+  const run = (settings: string[], args: string[], options: GitOptions): Promise<string> => {
+    const enclosure = isLimited ? gitEnclosure.getStore() : undefined
+    const startIn = (groups: string[]): Promise<string> => start(groups, settings, args, options)
+    return enclosure ? enclosure.run(startIn) : startIn([])
+  }
+  const start = (
+    groups: string[],
     settings: string[],
     args: string[],
     { input = '', stdin, stdout, accept = [], signal, onOutput }: GitOptions,
@@ -85,7 +96,8 @@ export function gitIn(cwd: string, env: NodeJS.ProcessEnv, location: NodeJS.Proc
     new Promise<string>((resolve, reject) => {
       signal?.throwIfAborted()
       const words = [...settings.flatMap((setting) => ['-c', setting]), ...args]
-      const child = spawn(isLimited ? '/bin/sh' : 'git', isLimited ? [...WITHIN_LIMITS, ...words] : words, {
+      const limited = ['-c', WITHIN_LIMITS, 'sh', ...groups, '--', ...words]
+      const child = spawn(isLimited ? '/bin/sh' : 'git', isLimited ? limited : words, {
         cwd,
         env: { ...inherited, GIT_TERMINAL_PROMPT: '0', GIT_NO_REPLACE_OBJECTS: '1', ...location },
         stdio: [stdin ?? 'pipe', stdout ?? 'pipe', 'pipe'],

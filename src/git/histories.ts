@@ -4,7 +4,7 @@
 // and takes the workspace's through Git's own transfer, so that a forged object cannot pass for one of the host's.
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs'
 import { PawlError } from '../model/errors.ts'
-import { type BytePath, child, native, toText } from '../model/paths.ts'
+import { type BytePath, child, native, parentOf, toText } from '../model/paths.ts'
 import type { Store } from '../store/index.ts'
 import { Draft } from '../tree/draft.ts'
 import { newFile, shallowEnds } from '../tree/git/directory.ts'
@@ -13,6 +13,7 @@ import { OBJECT_FILE } from '../tree/git/offer.ts'
 import { readRefs } from '../tree/git/refs.ts'
 import { Tree } from '../tree/tree.ts'
 import { type ScratchRepository, withScratchRepository } from './checkout/scratch-repository.ts'
+import { withinRoom } from './enclosure.ts'
 import { type Git, identityOptions, linesOf, NO_USER, type PAWL_IDENTITY } from './git.ts'
 import { transferObjects } from './objects.ts'
 
@@ -284,8 +285,10 @@ export class Histories {
       ? ['merge', '-q', '-m', mergeMessage, ...(force ? ['-Xours'] : []), onto]
       : ['rebase', '-q', ...(force ? ['-Xtheirs'] : []), ...rebaseArguments({ upstream, onto })]
     try {
-      await git([...SPARSE, 'checkout', '-q', '--force', '--detach', tip])
-      await git([...SPARSE, ...identityOptions(identity), ...command])
+      await withinRoom(parentOf(this.gitDir), async (signal) => {
+        await git([...SPARSE, 'checkout', '-q', '--force', '--detach', tip], { signal })
+        await git([...SPARSE, ...identityOptions(identity), ...command], { signal })
+      })
     } catch (error) {
       if (!(error instanceof PawlError) || error.code !== 'refused') throw error
       const unmerged = linesOf(await git(['ls-files', '-z', '--unmerged']), '\0')

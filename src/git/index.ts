@@ -1,6 +1,7 @@
 // Runs real Git: on the user's repository for a commit or a transfer of objects, and on scratch repositories.
 export { newlyHidden, withHostCheckout } from './checkout/sparse.ts'
 export { makeCommit } from './commit.ts'
+export { gitEnclosure } from './enclosure.ts'
 export {
   type ConfigEntry,
   configEntries,

@@ -50,6 +50,7 @@ import {
 import { checkEngine, chooseEngine } from './choose-engine.ts'
 import { commentsForFork } from './comments/stored.ts'
 import { adoptFetchedPolicy } from './delivery/fetched-policy.ts'
+import { notFetchedNotices } from './delivery/not-fetched.ts'
 import { fetchSource, type HostKey } from './delivery/remote.ts'
 
 /** The options for a new workspace. For a fork, they are added to what the parent has. */
@@ -127,6 +128,7 @@ export async function createWorkspace(
     const [workspace] = insert(registry, project, newWorkspace) as [Workspace]
     try {
       workspace.pendingNotices.push(...fetched, ...adoptFetchedPolicy(workspace))
+      if (isFetched) workspace.pendingNotices.push(...notFetchedNotices(workspace))
       updateSettings(workspace, { workingState: { closed: closedRoots(workspace) } })
     } catch (error) {
       // Otherwise whoever next asks for this name would get it, with the policy that failed.

@@ -1,13 +1,15 @@
 // Conflict markers that pawl wrote must not leave the workspace unnoticed.
 
 import { cliIn, prose } from '../model/hints.ts'
-import { below, isWithin } from '../model/paths.ts'
+import { below, child, isWithin } from '../model/paths.ts'
 import { MiB } from '../model/units.ts'
 import { worded } from '../model/wording.ts'
 import type { Notice } from '../protocol/api.ts'
 import { listed } from '../runtime/index.ts'
 import type { Store } from '../store/index.ts'
 import { listChanges } from '../tree/changes.ts'
+import { readText } from '../tree/git/directory.ts'
+import { readIndex } from '../tree/git/staging.ts'
 import { ignoredIn } from '../tree/ignore.ts'
 import { PROJECT } from '../tree/layout.ts'
 import { hasConflictMarkers } from '../tree/merge-text.ts'
@@ -40,6 +42,7 @@ export function markedFiles(workspace: Workspace, verb: 'apply' | 'commit', base
 export function checkNoMarkers(workspace: Workspace, verb: 'apply' | 'commit', base: Tree, offered: Tree): void {
   const { subject } = workspace
   const conflicts = markedFiles(workspace, verb, base, offered)
+  if (verb === 'commit') conflicts.push(...markedByGit(workspace, offered))
   if (conflicts.length === 0) return
   const force = verb === 'apply' ? prose`, or take them as they are with ${cliIn(subject)`apply --force`}` : ''
   throw conflictError(workspace, verb, conflicts, 'left with conflict markers', prose`${RESOLVE}${force}`)
@@ -59,6 +62,15 @@ export function markerNotices(workspace: Workspace): Notice[] {
         }),
       ]
     : []
+}
+
+/** The unmerged files that still have Git's own markers, as after a stash that did not apply. */
+function markedByGit({ store, layout }: Workspace, tree: Tree): Conflict[] {
+  const paths = [...(readIndex(store, tree.at(child(layout.gitDir, 'index')))?.paths ?? [])]
+  const isMarked = (file: Entry | undefined): boolean =>
+    file?.type === 'file' && file.size <= MOST_READ && /^<{7} /m.test(readText(store, file))
+  const unmerged = paths.flatMap(([path, entries]) => (entries.length > 1 ? child(PROJECT, path) : []))
+  return unmerged.filter((key) => isMarked(tree.at(key))).map((key) => ({ key }))
 }
 
 function hasMarkers(store: Store, file: Entry | undefined): boolean {

@@ -16,6 +16,7 @@ const STATUS = {
   'too-large': 413,
   'invalid-policy': 422,
   limit: 422,
+  'login-failed': 424,
   'setup-failed': 424,
   'rate-limited': 429,
   aborted: 499,

@@ -32,6 +32,7 @@ export const NOTICE_CODES = [
   'leftover-file',
   'limit-not-enforced',
   'memory-not-restored',
+  'not-fetched',
   'not-following',
   'open-comments',
   'orphaned',

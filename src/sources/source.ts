@@ -93,7 +93,7 @@ export interface Remote {
   checkSize(commit: string): Promise<void>
   /** Gives a project that was never fetched the files of `tree`, which come from the same URL. */
   seed(tree: Tree): void
-  /** The size of what was fetched: the repository and its checkout. */
+  /** The size of what was fetched, or is being fetched: the repository and its checkout. */
   bytes(): number
   /** Frees the `Repository`'s files. They are written again from the snapshot if they are needed. */
   deleteClone(): void

@@ -20,6 +20,7 @@ import { applyBases } from '../maintenance/index.ts'
 import { showsPrompts, withoutPrompt } from '../model/agents.ts'
 import { PawlError } from '../model/errors.ts'
 import { cli, cliIn, prose } from '../model/hints.ts'
+import { LOCAL_TENANT } from '../model/names.ts'
 import type { Env } from '../model/programs.ts'
 import type { Exported } from '../protocol/record.ts'
 import { captureChanges, checkNoSuspects, listUnstored, saveNow, saveVm } from '../runtime/index.ts'
@@ -206,10 +207,13 @@ async function load(workspace: Workspace, moment: Moment, exportWriter: ExportWr
       .sort()
       .slice(0, MOST_LISTED)
       .map((key) => shown(layout, key))
+  const { origin } = workspace.project.source.remote ?? {}
   const hasMemory = floors.size > 0 || workspace.workingCopy?.instance.memory !== undefined
   return {
     workspace: info.name,
     project: info.project,
+    // Another tenant's workspace can have the operator's URL from a template, with a secret that the tenant chose.
+    git: origin && { ...origin, isOperators: origin.isOperators && workspace.tenant === LOCAL_TENANT },
     engine: info.engine,
     image,
     exportedAt: moment.at,

@@ -22,7 +22,7 @@ import {
 import { Prompts, recordsOf } from '../evidence/index.ts'
 import { s3Place } from '../exec/index.ts'
 import { placeImported } from '../graph/index.ts'
-import { checkEngine, checkRoom, insert } from '../history/index.ts'
+import { adoptFetchedPolicy, checkEngine, checkRoom, type HostKey, insert } from '../history/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { cli, cliIn, cliOption, prose } from '../model/hints.ts'
 import { checkName } from '../model/names.ts'
@@ -49,6 +49,7 @@ import {
   type StoredSettings,
   type Workspace,
 } from '../workspace/index.ts'
+import { placeOfImport } from './git-source.ts'
 import { admitImages, admitMemory, imageFor, lacksImages } from './vm-memory.ts'
 
 const SILENCE_MINUTES = 5
@@ -58,6 +59,8 @@ export interface Importing {
   registry: Registry
   caller: Caller
   place: Place
+  /** For a place that is an SSH URL. */
+  hostKey?: HostKey | undefined
   /** The new workspace's name. By default, the name that it was exported with. */
   name: string | undefined
   gone: AbortSignal
@@ -184,21 +187,23 @@ function unpack(
         step,
         from,
         leftBehind: manifest.leftBehind,
-        notices: adviceFor(workspace, doubted, effects),
+        notices: [...adoptFetchedPolicy(workspace), ...adviceFor(workspace, doubted, effects)],
       }
     }
     return registry.inProject(project, () => registry.registrations.create(project, [{ name }], add))
   }
   // An import can stall on its sender, so it holds the project's lock only at its start and its end.
   return store.pins.during(async () => {
-    const project = await registry.inProjectAt(importing.place, async (opened) => {
+    const { place, notices } = await placeOfImport(registry, importing, manifest)
+    const project = await registry.inProjectAt(place, async (opened) => {
       await prepareProject(importing, opened, manifest, name)
       opened.imports++
       return opened
     })
-    return withProgress(`importing ${name}`, undefined, (advance) => work(project, advance)).finally(
+    const imported = await withProgress(`importing ${name}`, undefined, (advance) => work(project, advance)).finally(
       () => project.imports--,
     )
+    return { ...imported, notices: [...notices, ...imported.notices] }
   })
 }
 
@@ -293,7 +298,7 @@ function adviceFor({ log, subject, project }: Workspace, doubted: number, effect
         message: 'its checks and approvals do not count here',
         hint: prose`see their commands with ${cliIn(subject)`check --list`}, and run them with ${cliOption('--stale')}`,
       }),
-    project.snapshot &&
+    project.source.directory !== undefined &&
       project.host.subtree(PROJECT).entries.size === 0 &&
       worded({
         code: 'empty-project',

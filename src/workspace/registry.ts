@@ -1,13 +1,15 @@
 import { type ControlPlane, SecretsKey, Vault } from '../control/index.ts'
-import type { Engines } from '../engines/index.ts'
+import { type Engines, resourcesIn, type TenantResources } from '../engines/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { cli, prose } from '../model/hints.ts'
+import { LEAST_MEMORY } from '../model/limits.ts'
 import { Mutex, SharedLock } from '../model/locks.ts'
 import type { Project } from '../sources/index.ts'
 import { isDamage, logError, type Store } from '../store/index.ts'
 import { EventBus } from './event-bus.ts'
 import { AwakeWorkspaces } from './limits/awake.ts'
 import { Meter } from './limits/meter.ts'
+import { TenantGit } from './limits/tenant-git.ts'
 import { TenantLimits } from './limits/tenant-limits.ts'
 import { type Place, Projects } from './projects.ts'
 import { Questions } from './questions.ts'
@@ -43,6 +45,7 @@ export class Registry implements WorkspaceDependencies {
   readonly limits: TenantLimits
   readonly awake: AwakeWorkspaces
   readonly meter: Meter
+  readonly git = new TenantGit(this)
   /** Called with a workspace's id when it is removed, and again when its files are freed. */
   readonly removalWatchers = new Set<(id: number) => void>()
   /** Called with a tenant's name when its templates have changed. */
@@ -130,6 +133,13 @@ export class Registry implements WorkspaceDependencies {
     return this.table.idsOfTenant(tenant).map((id) => this.get(id))
   }
 
+  /** The limits of a tenant's control groups. They get the memory that its virtual machines leave, or else `least`. */
+  resourcesOf(tenant: string, least = LEAST_MEMORY): TenantResources {
+    const { memory, ...others } = resourcesIn(this.limits.known(tenant))
+    const left = memory && Math.max(least, memory - this.awake.reservedBy(tenant))
+    return { key: `${this.store.home} ${tenant}`, ...others, memory: left }
+  }
+
   named(project: Project, name: string): Workspace | undefined {
     const id = this.table.idOf(project.id, name)
     return id === undefined ? undefined : this.get(id)
@@ -173,7 +183,8 @@ export class Registry implements WorkspaceDependencies {
    * collection leaves alone whatever the verb writes or reads.
    */
   inProject<T>(project: Project, verb: () => Promise<T> | T): Promise<T> {
-    return this.lock.shared(() => project.lock.shared(() => this.store.pins.during(verb)))
+    const pinned = (): Promise<T> => this.git.during(project.tenant, () => this.store.pins.during(verb))
+    return this.lock.shared(() => project.lock.shared(pinned))
   }
 
   /** As `inProject`, for the project at a place, which is registered if need be. */

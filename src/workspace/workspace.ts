@@ -5,7 +5,6 @@ import {
   type EngineContext,
   type Engines,
   type Image,
-  resourcesIn,
   type TenantResources,
   withinLimits,
 } from '../engines/index.ts'
@@ -14,7 +13,6 @@ import { Positions, type State, type Tips } from '../graph/index.ts'
 import type { KnownAgent } from '../model/agents.ts'
 import { PawlError } from '../model/errors.ts'
 import type { Subject } from '../model/hints.ts'
-import { LEAST_MEMORY } from '../model/limits.ts'
 import { Mutex } from '../model/locks.ts'
 import { DEFAULT_WORKSPACE, isCustomer, LOCAL_TENANT } from '../model/names.ts'
 import { type BytePath, readable } from '../model/paths.ts'
@@ -94,6 +92,7 @@ export interface WorkspaceDependencies {
   summarize(workspace: Locked, caller: Caller, start?: Tree): Promise<ReviewSummary>
   /** Brings the head up to date with what processes wrote. It is injected, because it needs the runtime layer. */
   captureChanges(workspace: Locked, options?: { full: boolean }): Promise<void>
+  resourcesOf(tenant: string): TenantResources
 }
 
 declare const IS_LOCKED: unique symbol
@@ -219,10 +218,7 @@ export class Workspace implements History, EngineContext, Settings {
   }
 
   get tenantResources(): TenantResources | undefined {
-    if (this.tenant === LOCAL_TENANT) return undefined
-    const { memory, ...others } = resourcesIn(this.limits)
-    const left = memory && Math.max(LEAST_MEMORY, memory - this.registry.awake.reservedBy(this.tenant))
-    return { key: `${this.store.home} ${this.tenant}`, ...others, memory: left }
+    return this.tenant === LOCAL_TENANT ? undefined : this.registry.resourcesOf(this.tenant)
   }
 
   get meter(): Meter {

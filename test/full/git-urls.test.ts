@@ -1,7 +1,8 @@
 // Workspaces from a Git URL, against real Git servers. The playground's project is a person's clone of the repository.
 import { readFileSync } from 'node:fs'
 import { expect, test } from 'vitest'
-import { gitIn, NO_USER } from '../../src/git/index.ts'
+import { withinRoom } from '../../src/git/enclosure.ts'
+import { gitEnclosure, gitIn, NO_USER } from '../../src/git/index.ts'
 import { gitOverHttp, gitOverSsh, ORIGIN, PASSWORD, TREE_BOMB } from '../support/git-servers.ts'
 import { Playground, REPOSITORY } from '../support/playground.ts'
 import { served, sh } from '../support/sdk.ts'
@@ -115,7 +116,10 @@ test('a tenant reaches only what it may, and its secret goes only to its own hos
   await create(acme, url, login)
   await fails(create(acme, url), 'wants a login')
   await zeta.secrets.set('login', 'wrong', { hosts: [host] })
-  await fails(create(zeta, url, login), 'refused the secret login')
+  await expect(create(zeta, url, login)).rejects.toMatchObject({
+    code: 'login-failed',
+    message: expect.stringContaining('refused the secret login'),
+  })
   await fails(create(acme, `http://${host}/none.git`, login), 'no such repository')
   await fails(create(acme, url, { ...login, ref: 'none' }), 'no branch, tag or commit named none')
   await fails(create(acme, url, { ref: '--upload-pack=x' }), 'cannot be the name')
@@ -158,7 +162,7 @@ test('a fetch is cut off when it takes too long, or brings more than the tenant 
     `${REPOSITORY}; head -c 20M /dev/urandom > large; git add .; git commit -qm large; ${ORIGIN}`,
   )
   const host = `localhost:${await gitOverHttp(box)}`
-  const [operator, acme] = await tenants(box, host, PASSWORD, 'acme')
+  const [operator, acme, zeta] = await tenants(box, host, PASSWORD, 'acme', 'zeta')
   await operator.tenants.set('acme', { disk: 16 * 2 ** 20 })
   await fails(acme.workspaces.create({ git: { url: `http://${host}/open/app.git` } }), 'there is room for 16')
   expect(box.host('ls "$PAWL_HOME/clones"')).toBe('')
@@ -183,6 +187,28 @@ test('a fetch is cut off when it takes too long, or brings more than the tenant 
   expect(box.host('find "$PAWL_HOME/clones" -size +1M')).toBe('')
   await job.remove({ force: true })
   await expect.poll(diskMiB, { timeout: 20_000 }).toBe(0)
+
+  // Two clones at once share the room. Each has 11 MiB with its checkout.
+  box.host(`git checkout -q --orphan single; head -c 5500K /dev/urandom > large; git commit -qam single
+    for name in left right; do git init -q --bare ../../srv/$name.git; git push -q ../../srv/$name.git HEAD:refs/heads/main; done`)
+  await operator.tenants.set('zeta', { disk: 16 * 2 ** 20 })
+  const clone = (name, ref = 'main') =>
+    zeta.workspaces.create({ git: { url: `http://${host}/open/${name}.git`, ref }, start: false })
+  const outcomes = await Promise.allSettled(['left', 'right'].map((name) => clone(name)))
+  expect(outcomes.map(({ status, reason }) => reason?.code ?? status).sort()).toEqual(['fulfilled', 'too-large'])
+
+  // No workspace of this tenant has run, so all its CPU time is Git's. Git cannot hold this object in 16 MiB.
+  if ((await operator.tenants.defaults()).memory !== null) {
+    expect((await zeta.tenants.usage())[0].cpuSeconds).toBeGreaterThan(0)
+    await operator.tenants.set('zeta', { disk: null, memory: 16 * 2 ** 20 })
+    box.host(
+      'head -c 40M /dev/zero > large; git commit -qam zeros; git push -q ../../srv/left.git HEAD:refs/heads/zeros',
+    )
+    await expect(clone('left', 'zeros')).rejects.toMatchObject({
+      code: 'limit',
+      message: expect.stringContaining('memory'),
+    })
+  }
 
   box.ok('daemon', 'stop')
   box.env.PAWL_GIT_TIMEOUT_SECONDS = '1'
@@ -229,7 +255,10 @@ test("over SSH, a tenant's key logs in, and the server's key must stay the same"
   await job.sync()
   expect(await sh(job, 'cat upstream')).toBe('new\n')
   await zeta.secrets.set('login', key('other-key'), { hosts: [host] })
-  await fails(zeta.workspaces.create({ git }), 'refused the key')
+  await expect(zeta.workspaces.create({ git })).rejects.toMatchObject({
+    code: 'login-failed',
+    message: expect.stringContaining('refused the key'),
+  })
 })
 
 test('a repository opens nothing of the server, runs nothing there, and is bounded in size', async () => {
@@ -355,6 +384,55 @@ test("a person's commit becomes part of HEAD, so no Git command inside reverts i
   expect(box.inside('git fsck --no-dangling; git reset -q --hard; ls', ...job)).not.toContain('review')
   expect(round('true')).toBe('M\tnumbers\n')
   expect(onServer(box, 'grep -h "[a-z]" fix -- numbers')).toBe('own\nagain\nperson\n')
+
+  // A stash that does not apply leaves markers, and no operation in progress.
+  const edit = (to) => `sed -i s/^own$/${to}/ numbers`
+  box.inside(`${edit('a')}; ${git} stash -q; ${edit('b')}; git add numbers; ! git stash pop -q`, ...job)
+  expect(box.fails(1, 'commit', ...job, '--branch', 'fix', '--push')).toContain('conflict markers')
+})
+
+test('an import keeps the Git URL, but takes no secret or private server from a stranger', async () => {
+  const gitlink = `git update-index --add --cacheinfo 160000,${'1'.repeat(40)},sub`
+  const box = new Playground(`${REPOSITORY}; echo '*.psd filter=lfs -text' > lib/.gitattributes; git add .; ${gitlink}
+    git commit -qm parts; ${ORIGIN}`)
+  const host = `localhost:${await gitOverHttp(box)}`
+  const [url, file] = [`http://${host}/app.git`, `${box.root}/job.pawl`]
+  const [operator, acme] = await tenants(box, host, PASSWORD, 'acme')
+  await operator.secrets.set('login', PASSWORD, { hosts: [host] })
+  const git = { url, secret: 'login' }
+  const job = await operator.workspaces.create({ name: 'job', git, start: false })
+  expect(job.notices).toMatchObject([
+    {
+      code: 'not-fetched',
+      message: expect.stringMatching(/submodules.*: sub$/),
+      hint: expect.stringContaining('submodule update'),
+    },
+    { code: 'not-fetched', hint: expect.stringContaining('git lfs pull') },
+  ])
+  await job.files.write('own', 'own')
+  await job.export(file)
+  expect(await operator.workspaces.import(file, { project: null, name: 'copy' })).toMatchObject({ git })
+  pushAsPerson(box, 'main', 'echo new > upstream')
+  const copy = await operator.workspaces.open({ project: null, name: 'copy' })
+  await copy.sync()
+  await copy.commit({ push: true })
+  expect(onServer(box, 'diff --name-only main pawl/copy')).toBe('own\n')
+
+  await (await acme.workspaces.create({ git, start: false })).export(file)
+  const foreign = await operator.workspaces.import(file, { project: null, name: 'foreign' })
+  expect(foreign.git).toBeUndefined()
+  expect(foreign.notices).toMatchObject([{ code: 'not-fetched', message: expect.stringContaining(url) }])
+  expect(box.json('import', file, '--as', 'named', '--git', url, '--secret', 'login')).toMatchObject({ git })
+})
+
+test('a rebase stops when it writes more than the tenant has room for', async () => {
+  const box = new Playground('true')
+  const inRoom = (room, script) =>
+    gitEnclosure.run({ run: (start) => start([]), room: async () => room }, () =>
+      withinRoom(box.root, (signal) => gitIn(box.root, NO_USER, {})(['-c', `alias.run=!${script}`, 'run'], { signal })),
+    )
+  await inRoom(2 ** 21, 'head -c 1M /dev/urandom > one')
+  await expect(inRoom(2 ** 21, 'head -c 3M /dev/urandom > two; sleep 600')).rejects.toMatchObject({ code: 'limit' })
 })
 
 test("no Git that reads a workspace's objects has the daemon's variables", () => {

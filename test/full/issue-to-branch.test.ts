@@ -34,7 +34,7 @@ test('the example pushes checked work for two tenants, and adds a second round a
   expect(first).toMatch(/^bolt #1: pushed.*\n(.*\n)*bolt #2: check-failed: /m)
   expect(first).toMatch(/^bolt #3: nothing to change$/m)
   expect(first).toMatch(/^bolt #4: limit: .*3 workspaces/m)
-  expect(first).toMatch(/^crook #1: refused: .*refused the secret/m)
+  expect(first).toMatch(/^crook #1: login-failed: .*refused the secret/m)
   expect(onServer('bolt', 'branch --format="%(refname:short)"')).toBe('bot/issue-1\nmain\n')
   expect(onServer('bolt', 'show bot/issue-1:greeting')).toBe('$(Hi), world\n')
 

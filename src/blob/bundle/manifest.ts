@@ -24,6 +24,15 @@ export const image = z.object({
 const manifestShape = z.object({
   workspace: name,
   project: z.string().nullable(),
+  /** The Git URL that the workspace comes from. `secret` is only a name. */
+  git: z
+    .object({
+      url: z.string().max(2000),
+      ref: z.string().optional(),
+      secret: z.string().optional(),
+      isOperators: z.boolean().optional(),
+    })
+    .optional(),
   engine: z.enum(ENGINES),
   image: image.optional(),
   exportedAt: z.iso.datetime(),

@@ -16,6 +16,7 @@ import {
 } from '../context.ts'
 import { moveSubjectTo } from '../hints.ts'
 import { colorsFor, printJson, say, warn } from '../output.ts'
+import { type GitFlags, gitFlags, gitSourceOf } from './create.ts'
 
 const MOST_SHOWN = 50
 
@@ -41,11 +42,18 @@ export function exportVerb(program: Command): void {
 }
 
 export function importVerb(program: Command): void {
-  inProject(dataVerb(program, 'import <from>', 'make a workspace of an export, from a file or from s3://BUCKET/PATH'))
+  gitFlags(
+    inProject(
+      dataVerb(program, 'import <from>', 'make a workspace of an export, from a file or from s3://BUCKET/PATH'),
+    ),
+    'let it sync with this Git repository, and push to it',
+  )
     .option('--as <name>', 'its name (default: the one that it had)')
-    .action(async (from: string, options: Common & { as?: string }, verb: Command) => {
+    .action(async (from: string, options: Common & GitFlags & { as?: string }, verb: Command) => {
       checkPlace(from, verb)
-      const imported = await waitFor(pawl().workspaces.import(from, { project: projectOf(options), name: options.as }))
+      const git = gitSourceOf(options)
+      const project = git && !options.project ? null : projectOf(options)
+      const imported = await waitFor(pawl().workspaces.import(from, { project, git, name: options.as }))
       moveSubjectTo(imported)
       const flag = flagFor(imported)
       if (options.json) printJson(imported)

@@ -8,28 +8,44 @@ import { KiB } from '../../model/units.ts'
 import type { Reading, Strain } from '../engine.ts'
 import { groupsOf } from './cgroups.ts'
 
-export function measureProcesses(directory: BytePath, supervisor: number): Reading {
-  const groups = groupsOf(directory)
-  const unified = Object.values(groups).find(({ version }) => version === 2)
-  const timed = groups.cpuacct ?? unified
-  const processes = timed && groups.memory ? [] : descendantsOf(supervisor).map((pid) => `/proc/${pid}`)
-  const memory = groups.memory
-    ? sumOf(join(groups.memory.path, 'memory.stat'), groups.memory.version === 1 ? 'rss|shmem' : 'anon|shmem')
-    : processes.reduce((sum, each) => sum + sumOf(`${each}/status`, 'RssAnon:|RssShmem:') * KiB, 0)
+export type Groups = ReturnType<typeof groupsOf>
+
+/** Reads those parts that the groups count. */
+export function measureGroups(groups: Groups): Partial<Reading> {
+  const timed = groups.cpuacct ?? Object.values(groups).find(({ version }) => version === 2)
+  const reading: Partial<Reading> = {}
+  if (groups.memory)
+    reading.memory = sumOf(
+      join(groups.memory.path, 'memory.stat'),
+      groups.memory.version === 1 ? 'rss|shmem' : 'anon|shmem',
+    )
   if (timed) {
-    const cpuMs =
+    reading.counter = `${bootId()} group ${statSync(timed.path).ino}`
+    reading.cpuMs =
       timed.version === 1
         ? Number(readText(join(timed.path, 'cpuacct.usage')) ?? 0) / 1e6
         : sumOf(join(timed.path, 'cpu.stat'), 'usage_usec') / 1e3
-    return { counter: `${bootId()} group ${statSync(timed.path).ino}`, cpuMs, memory }
   }
+  return reading
+}
+
+export function measureProcesses(directory: BytePath, supervisor: number): Reading {
+  const counted = measureGroups(groupsOf(directory))
+  const isComplete = counted.counter && counted.memory !== undefined
+  const processes = isComplete ? [] : descendantsOf(supervisor).map((pid) => `/proc/${pid}`)
+  const memory =
+    counted.memory ?? processes.reduce((sum, each) => sum + sumOf(`${each}/status`, 'RssAnon:|RssShmem:') * KiB, 0)
+  if (counted.counter) return { counter: counted.counter, cpuMs: counted.cpuMs ?? 0, memory }
   // Parents are read before their children, so a child that is reaped meanwhile is never counted twice.
   const cpuMs = processes.reduce((sum, each) => sum + cpuMsOf(each), cpuMsOf(`/proc/${supervisor}`, 'children'))
   return { counter: `${bootId()} process ${supervisor}`, cpuMs, memory }
 }
 
 export function strainOn(directory: BytePath): Strain {
-  const { memory, pids } = groupsOf(directory)
+  return strainIn(groupsOf(directory))
+}
+
+export function strainIn({ memory, pids }: Groups): Strain {
   const events = memory && join(memory.path, memory.version === 1 ? 'memory.oom_control' : 'memory.events')
   const tenant = pids && dirname(pids.path)
   // Since Linux 6.11, version 2 counts a refused fork in the group whose limit refused it.

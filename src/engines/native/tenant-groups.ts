@@ -37,6 +37,10 @@ export function limitTenant(tenant: TenantResources, controllers: readonly Contr
   return places
 }
 
+export function availableControllers(): Controller[] {
+  return WANTED.filter((controller) => roots()[controller])
+}
+
 const NOUNS = { cpu: 'CPU', cpuacct: 'CPU', memory: 'memory', pids: 'processes' }
 
 /** Tries limits on a group of their own, and throws if this machine cannot enforce one. */

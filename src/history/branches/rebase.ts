@@ -53,12 +53,15 @@ export async function fastForward(workspace: Workspace, given: Sides): Promise<{
   const contested = movedByBoth(refs)
   const rebases: Rebase[] = []
   let { base } = given
-  for (const branch of contested.length > 0 && canMoveBranches(workspace, Object.values(given)) ? contested : []) {
+  // A repository that was empty at first may have got the same commits on both sides since.
+  const wasEmpty = positionsOf(workspace, given).base.commit === undefined
+  const trees = wasEmpty ? [given.ours, given.theirs] : Object.values(given)
+  for (const branch of contested.length > 0 && canMoveBranches(workspace, trees) ? contested : []) {
     const { base: known, ours: tip = '', theirs: onto = '' } = each(refs, (side) => side.get(branch))
     if ([tip, onto, known].some((value) => value?.startsWith('ref: '))) continue
     const upstream = (await forkPoint(workspace, given, tip, [known, onto])) ?? ''
     if (upstream === tip || upstream === onto) base = withRef(workspace, base, branch, upstream)
-    else rebases.push({ branch, tip, onto, upstream: upstream || onto })
+    else if (!wasEmpty) rebases.push({ branch, tip, onto, upstream: upstream || onto })
   }
   return { sides: { ...given, base }, rebases }
 }

@@ -103,9 +103,13 @@ async function remoteBranch(
     move: nothing,
     push: (commit) =>
       remote.push(access, branch, commit).catch((cause: Error) => {
-        throw new PawlError('refused', `cannot push to ${branch}: ${cause.message}`, {
-          hint: 'the workspace still has all its work, so commit again when that is settled',
-        })
+        throw new PawlError(
+          cause instanceof PawlError ? cause.code : 'refused',
+          `cannot push to ${branch}: ${cause.message}`,
+          {
+            hint: 'the workspace still has all its work, so commit again when that is settled',
+          },
+        )
       }),
   }
 }

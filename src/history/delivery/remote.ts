@@ -56,24 +56,19 @@ export async function accessFor(
   const { gitHosts = [] } = (await registry.control.tenants.get(tenant)) ?? {}
   const allowed = [...gitHosts, ...(origin.isOperators && own ? [formatEndpoint(own)] : [])]
   const { files, bytes } = snapshotLimits()
+  const limits = await registry.limits.of(tenant)
   return {
     secret: secret && { ...secret, isFor: (endpoint) => matches(secret.hosts, endpoint) },
     connect: (endpoint) => connect(registry, tenant, allowed, endpoint),
     checkHostKey: (endpoint, seen) => checkHostKey(registry, tenant, formatEndpoint(endpoint), seen, trust),
     limits: {
       files,
-      bytes: Math.min(bytes, await roomFor(registry, project)),
+      get bytes() {
+        return Math.min(bytes, registry.git.room(tenant, limits, project))
+      },
       seconds: Number(process.env.PAWL_GIT_TIMEOUT_SECONDS) || TIMEOUT_SECONDS,
     },
   }
-}
-
-/** What the tenant's other repositories leave of its limit on disk space. */
-async function roomFor({ limits, projects }: Registry, project: Project): Promise<number> {
-  const { disk } = await limits.of(project.tenant)
-  if (disk === null) return Number.POSITIVE_INFINITY
-  const others = projects.ofTenant(project.tenant).filter((each) => each !== project)
-  return Math.max(0, disk - others.reduce((sum, { source }) => sum + (source.remote?.bytes() ?? 0), 0))
 }
 
 function matches(patterns: string[], endpoint: Endpoint): boolean {

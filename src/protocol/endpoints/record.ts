@@ -2,12 +2,19 @@
 import { z } from 'zod'
 import { flag, text, variables, where, whereInQuery } from '../schemas/fields.ts'
 import * as shapes from '../shapes.ts'
+import { gitSource } from './workspaces.ts'
 
 const ambient = variables.optional().describe("The caller's environment, for S3. Only the daemon's own user has one.")
 const inProject = z.strictObject({ project: where, workspace: text.optional(), ambient })
 const version = z.int().min(1).optional().describe('By default the latest.')
 const filesOnly = flag.describe("Without a virtual machine's memory and images.")
 const prompts = flag.describe("With agents' prompts, and the output and recordings of their sessions.")
+const { url, ...login } = gitSource.shape
+const importInto = {
+  name: text.optional(),
+  git: url.optional().describe('A Git URL to sync with and push to.'),
+  ...login,
+}
 
 export const recordEndpoints = {
   'POST /workspaces/:workspace/artifacts': {
@@ -27,12 +34,12 @@ export const recordEndpoints = {
     output: shapes.exported,
   },
   'POST /imports': {
-    input: z.strictObject({ project: whereInQuery, name: text.optional() }),
+    input: z.strictObject({ project: whereInQuery, ...importInto }),
     takesBytes: true,
     output: shapes.imported,
   },
   'POST /imports/s3': {
-    input: z.strictObject({ project: where, name: text.optional(), url: text, ambient }),
+    input: z.strictObject({ project: where, ...importInto, url: text, ambient }),
     output: shapes.imported,
   },
 } as const

@@ -1,6 +1,7 @@
 import type { Scope } from '../../access/index.ts'
 import { Artifacts, type Label } from '../../blob/index.ts'
 import { artifactStore, openArtifact, putArtifact, writeFile } from '../../exec/index.ts'
+import { PawlError } from '../../model/errors.ts'
 import {
   type Exporting,
   exportToFile,
@@ -12,7 +13,7 @@ import {
 import { sendStream, takingBody } from '../answers.ts'
 import { reaches } from '../identity.ts'
 import { type Call, route } from '../route.ts'
-import { placeOf, scopeOf } from '../scope.ts'
+import { gitPlaceFor, placeOf, scopeOf, type Where } from '../scope.ts'
 
 type Ambient = Call<{ ambient?: Record<string, string> | undefined }>
 
@@ -142,8 +143,15 @@ function exporting({
   }
 }
 
-function importing(call: Call<{ project?: string | null | undefined; name?: string | undefined }>): Importing {
-  const { registry, identity, sessionContext, gone, input } = call
+type ImportInput = Partial<Record<'name' | 'git' | 'ref' | 'secret' | 'hostKey', string | undefined>>
+
+function importing(call: Call<ImportInput & { project?: Where }>): Importing {
+  const { registry, identity, sessionContext, gone } = call
+  const { project = null, name, git: url, ref, secret, hostKey: fingerprint } = call.input
+  if (url === undefined ? (ref ?? secret ?? fingerprint) !== undefined : project !== null)
+    throw new PawlError('invalid', '`git` goes in place of a project, and `ref`, `secret` and `hostKey` go with `git`')
+  const place = url === undefined ? placeOf(identity, project) : gitPlaceFor(identity, { url, ref, secret })
+  const hostKey = fingerprint === undefined ? undefined : { fingerprint, mayReplace: true }
   const ledger: Importing['ledger'] = (json) => sessionContext.ledger.unpack(json)
-  return { registry, caller: identity, place: placeOf(identity, input.project ?? null), name: input.name, gone, ledger }
+  return { registry, caller: identity, place, hostKey, name, gone, ledger }
 }

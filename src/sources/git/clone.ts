@@ -18,6 +18,8 @@ const FULL_ID = /^([0-9a-f]{40}|[0-9a-f]{64})$/
 export class Clone {
   readonly directory: BytePath
   private readonly origin: GitOrigin
+  /** The bytes that the clone takes, or is about to. The tenant's other fetches have that much less room. */
+  private held = { packs: 0, files: 0 }
 
   constructor(directory: BytePath, origin: GitOrigin) {
     this.directory = directory
@@ -26,6 +28,15 @@ export class Clone {
 
   get exists(): boolean {
     return existsSync(native(child(this.directory, '.git/HEAD')))
+  }
+
+  get bytes(): number {
+    return this.held.packs + this.held.files
+  }
+
+  /** Call when the clone is deleted. */
+  release(): void {
+    this.held = { packs: 0, files: 0 }
   }
 
   /** Fetches every branch and tag, and checks out the origin's ref. */
@@ -46,7 +57,7 @@ export class Clone {
       const tip = name && mayBeBranch && (await commitAt(git, TRACKING + name))
       const commit = tip || (ref && (await this.findOther(git, ref)))
       if (!commit) return this.checkIsEmpty(git)
-      await checkSize(git, commit, access.limits)
+      this.hold(access, { packs: this.packedBytes(), files: await checkSize(git, commit, access.limits) })
       await git([
         'checkout',
         '--quiet',
@@ -80,12 +91,25 @@ export class Clone {
     })
   }
 
-  /** As `online`. Each transfer is bounded, but their packs add up, also those of transfers that broke off. */
-  private fetching<T>(access: RemoteAccess, use: (git: Git) => Promise<T>): Promise<T> {
-    const most = Math.max(access.limits.bytes, this.packedBytes())
-    return this.online(access, use).finally(() => {
-      if (this.packedBytes() > most) throw tooLarge(formatBytes(access.limits.bytes))
+  /** As `online`. The packs of all transfers add up, also those of transfers that broke off. */
+  private async fetching<T>(access: RemoteAccess, use: (git: Git) => Promise<T>): Promise<T> {
+    const settle = (): void => this.hold(access, { packs: this.packedBytes() })
+    const result = await this.online(access, use).catch((error) => {
+      if (!(error instanceof PawlError && error.code === 'too-large')) settle()
+      throw error
     })
+    settle()
+    return result
+  }
+
+  /** Claims disk space, and refuses to grow beyond the room that there is now. */
+  private hold({ limits }: RemoteAccess, sizes: Partial<Clone['held']>): void {
+    const before = this.bytes
+    Object.assign(this.held, sizes)
+    if (this.bytes <= before || this.bytes <= limits.bytes) return
+    // The clone will be deleted. Its room is free at once, so that a fetch beside it does not fail too.
+    this.release()
+    throw tooLarge(formatBytes(limits.bytes))
   }
 
   private packedBytes(): number {
@@ -97,11 +121,13 @@ export class Clone {
   /** Call one at a time. */
   private online<T>(access: RemoteAccess, use: (git: Git) => Promise<T>): Promise<T> {
     mkdirSync(native(this.directory), { recursive: true, mode: 0o700 })
+    this.held.packs = this.packedBytes()
     const gitDir = toText(child(this.directory, '.git'))
     // A Git that was killed leaves its locks behind.
     for (const name of this.exists ? readdirSync(gitDir, { recursive: true, encoding: 'utf8' }) : [])
       if (name.endsWith('.lock')) rmSync(`${gitDir}/${name}`, { force: true })
-    return online(toText(this.directory), this.origin.url, access, use)
+    const onReceived = (bytes: number): void => this.hold(access, { packs: this.held.packs + bytes })
+    return online(toText(this.directory), this.origin.url, access, onReceived, use)
   }
 
   /** Finds the commit for a ref that is no branch. */
@@ -133,8 +159,12 @@ async function commitAt(git: Git, name: string): Promise<string | undefined> {
   return (await git(['rev-parse', '--quiet', '--verify', `${name}^{commit}`], { accept: [1] })).trim() || undefined
 }
 
-/** Refuses a commit whose files are over the limits, before any is written. A few small trees can describe billions. */
-export async function checkSize(git: Git, commit: string, limits: Weight): Promise<void> {
+/**
+ * Returns the bytes of a commit's files. It refuses those over the limits before any is written, because a few small
+ * trees can describe billions.
+ */
+export async function checkSize(git: Git, commit: string, given: Weight): Promise<number> {
+  const limits = { ...given }
   let [files, bytes, rest] = [0, 0, '']
   const onOutput = (data: Buffer): void => {
     const lines = (rest + data.toString('latin1')).split('\0')
@@ -145,4 +175,5 @@ export async function checkSize(git: Git, commit: string, limits: Weight): Promi
     if (bytes + rest.length > limits.bytes) throw tooLarge(formatBytes(limits.bytes))
   }
   await git(['ls-tree', '-r', '-t', '-l', '-z', commit], { onOutput })
+  return bytes
 }

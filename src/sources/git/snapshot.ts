@@ -138,6 +138,7 @@ export class GitSnapshot implements Snapshot {
 
   /** It is renamed first, so that a crash cannot leave half a clone in its place. */
   async deleteClone(): Promise<void> {
+    this.clone.release()
     const aside = this.store.path('tmp', randomUUID())
     tolerate(VANISHED, () => renameSync(native(this.clone.directory), native(aside)))
     await removeTree(aside)

@@ -96,6 +96,11 @@ export class Meter {
     this.schedule()
   }
 
+  /** Counts what the daemon's own programs have used for a tenant. */
+  addWork(tenant: string, used: Pick<UsageEntry, 'cpuSeconds' | 'memoryByteSeconds'>): void {
+    if (used.cpuSeconds || used.memoryByteSeconds) this.add({ tenant, at: Date.now(), ...used })
+  }
+
   /** Stores everything up to now. */
   record(): Promise<void> {
     return this.recording.run(async () => {

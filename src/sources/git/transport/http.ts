@@ -109,10 +109,10 @@ function refusal({ access: { secret } }: Transfer, url: URL, status = 0): PawlEr
     return new PawlError('not-found', `${url.host} has no such repository, or does not show it to this login`)
   if (status !== 401 && status !== 403) return new PawlError('refused', `${url.host} answered ${status}`)
   if (isSent)
-    return new PawlError('refused', `${url.host} refused the secret ${secret?.name} (${status})`, {
+    return new PawlError('login-failed', `${url.host} refused the secret ${secret?.name} (${status})`, {
       hint: 'it must hold a token or USER:PASSWORD that may read the repository, and for a push write to it',
     })
-  return new PawlError('refused', `${url.host} wants a login (${status})`, {
+  return new PawlError('login-failed', `${url.host} wants a login (${status})`, {
     hint: prose`store one for that host as a secret, and make the workspace with ${cliOption('--secret NAME', '`git: { secret }`')}`,
   })
 }

@@ -40,9 +40,10 @@ export async function online<T>(
   cwd: string,
   url: string,
   access: RemoteAccess,
+  onReceived: (bytes: number) => void,
   use: (git: Git) => Promise<T>,
 ): Promise<T> {
-  const transfer = new Transfer(access)
+  const transfer = new Transfer(access, onReceived)
   const relay = await relayFor(transfer, url)
   const { seconds } = access.limits
   const late = new PawlError('refused', `Git did not finish with ${url} within ${count(seconds, 'second')}`)

@@ -63,16 +63,17 @@ async function logIn(transfer: Transfer, { endpoint, user }: Address): Promise<C
       const fingerprint = `SHA256:${createHash('sha256').update(hostKey).digest('base64').replace(/=+$/, '')}`
       checkHostKey(endpoint, fingerprint).then(() => done(true), reject)
     }
-    const fail = (why: string): void => reject(new PawlError('refused', `${formatEndpoint(endpoint)} ${why}`))
+    const server = formatEndpoint(endpoint)
+    const fail = (why: string): void => reject(new PawlError('refused', `${server} ${why}`))
+    const refusedKey = (): PawlError =>
+      new PawlError('login-failed', `${server} refused the key in the secret ${secret.name}, for the user ${user}`, {
+        hint: 'give the server its public key, as a deploy key for example',
+      })
     client
       .on('ready', () => resolve(client))
       .on('close', () => fail('closed the connection'))
       .on('error', ({ level, message }) =>
-        fail(
-          level === 'client-authentication'
-            ? `refused the key in the secret ${secret.name}, for the user ${user}`
-            : `cannot be reached over SSH: ${message}`,
-        ),
+        level === 'client-authentication' ? reject(refusedKey()) : fail(`cannot be reached over SSH: ${message}`),
       )
       .connect({ sock: socket, username: user, privateKey: secret.value, hostVerifier, authHandler: ['publickey'] })
   })

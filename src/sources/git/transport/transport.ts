@@ -5,7 +5,7 @@ import { once } from 'node:events'
 import type { AddressInfo, Server, Socket } from 'node:net'
 import type { Readable } from 'node:stream'
 import { PawlError } from '../../../model/errors.ts'
-import { formatBytes } from '../../../model/units.ts'
+import { KiB } from '../../../model/units.ts'
 import type { Endpoint } from '../../../policy/hosts.ts'
 
 /** What one tenant may do on the network, for one repository. */
@@ -16,7 +16,7 @@ export interface RemoteAccess {
   secret: { name: string; value: string; isFor(endpoint: Endpoint): boolean } | undefined
   /** Throws unless an SSH server's key is the trusted one. */
   checkHostKey(endpoint: Endpoint, fingerprint: string): Promise<void>
-  /** The most that a transfer may bring, and that the checkout may take. */
+  /** The most that a transfer may bring, and that the checkout may take. `bytes` shrinks as other fetches grow. */
   limits: { bytes: number; files: number; seconds: number }
 }
 
@@ -29,6 +29,8 @@ export interface Relay {
 }
 
 const SILENCE_SECONDS = 120
+/** The room is looked up again whenever this much more has come. */
+const CHECK_BYTES = 256 * KiB
 
 /** One fetch or push. The first failure ends it, and is the one that the user gets. */
 export class Transfer {
@@ -37,9 +39,12 @@ export class Transfer {
   readonly access: RemoteAccess
   private readonly controller = new AbortController()
   private readonly sockets = new Set<Socket>()
-  private received = 0
+  private readonly onReceived: (bytes: number) => void
+  private unreported = 0
 
-  constructor(access: RemoteAccess) {
+  /** `onReceived` hears how many more bytes have come. If it throws, the transfer fails with that. */
+  constructor(access: RemoteAccess, onReceived: (bytes: number) => void) {
+    this.onReceived = onReceived
     this.access = access
   }
 
@@ -65,8 +70,14 @@ export class Transfer {
   /** Counts what the server sends on a stream. */
   meter(stream: Readable): void {
     stream.on('data', ({ length }: Buffer) => {
-      this.received += length
-      if (this.received > this.access.limits.bytes) this.fail(tooLarge(formatBytes(this.access.limits.bytes)))
+      this.unreported += length
+      if (this.unreported < CHECK_BYTES || this.signal.aborted) return
+      try {
+        this.onReceived(this.unreported)
+        this.unreported = 0
+      } catch (error) {
+        this.fail(error)
+      }
     })
   }
 
