@@ -1,4 +1,5 @@
 // What a tenant's limits mean for an engine.
+import { availableParallelism, totalmem } from 'node:os'
 import type { Limits, Resources } from '../protocol/live.ts'
 import type { TenantResources } from './engine.ts'
 
@@ -15,4 +16,9 @@ export function withinLimits(limits: Limits, own: Resources, usual: Resources = 
     if (limit !== null && (own[name] ?? usual[name] ?? 0) > limit) within[name] = limit
   }
   return within
+}
+
+/** The most that a native workspace can use: its own resources, or else its tenant's limits where those are below the machine's. */
+export function usableWithin(limits: Limits, own: Resources): Resources {
+  return withinLimits(limits, own, { cpus: availableParallelism(), memory: totalmem() })
 }

@@ -1,7 +1,7 @@
 // The verbs that pause, resume, stop and resize a workspace. Each reports what it preserved.
 
 import { setImmediate, setTimeout as sleep } from 'node:timers/promises'
-import type { Unenforced } from '../engines/index.ts'
+import { type Unenforced, usableWithin } from '../engines/index.ts'
 import { toPawlError } from '../model/errors.ts'
 import type { Notice, Preserved } from '../protocol/api.ts'
 import type { Resources, Transition } from '../protocol/live.ts'
@@ -91,7 +91,7 @@ export async function resize(
     }
   })
   if (wasUp && fixedSize) notices.push(...(await ensureReady(workspace, caller)))
-  const resources = fixedSize?.sizeFor(workspace.resources) ?? workspace.resources
+  const resources = fixedSize?.sizeFor(workspace.resources) ?? usableWithin(workspace.limits, workspace.resources)
   return {
     ...transition(workspace, wasUp ? 'resize' : 'stop', notices),
     resources: { ...resources, enforced: !obstacle },

@@ -148,7 +148,7 @@ test("all of a tenant's tokens share its disk space and requests, and another te
 })
 
 test("CPU, memory and processes hold for a tenant's workspaces together, or cannot be set", async () => {
-  const { tenants, tenant } = await service()
+  const { tenants, tenant, url, token } = await service()
   const [acme, zeta] = [await tenant('acme'), await tenant('zeta')]
   const wanted = { cpus: 0.5, memory: 96 * MiB, processes: 16 }
   const defaults = await tenants.defaults()
@@ -165,6 +165,9 @@ test("CPU, memory and processes hold for a tenant's workspaces together, or cann
   await tenants.set('acme', wanted)
   await over(one.resize({ memory: 200 * MiB }), '96 MiB of memory')
   expect((await one.resize({ memory: 90 * MiB })).resources).toEqual({ cpus: 0.5, memory: 90 * MiB, enforced: true })
+  expect((await two.resize({})).resources).toEqual({ cpus: 0.5, memory: 96 * MiB, enforced: true })
+  const sandbox = await Sandbox.create({ apiKey: token('--tenant', 'acme'), apiUrl: url })
+  expect(await sandbox.getInfo()).toMatchObject({ cpuCount: 1, memoryMB: 96 })
   const messages = ({ notices }) => notices.map(({ message }) => message).join()
   expect(messages(await two.exec(sleepers(10)))).toContain('limit of 16 processes')
   await sh(await make(zeta, 'free'), sleepers(20))

@@ -2,7 +2,7 @@
 // one has none.
 import { randomBytes } from 'node:crypto'
 import { availableParallelism, totalmem } from 'node:os'
-import { sizeFor } from '../../engines/index.ts'
+import { sizeFor, usableWithin } from '../../engines/index.ts'
 import { after } from '../../history/index.ts'
 import { extendForks } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
@@ -102,9 +102,9 @@ export async function ensureRunning(parts: DaemonServices, sandbox: Sandbox): Pr
 }
 
 /** E2B's protocol has no notices, so a limit that is not enforced shows as the size that the sandbox really has. */
-export function machineOf({ resources, image, workingState }: Workspace): { cpuCount: number; memory: number } {
-  const limits = workingState.limitsInstead ?? (image ? sizeFor(resources) : resources)
-  const { cpus = availableParallelism(), memory = totalmem() } = limits
+export function machineOf({ resources, limits, image, workingState }: Workspace): { cpuCount: number; memory: number } {
+  const own = workingState.limitsInstead ?? (image ? sizeFor(resources) : resources)
+  const { cpus = availableParallelism(), memory = totalmem() } = image ? own : usableWithin(limits, own)
   return { cpuCount: Math.ceil(cpus), memory }
 }
 
