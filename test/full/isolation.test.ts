@@ -147,7 +147,7 @@ function absent(things) {
 function plain({ status, text }, things) {
   const names = Object.values(things).filter((value) => typeof value === 'string')
   const echoless = names.reduce((rest, name) => rest.replaceAll(name, '<name>'), text)
-  return `${status} ${echoless.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z|\d{10,}|(?<="id":|id )\d+|(?<=Seconds":)[\d.]+|[\w-]{43,}|s?[\da-f]{16,}|[\da-f-]{36}/g, '*')}`
+  return `${status} ${echoless.replace(/\d{4}-\d\d-\d\dT[\d:.]+Z|\d{10,}|(?<="id":|id )\d+|(?<=(?:Seconds|bytesIn|bytesOut)":)[\d.]+|[\w-]{43,}|s?[\da-f]{16,}|[\da-f-]{36}/g, '*')}`
 }
 
 /** Prints what a command is given: its variables, its mounts and sockets, and the other processes that it can see. */
@@ -192,7 +192,7 @@ test("no route and no command lets a tenant see, change or infer another's thing
     [...CONTROL_ROUTES.map(({ at }) => at), ...Object.keys(INNER_ROUTES)].sort(),
   )
 
-  box.ok('tenant', 'create', 'nosy')
+  for (const name of ['nosy', 'idle']) box.ok('tenant', 'create', name)
   const keys = [token('--tenant', 'nosy', '--role', 'admin'), token('--own', '--role', 'admin')]
   // A list or a count names nothing, so both of its answers would have the same leak. It must not change with the other tenant.
   const lists = Object.keys(rows({})).filter((route) => /^GET [^~:]*$/.test(route) && !route.includes('openapi'))
@@ -252,4 +252,7 @@ test("no route and no command lets a tenant see, change or infer another's thing
     await compareAll(call, own)
   }
   expect(await state()).toEqual(before)
+  // A tenant's own requests add to its usage, so only one that sends none shows that the others' do not.
+  const [usage] = JSON.parse(box.ok('tenant', 'usage', 'idle', '--json'))
+  expect(usage).toMatchObject({ awakeSeconds: 0, cpuSeconds: 0, diskByteSeconds: 0, bytesIn: 0, bytesOut: 0 })
 })
