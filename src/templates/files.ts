@@ -14,8 +14,6 @@ import { isOutside, keyOf, OUTSIDE, PROJECT, pathOf } from '../tree/layout.ts'
 import { type Entry, type Key, same, Tree } from '../tree/tree.ts'
 import type { Workspace } from '../workspace/index.ts'
 
-/** What says where a repository has been, and what was written in it and never committed. */
-const GIT_RECORDS = /\/\.git\/(logs|FETCH_HEAD|COMMIT_EDITMSG|refs\/stash)$/
 /** The directories outside the project where programs leave logs and temporary files. */
 const LEFTOVERS = ['/tmp', '/var/tmp', '/var/log']
 /** Programs' settings, which may have a login among them. */
@@ -44,7 +42,7 @@ export function* withoutPrivateFiles(workspace: Workspace, published: Tree): Sli
     if (++seen % SLICE_ITEMS === 0) yield
     const isLeftover = leftovers.some((each) => key !== each && isWithin(key, each))
     const known = published.at(key)
-    if (isLeftover || GIT_RECORDS.test(key)) draft.set(key, known)
+    if (isLeftover) draft.set(key, known)
     else if (entry.type === 'dir' || same(entry, known)) continue
     else if (!seesHost && isChat(pathOf(layout, key))) draft.set(key, undefined)
     else {

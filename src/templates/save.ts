@@ -92,8 +92,8 @@ export async function storeContents(
   const { tree: files, withheld } = isWhole
     ? { tree: state.head, withheld: [] }
     : await inSlices(withoutPrivateFiles(workspace, origin ? state.base : graft(Tree.empty, state.base, ofImage)))
-  const fetched = origin && (isShared ? await withPrunedRepositories(workspace, state.base) : state.base)
-  const tree = isShared ? await withPrunedRepositories(workspace, files, fetched) : files
+  const fetched = origin && (isWhole ? state.base : await withPrunedRepositories(workspace, state.base))
+  const tree = isWhole ? files : await withPrunedRepositories(workspace, files, fetched)
   const base = fetched ?? graft(tree, state.base, ofImage)
   for (const each of new Set([base, tree])) await inSlices(securing(workspace, each))
   const head = await inSlices(store.savingTree(tree))

@@ -133,6 +133,7 @@ test("a policy changes for running processes, within the caller's rights, and a 
   const rules = () => box.ok('rule', 'ls', '--no-project', '-w', 'w')
   expect(replace('\n').stderr).toContain('stdin is empty')
   expect(replace('push: deny\nnetwrok: {}').stderr).toContain('policy:2: unknown setting')
+  expect(box.exec(box.bin, ['rule', 'replace', '.', '--no-project', '-w', 'w']).stderr).toContain('cannot read .')
   expect(rules()).toMatch(/deny +host localhost/)
   box.host(`printf 'secrets: [API]\\nnetwork:\\n  allow: [${hosts}]\\n' > ../policy.yaml`)
   box.ok('rule', 'replace', '../policy.yaml', '--no-project', '-w', 'w')

@@ -133,7 +133,7 @@ test("a shared template gives away nothing private, and a tenant's own is unknow
   )
 })
 
-test("a shared template's repositories have only what their refs reach", () => {
+test("the repositories in a local project's template have only what their refs reach", () => {
   const setup = `${REPOSITORY}; git clone -q --ref-format=reftable . nested; echo nested >> .git/info/exclude
     for each in . nested; do (cd $each; git branch kept; git tag -m tag v1
       echo PRIVATE-dropped > dropped; git add dropped; git commit -qm PRIVATE-subject; git reset -q --hard HEAD~
@@ -143,7 +143,7 @@ test("a shared template's repositories have only what their refs reach", () => {
   const git = pinnedGit({ refs: 'files', hash: 'sha1' })
   const box = new Playground(setup, (root) => ({ PATH: `${root}/bin:${git}:${process.env.PATH}` }))
   box.inside('true')
-  box.ok('template', 'save', 'project', '--shared')
+  box.ok('template', 'save', 'project')
   const search = `git cat-file --batch-all-objects --batch | grep -a PRIVATE-; git fsck 2>&1; git stash list; git reflog; git status -s`
   box.ok('create', 'copy', '--template', 'project')
   // The system's Git, which such a workspace has, may not read a reftable.

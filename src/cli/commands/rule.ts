@@ -104,7 +104,10 @@ export function rule(program: Command): void {
 async function readPolicy(file: string): Promise<string> {
   const [name, stream] = file === '-' ? ['stdin', process.stdin] : [file, createReadStream(file)]
   const tooLarge = beyondLimit(`a policy can have ${formatBytes(POLICY_BYTES)}`)
-  const text = await readText(stream, name, POLICY_BYTES, tooLarge)
+  const text = await readText(stream, name, POLICY_BYTES, tooLarge).catch((cause) => {
+    if (cause instanceof PawlError) throw cause
+    throw new PawlError('invalid', `cannot read ${name}: ${cause.message}`, { cause })
+  })
   // In `cmd | pawl rule replace -`, a failed `cmd` gives empty input, which must not lift every restriction.
   if (text.trim() === '')
     throw new PawlError('invalid', `${name} is empty. Nothing was changed.`, { hint: 'write {} for no settings' })
