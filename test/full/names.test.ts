@@ -392,6 +392,7 @@ test("behind a proxy's fake addresses, allowed names work, and a name that may l
   const theirs = pawl('run', '-w', 'own', '--', 'curl', '-k', 'deb.debian.org', 'https://site.example')
   expect(theirs.stdout).toBe('deb.debian.org at 198.19.0.9\n')
   expect(theirs.stderr).toContain('proxy hides the true addresses')
+  expect(pawl('create', '--git', 'https://site.example/app.git', 'git').stderr).toContain('proxy hides whether')
   box.ok('rule', 'allow', '--host', '*')
   box.refuses(['curl -sS router.example', 'curl -sS site.example:5432'], 'connect')
 

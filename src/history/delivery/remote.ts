@@ -90,11 +90,15 @@ async function connect(
     if (verdict !== 'allow') throw new PawlError('forbidden', `a network rule does not allow ${name} (${source})`)
   }
   checkRules(undefined)
-  const { addresses } = await resolveHost(endpoint.host)
+  const { addresses, isFake } = await resolveHost(endpoint.host)
   const [address] = addresses
   const isPublic = address !== undefined && classOf(address) === 'public'
   const isAllowed =
     matches(allowed, endpoint) || (address && matches(allowed, { ...endpoint, host: canonicalHost(address) }))
+  if (isFake && !isAllowed)
+    throw new PawlError('forbidden', `the server's proxy hides whether ${name} is a public server`, {
+      hint: prose`the operator can allow it with ${cli`tenant allow-git ${tenant} ${name}`}`,
+    })
   // One answer for both cases, so that a tenant cannot find out which names the server's network has.
   if (!isPublic && !isAllowed)
     throw new PawlError('forbidden', `${name} is not a public server, or its name does not exist`, {
