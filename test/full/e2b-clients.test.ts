@@ -60,6 +60,8 @@ test('a signed upload stores what was sent, or is refused', async () => {
   expect(await sandbox.files.read('sent')).toBe('plain')
   const late = await fetch(await sandbox.downloadUrl('sent', { useSignatureExpiration: -5 }))
   expect(await late.json()).toEqual({ code: 401, message: 'signature is already expired' })
+  const unsigned = await fetch(url.replace(/&signature=[^&]*/, ''))
+  expect(await unsigned.json()).toEqual({ code: 401, message: 'missing signature query parameter' })
 })
 
 test('a command, a watch and a visitor learn that their sandbox was killed', async () => {

@@ -37,12 +37,17 @@ test("a file's metadata follows it through edits, renames, forks and snapshots, 
   expect(await again.files.read('b')).toBe('onemore\n')
 })
 
-test('the network options narrow what the rules allow, can be replaced, and open nothing', async () => {
+test('the network options narrow what the rules allow, can be replaced and open nothing, and a template brings its secret', async () => {
   const box = new Playground()
   await ownNetwork(box, { 'a.example': '203.0.113.1', 'b.example': '198.51.100.1', 'private.example': '10.1.1.1' })
   for (const port of [80, 8080])
-    await serve(box, 'server = http.createServer((_, answer) => answer.end())', { host: '0.0.0.0', port })
-  const { env } = await servingE2b(box)
+    await serve(box, 'server = http.createServer(({ headers }, answer) => (note(headers.key), answer.end()))', {
+      host: '0.0.0.0',
+      port,
+    })
+  const { env, url, token } = await servingE2b(box)
+  box.ok('tenant', 'create', 'acme')
+  const admin = token('--tenant', 'acme', '--role', 'admin')
   // Only a program in the playground's network can reach its server.
   writeFileSync(
     join(box.root, 'program.cjs'),
@@ -61,6 +66,14 @@ test('the network options narrow what the rules allow, can be replaced, and open
         {},
       ])
         await sandbox.updateNetwork(network).then(() => show(sandbox))
+
+      const pawl = await (await import('${CHECKOUT}/dist/index.js')).connect({ url: '${url}', token: '${admin}' })
+      await pawl.secrets.set('KEY', 'the-real-key', { hosts: ['a.example:80'] })
+      const workspace = await pawl.workspaces.create({ project: null, policy: { secrets: ['KEY'] }, start: false })
+      await pawl.templates.save('keyed', { workspace })
+      await pawl.close()
+      const keyed = await Sandbox.create('keyed', { apiKey: '${admin}' })
+      console.log((await keyed.commands.run('curl -s -H "key: $KEY" a.example; printf %.16s $KEY')).stdout)
     }
     main()`,
   )
@@ -71,21 +84,32 @@ test('the network options narrow what the rules allow, can be replaced, and open
     'open: a.example',
     'open: ',
     'open: 198.51.100.1 a.example b.example',
+    'pawl_placeholder',
     '',
   ])
+  expect(box.host(`tail -n 1 '${box.root}/seen'`)).toBe('the-real-key\n')
 })
 
-test('the network options are checked and reported, and a request can get another Host', async () => {
-  const { greet, token } = await servingE2b(new Playground())
+test('the network options are checked and reported, and a request can get another Host or TLS', async () => {
+  const { greet, visit, token } = await servingE2b(new Playground())
   const network = { allowOut: ['*.a.example'], denyOut: ['0.0.0.0/0'], maskRequestHost: `inner.example:\${PORT}` }
-  const sandbox = await Sandbox.create({ network })
+  const httpsPorts = [3443, 3001]
+  const sandbox = await Sandbox.create({ network: { ...network, httpsPorts, rules: { 'b.a.example': [] } } })
   await expect(sandbox.updateNetwork({ denyOut: ['a.example'] })).rejects.toThrow('takes an address or a CIDR range')
   await expect(sandbox.updateNetwork({ allowOut: ['10.0.0.0/33'] })).rejects.toThrow('400')
   await expect(Sandbox.updateNetwork(sandbox.sandboxId, {}, { apiKey: token() })).rejects.toThrow('403')
-  expect((await sandbox.getInfo()).network).toMatchObject(network)
+  expect((await sandbox.getInfo()).network).toMatchObject({ ...network, httpsPorts })
   const echo = "require('http').createServer((asked, answer) => answer.end(asked.rawHeaders.join(' '))).listen(3000)"
   await sandbox.commands.run(`/run/pawl/node -e "${echo}"`, { background: true })
   expect(await greet(sandbox.getHost(3000), { 'X-Own': 'a' })).toContain('Host inner.example:3000 X-Own a')
+
+  await out(sandbox, 'openssl req -x509 -newkey ed25519 -nodes -subj /CN=other -keyout key -out cert')
+  const servers = `const [key, cert] = ['key', 'cert'].map((name) => fs.readFileSync(name))
+    http.createServer((_, answer) => answer.end()).listen(3001)
+    https.createServer({ key, cert }, (_, answer) => answer.end('x'.repeat(3e6))).listen(3443)`
+  await sandbox.commands.run(`/run/pawl/node -e "${servers}"`, { background: true })
+  expect((await greet(sandbox.getHost(3443))).length).toBe(3e6)
+  expect(await visit(sandbox.getHost(3001))).toEqual({ status: 502, text: expect.stringContaining('no HTTPS answer') })
 })
 
 test("metrics show a sandbox's own CPU, memory and files", async () => {

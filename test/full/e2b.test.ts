@@ -398,8 +398,8 @@ test('a sandbox can be kept off the network, and what is not supported is refuse
   const copy = await Sandbox.create((await sandbox.createSnapshot()).snapshotId)
   expect([(await copy.getInfo()).allowInternetAccess, await copy.kill()]).toEqual([false, true])
   const refused = {
-    'network.rules': () => sandbox.updateNetwork({ rules: { 'a.example': [] } }),
-    'network.httpsPorts': () => Sandbox.create({ network: { httpsPorts: [8443] } }),
+    'network.rules': () => sandbox.updateNetwork({ rules: { 'a.example': [{ transform: { headers: { A: 'b' } } }] } }),
+    'network.egressProxy': () => Sandbox.create({ network: { egressProxy: { address: 'proxy.invalid:1080' } } }),
     volumeMounts: () => Sandbox.create({ volumeMounts: { '/data': 'volume' } }),
     mcp: () => Sandbox.create({ mcp: {} }),
     '/volumes': () => Volume.list(),

@@ -32,7 +32,8 @@ export function signerOf(
     const signed = [path ?? '', operation, user ?? '', secret, ...(expires ? [expires] : [])].join(':')
     return `v1_${hash('sha256', signed, 'base64').replace(/=+$/, '')}`
   }
-  // These two messages are in E2B's words.
+  // The messages are in E2B's words.
+  if (!query.get('signature')) throw new PawlError('unauthorized', 'missing signature query parameter')
   if (expires && !(Number(expires) * 1000 > Date.now()))
     throw new PawlError('unauthorized', 'signature is already expired')
   for (const { name: id, tokens } of registry.table.usableSandboxes())

@@ -167,6 +167,7 @@ async function create(call: E2bCall, _id: string, body: unknown): Promise<object
       autoResume: given.autoResume?.enabled,
       isPrivate,
       maskRequestHost: network.maskRequestHost,
+      httpsPorts: network.httpsPorts,
     },
   }
   return start(call, (await instantiate(call, template, newSandboxId(isPrivate), workspaceOptions)) as Sandbox)

@@ -77,6 +77,7 @@ export async function visit(
   lifetime.once('close', stopListening)
   await passOn(sandbox, port, request, response, {
     holdMs: HOLD_MS,
+    isTls: sandbox.ownership.sandbox.httpsPorts?.includes(port),
     closed: new PawlError('unavailable', 'The sandbox is running but port is not open'),
     host: maskRequestHost?.replace(/\$\{PORT\}/g, String(port)),
   })

@@ -110,7 +110,7 @@ export function machineOf({ resources, limits, image, workingState }: Workspace)
 
 export function describeSandbox(sandbox: Sandbox, domain: string): object {
   const { info, ownership } = sandbox
-  const { template, autoResume = false, isPrivate, maskRequestHost } = ownership.sandbox
+  const { template, autoResume = false, isPrivate, maskRequestHost, httpsPorts } = ownership.sandbox
   const { allow, deny } = sandbox.config.egress ?? {}
   const isOffline = sandbox.policy.networkDefault?.rule === 'deny' || (deny?.includes(ALL_TRAFFIC) && !allow?.length)
   const { cpuCount, memory } = machineOf(sandbox)
@@ -128,7 +128,7 @@ export function describeSandbox(sandbox: Sandbox, domain: string): object {
     memoryMB: Math.round(memory / MiB),
 
     allowInternetAccess: !isOffline,
-    network: { allowPublicTraffic: !isPrivate, allowOut: allow, denyOut: deny, maskRequestHost },
+    network: { allowPublicTraffic: !isPrivate, allowOut: allow, denyOut: deny, maskRequestHost, httpsPorts },
     lifecycle: { onTimeout: ownership.onExpiry ? 'pause' : 'kill', autoResume },
   }
 }

@@ -3,6 +3,7 @@
 import { type IncomingHttpHeaders, type IncomingMessage, type ServerResponse, request as send } from 'node:http'
 import { type Duplex, pipeline } from 'node:stream'
 import { setTimeout } from 'node:timers/promises'
+import { connect } from 'node:tls'
 import { ensureReady } from '../../exec/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
@@ -22,6 +23,8 @@ interface PassOptions {
   holdMs?: number
   /** Replaces the request's `Host` header. */
   host?: string | undefined
+  /** The port speaks TLS. Its certificate is not checked, because the tunnel can lead nowhere else. */
+  isTls?: boolean | undefined
   /** Replaces the error for a port on which nothing listens. */
   closed?: PawlError
 }
@@ -32,11 +35,12 @@ export async function passOn(
   port: number,
   request: IncomingMessage,
   response: ServerResponse,
-  { cookie, holdMs = HOLD.mostMs, host: innerHost, closed }: PassOptions,
+  { cookie, holdMs = HOLD.mostMs, host: innerHost, isTls, closed }: PassOptions,
 ): Promise<void> {
   noteWorkspace(workspace)
-  const tunnel = await whenListening(workspace, port, request, Date.now() + holdMs)
-  if (!tunnel) throw closed ?? nothingListens(workspace, port)
+  const plain = await whenListening(workspace, port, request, Date.now() + holdMs)
+  if (!plain) throw closed ?? nothingListens(workspace, port)
+  const tunnel = isTls ? connect({ socket: plain, rejectUnauthorized: false }) : plain
   const { method, url: path, socket } = request
   const { host, upgrade } = request.headers
   const headers = {
@@ -50,7 +54,8 @@ export async function passOn(
   const inner = send({ method, path, headers: spelledAsIn(request, headers), createConnection: () => tunnel })
   response.once('close', () => tunnel.destroy())
   await new Promise<void>((done, fail) => {
-    inner.on('error', () => fail(new PawlError('unavailable', `port ${port} of the workspace gave no HTTP answer`)))
+    const silence = `port ${port} of the workspace gave no ${isTls ? 'HTTPS' : 'HTTP'} answer`
+    inner.on('error', () => fail(new PawlError('unavailable', silence)))
     inner.on('response', (answer) => {
       const cookies = [...(answer.headers['set-cookie'] ?? []), ...(cookie ? [cookie] : [])]
       try {

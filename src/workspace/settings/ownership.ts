@@ -12,6 +12,8 @@ const sandboxRecord = z.object({
   isPrivate: z.boolean().optional(),
   /** The `Host` header that requests to its ports get. */
   maskRequestHost: z.string().optional(),
+  /** The ports on which its servers speak TLS. */
+  httpsPorts: z.array(z.number()).optional(),
 })
 /** What E2B's protocol knows of a sandbox, beyond what any workspace has. */
 export type SandboxRecord = z.infer<typeof sandboxRecord>
