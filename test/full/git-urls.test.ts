@@ -391,6 +391,21 @@ test("a person's commit becomes part of HEAD, so no Git command inside reverts i
   expect(box.fails(1, 'commit', ...job, '--branch', 'fix', '--push')).toContain('conflict markers')
 })
 
+test('a workspace from an empty repository takes in commits, and then syncs with the branch that it began', () => {
+  const box = new Playground(
+    `${REPOSITORY}; git init -q --bare -b main ../../srv/app.git; git remote add origin ../../srv/app.git`,
+  )
+  const job = ['--no-project', '-w', 'job']
+  box.ok('create', 'job', '--git', '../../srv/app.git')
+  box.inside('echo own > own', ...job)
+  box.ok('commit', ...job, '--branch', 'main', '--push')
+  pushAsPerson(box, 'main', 'echo one > one')
+  box.ok('sync', ...job, '--branch', 'main')
+  pushAsPerson(box, 'main', 'echo two > two')
+  expect(box.pawl('sync', ...job).stderr).not.toContain('dropped')
+  expect(box.inside('git status -sb; cat own one two', ...job)).toBe('## main...origin/main\nown\none\ntwo\n')
+})
+
 test('an import keeps the Git URL, but takes no secret or private server from a stranger', async () => {
   const gitlink = `git update-index --add --cacheinfo 160000,${'1'.repeat(40)},sub`
   const box = new Playground(`${REPOSITORY}; echo '*.psd filter=lfs -text' > lib/.gitattributes; git add .; ${gitlink}

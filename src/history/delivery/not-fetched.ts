@@ -37,7 +37,7 @@ export function notFetchedNotices({ store, layout, state: { base } }: Workspace)
 }
 
 function howToGet(command: string): string {
-  return `run \`${command}\` in the workspace. For a private server, it needs a secret in its policy`
+  return `run \`${command}\` in the workspace. For a private server, put a secret in the workspace's policy, and give Git that variable as the password`
 }
 
 function namesLfs(attributes: string): boolean {
