@@ -2,6 +2,7 @@
 import { afterAll, describe, expect, test } from 'vitest'
 import { Project, USUAL_HOME } from './project.js'
 import { resourceTests } from './resources.js'
+import { servingTests } from './serving.js'
 
 export function serviceTests(machine) {
   describe('service', () => {
@@ -41,5 +42,6 @@ export function serviceTests(machine) {
     })
 
     resourceTests(current)
+    servingTests(current)
   })
 }
