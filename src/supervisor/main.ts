@@ -3,6 +3,7 @@ import { once } from 'node:events'
 import { existsSync, readFileSync, rmSync, writeSync } from 'node:fs'
 import { createServer } from 'node:net'
 import { setFlagsFromString } from 'node:v8'
+import { lowerQuotas } from '../linux/user-quotas.ts'
 import { errnoOf } from '../model/errors.ts'
 import { EAGER_COMPILING } from '../model/programs.ts'
 import { indirectAddress } from '../protocol/home.ts'
@@ -30,6 +31,7 @@ async function main(): Promise<void> {
   const { directory, socket, plan } = JSON.parse(given) as Assignment
   // The title overwrites the command line, which has room for it because PAWL_HOME is an argument.
   process.title = `pawl supervisor ${directory}`
+  if (plan.quotas) lowerQuotas(plan.quotas)
   await supervisor.start(plan, exit)
   // Set V8's flags only now. With changed flags, starting threads could not use Node's precompiled code.
   setFlagsFromString(EAGER_COMPILING)

@@ -215,6 +215,30 @@ test("a tenant's workspace finds its processors and limits in the kernel, and no
   expect(await sh(own, '/run/pawl/node -p "process.constrainedMemory()"')).toBe(`${300 * MiB}\n`)
 })
 
+test("a tenant's workspace cannot use up the inotify instances and namespaces of the daemon's user", async () => {
+  // The daemon gets a user namespace with small quotas, so that the machine's own are never used up.
+  const box = new Playground()
+  const watchers = `perl -le '$made++ while $made < 100 && syscall(${process.arch === 'x64' ? 294 : 26}, 0) >= 0; print $made'`
+  const script = `echo 40 | tee /proc/sys/user/max_inotify_instances > /proc/sys/user/max_net_namespaces
+    mkfifo ../url; pawl serve --listen 127.0.0.1:0 > ../url 2> /dev/null & read url < ../url
+    trap 'kill $!; pawl daemon stop > /dev/null' EXIT
+    pawl tenant create acme; token=$(pawl token create --tenant acme)
+    acme() { PAWL_URL=$url PAWL_TOKEN=$token pawl "$@"; }
+    acme create job; acme run -w job -- sh -c "$1"`
+  const inside = `${watchers}; cat /proc/sys/user/max_net_namespaces
+    (echo 99 > /proc/sys/user/max_inotify_instances) 2> /dev/null; unshare -U ${watchers}`
+  const { stdout, stderr } = box.exec('unshare', [
+    '--map-current-user',
+    '--keep-caps',
+    'sh',
+    '-ec',
+    script,
+    'sh',
+    inside,
+  ])
+  expect(stdout, stderr).toBe('10\n10\n10\n')
+})
+
 test('usage matches known work, is counted once across a crash, and outlasts the tenant', async () => {
   const { box, tenants, tenant, url, token } = await service()
   const acme = await tenant('acme')

@@ -2,6 +2,7 @@ import type { Socket } from 'node:net'
 import { bootId } from '../../linux/boot-id.ts'
 import { untilEnded } from '../../linux/processes/processes.ts'
 import { peerOf } from '../../linux/sockets.ts'
+import { shareOfQuotas } from '../../linux/user-quotas.ts'
 import { toBytes } from '../../model/paths.ts'
 import { Channel } from '../../protocol/channel.ts'
 import type { SupervisorCalls, SupervisorEvents } from '../../protocol/supervisor.ts'
@@ -14,6 +15,9 @@ import { buildDisk, dropDisk, hasDisk, planMounts, UpperReader } from './disk.ts
 import { findSupervisor, killSupervisor, startSupervisor } from './launch.ts'
 import { measureProcesses, strainOn } from './measure.ts'
 import { removeTenantGroups } from './tenant-groups.ts'
+
+/** Tenants run as the daemon's user, so each of their workspaces gets only this much of the kernel's quotas for that user. */
+const TENANT_WORKSPACE_SHARE = 1 / 4
 
 export const nativeEngine: Engine = {
   name: 'native',
@@ -40,8 +44,13 @@ export const nativeEngine: Engine = {
     const { store, directory } = context
     const home = world.builtHome ? { path: world.builtHome, entries } : undefined
     const plan = await planMounts(store, { directory, world, layer: openLayer(store, layer) })
-    const masksProc = context.tenantResources !== undefined
-    return dial(context, await startSupervisor(store.home, directory, { ...plan, home, masksProc }))
+    const isTenants = context.tenantResources !== undefined
+    const confinement = {
+      masksProc: isTenants,
+      ownsCgroups: process.getuid?.() === 0,
+      quotas: isTenants ? shareOfQuotas(TENANT_WORKSPACE_SHARE) : undefined,
+    }
+    return dial(context, await startSupervisor(store.home, directory, { ...plan, home, ...confinement }))
   },
   isRunning: async ({ directory }) => (await findSupervisor(directory))?.destroy() !== undefined,
   async find(context) {

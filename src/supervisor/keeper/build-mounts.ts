@@ -32,6 +32,7 @@ import { readMounts } from '../../linux/mounts/table.ts'
 import { readLink } from '../../linux/processes/processes.ts'
 import { findProgram } from '../../linux/processes/programs.ts'
 import { makePipe, reap, spawn } from '../../linux/processes/spawn.ts'
+import type { Refusals } from '../../linux/seccomp/filter.ts'
 import { tolerate } from '../../model/errors.ts'
 import {
   type BytePath,
@@ -88,8 +89,7 @@ export interface BuiltMounts {
   /** The overlays over live directories that could be mounted, the read-only ones included. */
   live: BytePath[]
   replicas: Replica[]
-  /** Whether the plan has `system`, and so shows only the host's programs. */
-  hidesHost: boolean
+  refusals: Refusals
   /** With `system`, a writable mount of the workspace's /sys/fs/cgroup. */
   cgroupCover: number | undefined
   prepared: Prepared[]
@@ -162,6 +162,7 @@ export function buildMounts(plan: MountPlan, namespaces: Namespaces): BuiltMount
   const [open, openRoot] = [namespaces.current(), openDirectory('/')]
   namespaces.enter(gated)
   makeReadOnly(INSIDE.directory)
+  const hidesHost = plan.system !== undefined
   return {
     init,
     lifeline,
@@ -169,7 +170,7 @@ export function buildMounts(plan: MountPlan, namespaces: Namespaces): BuiltMount
     openRoot,
     live: [...live, ...view.overlays],
     replicas: view.replicas,
-    hidesHost: plan.system !== undefined,
+    refusals: { hostWideCalls: hidesHost, cgroupNamespaces: hidesHost || plan.ownsCgroups === true },
     cgroupCover,
     prepared,
   }
