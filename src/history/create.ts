@@ -317,9 +317,9 @@ export function insert(registry: Registry, project: Project, newWorkspace: NewWo
   })
 }
 
-function chosenExpiry({ ttlSeconds, onExpiry, expiry }: NewWorkspace): Pick<Ownership, 'expiresAt' | 'onExpiry'> {
+function chosenExpiry({ ttlSeconds, onExpiry, expiry }: NewWorkspace): Ownership {
   if (ttlSeconds || !expiry?.expiresAt) return { expiresAt: after(ttlSeconds), onExpiry }
-  return { expiresAt: expiry.expiresAt, onExpiry: expiry.onExpiry }
+  return { expiresAt: expiry.expiresAt, onExpiry: expiry.onExpiry, inheritsExpiry: true }
 }
 
 /** Returns the time `seconds` from now as an ISO string, or undefined for no limit. */

@@ -73,18 +73,23 @@ export async function pauseOrStop(workspace: Locked, how: 'pause' | 'stop'): Pro
 
 /**
  * Call once a workspace's expiry has changed from `before`, with no lock held. If it now lives longer, so do the forks
- * that have their expiry from it, which would otherwise be removed while it goes on.
+ * that have their expiry from it, which would otherwise be removed while it goes on. A paused E2B sandbox has no expiry,
+ * so its forks have none until it resumes.
  */
 export async function extendForks(registry: Registry, parent: Workspace, before: string | undefined): Promise<void> {
-  const { expiresAt } = parent.ownership
-  if (before === undefined || (expiresAt !== undefined && expiresAt <= before)) return
-  const inherits = ({ ownership }: Workspace): boolean =>
-    ownership.forkedFrom?.id === parent.id && ownership.expiresAt === before && !ownership.sandbox
+  const { expiresAt, sandbox } = parent.ownership
+  const isExtended = before === undefined ? sandbox && expiresAt : expiresAt === undefined || expiresAt > before
+  if (!isExtended) return
   const family = registry.table.idsOfFamily(parent.family).map((id) => registry.get(id))
-  for (const fork of family.filter(inherits)) {
-    await fork
-      .withLock('none', (locked) => inherits(locked) && updateSettings(locked, { ownership: { expiresAt } }))
-      .catch((error) => fork.removed || Promise.reject(error))
-    await extendForks(registry, fork, before)
+  const passOn = async (from: Workspace): Promise<void> => {
+    const inherits = ({ ownership: own }: Workspace): boolean =>
+      own.forkedFrom?.id === from.id && own.inheritsExpiry === true && own.expiresAt === before && !own.sandbox
+    for (const fork of family.filter(inherits)) {
+      await fork
+        .withLock('none', (locked) => inherits(locked) && updateSettings(locked, { ownership: { expiresAt } }))
+        .catch((error) => fork.removed || Promise.reject(error))
+      await passOn(fork)
+    }
   }
+  await passOn(parent)
 }

@@ -124,11 +124,16 @@ test('a fork lives on when its parent gets more time, and does not end sooner wh
 
   const sandbox = await Sandbox.create({ apiUrl: url, sandboxUrl: url, apiKey: token('--tenant', 'acme') })
   await fork(await pawl.workspaces.get(sandbox.sandboxId), 'try')
+  await fork(await pawl.workspaces.get('try'), 'again')
+  await (await fork(await pawl.workspaces.get('try'), 'kept')).update({ ttlSeconds: null })
   await sandbox.setTimeout(3_600_000)
   const extended = await ends()
   expect(extended.try).toBe(extended[sandbox.sandboxId])
   await sandbox.pause()
   expect(await ends()).toHaveProperty('try', undefined)
+  await sandbox.connect()
+  const { [sandbox.sandboxId]: end, ...resumed } = await ends()
+  expect([end, resumed.try, resumed.again, resumed.kept]).toEqual([expect.any(String), end, end, undefined])
 })
 
 test("a tenant's damaged settings keep the daemon neither from starting nor from stopping, and can be repaired", async () => {

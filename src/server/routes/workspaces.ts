@@ -122,7 +122,7 @@ export const workspaceRoutes = [
         if (ttlSeconds !== undefined) checkLifetime(ownership, after(ttlSeconds))
         updateSettings(locked, {
           config: labels && { labels },
-          ownership: ttlSeconds === undefined ? {} : { expiresAt: after(ttlSeconds) },
+          ownership: ttlSeconds === undefined ? {} : { expiresAt: after(ttlSeconds), inheritsExpiry: undefined },
         })
         return ownership.expiresAt
       })

@@ -36,6 +36,8 @@ export const ownership = z.object({
   family: z.number().optional(),
   forkedFrom: source.optional(),
   expiresAt: z.string().optional(),
+  /** It is a fork that got `expiresAt` from its parent, and has been given none of its own since. */
+  inheritsExpiry: z.boolean().optional(),
   /** What happens to the workspace at `expiresAt`. By default it is removed. */
   onExpiry: z.enum(['pause', 'stop']).optional(),
   /** When the tenant's time to live removes the workspace, whatever `expiresAt` and `onExpiry` say. */
