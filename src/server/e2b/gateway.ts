@@ -106,7 +106,7 @@ async function answerControl(e2bRequest: E2bRequest): Promise<void> {
 
 async function answerInner(e2bRequest: E2bRequest): Promise<void> {
   const { request, response, path, query, tokens } = e2bRequest
-  const { id, token } = addressee(e2bRequest)
+  const { id, token } = await addressee(e2bRequest)
   const identity = await admit(e2bRequest, await tokens.chain(token))
   const sandbox = findSandbox(e2bRequest.registry, id)
   if (!sandbox || !reaches(identity, sandbox)) throw sandboxIsGone()
@@ -128,7 +128,7 @@ async function answerInner(e2bRequest: E2bRequest): Promise<void> {
   )
 }
 
-function addressee(e2bRequest: E2bRequest): { id: string; token: number | undefined } {
+async function addressee(e2bRequest: E2bRequest): Promise<{ id: string; token: number | undefined }> {
   const { headers, method } = e2bRequest.request
   const id = headers['e2b-sandbox-id']?.toString()
   if (id === undefined) return signerOf(e2bRequest, method === 'GET' ? 'read' : 'write', e2bRequest.query)

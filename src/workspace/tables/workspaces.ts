@@ -90,10 +90,14 @@ export class WorkspaceTable {
     return this.idsWhere(`WHERE id = ? OR ${INDEXED.workspaceFamily} = ?`, family, family)
   }
 
-  /** Lists the E2B sandboxes that run or that resume by themselves, with the ids of their tokens as a JSON array. */
-  usableSandboxes(): { id: number; name: string; tokens: string }[] {
-    const sql = `SELECT id, name, settings -> '$.sandbox.tokens' AS tokens FROM workspaces WHERE ${INDEXED.isUsableSandbox}`
-    return this.catalog.all(sql)
+  /**
+   * Lists the E2B sandboxes that run or that resume by themselves, with the ids of their tokens as a JSON array. It goes
+   * down from the id `before`.
+   */
+  usableSandboxes(before: number, most: number): { id: number; name: string; tokens: string }[] {
+    const sql = `SELECT id, name, settings -> '$.sandbox.tokens' AS tokens FROM workspaces
+      WHERE ${INDEXED.isUsableSandbox} AND id < ? ORDER BY id DESC LIMIT ?`
+    return this.catalog.all(sql, before, most)
   }
 
   /** The rows of one tenant's workspaces, or of all. */
