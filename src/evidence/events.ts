@@ -170,6 +170,8 @@ export type Event =
   | { type: 'undid'; target: number }
   /** The step merged others' commits on a pushed branch: those after `from`, up to `to`. */
   | { type: 'took-in'; branch: string; from?: string | undefined; to: string }
+  /** The step moved HEAD to a commit that the workspace had just pushed. */
+  | { type: 'followed-push'; commit: string }
   /** This workspace's base moved, because another one applied work that they share, or undid that apply. */
   | { type: 'applied-elsewhere'; base: Slice }
   /** `setup:` has finished. `inputs` is a digest of what the base had at the paths that it read. */

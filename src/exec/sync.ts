@@ -1,4 +1,5 @@
 // Finishes a `sync --markers` whose rebase has conflicts, by running that rebase with the workspace's own Git.
+import { PAWL_IDENTITY } from '../git/index.ts'
 import { type Synced, sync } from '../history/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { cliIn, prose } from '../model/hints.ts'
@@ -16,10 +17,15 @@ export async function runRebase(workspace: Workspace, caller: Caller, { rebase, 
   const pawl = cliIn(workspace.subject)
   const operation = operationInProgress(workspace.store, workspace.state.head.subtree(workspace.layout.gitDir))
   if (operation) {
+    // A merge that was begun in pawl's name is finished in it too, because Git inside may have no identity.
+    const { name, email } = PAWL_IDENTITY
+    const goOn = rebase.includes(`user.email=${email}`)
+      ? pawl`run -- git -c user.name=${name} -c user.email=${email} commit --no-edit`
+      : pawl`run -- git ${operation} --continue`
     const notice = worded({
       code: 'unresolved-conflict',
       message: `the ${operation} has stopped at a conflict, in the workspace`,
-      hint: prose`resolve it there, \`git add\` the files, and go on with ${pawl`run -- git ${operation} --continue`}; or give up with ${pawl`run -- git ${operation} --abort`}`,
+      hint: prose`resolve it there, \`git add\` the files, and go on with ${goOn}; or give up with ${pawl`run -- git ${operation} --abort`}`,
     })
     return { step, notices: [...synced.notices, notice] }
   }

@@ -223,10 +223,13 @@ function trimmingsSince(workspace: Workspace, since: string): Trimming[] {
  * pending, unless they were approved since.
  */
 function currentAmong(workspace: Workspace, reviews: Review[]): Review[] {
-  return reviews.filter(({ checkpoint, verdict, tookPart, at: time }, at) => {
+  return reviews.filter(({ checkpoint, verdict, tookPart, step, at: time }, at) => {
     if (!checkpoint) return false
     if (isSameState(workspace, checkpoint)) return verdict === 'rejected' || wasAllPending(workspace, checkpoint)
-    if (verdict !== 'rejected') return false
+    if (verdict !== 'rejected') {
+      const pushed = afterPushes(workspace, step, checkpoint)
+      return pushed !== checkpoint && isSameState(workspace, pushed) && wasAllPending(workspace, pushed)
+    }
     const rejected = leftBy(workspace, checkpoint, trimmingsSince(workspace, time))
     const covers = (state: State): boolean =>
       rejected.some((each) => hasRejectedChanges(workspace, each, state, tookPart))
@@ -237,6 +240,19 @@ function currentAmong(workspace: Workspace, reviews: Review[]): Review[] {
       isApprovedSince(workspace, checkpoint, later.checkpoint, trimmingsSince(workspace, later.at))
     return covers(workspace.state) && !reviews.slice(at + 1).some(lifts)
   })
+}
+
+/** Returns the checkpoint of `step` with HEAD where pawl has moved it after pushes, since that voids no approval. */
+function afterPushes(workspace: Workspace, step: number, checkpoint: State): State {
+  const { store, layout, log } = workspace
+  let state = checkpoint
+  for (const push of log.ofType('followed-push').filter((each) => each.step > step)) {
+    const moved = hasExpired(log.ofStep(push.step)) ? undefined : log.firstOf(push.step, 'changed')?.head
+    const [before, after] = moved?.map((id) => graft(state.head, store.tree(id), [layout.gitDir])) ?? []
+    if (!before || !after || differVisibly(workspace, state.head, before)) break
+    state = { ...state, head: after }
+  }
+  return state
 }
 
 /** Whether the workspace still has the files of `then`. File times, Git's caches, scratch and applies do not count. */

@@ -1,7 +1,7 @@
 import { isConcealed, sparingClosed } from '../access/index.ts'
 import { shown } from '../evidence/index.ts'
 import { type Git, linesOf, makeCommit } from '../git/index.ts'
-import { PawlError } from '../model/errors.ts'
+import { noticeOf, PawlError } from '../model/errors.ts'
 import { cli, cliIn, cliOption, prose } from '../model/hints.ts'
 import { count } from '../model/units.ts'
 import { sourceOf, worded } from '../model/wording.ts'
@@ -35,6 +35,7 @@ import { checkNoOperation } from './apply/host-merge.ts'
 import { type Conditions, insistOnReview } from './approvals.ts'
 import { identityVariables } from './delivery/author.ts'
 import { type Destination, destinationOf } from './delivery/destination.ts'
+import { followPush } from './delivery/move-head.ts'
 import { planTakeIn, takeIn } from './delivery/take-in.ts'
 import { checkNoMarkers } from './markers.ts'
 import { readStep } from './merging.ts'
@@ -199,6 +200,11 @@ async function commitTo(
   transaction.end(step, { commit: { branch, id } })
   transaction.commit()
   if (options.push) await destination.push(id)
+  // In a local project HEAD stays, because `apply` would move the user's branch with it.
+  if (project.source.remote)
+    notices.push(
+      ...(await followPush(workspace, caller, git, id).catch((error) => [noticeOf(error, 'pushed, and then: ')])),
+    )
   return { step: readStep(workspace, step), branch, commit: id, mixed, notices }
 }
 

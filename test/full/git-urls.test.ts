@@ -368,14 +368,18 @@ test("a person's commit becomes part of HEAD, so no Git command inside reverts i
   }
   box.ok('create', 'job', '--git', '../../srv/app.git')
   box.inside('echo first >> lib/alpha', ...job)
-  box.ok('commit', ...job, '--branch', 'fix', '--push')
+  box.ok('approve', ...job)
+  box.ok('commit', ...job, '--branch', 'fix', '--push', '--approved')
+  box.ok('commit', ...job, '--branch', 'fix', '--push', '--approved')
+  round('git reset -q --hard')
+  expect(onServer(box, 'show fix:lib/alpha')).toMatch(/first\nmore\n$/)
   pushAsPerson(box, 'fix', 'echo review > review; sed -i s/^20$/person/ numbers; git rm -q lib/beta')
   box.ok('sync', ...job, '--branch', 'fix')
   expect(box.inside('git fsck --no-dangling; git status -s; git log -1 --format=%s', ...job)).toBe('person\n')
   expect(round('git checkout -qf; git restore -SW .; git clean -fdq; git reset -q --hard')).toBe('')
   expect(round('git reset -q --hard origin/main')).toBe('')
   expect(round('git rm -qf review')).toBe('D\treview\n')
-  expect(round(`git reset -q; ${git} stash -q; git stash pop -q`)).toBe('')
+  expect(round(`echo more >> lib/alpha; git reset -q; ${git} stash -q; git stash pop -q`)).toBe('')
 
   // With a commit of its own, HEAD becomes a merge that has the lines of both.
   box.inside(`sed -i s/^2$/own/ numbers; ${git} commit -qam own`, ...job)
@@ -384,6 +388,12 @@ test("a person's commit becomes part of HEAD, so no Git command inside reverts i
   expect(box.inside('git fsck --no-dangling; git reset -q --hard; ls', ...job)).not.toContain('review')
   expect(round('true')).toBe('M\tnumbers\n')
   expect(onServer(box, 'grep -h "[a-z]" fix -- numbers')).toBe('own\nagain\nperson\n')
+
+  // Pushed work that conflicts with main is merged inside, and the hint's command finishes that.
+  pushAsPerson(box, 'main', 'sed -i s/^2$/main/ numbers')
+  const [, goOn] = /go on with `pawl run .*? -- (.*?)`/.exec(box.pawl('sync', ...job, '--markers').stderr)
+  expect(round(`git checkout -q --ours numbers; git add numbers; ${goOn}`)).toBe('')
+  expect(onServer(box, 'log --oneline fix..main')).toBe('')
 
   // A stash that does not apply leaves markers, and no operation in progress.
   const edit = (to) => `sed -i s/^own$/${to}/ numbers`

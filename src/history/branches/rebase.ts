@@ -105,12 +105,14 @@ async function replay(workspace: Workspace, git: Histories, sides: Sides, wanted
   const remotes = [...refsIn(workspace, workspace.state.head)].flatMap(([ref, id]) =>
     ref.startsWith('refs/remotes/') && !id.includes(' ') ? id : [],
   )
-  const taken = workspace.log.ofType('took-in').map(({ to }) => to)
+  const { log } = workspace
+  const pushed = log.ofType('followed-push').map(({ commit }) => commit)
+  const taken = [...log.ofType('took-in').map(({ to }) => to), ...pushed]
   remotes.push(...taken)
   // Other people may have commits that were pushed or pulled, so those are merged and never rewritten.
   const isPublished = remotes.length > 0 && (await publishedAmong(workspace, sides, wanted, remotes))
   const mergeMessage = isPublished ? `Merge the host's commits on ${name}` : undefined
-  // The tip may be a commit that was taken in, and its committer has no part in this merge.
+  // The tip may be a commit that was taken in or pushed, and its committer has no part in this merge.
   const rebase = { ...wanted, mergeMessage, committer: isPublished && taken.length > 0 ? PAWL_IDENTITY : undefined }
   const replayed = await git.replay(rebase)
   if ('failure' in replayed) return { ...rebase, ...replayed }
