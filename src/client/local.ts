@@ -49,6 +49,7 @@ export function ownWorkspace(home: string | undefined): string | undefined {
  */
 export async function dialDaemon(home: string, start: boolean, repair = false): Promise<Socket | undefined> {
   const deadline = Date.now() + PATIENCE_MS
+  let [nextStart, pauseMs] = [0, RETRY_MS]
   for (;;) {
     const socket = process.platform === 'linux' ? await usingHome(home, () => connectTo(daemonSocket(home))) : undefined
     if (socket || !start) return socket
@@ -57,10 +58,15 @@ export async function dialDaemon(home: string, start: boolean, repair = false): 
     // This comes after a try to connect, because a daemon that recovers from a power cut may be slow to start.
     if (Date.now() > deadline)
       throw new PawlError('unavailable', `a daemon holds ${home} and does not answer`, { hint: `see ${logOf(home)}` })
+    if (Date.now() < nextStart) {
+      await new Promise((resolve) => setTimeout(resolve, RETRY_MS))
+      continue
+    }
     const startup = await usingHome(home, () => spawnDaemon(home, repair))
     if (startup.state === 'failed') throw errorFromJson(startup.error)
-    // Another daemon holds this home: it won the race and is still starting, or it is old and still stopping.
-    if (startup.state === 'taken') await new Promise((resolve) => setTimeout(resolve, RETRY_MS))
+    // Another daemon holds this home: it won the race and is still starting, or it is old and still stopping. Each further
+    // start takes CPU time from it, so they get rarer.
+    if (startup.state === 'taken') [nextStart, pauseMs] = [Date.now() + pauseMs, pauseMs * 2]
   }
 }
 

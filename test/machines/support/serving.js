@@ -1,7 +1,8 @@
-// A server as docs/operating.md sets it up under systemd: its tenants' limits and their usage.
+// A server as docs/operating.md sets it up under systemd: its tenants' limits, their usage, and an upgrade.
 import { readFileSync } from 'node:fs'
 import { afterAll, expect, test } from 'vitest'
 import { connect } from '../../../dist/index.js'
+import { INSTALLED, unpack } from './install.js'
 
 const sh = async (workspace, script) => expect(await workspace.exec(script), script).toMatchObject({ exitCode: 0 })
 const MiB = 2 ** 20
@@ -65,5 +66,35 @@ export function servingTests(current) {
     expect(after.cpuSeconds - before.cpuSeconds).toBeLessThan((0.25 * (after.at - before.at)) / 1000 + 0.1)
     await current.project.pawl.tenants.remove('acme')
     expect(await guest.run("find /sys/fs/cgroup -name 'pawl-tenant-*'")).toBe('')
+  })
+
+  test('an upgrade with a reload keeps a command and a service running, and a restart brings the service back', async () => {
+    const { guest } = current.project
+    const zeta = await tenant('zeta', { memory: 200 * MiB })
+    const policy = { idleTimeoutSeconds: null, services: { web: { run: 'exec sleep 86403' } } }
+    const workspace = await zeta.workspaces.create({ name: 'site', policy })
+    const command = await workspace.exec('until [ -e go ]; do sleep 1; done; echo done > result', { background: true })
+    const service = async () => (await guest.attempt("pgrep -xf 'sleep 86403'")).stdout
+    const units = () => guest.run('systemctl --user show pawl pawl-serve -p MainPID -p NRestarts')
+    await expect.poll(service).toMatch(/^\d+\n$/)
+    const before = [await service(), await units()]
+
+    await unpack(guest)
+    // This tells the new build from the old one. The code cache belongs to the unchanged build.
+    const { version } = JSON.parse(await guest.run(`cat ${INSTALLED}/package.json`))
+    await guest.run(`cd ${INSTALLED}/dist; rm -f server.cache; sed -i 's/"${version}"/"99.0.0"/' cli.cjs server.cjs`)
+    await guest.run('systemctl --user reload pawl || { journalctl --user -n 40 >&2; exit 1; }')
+    await untilHealthy()
+    expect(JSON.parse(await guest.run('pawl daemon status --json')).version).toBe('99.0.0')
+    expect([await service(), await units()]).toEqual(before)
+    await sh(workspace, 'touch go; until [ -s result ]; do sleep 1; done')
+    expect(await command.wait()).toMatchObject({ exitCode: 0 })
+
+    await guest.run('pawl daemon stop')
+    expect(await service()).toBe('')
+    await guest.run('systemctl --user restart pawl')
+    await expect.poll(service).toMatch(/^\d+\n$/)
+    const group = `/sys/fs/cgroup$(cut -d: -f3 /proc/${(await service()).trim()}/cgroup)`
+    expect(await guest.run(`cat ${group}/../memory.max`)).toBe(`${200 * MiB}\n`)
   })
 }
