@@ -38,8 +38,6 @@ export interface MountPlan {
   node?: BytePath | undefined
   /** With `system`, the workspace is a tenant's, and so must not read about the operator in /proc. */
   masksProc?: boolean | undefined
-  /** Commands run as the host's root, who owns every control group, so they must not be able to mount one. */
-  ownsCgroups?: boolean | undefined
   /** Lower quotas for the workspace's user namespace, by their names in /proc/sys/user. */
   quotas?: Record<string, number> | undefined
   /** Replaces the host's name. */

@@ -5,7 +5,6 @@ import { Editor } from '../linux/editor.ts'
 import { tagChildren } from '../linux/processes/processes.ts'
 import { Doorbell } from '../linux/seccomp/doorbell.ts'
 import { statsBeneath } from '../linux/stats-beneath.ts'
-import { lowerQuotas } from '../linux/user-quotas.ts'
 import { tolerate } from '../model/errors.ts'
 import { Mutex } from '../model/locks.ts'
 import { type BytePath, below, parentOf } from '../model/paths.ts'
@@ -114,11 +113,7 @@ export class Supervisor {
       freeze: ({ frozen }) => (frozen ? freezer.freeze('pause') : freezer.thaw('pause')),
       usage: () => ({ cpuMs: processTable.cpuMs() }),
       ports: () => processTable.ports(),
-      enclose: ({ files }) => {
-        // The user owns these groups, so from a cgroup namespace a command could mount them and raise their limits.
-        lowerQuotas({ max_cgroup_namespaces: 0 })
-        return this.tracer.call('enclose', { files, spared: init })
-      },
+      enclose: ({ files }) => this.tracer.call('enclose', { files, spared: init }),
       exit: () => {
         setImmediate(exit)
         return { pids: [process.pid, init] }

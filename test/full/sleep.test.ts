@@ -127,7 +127,8 @@ test('resources are enforced where the host has control groups to give, and othe
   }
   expect(first.status).toBe(137)
   // In a cgroup namespace, a command could mount its groups and raise their limits.
-  expect(box.inside('unshare -U echo user; unshare -UC echo cgroup || true')).toBe('user\n')
+  const mounts = ['-t cgroup2', '-t cgroup -o memory', '-t tmpfs'].map((how) => `mount ${how} none /mnt && echo ${how}`)
+  expect(box.inside(`unshare -UrmC sh -c '${mounts.join('; ')}'`)).toBe('-t tmpfs\n')
   const record = `${box.env.PAWL_HOME}/workspaces/1/cgroups.json`
   const { parent } = JSON.parse(readFileSync(record, 'utf8')).cpu
   const name = /pawl-[\w-]+/.exec(box.inside(`grep 'cpu[,:]\\|^0::' /proc/${box.json('ps')[0].pid}/cgroup`))[0]

@@ -47,7 +47,6 @@ export const nativeEngine: Engine = {
     const isTenants = context.tenantResources !== undefined
     const confinement = {
       masksProc: isTenants,
-      ownsCgroups: process.getuid?.() === 0,
       quotas: isTenants ? shareOfQuotas(TENANT_WORKSPACE_SHARE) : undefined,
     }
     return dial(context, await startSupervisor(store.home, directory, { ...plan, home, ...confinement }))

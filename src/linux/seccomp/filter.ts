@@ -36,29 +36,23 @@ export type Watching = 'writes' | 'reads' | 'looks'
 /** No namespace confines these. They reach the daemon's user's keyrings, and the kernel's log of every tenant's crashes. */
 const HOST_WIDE_CALLS = ['add_key', 'request_key', 'keyctl', 'syslog'] as const
 
-/** What the filter refuses in some workspaces only. */
-export interface Refusals {
-  hostWideCalls: boolean
-  cgroupNamespaces: boolean
-}
-
-/**
- * In a cgroup namespace of its own, a process can mount its control groups writable and raise their limits. Where the
- * workspace has no group of its own, it would get the daemon's, with all that lies below.
- */
-function refuseCgroupNamespaces(): Instruction[] {
+/** Refuses the calls that would reach past a workspace that is kept apart from the host. */
+function hideHost(): Instruction[] {
   const CLONE_NEWCGROUP = 0x02000000
   const { ENOSYS, EPERM } = os.errno
-  const checkFlags = [load(argument(0)), ...ifAnyBit(CLONE_NEWCGROUP, fail(EPERM)), ALLOW]
+  // In a cgroup namespace of its own, a process can mount its control groups writable and raise their limits. Where the
+  // workspace has no group of its own, it would get the daemon's, with all that lies below.
+  const noCgroupNamespace = [load(argument(0)), ...ifAnyBit(CLONE_NEWCGROUP, fail(EPERM)), ALLOW]
   return [
-    ...onCall('unshare', ...checkFlags),
-    ...onCall('clone', ...checkFlags),
+    ...HOST_WIDE_CALLS.flatMap((name) => onCall(name, fail(ENOSYS))),
+    ...onCall('unshare', ...noCgroupNamespace),
+    ...onCall('clone', ...noCgroupNamespace),
     // A filter cannot read the flags of `clone3`. Programs fall back to `clone`, as they must under Docker.
     ...onCall('clone3', fail(ENOSYS)),
   ]
 }
 
-function program(watching: Watching, refusals: Refusals): Instruction[] {
+function program(watching: Watching, hidesHost: boolean): Instruction[] {
   const X32_ABI = 0x40000000
   const AF_VSOCK = 40
   const WRITING = fs.O_WRONLY | fs.O_RDWR | fs.O_CREAT | fs.O_TRUNC
@@ -94,8 +88,7 @@ function program(watching: Watching, refusals: Refusals): Instruction[] {
     load(NUMBER),
     ...ifAnyBit(X32_ABI, fail(ENOSYS)),
     ...onCall('io_uring_setup', fail(ENOSYS)),
-    ...(refusals.hostWideCalls ? HOST_WIDE_CALLS.flatMap((name) => onCall(name, fail(ENOSYS))) : []),
-    ...(refusals.cgroupNamespaces ? refuseCgroupNamespaces() : []),
+    ...(hidesHost ? hideHost() : []),
     // A network namespace does not confine vsock, which leads to the hypervisor and to other virtual machines.
     ...onCall('socket', load(argument(0)), ...ifEqual(AF_VSOCK, fail(EAFNOSUPPORT)), ALLOW),
     // pawl remounts each overlay before each command. That changes no path, so it need not wait for the tracer.
@@ -111,12 +104,12 @@ function program(watching: Watching, refusals: Refusals): Instruction[] {
 }
 
 /** Filters the calling thread and all that it starts. Returns the descriptor on which their calls are reported. */
-export function installFilter(watching: Watching, refusals: Refusals): number {
+export function installFilter(watching: Watching, hidesHost: boolean): number {
   const SET_MODE_FILTER = 1
   // Without SPEC_ALLOW, kernels before 5.16 slow a filtered process down with Spectre mitigations.
   const SPEC_ALLOW_NEW_LISTENER = 4 | 8
   const WAIT_KILLABLE_RECV = 32
-  const instructions = program(watching, refusals)
+  const instructions = program(watching, hidesHost)
   const block = Buffer.alloc(16 + instructions.length * 8)
   block.writeUInt16LE(instructions.length)
   block.writeBigUInt64LE(addressOf(block) + 16n, 8)

@@ -55,6 +55,7 @@ export type Intent =
   | { action: 'link'; file: Operand; to: Operand }
   /** The caller changed its mounts or its root, so its later paths may not mean what they seem to. */
   | { action: 'remount' }
+  | { action: 'mount-cgroups' }
   | { action: 'none' }
 
 const WRITING_ACTIONS: Intent['action'][] = ['create', 'link', 'rename', 'delete', 'attr', 'touch']
@@ -109,6 +110,8 @@ const RENAME_NOREPLACE = 1
 const RENAME_EXCHANGE = 2
 const remount = (): Intent => ({ action: 'remount' })
 const none = (): Intent => ({ action: 'none' })
+const ifCgroups = (type: string | undefined): Intent | undefined =>
+  type === 'cgroup' || type === 'cgroup2' ? { action: 'mount-cgroups' } : undefined
 
 // In these decoders, `next` is the index of the first argument after those that name the file.
 const chmod = (call: RawCall, file: Operand, next: number): Intent => ({
@@ -191,7 +194,8 @@ const DECODERS: { [name in SyscallName]?: (call: RawCall) => Intent } = {
     address: parseAddress(call.bytesAt(1, Math.min(call.int(2) >>> 0, SOCKADDR_BYTES))),
   }),
   listen: (call) => ({ action: 'listen', fd: call.int(0) }),
-  mount: remount,
+  mount: (call) => ifCgroups(call.isNull(2) ? undefined : call.string(2)) ?? remount(),
+  fsopen: (call) => ifCgroups(call.string(0)) ?? none(),
   move_mount: remount,
   chroot: remount,
   pivot_root: remount,

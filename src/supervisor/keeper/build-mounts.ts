@@ -32,7 +32,6 @@ import { readMounts } from '../../linux/mounts/table.ts'
 import { readLink } from '../../linux/processes/processes.ts'
 import { findProgram } from '../../linux/processes/programs.ts'
 import { makePipe, reap, spawn } from '../../linux/processes/spawn.ts'
-import type { Refusals } from '../../linux/seccomp/filter.ts'
 import { tolerate } from '../../model/errors.ts'
 import {
   type BytePath,
@@ -89,7 +88,8 @@ export interface BuiltMounts {
   /** The overlays over live directories that could be mounted, the read-only ones included. */
   live: BytePath[]
   replicas: Replica[]
-  refusals: Refusals
+  /** Whether the plan has `system`, and so shows only the host's programs. */
+  hidesHost: boolean
   /** With `system`, a writable mount of the workspace's /sys/fs/cgroup. */
   cgroupCover: number | undefined
   prepared: Prepared[]
@@ -162,7 +162,6 @@ export function buildMounts(plan: MountPlan, namespaces: Namespaces): BuiltMount
   const [open, openRoot] = [namespaces.current(), openDirectory('/')]
   namespaces.enter(gated)
   makeReadOnly(INSIDE.directory)
-  const hidesHost = plan.system !== undefined
   return {
     init,
     lifeline,
@@ -170,7 +169,7 @@ export function buildMounts(plan: MountPlan, namespaces: Namespaces): BuiltMount
     openRoot,
     live: [...live, ...view.overlays],
     replicas: view.replicas,
-    refusals: { hostWideCalls: hidesHost, cgroupNamespaces: hidesHost || plan.ownsCgroups === true },
+    hidesHost: plan.system !== undefined,
     cgroupCover,
     prepared,
   }

@@ -18,7 +18,7 @@ const calls = {
   build(plan: MountPlan): BuiltMounts & { listener: number } {
     builtMounts = buildMounts(plan, namespaces)
     confineChildren()
-    return { ...builtMounts, listener: installFilter(plan.recordReads ? 'reads' : 'writes', builtMounts.refusals) }
+    return { ...builtMounts, listener: installFilter(plan.recordReads ? 'reads' : 'writes', builtMounts.hidesHost) }
   },
 
   /** Sets up the second keeper in the first one's namespaces. Returns the listener of its seccomp filter. */
@@ -27,7 +27,7 @@ const calls = {
     namespaces.join(built.namespaces.others)
     namespaces.enter(built.namespaces.gated)
     confineChildren()
-    return installFilter('looks', built.refusals)
+    return installFilter('looks', built.hidesHost)
   },
 
   /**

@@ -91,6 +91,9 @@ export class Interpreter {
       case 'chdir':
         this.lookups.find(caller, intent.file, 0)
         return void this.reads.willChangeDirectory(caller)
+      case 'mount-cgroups':
+        // From a cgroup namespace they would be writable, limits included. A guest's own are no concern of the host's.
+        return this.plan.hostRoot ? undefined : os.errno.EPERM
       case 'remount':
         this.attempts.resolveAll()
         this.standIns.forgetRoots()
