@@ -10,6 +10,7 @@ import { type About, connectTo, daemonSocket, INSIDE } from '../protocol/home.ts
 
 const PATIENCE_MS = 60_000
 const RETRY_MS = 50
+const LONGEST_PAUSE_MS = 2000
 
 /** Returns an error if a daemon plainly cannot run here, such as on another system or inside a workspace. */
 export function obstacle(platform: string, arch: string, mounts: () => string): PawlError | undefined {
@@ -66,7 +67,8 @@ export async function dialDaemon(home: string, start: boolean, repair = false): 
     if (startup.state === 'failed') throw errorFromJson(startup.error)
     // Another daemon holds this home: it won the race and is still starting, or it is old and still stopping. Each further
     // start takes CPU time from it, so they get rarer.
-    if (startup.state === 'taken') [nextStart, pauseMs] = [Date.now() + pauseMs, pauseMs * 2]
+    if (startup.state === 'taken')
+      [nextStart, pauseMs] = [Date.now() + pauseMs, Math.min(pauseMs * 2, LONGEST_PAUSE_MS)]
   }
 }
 
