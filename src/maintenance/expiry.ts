@@ -74,10 +74,10 @@ export async function pauseOrStop(workspace: Locked, how: 'pause' | 'stop'): Pro
 /**
  * Call once a workspace's expiry has changed from `before`, with no lock held. If it now lives longer, so do the forks
  * that have their expiry from it, which would otherwise be removed while it goes on. A paused E2B sandbox has no expiry,
- * so its forks have none until it resumes.
+ * so its forks have none until it resumes. If it is then to pause again, they are too.
  */
 export async function extendForks(registry: Registry, parent: Workspace, before: string | undefined): Promise<void> {
-  const { expiresAt, sandbox } = parent.ownership
+  const { expiresAt, onExpiry, sandbox } = parent.ownership
   const isExtended = before === undefined ? sandbox && expiresAt : expiresAt === undefined || expiresAt > before
   if (!isExtended) return
   const family = registry.table.idsOfFamily(parent.family).map((id) => registry.get(id))
@@ -86,7 +86,10 @@ export async function extendForks(registry: Registry, parent: Workspace, before:
       own.forkedFrom?.id === from.id && own.inheritsExpiry === true && own.expiresAt === before && !own.sandbox
     for (const fork of family.filter(inherits)) {
       await fork
-        .withLock('none', (locked) => inherits(locked) && updateSettings(locked, { ownership: { expiresAt } }))
+        .withLock(
+          'none',
+          (locked) => inherits(locked) && updateSettings(locked, { ownership: { expiresAt, onExpiry } }),
+        )
         .catch((error) => fork.removed || Promise.reject(error))
       await passOn(fork)
     }

@@ -134,6 +134,14 @@ test('a fork lives on when its parent gets more time, and does not end sooner wh
   await sandbox.connect()
   const { [sandbox.sandboxId]: end, ...resumed } = await ends()
   expect([end, resumed.try, resumed.again, resumed.kept]).toEqual([expect.any(String), end, end, undefined])
+
+  // Whoever may not remove the sandbox must not have its forks removed by resuming it.
+  await sandbox.pause()
+  const admin = await as('--tenant', 'acme', '--role', 'admin')
+  const { token: apiKey } = await admin.tokens.create({ workspaces: [await admin.workspaces.get(sandbox.sandboxId)] })
+  await Sandbox.connect(sandbox.sandboxId, { apiUrl: url, sandboxUrl: url, apiKey, timeoutMs: 1000 })
+  await expect.poll(async () => (await ends()).again, { timeout: 20_000 }).toBeUndefined()
+  expect(Object.keys(await ends())).toEqual(expect.arrayContaining(['try', 'again']))
 })
 
 test("a tenant's damaged settings keep the daemon neither from starting nor from stopping, and can be repaired", async () => {

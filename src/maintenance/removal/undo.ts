@@ -66,6 +66,7 @@ export async function undoRemoval(
         Object.assign(settings.ownership, admit(limits, settings.config.engine, left))
         if (Date.parse(settings.ownership.expiresAt ?? '') <= Date.now()) {
           settings.ownership.expiresAt = undefined
+          settings.ownership.inheritsExpiry = undefined
           notices.push({
             code: 'expiry-removed',
             message: 'its time to live was over, so it now stays until it is removed',
