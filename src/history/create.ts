@@ -80,7 +80,7 @@ interface NewWorkspace extends WorkspaceOptions {
   /** Places the workspace in the history graph, with its checkpoints marked. */
   place(): Branch
   /** For a fork, its parent's expiry. The fork's own `ttlSeconds` replaces all of it but `endsAt`. */
-  expiry?: Pick<Ownership, 'expiresAt' | 'onExpiry' | 'endsAt'>
+  expiry?: Pick<Ownership, 'expiresAt' | 'onExpiry' | 'endsAt' | 'sandbox' | 'inheritsExpiry'>
   /** It never runs, and only keeps a checkpoint that others start from. So it has no expiry. */
   keptAs?: string | undefined
   /** For a fork, the workspace and the step that it starts from. */
@@ -318,7 +318,9 @@ export function insert(registry: Registry, project: Project, newWorkspace: NewWo
 }
 
 function chosenExpiry({ ttlSeconds, onExpiry, expiry }: NewWorkspace): Ownership {
-  if (ttlSeconds || !expiry?.expiresAt) return { expiresAt: after(ttlSeconds), onExpiry }
+  // A paused E2B sandbox has no expiry until it resumes, and then passes it on.
+  const inherits = expiry && (expiry.expiresAt || expiry.sandbox || expiry.inheritsExpiry)
+  if (ttlSeconds || !inherits) return { expiresAt: after(ttlSeconds), onExpiry }
   return { expiresAt: expiry.expiresAt, onExpiry: expiry.onExpiry, inheritsExpiry: true }
 }
 

@@ -131,9 +131,16 @@ test('a fork lives on when its parent gets more time, and does not end sooner wh
   expect(extended.try).toBe(extended[sandbox.sandboxId])
   await sandbox.pause()
   expect(await ends()).toHaveProperty('try', undefined)
+  await fork(await pawl.workspaces.get('try'), 'late')
   await sandbox.connect()
   const { [sandbox.sandboxId]: end, ...resumed } = await ends()
-  expect([end, resumed.try, resumed.again, resumed.kept]).toEqual([expect.any(String), end, end, undefined])
+  expect([end, resumed.try, resumed.again, resumed.late, resumed.kept]).toEqual([
+    expect.any(String),
+    end,
+    end,
+    end,
+    undefined,
+  ])
 
   // Whoever may not remove the sandbox must not have its forks removed by resuming it.
   await sandbox.pause()
