@@ -105,8 +105,11 @@ export async function makeCommit(request: CommitRequest): Promise<MadeCommit> {
       parent && parent !== origin
         ? linesOf(await original(['diff-index', '--cached', '--name-only', '-z', parent]), '\0')
         : []
-    // A file that was hidden at first, and is now neither hidden nor there, was deleted.
-    const others = [...committed, ...hidden.inBase.keys()].map((path) => child(PROJECT, path))
+    // A file that was hidden at first, and is now neither hidden nor there, was deleted. A closed file stays as `parent`
+    // has it, since `head` has at most a placeholder or an older version.
+    const others = [...committed, ...hidden.inBase.keys()]
+      .map((path) => child(PROJECT, path))
+      .filter((key) => !request.isLeftOut(key))
     const isShown = (key: Key): boolean => !hidden.inHead.has(below(key, PROJECT))
     const candidates = ownFiles([...changed, ...others].filter(isShown), base, head)
     const checked = ownFiles(request.checked, head, head)

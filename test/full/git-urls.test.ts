@@ -354,6 +354,8 @@ test("in a local project too, a commit adds to a pushed branch and takes in a pe
   expect(onServer(box, 'show fix:numbers fix:lib/beta fix:lib/alpha')).toBe(
     'person\nperson\nalpha\nreplaced\none\ntwo\nthree\n',
   )
+  box.ok('commit', '--branch', 'other')
+  expect(box.host('git show other:numbers')).toBe('person\n')
 })
 
 test("a person's commit becomes part of HEAD, so no Git command inside reverts it by accident, but an edit can", () => {
