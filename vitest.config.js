@@ -16,6 +16,9 @@ const tools = {
   fileParallelism: false,
 }
 
+/** Each file starts a whole cluster, so they run one at a time. */
+const cluster = { name: 'cluster', include: ['test/cluster/*.test.ts'], fileParallelism: false, hookTimeout: 180_000 }
+
 /** Emulated guests are slow, so their longest tests run only in `npm run test:vm`. */
 const guests = ['test/vm/*.test.ts', ...(process.env.LONG_VM ? ['test/vm-long/*.test.ts'] : [])]
 
@@ -32,6 +35,7 @@ export default defineConfig({
       ...(process.env.MORE_AGENTS
         ? [{ test: { ...patient, name: 'agents', include: ['test/agents/*.test.ts'] } }]
         : []),
+      ...(process.env.CLUSTER ? [{ test: { ...patient, ...cluster } }] : []),
       ...(process.env.REAL_TOOLS ? [{ test: { ...patient, ...tools } }] : []),
     ],
   },

@@ -9,7 +9,7 @@ import { fileURLToPath } from 'node:url'
 const FLOORS = [
   ['model'],
   ['tree', 'policy', 'protocol', 'linux'],
-  ['store', 'state'],
+  ['store', 'state', 'cluster'],
   ['evidence', 'supervisor', 'control'],
   ['git', 'blob', 'engines', 'egress', 'graph'],
   ['sources'],

@@ -29,6 +29,7 @@ export const PINNED = {
 const CONDA = {
   minio: 'minio-server=2025.01.20.14.49.07',
   'otel-tui': 'otel-tui=0.7.1',
+  nomad: 'nomad=1.11.3',
   jj: 'jujutsu=0.40.0',
   fnm: 'fnm=1.38.1',
 }
