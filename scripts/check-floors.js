@@ -12,7 +12,7 @@ const FLOORS = [
   ['store', 'state', 'cluster'],
   ['evidence', 'supervisor', 'control'],
   ['git', 'blob', 'engines', 'egress', 'graph'],
-  ['sources'],
+  ['sources', 'homes'],
   ['workspace'],
   ['access'],
   ['review'],

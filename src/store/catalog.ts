@@ -27,6 +27,8 @@ type Value = string | number | null | Uint8Array
 export class Catalog {
   readonly pageBytes: number
   readonly isReadOnly: boolean
+  /** How often rows were erased or collected since the catalog was opened. A copy of it must then lose their bytes too. */
+  erasures = 0
   private readonly database: DatabaseSyncInstance
   private readonly statements = new Map<string, StatementSyncInstance>()
   private durable = false
@@ -127,6 +129,11 @@ export class Catalog {
     return this.prepare(sql).all(...values) as Row[]
   }
 
+  /** As `all`, for SQL that will not come again, and so is not worth keeping prepared. */
+  allOnce<Row>(sql: string): Row[] {
+    return this.database.prepare(sql).all() as Row[]
+  }
+
   /** Gives the id of the last row inserted. Outside a transaction, the change is durable when this returns. */
   run(sql: string, ...values: Value[]): number {
     if (!this.database.isTransaction) this.setDurable(true)
@@ -166,6 +173,7 @@ export class Catalog {
    * -wal file, which has their earlier versions, is emptied soon afterwards.
    */
   overwriteDeletions(): void {
+    this.erasures++
     this.isOverwriting = freeBytes(dirname(this.file)) > this.bytes + SPARE_BYTES
     if (this.isOverwriting) this.exec('PRAGMA secure_delete = ON')
     this.emptyLogSoon()
@@ -187,6 +195,11 @@ export class Catalog {
       }
     }
     this.logTimer ??= outsideRequest(() => setTimeout(attempt, EMPTY_LOG_DELAY_MS).unref())
+  }
+
+  /** Lets SQL on this connection call `implementation`. */
+  defineFunction(name: string, implementation: (first: string, second: string) => Value): void {
+    this.database.function(name, implementation)
   }
 
   /** Reads a named JSON value that the daemon keeps for itself. */

@@ -298,7 +298,8 @@ export class Packs {
     }
   }
 
-  private numbers(): number[] {
+  /** The numbers of the packs whose files exist. */
+  numbers(): number[] {
     return readdirSync(this.directory).flatMap((name) => (/^\d+\.pack$/.test(name) ? Number.parseInt(name, 10) : []))
   }
 
@@ -311,6 +312,11 @@ export class Packs {
 export function endOfPack(catalog: Catalog, pack: number): number {
   const sql = 'SELECT max(offset + length) AS end FROM objects WHERE pack = ?'
   return catalog.get<{ end: number | null }>(sql, pack)?.end ?? 0
+}
+
+/** Lists the packs that hold objects, each with the offset at which its last one ends. */
+export function packEnds(catalog: Catalog): { pack: number; end: number }[] {
+  return catalog.all('SELECT pack, max(offset + length) AS end FROM objects WHERE pack NOT NULL GROUP BY pack')
 }
 
 /** Keeps the numbers up to `last` from new packs for good, because a backup knows the packs by their numbers. */

@@ -14,8 +14,9 @@ import type { Planned } from '../../tree/edits.ts'
 import { Catalog } from '../catalog.ts'
 import { isIntact } from '../damage/lower-files.ts'
 import { creation, withContents } from '../materialize.ts'
-import { damaged, HEADER, type Place } from '../packs.ts'
+import { damaged, HEADER, type Place, packEnds } from '../packs.ts'
 import { CANNOT_LINK } from '../snapshot/copy.ts'
+import { completeLayers } from '../snapshot/layers.ts'
 import type { Store } from '../store.ts'
 
 export interface LayerRow {
@@ -49,12 +50,7 @@ export class BackupCopier {
     fs.writeFileSync(file, '', { mode: 0o600 })
     this.store.catalog.copyTo(file)
     this.objects = new Catalog(file, true)
-    return {
-      packs: this.objects.all(
-        'SELECT pack, max(offset + length) AS end FROM objects WHERE pack NOT NULL GROUP BY pack',
-      ),
-      layers: this.objects.all('SELECT id, project, tree FROM layers WHERE tree NOT NULL ORDER BY id'),
-    }
+    return { packs: packEnds(this.objects), layers: completeLayers(this.objects) }
   }
 
   /** Copies the snapshot's objects that lie beyond `from` in a pack, each to the same offset, and checks their hashes. */

@@ -29,6 +29,7 @@ export async function sweep(
   const deleteAll = (ids: string[], remove: (id: string) => unknown): void =>
     catalog.transaction(() => {
       for (const id of ids) remove(id)
+      if (ids.length > 0) catalog.erasures++
     }, false)
   const unpinned = (ids: string[]): string[] => ids.filter((id) => !pins.has(id))
 

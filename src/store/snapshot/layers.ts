@@ -17,6 +17,7 @@ import { type Copy, mergeIndex, restampingIndex } from '../../tree/git/staging.t
 import { type Layout, PROJECT } from '../../tree/layout.ts'
 import { each } from '../../tree/merge-types.ts'
 import { type DirEntry, type FileEntry, type Key, same, type Tree } from '../../tree/tree.ts'
+import type { Catalog } from '../catalog.ts'
 import type { LayerFile } from '../external-contents.ts'
 import { creation, materialize } from '../materialize.ts'
 import type { Store } from '../store.ts'
@@ -198,4 +199,8 @@ async function withOwnIndex(
 /** Whether the catalog has this layer, and it was completed. */
 export function hasLayer({ catalog }: Store, id: number): boolean {
   return catalog.get('SELECT id FROM layers WHERE id = ? AND tree IS NOT NULL', id) !== undefined
+}
+
+export function completeLayers(catalog: Catalog): { id: number; project: number; tree: string }[] {
+  return catalog.all('SELECT id, project, tree FROM layers WHERE tree NOT NULL ORDER BY id')
 }
