@@ -8,6 +8,7 @@ import { fileURLToPath } from 'node:url'
 
 const FLOORS = [
   ['model'],
+  ['system'],
   ['tree', 'policy', 'protocol', 'linux'],
   ['store', 'state', 'cluster'],
   ['evidence', 'supervisor', 'control'],
@@ -22,7 +23,8 @@ const FLOORS = [
   ['maintenance'],
   ['transfer', 'reports'],
   ['sessions', 'templates'],
-  ['client', 'server'],
+  ['api'],
+  ['client', 'server', 'gateway'],
   ['adapters', 'web'],
   ['cli'],
 ]
@@ -34,7 +36,7 @@ const PORTABLE = {
   web: ['model', 'protocol'],
   cli: ['model', 'protocol', 'client', 'adapters'],
 }
-const STARTED_BY_PATH = ['server', 'supervisor']
+const STARTED_BY_PATH = ['server', 'supervisor', 'gateway']
 /** Programs choose among their files, so that the CLI and the supervisor load only what they use. */
 const WITHOUT_INDEX = ['model', 'tree', 'policy', 'protocol', 'linux', 'state', 'client', 'adapters']
 const MOST_FILES = 30
@@ -85,13 +87,13 @@ function wrongImports(name) {
 /** The programs whose start time matters. The MCP server is apart from the CLI, and its library needs zod anyway. */
 const WITHOUT_ZOD = /^(client|web|cli|state|supervisor)\//
 
-/** Follows the imports that `name` loads, and returns the first chain of files that ends in zod. */
-function chainToZod(name, seen) {
+/** Follows the imports that `name` loads, and returns the first chain of files that ends in one of the `targets`. */
+function chainTo(targets, name, seen) {
   if (seen.has(name) || !imports.has(name)) return undefined
   seen.add(name)
   for (const { specifier } of imports.get(name).filter(({ isLoaded }) => isLoaded)) {
-    if (specifier === 'zod') return [name, 'zod']
-    const chain = specifier.startsWith('.') && chainToZod(join(dirname(name), specifier), seen)
+    if (targets.test(specifier)) return [name, specifier]
+    const chain = specifier.startsWith('.') && chainTo(targets, join(dirname(name), specifier), seen)
     if (chain) return [name, ...chain]
   }
   return undefined
@@ -99,8 +101,14 @@ function chainToZod(name, seen) {
 
 function loadsOfZod() {
   const seen = new Set()
-  const chains = files.filter((name) => WITHOUT_ZOD.test(name)).map((name) => chainToZod(name, seen))
+  const chains = files.filter((name) => WITHOUT_ZOD.test(name)).map((name) => chainTo(/^zod$/, name, seen))
   return chains.filter(Boolean).map((chain) => `zod slows the start, so import only types: ${chain.join(' -> ')}`)
+}
+
+function linuxInGateway() {
+  const [seen, linux] = [new Set(), /^koffi$|^@photostructure\/sqlite$|\/linux\//]
+  const chains = files.filter((name) => /^(gateway|api)\//.test(name)).map((name) => chainTo(linux, name, seen))
+  return chains.filter(Boolean).map((chain) => `a gateway loads no Linux code: ${chain.join(' -> ')}`)
 }
 
 const visited = new Set()
@@ -158,7 +166,7 @@ const QUOTED_COMMAND = /\\`pawl [a-z]|^(?:[^'"`]|'[^']*'|"[^"]*"|`[^`]*`)*(?:'[^
 /** A command that no backticks mark, in markup or at the start of a string. */
 const UNQUOTED_COMMAND = /<code>pawl [a-z]|\b(?:hint|remedy): ['"`]pawl [a-z]/
 /** These know who reads. Text that other code words for a terminal would reach the SDK's users too. */
-const CHOOSE_AUDIENCE = [...SPELL_COMMANDS, 'model/wording.ts', 'server/hints.ts', 'adapters/mcp.ts']
+const CHOOSE_AUDIENCE = [...SPELL_COMMANDS, 'model/wording.ts', 'api/hints.ts', 'adapters/mcp.ts']
 const FOR_TERMINAL = /\binTerminal\(|\brender\(.*'terminal'/
 const NO_HINT = /^\s*(\/\/|\/?\*|summary:)/
 
@@ -187,6 +195,7 @@ const problems = [
   ...files.flatMap(wrongImports),
   ...files.flatMap((name) => cyclesFrom(name)),
   ...loadsOfZod(),
+  ...linuxInGateway(),
   ...[...new Set(files.map(dirname))].flatMap(crowding),
 ]
 console.log(problems.join('\n') || `The imports of ${files.length} files follow the floors.`)

@@ -4,7 +4,7 @@ import { PawlError } from '../model/errors.ts'
 import { cli, prose } from '../model/hints.ts'
 import type { Forward } from '../protocol/api.ts'
 import { join } from '../protocol/tunnels.ts'
-import { type Listening, listenOn, whyNotListening } from './listen.ts'
+import { type Listening, listenOn, whyNotListening } from '../system/index.ts'
 
 /** Forwards ports on the host's loopback to ports in one workspace. */
 export class Forwards {

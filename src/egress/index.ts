@@ -1,4 +1,6 @@
 // A workspace's way out to the network: dialling, proxies, forwarded ports, and swapping placeholders for secrets.
+
+export { type Listening, listenOn, whyNotListening } from '../system/index.ts'
 export { awsFingerprint } from './aws/fingerprint.ts'
 export { awsSettings } from './aws/settings.ts'
 export { Authority, BUNDLE_VARIABLES, makeAuthority, type SavedAuthority, trustedCertificates } from './certificates.ts'
@@ -7,7 +9,6 @@ export { fakeAmong } from './fake-addresses.ts'
 export { Forwards } from './forwards.ts'
 export { reachGpgAgent, relayGpgAgent } from './gpg-agent.ts'
 export { runOnHost } from './host-command.ts'
-export { type Listening, listenOn, whyNotListening } from './listen.ts'
 export { endpointsIn, isCommonRegistry, mirrorEndpoints, ownEndpoints, registryEndpoints } from './mirrors.ts'
 export { proxyFor, tunnelThrough } from './proxy.ts'
 export type { Renewal } from './renewal.ts'

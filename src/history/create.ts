@@ -9,6 +9,7 @@ import { WORKSPACES_IN_PROJECT } from '../model/limits.ts'
 import { fewAtOnce } from '../model/locks.ts'
 import { checkName, DEFAULT_WORKSPACE } from '../model/names.ts'
 import { native } from '../model/paths.ts'
+import { after } from '../model/units.ts'
 import type { EngineName } from '../protocol/api.ts'
 import { inheritRemovals, resultsToPassOn } from '../review/index.ts'
 import {
@@ -322,11 +323,6 @@ function chosenExpiry({ ttlSeconds, onExpiry, expiry }: NewWorkspace): Ownership
   const inherits = expiry && (expiry.expiresAt || expiry.sandbox || expiry.inheritsExpiry)
   if (ttlSeconds || !inherits) return { expiresAt: after(ttlSeconds), onExpiry }
   return { expiresAt: expiry.expiresAt, onExpiry: expiry.onExpiry, inheritsExpiry: true }
-}
-
-/** Returns the time `seconds` from now as an ISO string, or undefined for no limit. */
-export function after(seconds: number | null | undefined): string | undefined {
-  return seconds ? new Date(Date.now() + seconds * 1000).toISOString() : undefined
 }
 
 /**

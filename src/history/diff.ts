@@ -1,4 +1,5 @@
 import { isPlaceholder, sparingClosed } from '../access/index.ts'
+import { noSuchWorkspace } from '../control/index.ts'
 import { hasExpired, netChange, only, shown, toChange, unexpired } from '../evidence/index.ts'
 import { inReadingOrder } from '../model/change-order.ts'
 import { addressError, PawlError } from '../model/errors.ts'
@@ -23,7 +24,6 @@ import type { Captured, Registry, Workspace } from '../workspace/index.ts'
 import { heldUntilNamed } from './apply/offer.ts'
 import { withoutHandoffNotes } from './attempts/handoff-notes.ts'
 import { findStep } from './inspect.ts'
-import { noSuchWorkspace } from './open.ts'
 
 export interface DiffQuery {
   /** The checkpoints to compare. By default, the base is compared with the head. */

@@ -11,7 +11,7 @@ export { addComment, listComments, setCommentStatus } from './comments/comments.
 export { describeComments } from './comments/locate.ts'
 export { isOpen, type StoredComment, storedComments } from './comments/stored.ts'
 export { commit } from './commit.ts'
-export { after, checkRoom, createWorkspace, fork, insert, type WorkspaceOptions } from './create.ts'
+export { checkRoom, createWorkspace, fork, insert, type WorkspaceOptions } from './create.ts'
 export { adoptFetchedPolicy } from './delivery/fetched-policy.ts'
 export { fetchSource, gitPlace, type HostKey } from './delivery/remote.ts'
 export { syncBranch, syncOwnBranch } from './delivery/take-in.ts'
@@ -46,7 +46,7 @@ export {
   stepInTheWay,
   waitingFor,
 } from './obstacles.ts'
-export { evidenceHint, noSuchWorkspace, openByName } from './open.ts'
+export { evidenceHint, openByName } from './open.ts'
 export { resolveConflict, showConflict } from './preflight/conflicts.ts'
 export { gitReview } from './preflight/git-review.ts'
 export { preflight } from './preflight/preflight.ts'

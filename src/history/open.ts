@@ -1,9 +1,9 @@
 // Finds a workspace by its name, or says why there is none.
 
+import { noSuchWorkspace } from '../control/index.ts'
 import { PawlError } from '../model/errors.ts'
-import { cli, cliIn, type Prose, prose } from '../model/hints.ts'
+import { cliIn, type Prose, prose } from '../model/hints.ts'
 import { DEFAULT_WORKSPACE } from '../model/names.ts'
-import { abridge } from '../model/units.ts'
 import {
   lastCalled,
   type Place,
@@ -13,14 +13,6 @@ import {
   whyNotUndoable,
 } from '../workspace/index.ts'
 import { createWorkspace } from './create.ts'
-
-export function noSuchWorkspace(name: string, others: Workspace[], isInProject: boolean): PawlError {
-  const names = others.map((workspace) => workspace.name)
-  const [lacks, has] = isInProject ? ['this project has', 'it has'] : ['there is', 'you have']
-  return new PawlError('not-found', `${lacks} no workspace named ${JSON.stringify(name)}`, {
-    hint: prose`${names.length > 0 ? `${has} ${abridge(names)}; ` : ''}make one with ${cli`create NAME`}`,
-  })
-}
 
 /** Says where the evidence of a removed workspace is. */
 export function evidenceHint(workspace: string): Prose {

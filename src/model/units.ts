@@ -41,3 +41,8 @@ export function parseSize(text: string): number | undefined {
 export function formatSeconds(seconds: number): string {
   return seconds < 60 ? `${seconds.toFixed(1)}s` : `${Math.floor(seconds / 60)}m${Math.floor(seconds % 60)}s`
 }
+
+/** Returns the time `seconds` from now as an ISO string, or undefined for no limit. */
+export function after(seconds: number | null | undefined): string | undefined {
+  return seconds ? new Date(Date.now() + seconds * 1000).toISOString() : undefined
+}

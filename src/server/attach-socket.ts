@@ -1,6 +1,7 @@
 // Attaches a WebSocket to a command that runs independently of any client. Each client reads at its own pace.
 
 import { type RawData, type WebSocket, WebSocketServer } from 'ws'
+import { errorFor, forbidden, parse, takeOver, untilAborted } from '../api/index.ts'
 import { followOutput } from '../exec/index.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
 import { JSON_BODY_BYTES } from '../model/limits.ts'
@@ -9,10 +10,6 @@ import { ATTACH_PROTOCOL, type AttachMessage, encodeOutput } from '../protocol/l
 import { attachOrder } from '../protocol/shapes.ts'
 import { logFault } from '../store/index.ts'
 import type { WorkingCopy } from '../workspace/index.ts'
-import { takeOver, untilAborted } from './answers.ts'
-import { errorFor } from './hints.ts'
-import { forbidden } from './identity.ts'
-import { parse } from './parse.ts'
 import { checkNotPrivate } from './prompts.ts'
 import type { Call } from './route.ts'
 

@@ -2,6 +2,7 @@ import { once } from 'node:events'
 import { existsSync, readdirSync, rmSync } from 'node:fs'
 import { createServer } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { entrances, Observer, Tokens, untilAborted } from '../api/index.ts'
 import { sqliteControlPlane } from '../control/index.ts'
 import { builtInEngines, killSupervisor } from '../engines/index.ts'
 import { followSaves, Triggers, withWatchdog } from '../exec/index.ts'
@@ -21,10 +22,11 @@ import { layoutOnHost, recoverJournals } from '../sources/index.ts'
 import { flushLayers, keepReserve, logError, logged, recoverLayers, Store, unshareLargeFiles } from '../store/index.ts'
 import { TemplateBuilds } from '../templates/index.ts'
 import { type Locked, migrateLinks, Registry } from '../workspace/index.ts'
-import { untilAborted } from './answers.ts'
-import { entrances } from './identity.ts'
+import { accountsOf } from './accounts.ts'
+import { originInside } from './inside.ts'
+import { AuditLog } from './operations/audit-log.ts'
 import { Health } from './operations/health.ts'
-import { Observer } from './operations/observer.ts'
+import { readingsOf } from './operations/readings.ts'
 import { becomeSuccessor, checkSuccessor, lockHome, type Successor } from './operations/restart.ts'
 import { reviveServices } from './operations/revive.ts'
 import { Previews } from './previews/previews.ts'
@@ -33,7 +35,6 @@ import type { DaemonServices } from './route.ts'
 import { apiServer } from './router.ts'
 import { ROUTES } from './routes/all.ts'
 import { TenantRemoval } from './tenant-removal.ts'
-import { Tokens } from './tokens.ts'
 
 const ORPHAN_CHECK_MS = 5000
 /** Housekeeping comes this long after work, and every hour. */
@@ -65,7 +66,7 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
   for (const name of readdirSync(native(store.path('tmp')))) await removeTree(store.path('tmp', name))
   await unshareLargeFiles(store).catch(logged('could not copy the large files of snapshots'))
   const serveAgent: AgentServer = (stream, inside, step, service) => {
-    entrances.set(stream, { inside, step, service })
+    entrances.set(stream, originInside(inside, step, service))
     server.emit('connection', stream)
   }
   const registry: Registry = new Registry(
@@ -84,7 +85,12 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
   const launch = launcher(sessionContext)
   const quotas = new Quotas(registry, tokens, (): boolean => daemon.isStopping)
   const triggers = new Triggers(registry, (token) => tokens.isValid(token), quotas.limited(launch))
-  const observer = new Observer(registry)
+  const observer = new Observer({
+    audit: new AuditLog(store.catalog),
+    home,
+    meter: registry.meter,
+    readings: readingsOf(registry),
+  })
   const health = new Health(store, () => daemon.isLeaving)
   const previews: Previews = new Previews(registry, tokens, triggers, observer)
   const templateBuilds = new TemplateBuilds(registry)
@@ -105,6 +111,7 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
   const parts = {
     registry,
     tokens,
+    accounts: accountsOf({ registry, quotas, tenantRemoval, daemon: control }),
     tenantRemoval,
     quotas,
     triggers,
@@ -162,14 +169,14 @@ class Daemon {
   /** It has begun to stop. It answers requests until `isStopping` is set too. */
   isLeaving = false
   isStopping = false
-  private readonly observer: Observer
+  private readonly observer: Observer<AuditLog>
   private readonly registry: Registry
   private readonly triggers: Triggers
   private readonly traces: Traces
   private scheduled: NodeJS.Timeout | undefined
   private readonly collections: CollectionSchedule
 
-  constructor(registry: Registry, triggers: Triggers, observer: Observer) {
+  constructor(registry: Registry, triggers: Triggers, observer: Observer<AuditLog>) {
     this.observer = observer
     this.triggers = triggers
     this.traces = new Traces(registry)

@@ -1,10 +1,10 @@
 // Decides who may read a session's prompts. Its arguments, output and screen show them too, and so are as private.
 
+import { type Identity, tokenIn } from '../api/index.ts'
 import type { History } from '../evidence/index.ts'
 import { showsPrompts } from '../model/agents.ts'
 import { PawlError } from '../model/errors.ts'
 import type { Outline } from '../protocol/record.ts'
-import { type Identity, tokenIn } from './identity.ts'
 
 type Logs = History & { id: number }
 

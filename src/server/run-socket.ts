@@ -3,6 +3,7 @@
 import { AsyncResource } from 'node:async_hooks'
 import { constants } from 'node:os'
 import { setImmediate } from 'node:timers/promises'
+import { forbidden, type Identity, parse, takeOver, withHintsFor, wordedFor } from '../api/index.ts'
 import { askAboutSecretFiles, type StartedRun } from '../exec/index.ts'
 import { errnoOf, PawlError } from '../model/errors.ts'
 import { JSON_BODY_BYTES } from '../model/limits.ts'
@@ -13,10 +14,6 @@ import * as shapes from '../protocol/shapes.ts'
 import { killSteps } from '../runtime/index.ts'
 import { logFault, loggedUnlessGone } from '../store/index.ts'
 import type { Registry, Workspace } from '../workspace/index.ts'
-import { takeOver } from './answers.ts'
-import { withHintsFor, wordedFor } from './hints.ts'
-import { forbidden, type Identity } from './identity.ts'
-import { parse } from './parse.ts'
 import type { Call } from './route.ts'
 
 const MOST_FORWARDS = 200

@@ -1,16 +1,14 @@
 // Finds the project and workspace that a request refers to.
 
 import type { Scope } from '../access/index.ts'
-import { createWorkspace, gitPlace, noSuchWorkspace, openByName } from '../history/index.ts'
+import { forbidden, type Identity, isLocalTenant, ownsHost, reaches, tenantOfSecrets } from '../api/index.ts'
+import { ambiguousName, noSuchRemoved, noSuchWorkspace } from '../control/index.ts'
+import { createWorkspace, gitPlace, openByName } from '../history/index.ts'
 import { PawlError } from '../model/errors.ts'
-import { cli, prose } from '../model/hints.ts'
 import { DEFAULT_WORKSPACE } from '../model/names.ts'
 import { innermost, isWithin, toBytes, toText } from '../model/paths.ts'
-import { abridge } from '../model/units.ts'
 import type { GitOrigin, Project } from '../sources/index.ts'
 import { lastCalled, type Place, type Registry, type RemovedRecord, type Workspace } from '../workspace/index.ts'
-import { forbidden, type Identity, isLocalTenant, ownsHost, reaches } from './identity.ts'
-import { tenantOfSecrets } from './secret-access.ts'
 
 /**
  * Any directory in a project. Null: the workspaces that have none. Absent: whatever the identity reaches. Only the local
@@ -114,9 +112,10 @@ function withNoProject({ registry, identity }: Asker, name: string): Workspace |
     .map((id) => registry.get(id))
     .filter((each) => !each.project.source.directory && reaches(identity, each))
   if (found.length <= 1) return found[0]
-  throw new PawlError('invalid', `several tenants have a workspace named ${name}`, {
-    hint: prose`use a token of one of them, from ${cli`token create --tenant NAME`}: ${abridge(found.map(({ tenant }) => tenant))}`,
-  })
+  throw ambiguousName(
+    name,
+    found.map(({ tenant }) => tenant),
+  )
 }
 
 /** The project that a request means, and its workspace if any. An identity with a scope always means one workspace. */
@@ -183,9 +182,7 @@ export function removedRecordById({
 }: Asker & { param(name: string): string }): RemovedRecord {
   const found = registry.removed.get(Number(param('id')) || 0)
   if (found && reaches(identity, found)) return found
-  throw new PawlError('not-found', `no removed workspace has the id ${param('id')}`, {
-    hint: prose`list them with ${cli`ls --removed`}`,
-  })
+  throw noSuchRemoved(param('id'))
 }
 
 /** The workspace of that name, or else the last removed one that had it. `NAME@ID` names a removed workspace. */

@@ -1,5 +1,7 @@
 // Removes tenants. A tenant is first closed in the control plane, which ends its tokens and keeps its name taken. Its row
 // goes last, so the next daemon finishes a removal that a crash cut off, and a new tenant of that name inherits nothing.
+
+import type { Tokens } from '../api/index.ts'
 import { eraseTenant, eraseWorkspacesOf } from '../maintenance/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { Mutex } from '../model/locks.ts'
@@ -7,7 +9,6 @@ import { outsideRequest } from '../model/request-context.ts'
 import { logged } from '../store/index.ts'
 import type { Registry } from '../workspace/index.ts'
 import type { Quotas } from './quotas/quotas.ts'
-import type { Tokens } from './tokens.ts'
 
 export class TenantRemoval {
   private readonly registry: Registry

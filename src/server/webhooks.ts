@@ -2,6 +2,7 @@
 
 import { createHmac } from 'node:crypto'
 import type { IncomingHttpHeaders, IncomingMessage } from 'node:http'
+import { isSameSecret, readBody } from '../api/index.ts'
 import type { KnownTrigger, Triggers } from '../exec/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { WEBHOOK_BODY_BYTES } from '../model/limits.ts'
@@ -9,8 +10,7 @@ import { noteChangeFor, noteRequest } from '../model/request-context.ts'
 import type { Catalog } from '../store/index.ts'
 import { sha256 } from '../tree/content.ts'
 import type { Registry } from '../workspace/index.ts'
-import { readBody } from './answers.ts'
-import { derive, isSameSecret } from './signing.ts'
+import { derive } from './signing.ts'
 
 const PREFIX = 'whsec_'
 const TOLERANCE_SECONDS = 300

@@ -31,6 +31,7 @@ export {
   Rulebook,
   type StoredRule,
 } from './rules/rulebook.ts'
+export { secretsKeyFile, secretsKeyOf } from './rules/secrets-key-file.ts'
 export { needsProject, type ProjectRow, type Remote, type Repository, type Snapshot } from './source.ts'
 export { withinDefaultAcls } from './writing/attributes.ts'
 export { forgetJournals, journalTrees, recoverJournals } from './writing/journal.ts'

@@ -6,7 +6,7 @@ import { freeBytes } from '../linux/space.ts'
 import { toPawlError } from '../model/errors.ts'
 import { outsideRequest } from '../model/request-context.ts'
 import { GiB, KiB } from '../model/units.ts'
-import { logged } from './daemon-log.ts'
+import { logged } from '../system/index.ts'
 import type { Store } from './store.ts'
 
 /**

@@ -1,10 +1,10 @@
 // The store on disk: the SQLite catalog, packs of objects, and the snapshot's layers.
 
+export { logError, logFault, logged, loggedUnlessGone } from '../system/index.ts'
 export { BackupCopier, type Inventory, noteLayersCopied } from './backup/copier.ts'
 export { addBackupDirectory, backupDirectories } from './backup/directories.ts'
 export { Catalog } from './catalog.ts'
 export { catalogBytes, growCatalogSoon } from './catalog-room.ts'
-export { logError, logFault, logged, loggedUnlessGone } from './daemon-log.ts'
 export { LOST_AND_FOUND, placeAside } from './damage/lost-catalog.ts'
 export {
   completedAt,
@@ -23,7 +23,6 @@ export { type Garbage, listGarbage } from './gc/garbage.ts'
 export { joinRoots, type Needs, type Roots } from './gc/pins.ts'
 export { Reach } from './gc/reach.ts'
 export { sweep } from './gc/sweep.ts'
-export { newId } from './ids.ts'
 export { fingerprintOf, isSignedBy, SigningKey } from './key.ts'
 export { creation, materialize, withContents } from './materialize.ts'
 export { damaged, endOfPack, isDamage, packEnds, reservePackNumbers, StoreDamage, unlessDamaged } from './packs.ts'

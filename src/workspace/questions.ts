@@ -1,11 +1,13 @@
 // Questions that wait for a person, and those that nobody answered.
+
+import { newId } from '../control/index.ts'
 import { runOnHost } from '../egress/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { cli, prose } from '../model/hints.ts'
 import { type BytePath, readable } from '../model/paths.ts'
 import type { Answer, Verdict } from '../model/rules.ts'
 import type { Question } from '../protocol/api.ts'
-import { type Catalog, logError, logged, newId } from '../store/index.ts'
+import { type Catalog, logError, logged } from '../store/index.ts'
 import { shownPath } from '../tree/layout.ts'
 import type { Workspace } from './workspace.ts'
 

@@ -1,7 +1,7 @@
 // Keeps the control plane's list of workspaces in step with this host's store. A workspace is registered before it is
 // stored, and released after it is removed, so a crash can only leave a registration too many. `reconcile` deletes that.
 import { randomUUID } from 'node:crypto'
-import type { NewRegistration, Registration, WorkspaceStore } from '../control/index.ts'
+import type { NewRegistration, Registration, TenantLimits, WorkspaceStore } from '../control/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { cli, cliIn, prose } from '../model/hints.ts'
 import { beyondLimit, WORKSPACES_IN_PROJECT } from '../model/limits.ts'
@@ -12,7 +12,6 @@ import { isDirectoryRoot, type Project, type ProjectRow, ProjectTable } from '..
 import type { Catalog } from '../store/index.ts'
 import { logged } from '../store/index.ts'
 import { tenantIsFull } from './limits/admission.ts'
-import type { TenantLimits } from './limits/tenant-limits.ts'
 import type { Removed } from './removed.ts'
 import { decodeSettings } from './settings/settings.ts'
 import { type WorkspaceRow, WorkspaceTable } from './tables/workspaces.ts'

@@ -1,16 +1,14 @@
-import { type ControlPlane, SecretsKey, Vault } from '../control/index.ts'
+import { type ControlPlane, TenantLimits, Vault, workspaceIsGone } from '../control/index.ts'
 import { type Engines, resourcesIn, type TenantResources } from '../engines/index.ts'
-import { PawlError } from '../model/errors.ts'
-import { cli, prose } from '../model/hints.ts'
 import { LEAST_MEMORY } from '../model/limits.ts'
 import { Mutex, SharedLock } from '../model/locks.ts'
-import type { Project } from '../sources/index.ts'
+import { type Project, secretsKeyOf } from '../sources/index.ts'
 import { isDamage, logError, type Store } from '../store/index.ts'
 import { EventBus } from './event-bus.ts'
 import { AwakeWorkspaces } from './limits/awake.ts'
+import { machineShare } from './limits/machine-share.ts'
 import { Meter } from './limits/meter.ts'
 import { TenantGit } from './limits/tenant-git.ts'
-import { TenantLimits } from './limits/tenant-limits.ts'
 import { type Place, Projects } from './projects.ts'
 import { Questions } from './questions.ts'
 import { Registrations } from './registrations.ts'
@@ -67,7 +65,7 @@ export class Registry implements WorkspaceDependencies {
     control: ControlPlane,
   ) {
     this.control = control
-    this.vault = new Vault(control.secrets, new SecretsKey(store))
+    this.vault = new Vault(control.secrets, secretsKeyOf(store))
     this.engines = engines
     this.summarize = summarize
     this.captureChanges = captureChanges
@@ -78,7 +76,7 @@ export class Registry implements WorkspaceDependencies {
       this.registrations.noteRemoval(id)
       for (const watcher of this.removalWatchers) watcher(id)
     })
-    this.limits = new TenantLimits(control.tenants)
+    this.limits = new TenantLimits(control.tenants, machineShare)
     this.awake = new AwakeWorkspaces(this.limits)
     this.meter = new Meter(control.usage, store.catalog.fact<string>('host id') ?? '', (id) => this.has(id))
     this.registrations = new Registrations(control.workspaces, this.limits, store.catalog, this.removed)
@@ -92,10 +90,7 @@ export class Registry implements WorkspaceDependencies {
     const row = this.workspaces.has(id) ? undefined : this.table.get(id)
     if (row) this.workspaces.set(id, new Workspace(this, this.projects.get(row.project), row))
     const workspace = this.workspaces.get(id)
-    if (!workspace)
-      throw new PawlError('not-found', 'the workspace was removed', {
-        hint: prose`list the workspaces with ${cli`ls`}`,
-      })
+    if (!workspace) throw workspaceIsGone()
     return workspace
   }
 

@@ -1,4 +1,4 @@
-import type { Vault } from '../control/index.ts'
+import type { TenantLimits, Vault } from '../control/index.ts'
 import { Forwards, Secrets } from '../egress/index.ts'
 import {
   type Engine,
@@ -29,7 +29,6 @@ import type { EventBus } from './event-bus.ts'
 import { earliest } from './limits/admission.ts'
 import type { AwakeWorkspaces } from './limits/awake.ts'
 import type { Meter } from './limits/meter.ts'
-import type { TenantLimits } from './limits/tenant-limits.ts'
 import type { Questions } from './questions.ts'
 import { Scratch } from './scratch.ts'
 import { secretSourceOf } from './secret-source.ts'

@@ -2,9 +2,9 @@ import { mkdtempSync, renameSync, rmSync } from 'node:fs'
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { expect, onTestFinished, test } from 'vitest'
+import { secretsKeyOf } from '../../sources/index.ts'
 import { Catalog } from '../../store/index.ts'
 import { sqliteSecrets } from '../sqlite/secrets.ts'
-import { SecretsKey } from './key.ts'
 import { Vault } from './vault.ts'
 
 async function withSecret() {
@@ -15,7 +15,7 @@ async function withSecret() {
     rmSync(home, { recursive: true })
   })
   const rows = sqliteSecrets(catalog)
-  const open = (): Vault => new Vault(rows, new SecretsKey({ home, catalog }, ''))
+  const open = (): Vault => new Vault(rows, secretsKeyOf({ home, catalog }, ''))
   await open().set('acme', 'API', 'two\nlines\n', ['API.example.com'])
   return { home, rows, open }
 }

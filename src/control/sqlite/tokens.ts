@@ -1,8 +1,9 @@
 // The table `tokens`.
 
 import type { TokenInfo } from '../../protocol/live.ts'
-import { type Catalog, newId } from '../../store/index.ts'
+import type { Catalog } from '../../store/index.ts'
 import type { TokenSelection, TokenStore } from '../control-plane.ts'
+import { newId } from './ids.ts'
 import { isOpenTenant } from './tenants.ts'
 
 interface Row {

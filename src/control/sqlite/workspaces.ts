@@ -1,7 +1,8 @@
 // The table `registrations`. Its transactions are not flushed, because the host's own flush of the same file follows.
 
-import { type Catalog, newId } from '../../store/index.ts'
+import type { Catalog } from '../../store/index.ts'
 import type { Admission, Registration, WorkspaceStore } from '../control-plane.ts'
+import { newId } from './ids.ts'
 import { isOpenTenant } from './tenants.ts'
 
 export function sqliteWorkspaces(catalog: Catalog): WorkspaceStore {

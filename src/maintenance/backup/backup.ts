@@ -1,5 +1,6 @@
 // Copies a running store into a directory that is itself a PAWL_HOME. All that the new catalog needs is written and
 // flushed first. Renaming that catalog into place completes the backup, and only then does anything old go.
+
 import { existsSync, mkdirSync, readdirSync, renameSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import { bootId } from '../../linux/boot-id.ts'
@@ -10,7 +11,7 @@ import type { Remote } from '../../model/threads.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { BackedUp } from '../../protocol/upkeep.ts'
 import { enforce, unstoredIn } from '../../runtime/index.ts'
-import { forgetJournals } from '../../sources/index.ts'
+import { forgetJournals, secretsKeyFile } from '../../sources/index.ts'
 import {
   type Advance,
   addBackupDirectory,
@@ -55,8 +56,8 @@ export async function backUp(registry: Registry, given: string, signal: AbortSig
   const directory = prepareDirectory(registry, given)
   if (addBackupDirectory(store.catalog, directory)) await applyNewRules(registry)
   const notices = await captureAll(registry)
-  if (!isWithin(toBytes(registry.vault.key.file), toBytes(store.home)))
-    notices.push({ code: 'left-out', message: `the key for secrets, ${registry.vault.key.file}, is not in the backup` })
+  if (!isWithin(toBytes(secretsKeyFile(store)), toBytes(store.home)))
+    notices.push({ code: 'left-out', message: `the key for secrets, ${secretsKeyFile(store)}, is not in the backup` })
   const work = async (advance: Advance): Promise<BackedUp> => {
     const destination = claimDestination(registry, directory)
     const copy = async (copier: Remote<BackupCopier>): Promise<number> => {

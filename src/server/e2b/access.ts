@@ -1,10 +1,11 @@
 // A sandbox's access secrets. Each stands for one pawl token in one sandbox, and stops working when that token ends.
 import { hash } from 'node:crypto'
 import { setImmediate } from 'node:timers/promises'
+import { isSameSecret } from '../../api/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { Mutex } from '../../model/locks.ts'
 import type { Store } from '../../store/index.ts'
-import { derive, isSameSecret } from '../signing.ts'
+import { derive } from '../signing.ts'
 import type { E2bCall } from './call.ts'
 
 type Purpose = 'access' | 'traffic'

@@ -1,10 +1,9 @@
 // Types shared by both halves of E2B's protocol: control calls, which manage sandboxes, and inner calls into one.
 import type { IncomingMessage, ServerResponse } from 'node:http'
+import type { DiskEffect, Identity, Served } from '../../api/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import type { Role } from '../../model/roles.ts'
 import type { Workspace } from '../../workspace/index.ts'
-import type { Identity, Served } from '../identity.ts'
-import type { DiskEffect } from '../quotas/quotas.ts'
 import type { DaemonServices } from '../route.ts'
 
 export interface E2bCall extends DaemonServices {

@@ -2,6 +2,19 @@
 
 import { unescape as unescapeQuery } from 'node:querystring'
 import { z } from 'zod'
+import {
+  checkOwns,
+  countInQuery,
+  flag,
+  labels,
+  mayErase,
+  owns,
+  parse,
+  reaches,
+  seconds,
+  text,
+  variables,
+} from '../../api/index.ts'
 import { ensureReady, stopWorkspace, withWatchdog } from '../../exec/index.ts'
 import { fork, type WorkspaceOptions } from '../../history/index.ts'
 import { extendForks, pauseOrStop, removeWorkspace } from '../../maintenance/index.ts'
@@ -10,8 +23,6 @@ import { cli, prose } from '../../model/hints.ts'
 import { isCustomer } from '../../model/names.ts'
 import { findTemplate, removeTemplate } from '../../templates/index.ts'
 import { updateSettings, type Workspace } from '../../workspace/index.ts'
-import { checkOwns, mayErase, owns, reaches } from '../identity.ts'
-import { countInQuery, flag, labels, parse, seconds, text, variables } from '../parse.ts'
 import { checkMayChange, templateUser } from '../templates/access.ts'
 import { secretFor } from './access.ts'
 import { BUILD_ROUTES } from './builds/routes.ts'

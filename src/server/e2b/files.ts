@@ -1,11 +1,9 @@
 // Implements the SDK's `files` with pawl's own file operations. Each is a step, and the rules apply to it.
 import { z } from 'zod'
+import { flag, parse, RAW_ANSWERS, sendPart, text } from '../../api/index.ts'
 import { listFiles, makeDirectory, moveFile, readFile, removeFile } from '../../exec/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { PATH_DEPTH } from '../../model/limits.ts'
-import { sendPart } from '../answers.ts'
-import { flag, parse, text } from '../parse.ts'
-import { RAW_ANSWERS } from '../route.ts'
 import type { InnerCall, InnerRoutes } from './call.ts'
 import { entryOf, pathIn, statOf, unlessMissing } from './entries.ts'
 import { streaming, unary } from './rpc.ts'

@@ -2,15 +2,26 @@
 
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { TrieRouter } from 'hono/router/trie-router'
+import {
+  type DiskEffect,
+  diskEffectOf,
+  forbidden,
+  holderOf,
+  type Identity,
+  pathAndQuery,
+  reaches,
+  readJson,
+  sendFailure,
+  sendJson,
+  servedBy,
+  whenGone,
+} from '../../api/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { noteCaller, noteChange, noteRequest, noteRoute, noteWorkspace } from '../../model/request-context.ts'
 import { isAtLeast } from '../../model/roles.ts'
 import { fromE2bKey } from '../../protocol/e2b-key.ts'
-import { pathAndQuery, readJson, sendFailure, sendJson, whenGone } from '../answers.ts'
-import { forbidden, holderOf, type Identity, reaches, servedBy } from '../identity.ts'
-import type { DiskEffect } from '../quotas/quotas.ts'
-import { type DaemonServices, diskEffectOf } from '../route.ts'
+import type { DaemonServices } from '../route.ts'
 import { signerOf, tokenBehind } from './access.ts'
 import { receiveUpload, UPLOADS } from './builds/routes.ts'
 import { type ControlRoute, type E2bCall, type InnerRoutes, inWords, unsupported } from './call.ts'

@@ -1,11 +1,11 @@
 // Samples of a sandbox's CPU, memory and disk, for the SDK's `getMetrics`. They are kept in the daemon's memory.
 import { statfsSync } from 'node:fs'
 import { z } from 'zod'
+import { countInQuery, parse } from '../../api/index.ts'
 import { outsideRequest } from '../../model/request-context.ts'
 import { logError } from '../../store/index.ts'
 import type { Tree } from '../../tree/tree.ts'
 import type { Workspace } from '../../workspace/index.ts'
-import { countInQuery, parse } from '../parse.ts'
 import type { E2bCall } from './call.ts'
 import { machineOf, openSandbox } from './sandboxes.ts'
 

@@ -2,9 +2,9 @@
 
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import { isIP } from 'node:net'
+import type { Served } from '../../api/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { isCustomer } from '../../model/names.ts'
-import type { Served } from '../identity.ts'
 import { passOn } from '../previews/pass-on.ts'
 import type { DaemonServices } from '../route.ts'
 import { tokenBehind } from './access.ts'

@@ -1,12 +1,12 @@
 // E2B's commands and PTYs. Each is a step that runs independently of any client, and the SDK refers to it by pid.
 import { constants } from 'node:os'
 import { z } from 'zod'
+import { flag, seconds, text, variables } from '../../api/index.ts'
 import { DETACHED, followOutput } from '../../exec/index.ts'
 import { killStep } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { thaw } from '../../runtime/index.ts'
 import type { WorkingCopy } from '../../workspace/index.ts'
-import { flag, seconds, text, variables } from '../parse.ts'
 import { checkNotPrivate } from '../prompts.ts'
 import type { InnerCall, InnerRoutes } from './call.ts'
 import { pathIn } from './entries.ts'

@@ -1,11 +1,10 @@
 // The JSON form of the Connect RPC protocol, which the SDK uses to call into a sandbox.
 import type { ServerResponse } from 'node:http'
 import type { z } from 'zod'
+import { parse, parseJson, readBody, readJson, sendJson, sendPart } from '../../api/index.ts'
 import { type ErrorCode, PawlError, toPawlError } from '../../model/errors.ts'
 import { JSON_BODY_BYTES } from '../../model/limits.ts'
 import { logFault } from '../../store/index.ts'
-import { parseJson, readBody, readJson, sendJson, sendPart } from '../answers.ts'
-import { parse } from '../parse.ts'
 import { type InnerCall, type InnerRoutes, inWords } from './call.ts'
 import { checkNotKilled } from './sandboxes.ts'
 

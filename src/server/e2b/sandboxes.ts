@@ -2,14 +2,13 @@
 // one has none.
 import { randomBytes } from 'node:crypto'
 import { availableParallelism, totalmem } from 'node:os'
+import { reaches } from '../../api/index.ts'
 import { sizeFor, usableWithin } from '../../engines/index.ts'
-import { after } from '../../history/index.ts'
 import { extendForks } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
-import { MiB } from '../../model/units.ts'
+import { after, MiB } from '../../model/units.ts'
 import { ALL_TRAFFIC } from '../../policy/egress.ts'
 import { type Registry, type SandboxRecord, updateSettings, type Workspace } from '../../workspace/index.ts'
-import { reaches } from '../identity.ts'
 import type { DaemonServices } from '../route.ts'
 import type { E2bCall } from './call.ts'
 

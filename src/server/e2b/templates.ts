@@ -1,5 +1,6 @@
 // E2B's templates, from which a sandbox starts: an empty workspace, an image, a saved template, a checkpoint or a snapshot.
 
+import { reaches } from '../../api/index.ts'
 import { findImage } from '../../engines/index.ts'
 import { ensureReady } from '../../exec/index.ts'
 import { createWorkspace, fork, type WorkspaceOptions } from '../../history/index.ts'
@@ -9,7 +10,6 @@ import { DEFAULT_IMAGE, randomName } from '../../model/names.ts'
 import { nameCheckpoint, unnameCheckpoint } from '../../runtime/index.ts'
 import { createFromTemplate, erase, findTemplate } from '../../templates/index.ts'
 import type { Workspace } from '../../workspace/index.ts'
-import { reaches } from '../identity.ts'
 import { templateUser } from '../templates/access.ts'
 import { READY_CHECK, waitUntilReady } from './builds/scripts.ts'
 import { type E2bCall, unsupported } from './call.ts'

@@ -2,11 +2,9 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { expect, onTestFinished, test, vi } from 'vitest'
+import { AccessLog, ChangeLimit, Refusals } from '../../api/index.ts'
 import { Catalog } from '../../store/index.ts'
-import { AccessLog } from './access-log.ts'
 import { AuditLog } from './audit-log.ts'
-import { ChangeLimit } from './change-limit.ts'
-import { Refusals } from './refusals.ts'
 
 function newHome() {
   const home = mkdtempSync(join(tmpdir(), 'pawl-test-'))

@@ -1,11 +1,11 @@
 // Access to private previews. A signed link carries a pass, which then moves to a cookie that the workspace never sees.
 
 import type { IncomingMessage } from 'node:http'
+import { isSameSecret, pathAndQuery } from '../../api/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import type { Catalog } from '../../store/index.ts'
-import { pathAndQuery } from '../answers.ts'
-import { derive, isSameSecret } from '../signing.ts'
+import { derive } from '../signing.ts'
 
 export const PARAMETER = 'pawl_preview'
 const HEADER = 'pawl-preview'

@@ -1,20 +1,19 @@
 // Proxies a preview's request to a port in the workspace, and wakes the workspace if need be.
 
-import { type IncomingHttpHeaders, type IncomingMessage, type ServerResponse, request as send } from 'node:http'
+import { type IncomingMessage, type ServerResponse, request as send } from 'node:http'
 import { type Duplex, pipeline } from 'node:stream'
 import { setTimeout } from 'node:timers/promises'
 import { connect } from 'node:tls'
+import { endToEnd, joinUpgraded, spelledAsIn } from '../../api/index.ts'
 import { ensureReady } from '../../exec/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { noteWorkspace } from '../../model/request-context.ts'
-import { join } from '../../protocol/tunnels.ts'
 import { logError } from '../../store/index.ts'
 import type { Caller, Workspace } from '../../workspace/index.ts'
 
 const VISITOR: Caller = { actor: 'pawl', trigger: 'preview', role: 'agent' }
 const HOLD = { mostMs: 60_000, retryMs: 50 }
-const OF_ONE_HOP = ['connection', 'keep-alive', 'proxy-connection', 'te', 'upgrade']
 
 interface PassOptions {
   /** It is added to the response. */
@@ -67,12 +66,8 @@ export async function passOn(
         inner.destroy(error as Error)
       }
     })
-    inner.on('upgrade', ({ rawHeaders }, _, early) => {
-      const lines = rawHeaders.map((part, at) => part + (at % 2 ? '\r\n' : ': '))
-      response.detachSocket(socket)
-      socket.write(`HTTP/1.1 101 Switching Protocols\r\n${lines.join('')}\r\n`, 'latin1')
-      socket.write(early)
-      join(socket, tunnel)
+    inner.on('upgrade', (answer, _, early) => {
+      joinUpgraded(response, answer, tunnel, early)
       done()
     })
     if (upgrade) inner.end()
@@ -112,17 +107,4 @@ function nothingListens(workspace: Workspace, port: number): PawlError {
       ? 'start it there; under `services:` in pawl.yaml it starts by itself'
       : undefined,
   })
-}
-
-/** Gives headers other than `Host` the upper and lower case that the visitor used. Node has put their names into lower case. */
-function spelledAsIn({ rawHeaders }: IncomingMessage, headers: IncomingHttpHeaders): IncomingHttpHeaders {
-  const spellings = new Map(rawHeaders.filter((_, at) => at % 2 === 0).map((name) => [name.toLowerCase(), name]))
-  spellings.set('host', 'Host')
-  return Object.fromEntries(Object.entries(headers).map(([name, value]) => [spellings.get(name) ?? name, value]))
-}
-
-function endToEnd(headers: IncomingHttpHeaders): IncomingHttpHeaders {
-  return Object.fromEntries(
-    Object.entries(headers).filter(([name, value]) => value !== undefined && !OF_ONE_HOP.includes(name)),
-  )
 }

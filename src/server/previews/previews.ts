@@ -4,6 +4,8 @@ import type { IncomingMessage, ServerResponse } from 'node:http'
 import { createServer } from 'node:https'
 import type { Socket } from 'node:net'
 import type { SecureContext, TLSSocket } from 'node:tls'
+import type { Observer, Tokens } from '../../api/index.ts'
+import { listenAt, responseOn, sendJson } from '../../api/index.ts'
 import { type Listening, listenOn } from '../../egress/index.ts'
 import type { Triggers } from '../../exec/index.ts'
 import { PawlError, toPawlError } from '../../model/errors.ts'
@@ -15,11 +17,7 @@ import type { Preview } from '../../protocol/live.ts'
 import type { Catalog } from '../../store/index.ts'
 import { logFault, logged } from '../../store/index.ts'
 import type { PreviewRow, Registry, Workspace } from '../../workspace/index.ts'
-import { sendJson } from '../answers.ts'
-import type { Observer } from '../operations/observer.ts'
-import { responseOn } from '../router.ts'
-import { listenAt } from '../serve.ts'
-import type { Tokens } from '../tokens.ts'
+import type { AuditLog } from '../operations/audit-log.ts'
 import { deliver } from '../webhooks.ts'
 import { type Domain, Domains, LOCALHOST } from './domains.ts'
 import { PARAMETER, type Pass, signPass, takePass } from './links.ts'
@@ -38,13 +36,13 @@ export class Previews {
   private readonly catalog: Catalog
   private readonly tokens: Tokens
   private readonly triggers: Triggers
-  private readonly observer: Observer
+  private readonly observer: Observer<AuditLog>
   /** Listeners by the address that was asked for. The empty address is the loopback port that pawl chose. */
   private readonly listeners = new Map<string, Promise<Listening>>()
   /** The requests and upgraded connections that are under way, with their hosts. */
   private readonly open = new Map<{ destroy(): void }, string>()
 
-  constructor(registry: Registry, tokens: Tokens, triggers: Triggers, observer: Observer) {
+  constructor(registry: Registry, tokens: Tokens, triggers: Triggers, observer: Observer<AuditLog>) {
     this.observer = observer
     this.registry = registry
     this.catalog = registry.store.catalog

@@ -19,24 +19,9 @@ export function checkEnforceable(changes: LimitChanges, before: Limits): void {
   if (engine === 'vm' && memory !== null) sizeFor({ memory })
 }
 
-/** Makes a change, and takes it back if it fails. `before` has the limits that were set until now. */
-export async function changeOrRevert(
-  change: (changes: LimitChanges) => Promise<void>,
-  changes: LimitChanges,
-  before: Partial<Limits> = {},
-): Promise<void> {
-  try {
-    await change(changes)
-  } catch (error) {
-    const unset = Object.fromEntries(Object.keys(changes).map((name) => [name, 'default']))
-    await change({ ...unset, ...before }).catch(logged('could not take back a change of limits'))
-    throw error
-  }
-}
-
 /** Applies the limits that a tenant has now. Throws if its processes use more memory than that already. */
 export async function putInForce(
-  { registry, quotas, daemon }: DaemonServices,
+  { registry, quotas, daemon }: Pick<DaemonServices, 'registry' | 'quotas' | 'daemon'>,
   tenant: string,
   changes: LimitChanges,
 ): Promise<void> {

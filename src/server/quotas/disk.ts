@@ -1,6 +1,7 @@
 // Holds one account to its disk limit: refuses what would add more, and stops its commands that write past it.
 import { statfsSync } from 'node:fs'
 import { setTimeout } from 'node:timers/promises'
+import type { Holder } from '../../api/index.ts'
 import type { PawlError } from '../../model/errors.ts'
 import { noticeOf } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
@@ -11,7 +12,7 @@ import { killSteps } from '../../runtime/index.ts'
 import { logged } from '../../store/index.ts'
 import type { Registry, Workspace } from '../../workspace/index.ts'
 import { liveSteps } from './given.ts'
-import { type Holder, Usage } from './usage.ts'
+import { Usage } from './usage.ts'
 
 const WATCH_MS = 200
 /** Somebody else's deletions can hide a drop in free space, so running workspaces are also measured this often. */

@@ -1,32 +1,29 @@
 // Applies the limits on requests and disk space. Each tenant is one account. In the local tenant, a token shares one
 // account with all the tokens that it handed out, so that making tokens gains nothing. An admin of the host has no
 // account, and each token that it makes has its own.
+
+import type { Tokens } from '../../api/index.ts'
+import {
+  accountHolder,
+  type DiskEffect,
+  type Holder,
+  type Identity,
+  RequestLimiter,
+  type Served,
+  tokenIn,
+} from '../../api/index.ts'
 import type { Launcher } from '../../exec/index.ts'
 import { LOCAL_TENANT } from '../../model/names.ts'
 import { noteRequest, outsideRequest } from '../../model/request-context.ts'
 import type { Registry, Workspace } from '../../workspace/index.ts'
-import { type Identity, ownsHost, type Served, tokenIn } from '../identity.ts'
-import type { Tokens } from '../tokens.ts'
 import { DiskLimiter } from './disk.ts'
-import { RequestLimiter } from './requests.ts'
-import { factOf, type Holder, holderIn, TENANT_USAGE_FACT, USAGE_FACT } from './usage.ts'
-
-/** Null means no limit. */
-export interface Limits {
-  /** In bytes. */
-  disk: number | null
-  /** For each second. */
-  requests: number | null
-}
+import { factOf, holderIn, TENANT_USAGE_FACT, USAGE_FACT } from './usage.ts'
 
 interface Account {
   perSecond: number | null
   requests: RequestLimiter
   disk: DiskLimiter
 }
-
-/** What a request may do to the disk. One that `frees` is counted, but is let through over the limit. */
-export type DiskEffect = 'adds' | 'frees' | 'none'
 
 export class Quotas {
   private readonly registry: Registry
@@ -195,8 +192,8 @@ export class Quotas {
   }
 
   private async accountOfToken(token: number | undefined): Promise<Account | undefined> {
-    const first = (await this.tokens.chain(token)).findLast((each) => !ownsHost({ ...each, scope: each.workspaces }))
-    return first && this.open({ token: first.id })
+    const holder = accountHolder(await this.tokens.chain(token))
+    return holder && this.open(holder)
   }
 
   /** The account of a request from inside a workspace: the one that started the command, or else made the workspace. */

@@ -1,9 +1,10 @@
 // Counts the disk space that one account uses. The count is a fact in the catalog, so that it outlasts the daemon.
+
+import { type Holder, tokenIn } from '../../api/index.ts'
 import { sizeOf, storedSize } from '../../maintenance/index.ts'
 import { Mutex } from '../../model/locks.ts'
 import { logError } from '../../store/index.ts'
 import { type Registry, type Workspace, whyNotUndoable } from '../../workspace/index.ts'
-import { tokenIn } from '../identity.ts'
 import { chargeFor, type Size, type Tally, tally } from './given.ts'
 
 /** The part of a workspace's size that the account is charged for. */
@@ -29,9 +30,6 @@ export interface UsageRecord {
   /** The bytes of the repositories that a tenant has fetched from Git URLs. */
   repositories?: number
 }
-
-/** Whose account it is: a tenant's, or within the local tenant that of a token and its descendants. */
-export type Holder = { tenant: string; token?: undefined } | { token: number; tenant?: undefined }
 
 export const USAGE_FACT = 'disk usage '
 export const TENANT_USAGE_FACT = `${USAGE_FACT}of `

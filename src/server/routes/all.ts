@@ -1,6 +1,5 @@
-import { openApiDocument } from '../openapi.ts'
+import { openApiDocument, SHARED_ROUTES } from '../../api/index.ts'
 import { type Route, route } from '../route.ts'
-import { signInRoutes } from '../sign-in/routes.ts'
 import { commandRoutes } from './commands.ts'
 import { commentRoutes } from './comments.ts'
 import { daemonRoutes } from './daemon.ts'
@@ -11,17 +10,13 @@ import { historyRoutes } from './history.ts'
 import { hunkRoutes } from './hunks.ts'
 import { imageRoutes } from './images.ts'
 import { ledgerRoutes } from './ledger.ts'
-import { limitRoutes } from './limits.ts'
 import { operationRoutes } from './operations.ts'
 import { preflightRoutes } from './preflight.ts'
 import { recordRoutes } from './record.ts'
 import { ruleRoutes } from './rules.ts'
-import { secretRoutes } from './secrets.ts'
 import { sessionRoutes } from './sessions.ts'
 import { taskRoutes } from './tasks.ts'
 import { templateRoutes } from './templates.ts'
-import { tenantRoutes } from './tenants.ts'
-import { tokenRoutes } from './tokens.ts'
 import { workspaceRoutes } from './workspaces.ts'
 
 let document: object | undefined
@@ -50,10 +45,6 @@ export const ROUTES: Route[] = [
   ...ledgerRoutes,
   ...exposureRoutes,
   ...ruleRoutes,
-  ...secretRoutes,
-  ...signInRoutes,
   ...templateRoutes,
-  ...tenantRoutes,
-  ...limitRoutes,
-  ...tokenRoutes,
+  ...SHARED_ROUTES,
 ]

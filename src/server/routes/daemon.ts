@@ -1,28 +1,14 @@
+import { forbidden, reaches, SignIn, serveApi, streamTo, untilAborted } from '../../api/index.ts'
 import { checkVmEngine, doctor } from '../../engines/index.ts'
 import { moveArtifacts } from '../../exec/index.ts'
 import { collect, fsck, relink, repair } from '../../maintenance/index.ts'
-import { PawlError } from '../../model/errors.ts'
-import { cli, prose } from '../../model/hints.ts'
 import { toBytes } from '../../model/paths.ts'
-import { noteChange } from '../../model/request-context.ts'
 import { isAtLeast } from '../../model/roles.ts'
-import { VERSION } from '../../model/version.ts'
-import { API_VERSION } from '../../protocol/api.ts'
 import { activities } from '../../store/index.ts'
 import type { About, Listener, Watcher } from '../../workspace/index.ts'
-import { streamTo, untilAborted } from '../answers.ts'
-import { forbidden, reaches, servedBy } from '../identity.ts'
 import { route } from '../route.ts'
-import { serveApi } from '../serve.ts'
-import { SignIn } from '../sign-in/sign-in.ts'
 
 export const daemonRoutes = [
-  route({
-    at: 'GET /daemon',
-    summary: "The daemon's version",
-    needs: 'viewer',
-    handle: () => ({ pid: process.pid, api: API_VERSION, version: VERSION }),
-  }),
   route({
     at: 'POST /daemon/stop',
     summary: 'Stop the daemon and every workspace. Virtual machines hibernate',
@@ -61,8 +47,8 @@ export const daemonRoutes = [
     at: 'POST /serve',
     summary: 'Serve the API on TCP for as long as this request lasts',
     needs: 'owner',
-    async handle({ registry, input, daemon, tokens, response, gone }) {
-      const signIn = input.oidc && new SignIn(input.oidc, registry, tokens)
+    async handle({ registry, accounts, input, daemon, tokens, response, gone }) {
+      const signIn = input.oidc && new SignIn(input.oidc, accounts, tokens)
       const { url, close } = await serveApi({ ...input, signIn }, daemon.admit)
       const takeBack = input.lent === undefined ? undefined : tokens.markTemporary(input.lent)
       const dropLimits = registry.limits.useWhileServing(input)
@@ -72,26 +58,6 @@ export const daemonRoutes = [
       signIn?.provider.discover().catch(({ message }: Error) => gone.aborted || send({ url, warning: message }))
       await untilAborted(gone).finally(close).finally(dropLimits).finally(takeBack)
     },
-  }),
-  route({
-    at: 'POST /ticket',
-    summary: 'Exchange the code with which `pawl ui` opened a browser for its token',
-    needs: 'nothing',
-    handle({ request, input }) {
-      const token = servedBy(request)?.redeem(input.code)
-      if (!token)
-        throw new PawlError('unauthorized', 'this link was used already', {
-          hint: prose`open the one that ${cli`ui`} printed`,
-        })
-      noteChange()
-      return { token }
-    },
-  }),
-  route({
-    at: 'GET /identity',
-    summary: 'Who the caller is',
-    needs: 'viewer',
-    handle: ({ identity: { actor, tenant, role } }) => ({ actor, tenant, role }),
   }),
   route({
     at: 'GET /doctor',

@@ -1,6 +1,7 @@
 // Reports, approvals and queries, and what is left of a workspace that was removed.
 
 import type { z } from 'zod'
+import { isLocalTenant, ownsHost, reaches, sendBytes } from '../../api/index.ts'
 import { StepReader, storedRecording, withLateOutput } from '../../evidence/index.ts'
 import { findStep, outline, review, stateId, stepRecording, storedStep, storedSteps } from '../../history/index.ts'
 import { collectAfterErasing } from '../../maintenance/index.ts'
@@ -9,8 +10,6 @@ import { cli, prose } from '../../model/hints.ts'
 import type { reportQuery } from '../../protocol/endpoints/evidence.ts'
 import { committedReport, lastReport, presentReport, query, type ReportRequest } from '../../reports/index.ts'
 import { eraseProvenance } from '../../review/index.ts'
-import { sendBytes } from '../answers.ts'
-import { isLocalTenant, ownsHost, reaches } from '../identity.ts'
 import { actsForAgent, checkNotPrivate, withPrompts } from '../prompts.ts'
 import { type Call, route, withLock } from '../route.ts'
 import { evidenceNamed, reachable, removedRecordById, removedRecordsAt, workspacesAt } from '../scope.ts'

@@ -1,4 +1,5 @@
 import { once } from 'node:events'
+import { RAW_ANSWERS, streamTo } from '../../api/index.ts'
 import {
   listFiles,
   makeDirectory,
@@ -12,8 +13,7 @@ import {
   writeFiles,
 } from '../../exec/index.ts'
 import { FILE_BYTES, PATH_DEPTH } from '../../model/limits.ts'
-import { streamTo } from '../answers.ts'
-import { RAW_ANSWERS, route } from '../route.ts'
+import { route } from '../route.ts'
 
 export const fileRoutes = [
   route({

@@ -1,5 +1,7 @@
 // Routes that inspect a workspace's work, and routes that move it, such as undo, merge and apply.
 
+import type { Identity } from '../../api/index.ts'
+import { audienceOf, sendBytes, sendJson } from '../../api/index.ts'
 import { restartingServices, runRebase } from '../../exec/index.ts'
 import {
   acrossWorkspaces,
@@ -34,9 +36,6 @@ import { captureChanges, nameCheckpoint, unnameCheckpoint } from '../../runtime/
 import { afterExternalChecks } from '../../sessions/index.ts'
 import { logged } from '../../store/index.ts'
 import type { Locked } from '../../workspace/index.ts'
-import { sendBytes, sendJson } from '../answers.ts'
-import { audienceOf } from '../hints.ts'
-import type { Identity } from '../identity.ts'
 import { checkNotPrivate, withPrompts } from '../prompts.ts'
 import { growthOfDiscard, growthOfHunkDiscard, growthOfUndo } from '../quotas/growth.ts'
 import { type Call, route, withLock } from '../route.ts'

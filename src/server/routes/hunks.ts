@@ -1,13 +1,13 @@
 // Routes that list the pending hunks, and that find the steps behind a change.
 
+import type { Identity } from '../../api/index.ts'
+import { audienceOf } from '../../api/index.ts'
 import { blame, listHunks, searchSteps } from '../../history/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { isWithin } from '../../model/paths.ts'
 import type { Outline } from '../../protocol/record.ts'
 import { realPath } from '../../runtime/index.ts'
 import type { Workspace } from '../../workspace/index.ts'
-import { audienceOf } from '../hints.ts'
-import type { Identity } from '../identity.ts'
 import { withPrompts } from '../prompts.ts'
 import { route, withLock } from '../route.ts'
 import { reachable } from '../scope.ts'

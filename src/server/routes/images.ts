@@ -1,8 +1,8 @@
+import { takingBody } from '../../api/index.ts'
 import { buildImage, findImage, importImage, listImages, removeImage } from '../../engines/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cliOption, prose } from '../../model/hints.ts'
 import { abridge } from '../../model/units.ts'
-import { takingBody } from '../answers.ts'
 import { route } from '../route.ts'
 import { placeOf } from '../scope.ts'
 

@@ -1,10 +1,10 @@
 // The ledger of side effects.
 
+import { streamTo, untilAborted } from '../../api/index.ts'
 import { AgentView } from '../../history/index.ts'
 import { markMoment } from '../../runtime/index.ts'
 import { turnOnFile } from '../../state/ledgers.ts'
 import { checkKey } from '../../state/once.ts'
-import { streamTo, untilAborted } from '../answers.ts'
 import { route } from '../route.ts'
 
 export const ledgerRoutes = [

@@ -1,4 +1,5 @@
 import type { Scope } from '../../access/index.ts'
+import { reaches, sendStream, takingBody } from '../../api/index.ts'
 import { Artifacts, type Label } from '../../blob/index.ts'
 import { artifactStore, openArtifact, putArtifact, writeFile } from '../../exec/index.ts'
 import { PawlError } from '../../model/errors.ts'
@@ -10,8 +11,6 @@ import {
   importFromFile,
   importFromS3,
 } from '../../transfer/index.ts'
-import { sendStream, takingBody } from '../answers.ts'
-import { reaches } from '../identity.ts'
 import { type Call, route } from '../route.ts'
 import { gitPlaceFor, placeOf, scopeOf, type Where } from '../scope.ts'
 

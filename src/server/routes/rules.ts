@@ -1,16 +1,14 @@
 import type { z } from 'zod'
 import { explainHost, explainPath, listRules } from '../../access/index.ts'
+import { checkOwns, forbidden, ownsHost, policyRightsOf, reaches, streamTo, untilAborted } from '../../api/index.ts'
 import { answerQuestion, setPolicy, setRule, trust } from '../../exec/index.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { worded } from '../../model/wording.ts'
 import type { scopeInQuery } from '../../protocol/endpoints/rules.ts'
 import { writeStartingFiles } from '../../sources/index.ts'
 import type { Workspace } from '../../workspace/index.ts'
-import { streamTo, untilAborted } from '../answers.ts'
-import { checkOwns, forbidden, ownsHost, reaches } from '../identity.ts'
 import { type Call, route } from '../route.ts'
 import { openWorkspace, reachable, scopeOf, workspaceById } from '../scope.ts'
-import { policyRightsOf } from '../secret-access.ts'
 
 export const ruleRoutes = [
   route({

@@ -1,6 +1,7 @@
 // The briefing, notes and memory, and the agents with their hooks.
 
 import { provideOwn } from '../../access/index.ts'
+import { readBody } from '../../api/index.ts'
 import { AgentView, hostState } from '../../history/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { MiB } from '../../model/units.ts'
@@ -15,7 +16,6 @@ import {
   wrapUpEnded,
   writeNote,
 } from '../../sessions/index.ts'
-import { readBody } from '../answers.ts'
 import { route, withLock } from '../route.ts'
 
 /** The size limit is high because a hook event carries a tool's whole result, which may be an image. */

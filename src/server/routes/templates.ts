@@ -1,6 +1,7 @@
 // Saving, listing and removing templates.
 
 import type { z } from 'zod'
+import type { Identity } from '../../api/index.ts'
 import type { TemplateRow } from '../../control/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import type { Endpoints } from '../../protocol/endpoints/all.ts'
@@ -13,7 +14,6 @@ import {
   type Saving,
   saveTemplate,
 } from '../../templates/index.ts'
-import type { Identity } from '../identity.ts'
 import { type Call, route } from '../route.ts'
 import { gitPlaceFor, workspaceById } from '../scope.ts'
 import { checkMayChange, savingAs, templateUser } from '../templates/access.ts'

@@ -2,17 +2,20 @@
 
 import type { z } from 'zod'
 import { withCallerEnv } from '../../access/index.ts'
+import {
+  checkOwns,
+  forbidden,
+  type Identity,
+  mayErase,
+  owns,
+  ownsHost,
+  policyRightsOf,
+  reaches,
+  tenantOfSecrets,
+} from '../../api/index.ts'
 import { FILES_ONLY } from '../../engines/index.ts'
 import { bringUpToDate, pause, provision, resize, resume, stopWorkspace, withWatchdog } from '../../exec/index.ts'
-import {
-  AgentView,
-  after,
-  attemptOf,
-  checkEngine,
-  createWorkspace,
-  fork,
-  type WorkspaceOptions,
-} from '../../history/index.ts'
+import { AgentView, attemptOf, checkEngine, createWorkspace, fork, type WorkspaceOptions } from '../../history/index.ts'
 import {
   collectAfterErasing,
   extendForks,
@@ -24,12 +27,12 @@ import {
 import { noticeOf, PawlError } from '../../model/errors.ts'
 import { beyondLimit, FORKS_AT_ONCE } from '../../model/limits.ts'
 import { isCustomer } from '../../model/names.ts'
+import { after } from '../../model/units.ts'
 import type { workspaceOptions } from '../../protocol/endpoints/workspaces.ts'
 import type { Created } from '../../protocol/live.ts'
 import { adoptSessionsOf, listChecks, workspaceOptionsFor } from '../../sessions/index.ts'
 import { createFromTemplate } from '../../templates/index.ts'
 import { checkLifetime, updateSettings, type Workspace } from '../../workspace/index.ts'
-import { checkOwns, forbidden, type Identity, mayErase, owns, ownsHost, reaches } from '../identity.ts'
 import { withPrompts } from '../prompts.ts'
 import { route, withLock } from '../route.ts'
 import {
@@ -41,7 +44,6 @@ import {
   removedRecordById,
   workspacesAt,
 } from '../scope.ts'
-import { policyRightsOf, tenantOfSecrets } from '../secret-access.ts'
 import { templateUser } from '../templates/access.ts'
 import { welcome, welcomeOne } from './welcome.ts'
 

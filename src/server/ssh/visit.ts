@@ -1,14 +1,13 @@
 // What the channels of one SSH connection share: who is connected, to which workspace, and within which limits.
 import type { Socket } from 'node:net'
 import { withCallerEnv } from '../../access/index.ts'
+import { type Identity, servedBy, wordedFor } from '../../api/index.ts'
 import { ensureReady } from '../../exec/index.ts'
 import { noticeOf } from '../../model/errors.ts'
 import { printable } from '../../model/text.ts'
 import type { Notice, Warning } from '../../protocol/api.ts'
 import { SSH_TRIGGER } from '../../protocol/ssh.ts'
 import type { Workspace } from '../../workspace/index.ts'
-import { wordedFor } from '../hints.ts'
-import { type Identity, servedBy } from '../identity.ts'
 import type { Call } from '../route.ts'
 
 /** Variables that tie a program to the terminal or editor in which `ssh` was started. */

@@ -1,4 +1,3 @@
-import { SecretsKey } from '../../control/index.ts'
 import { type BytePath, isWithin, toBytes } from '../../model/paths.ts'
 import { isClosed } from '../../model/rules.ts'
 import { inSlices } from '../../model/slices.ts'
@@ -14,6 +13,7 @@ import { HostListings } from './listings.ts'
 import { type ResolveContext, type Resolved, resolveWithoutHost } from './resolve.ts'
 import type { Rulebook } from './rulebook.ts'
 import { SecretSearch, type Unscanned } from './secret-search.ts'
+import { namedKeyFile } from './secrets-key-file.ts'
 
 /** The id of a workspace that has rules of its own, or undefined for all others. */
 type Scope = number | undefined
@@ -175,7 +175,7 @@ export class Resolver {
       references,
       applied: book.findings.delivered?.inHome ?? [],
       pawlHome,
-      secretsKey: SecretsKey.namedFile(this.store.catalog),
+      secretsKey: namedKeyFile(this.store.catalog),
       backups: backupDirectories(this.store.catalog),
     })
     const usesHost = placed.some(({ pattern }) => pattern.rest.includes(ANY_DEPTH))

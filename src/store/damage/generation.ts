@@ -4,7 +4,7 @@ import { randomUUID } from 'node:crypto'
 import { closeSync, constants, openSync, readFileSync, writeSync } from 'node:fs'
 import { join } from 'node:path'
 import { tolerate } from '../../model/errors.ts'
-import { logError } from '../daemon-log.ts'
+import { logError } from '../../system/index.ts'
 
 const COUNT_DIGITS = 16
 

@@ -1,9 +1,10 @@
 // Holds each tenant to its limits on what is awake: the number of workspaces, and the memory of virtual machines.
+
+import type { TenantLimits } from '../../control/index.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { overLimit } from '../../model/limits.ts'
 import { count, formatBytes } from '../../model/units.ts'
 import type { Workspace } from '../workspace.ts'
-import type { TenantLimits } from './tenant-limits.ts'
 
 export class AwakeWorkspaces {
   private readonly limits: TenantLimits

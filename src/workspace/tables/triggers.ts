@@ -1,5 +1,6 @@
 // The table `triggers`. Its rows leave with their workspace, and come back with it.
-import { type Catalog, newId } from '../../store/index.ts'
+import { newId } from '../../control/index.ts'
+import type { Catalog } from '../../store/index.ts'
 
 export interface TriggerRow {
   id: number

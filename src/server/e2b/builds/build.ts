@@ -1,10 +1,10 @@
 // The builds of E2B's `Template.build`. They are kept in memory, so a restart of the daemon forgets those under way.
 import { randomUUID } from 'node:crypto'
 import { rmSync } from 'node:fs'
+import type { Identity } from '../../../api/index.ts'
 import { PawlError } from '../../../model/errors.ts'
 import { beyondLimit } from '../../../model/limits.ts'
 import { BUILD_SECONDS } from '../../../templates/index.ts'
-import type { Identity } from '../../identity.ts'
 
 const MOST_OF_A_TENANT = 8
 const MOST_LOG_ENTRIES = 10_000

@@ -3,7 +3,7 @@ import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { noteCaller } from '../../model/request-context.ts'
 import { servedBy } from '../identity.ts'
-import { route } from '../route.ts'
+import { route } from '../services.ts'
 import type { SignIn } from './sign-in.ts'
 
 export const signInRoutes = [

@@ -1,19 +1,15 @@
-// The daemon's metrics, for Prometheus. No label holds a name or a client's text, so the number of series is bounded.
+// A server's metrics, for Prometheus. No label holds a name or a client's text, so the number of series is bounded.
 import { createRequire } from 'node:module'
 import type * as Prometheus from 'prom-client'
-import { freeBytes } from '../../linux/space.ts'
 import { VERSION } from '../../model/version.ts'
-import type { Registry } from '../../workspace/index.ts'
 
 const SECONDS = [0.005, 0.025, 0.1, 0.25, 1, 5, 30]
 /** prom-client has these gauges under the names of counters, which Prometheus's own checker refuses. */
 const MISNAMED = ['handles', 'requests', 'resources'].map((kind) => `pawl_nodejs_active_${kind}_total`)
 
-/** What the logs could not keep. */
-interface Missing {
-  auditEntries: number
-  accessLines: number
-}
+/** Adds a metric that is read when it is scraped. With a `label`, `read` gives a value for each of its values. */
+type AddReading = (name: string, help: string, read: () => number | Record<string, number>, label?: string) => void
+export type Readings = (add: AddReading) => void
 
 interface Instruments {
   client: typeof Prometheus
@@ -22,22 +18,12 @@ interface Instruments {
 }
 
 export class Metrics {
-  private readonly registry: Registry
-  private readonly missing: () => Missing
-  /** The state of each workspace that has processes. It follows the events, so that a scrape reads no workspace. */
-  private readonly states = new Map<number, string>()
-  private readonly events = { created: 0, removed: 0, 'step-started': 0, 'step-ended': 0 }
+  private readonly readings: Readings
   private loaded: Instruments | undefined
   private wasScraped = false
 
-  constructor(registry: Registry, missing: () => Missing) {
-    this.registry = registry
-    this.missing = missing
-    registry.eventBus.listen((event, { id }) => {
-      if (event.type in this.events) this.events[event.type as keyof Metrics['events']]++
-      if (event.type === 'state' && event.state !== 'stopped') this.states.set(id, event.state)
-      else if (event.type === 'state' || event.type === 'removed') this.states.delete(id)
-    })
+  constructor(readings: Readings) {
+    this.readings = readings
   }
 
   countRequest(labels: { protocol: string; route: string; status: number }, seconds: number): void {
@@ -80,8 +66,7 @@ export class Metrics {
 
   /** Adds the metrics that are read when they are scraped. */
   private addReadings({ Counter, Gauge }: typeof Prometheus): void {
-    const { store, table } = this.registry
-    const add = (name: string, help: string, read: () => number | Record<string, number>, label?: string): void => {
+    const add: AddReading = (name, help, read, label) => {
       const collect = (): void => {
         const value = read()
         metric.reset()
@@ -91,19 +76,7 @@ export class Metrics {
       const options = { name: `pawl_${name}`, help, labelNames: label ? [label] : [], collect }
       const metric = name.endsWith('_total') ? new Counter(options) : new Gauge(options)
     }
-    const byState = (): Record<string, number> => {
-      const running = [...this.states.values()].filter((state) => state === 'running').length
-      return { running, paused: this.states.size - running, stopped: table.count() - this.states.size }
-    }
     add('build_info', "The daemon's version.", () => ({ [VERSION]: 1 }), 'version')
-    add('workspaces', 'Workspaces by their state.', byState, 'state')
-    add('workspaces_created_total', 'Workspaces that were made.', () => this.events.created)
-    add('workspaces_removed_total', 'Workspaces that were removed.', () => this.events.removed)
-    add('steps_started_total', 'Steps that have started.', () => this.events['step-started'])
-    add('steps_ended_total', 'Steps that have ended.', () => this.events['step-ended'])
-    add('catalog_bytes', "The catalog's size.", () => store.catalog.bytes)
-    add('disk_free_bytes', 'The free space on the disk of PAWL_HOME.', () => freeBytes(store.home))
-    add('audit_entries_lost_total', 'Entries that the audit log could not write.', () => this.missing().auditEntries)
-    add('access_lines_lost_total', 'Lines that the access log could not write.', () => this.missing().accessLines)
+    this.readings(add)
   }
 }

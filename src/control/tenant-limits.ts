@@ -1,21 +1,10 @@
 // Works out the limits that hold for a tenant: its own, or else the operator's defaults, or else pawl's.
 
-import { availableParallelism, totalmem } from 'node:os'
-import type { TenantStore } from '../../control/index.ts'
-import { tryTenantLimits } from '../../engines/index.ts'
-import { PawlError } from '../../model/errors.ts'
-import { cli, prose } from '../../model/hints.ts'
-import {
-  TENANT_AWAKE,
-  TENANT_PROCESSES,
-  TENANT_SHARE,
-  TENANT_WORKSPACES,
-  TOKEN_DISK_BYTES,
-  TOKEN_REQUESTS,
-} from '../../model/limits.ts'
-import { LOCAL_TENANT } from '../../model/names.ts'
-import { MiB } from '../../model/units.ts'
-import type { Limits } from '../../protocol/live.ts'
+import { TENANT_AWAKE, TENANT_WORKSPACES, TOKEN_DISK_BYTES, TOKEN_REQUESTS } from '../model/limits.ts'
+import { LOCAL_TENANT } from '../model/names.ts'
+import type { Limits } from '../protocol/live.ts'
+import type { TenantStore } from './control-plane.ts'
+import { noSuchTenant } from './not-found.ts'
 
 export const UNLIMITED: Limits = {
   workspaces: null,
@@ -29,14 +18,25 @@ export const UNLIMITED: Limits = {
   engine: null,
 }
 
+const BUILT_IN: Limits = {
+  ...UNLIMITED,
+  workspaces: TENANT_WORKSPACES,
+  awake: TENANT_AWAKE,
+  disk: TOKEN_DISK_BYTES,
+  requests: TOKEN_REQUESTS,
+}
+
 export class TenantLimits {
   private readonly tenants: TenantStore
   private readonly lastRead = new Map<string, Limits>()
   /** The limits that running servers were given with `serve --disk` and `--requests`. */
   private readonly served = new Set<Partial<Limits>>()
+  private readonly ofMachine: () => Partial<Limits>
   private builtIn: Limits | undefined
 
-  constructor(tenants: TenantStore) {
+  /** `ofMachine` gives those of pawl's own defaults that depend on the machine. It is called once. */
+  constructor(tenants: TenantStore, ofMachine: () => Partial<Limits>) {
+    this.ofMachine = ofMachine
     this.tenants = tenants
   }
 
@@ -57,7 +57,7 @@ export class TenantLimits {
 
   /** The limits of a tenant that has none of its own. */
   async defaults(): Promise<Limits> {
-    this.builtIn ??= builtInLimits()
+    this.builtIn ??= { ...BUILT_IN, ...this.ofMachine() }
     return Object.assign({}, this.builtIn, ...this.served, await this.tenants.defaults())
   }
 
@@ -68,34 +68,4 @@ export class TenantLimits {
     this.served.add(limits)
     return () => void this.served.delete(limits)
   }
-}
-
-/** pawl's own defaults. They leave out what this machine cannot enforce. */
-function builtInLimits(): Limits {
-  const machine = Math.min(totalmem(), process.constrainedMemory() || Number.POSITIVE_INFINITY)
-  const ifEnforceable = (name: 'cpus' | 'memory' | 'processes', amount: number): number | null => {
-    try {
-      tryTenantLimits({ [name]: amount })
-      return amount
-    } catch (error) {
-      if (error instanceof PawlError) return null
-      throw error
-    }
-  }
-  return {
-    ...UNLIMITED,
-    workspaces: TENANT_WORKSPACES,
-    awake: TENANT_AWAKE,
-    disk: TOKEN_DISK_BYTES,
-    cpus: ifEnforceable('cpus', Math.max(1, Math.floor(availableParallelism() * TENANT_SHARE))),
-    memory: ifEnforceable('memory', Math.floor((machine * TENANT_SHARE) / MiB) * MiB),
-    processes: ifEnforceable('processes', TENANT_PROCESSES),
-    requests: TOKEN_REQUESTS,
-  }
-}
-
-export function noSuchTenant(name: string): PawlError {
-  return new PawlError('not-found', `there is no tenant named ${JSON.stringify(name)}`, {
-    hint: prose`list them with ${cli`tenant ls`}`,
-  })
 }

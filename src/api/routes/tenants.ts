@@ -1,12 +1,9 @@
-import { changedLimits } from '../../control/index.ts'
-import { collectAfterErasing } from '../../maintenance/index.ts'
+import { changedLimits, noSuchTenant } from '../../control/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { checkName, isOwnTenant, LOCAL_TENANT, OWN_TENANT_PREFIX } from '../../model/names.ts'
 import { formatEndpoint, parseHost } from '../../policy/hosts.ts'
-import { noSuchTenant } from '../../workspace/index.ts'
-import { checkEnforceable } from '../quotas/changes.ts'
-import { route } from '../route.ts'
+import { route } from '../services.ts'
 
 export const tenantRoutes = [
   route({
@@ -14,15 +11,15 @@ export const tenantRoutes = [
     summary: 'Make a tenant',
     needs: 'host',
     status: 201,
-    async handle({ registry, input: { name, limits = {} } }) {
+    async handle({ accounts, input: { name, limits = {} } }) {
       checkName('tenant', name)
       if (isOwnTenant(name))
         throw new PawlError('invalid', `the name of a tenant cannot begin with ${OWN_TENANT_PREFIX}`, {
           hint: prose`such names are for the tenants that ${cli`token create --own`} makes`,
         })
-      checkEnforceable(limits, await registry.limits.defaults())
+      accounts.checkEnforceable(limits, await accounts.limits.defaults())
       const tenant = { name, createdAt: new Date().toISOString(), limits: changedLimits({}, limits) }
-      if (await registry.control.tenants.add(tenant)) return { ...tenant, limits: await registry.limits.of(name) }
+      if (await accounts.control.tenants.add(tenant)) return { ...tenant, limits: await accounts.limits.of(name) }
       throw new PawlError('conflict', `there already is a tenant named ${name}`)
     },
   }),
@@ -30,9 +27,9 @@ export const tenantRoutes = [
     at: 'GET /tenants',
     summary: 'List the tenants',
     needs: 'host',
-    async handle({ registry }) {
-      const tenants = await registry.control.tenants.list()
-      return Promise.all(tenants.map(async (each) => ({ ...each, limits: await registry.limits.of(each.name) })))
+    async handle({ accounts }) {
+      const tenants = await accounts.control.tenants.list()
+      return Promise.all(tenants.map(async (each) => ({ ...each, limits: await accounts.limits.of(each.name) })))
     },
   }),
   route({
@@ -40,13 +37,13 @@ export const tenantRoutes = [
     summary:
       'Let a tenant fetch from and push to these private Git servers, or no longer. It gives all that are allowed',
     needs: 'host',
-    async handle({ registry, input: { tenant, hosts, remove } }) {
+    async handle({ accounts, input: { tenant, hosts, remove } }) {
       const patterns = hosts.map((each) => {
         const parsed = parseHost(each)
         if (parsed && parsed.host !== '*') return formatEndpoint(parsed)
         throw new PawlError('invalid', `${JSON.stringify(each)} is no host; write NAME, *.NAME or NAME:PORT`)
       })
-      const allowed = await registry.control.tenants.allowGitHosts(tenant, patterns, !remove)
+      const allowed = await accounts.control.tenants.allowGitHosts(tenant, patterns, !remove)
       if (allowed) return allowed
       throw new PawlError('not-found', `there is no tenant named ${tenant}`)
     },
@@ -55,12 +52,11 @@ export const tenantRoutes = [
     at: 'DELETE /tenants/:tenant',
     summary: 'Stop and erase all that a tenant has. This cannot be undone',
     needs: 'host',
-    async handle({ registry, tenantRemoval, param }) {
+    async handle({ accounts, param }) {
       const name = param('tenant')
       if (name === LOCAL_TENANT)
         throw new PawlError('refused', `the tenant ${name} is the daemon's own user, and stays`)
-      if (!(await tenantRemoval.remove(name))) throw noSuchTenant(name)
-      await collectAfterErasing(registry, [])
+      if (!(await accounts.removeTenant(name))) throw noSuchTenant(name)
     },
   }),
 ]

@@ -4,14 +4,14 @@ import { createPrivateKey, X509Certificate } from 'node:crypto'
 import type { IncomingMessage } from 'node:http'
 import { isIP, type Socket } from 'node:net'
 import { createSecureContext, createServer, type SecureContext } from 'node:tls'
-import { type Listening, listenOn, whyNotListening } from '../egress/index.ts'
 import { PawlError } from '../model/errors.ts'
 import { cli, prose } from '../model/hints.ts'
 import { TOKEN_DISK_BYTES, TOKEN_REQUESTS } from '../model/limits.ts'
 import type { Env } from '../model/programs.ts'
 import type { EngineName } from '../protocol/api.ts'
+import { type Listening, listenOn, whyNotListening } from '../system/index.ts'
 import { entrances, type Served } from './identity.ts'
-import { isSameSecret } from './signing.ts'
+import { isSameSecret } from './same-secret.ts'
 
 const KEEP_ALIVE_MS = 30_000
 

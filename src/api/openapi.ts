@@ -1,14 +1,14 @@
 import { z } from 'zod'
 import { VERSION } from '../model/version.ts'
 import { failure } from '../protocol/shapes.ts'
-import { RAW_ANSWERS, type Route, takesQuery } from './route.ts'
+import { type ApiRoute, RAW_ANSWERS, takesQuery } from './route.ts'
 
 type Schema = z.core.JSONSchema.JSONSchema
 
 const BYTES = { type: 'string', contentMediaType: RAW_ANSWERS.bytes }
 
 /** OpenAPI 3.1, made from the routes themselves. */
-export function openApiDocument(routes: Route[]): object {
+export function openApiDocument(routes: ApiRoute[]): object {
   const schemas: Record<string, unknown> = {}
   const convert = (type: z.ZodType): Schema => {
     // Wrap the type in an object, so that a named schema becomes a reference even at the top level.

@@ -1,5 +1,4 @@
-// Works out who sent a request. An agent inside a workspace is identified by the stream that it came through, never by
-// what it claims.
+// Works out who sent a request, and what they may reach.
 import type { IncomingMessage } from 'node:http'
 import { userInfo } from 'node:os'
 import type { Duplex } from 'node:stream'
@@ -11,23 +10,30 @@ import { isAtLeast, type Role } from '../model/roles.ts'
 import type { EngineName } from '../protocol/api.ts'
 import { VARIABLES_HEADER } from '../protocol/handoff.ts'
 import { TOKEN_PROTOCOL, type TokenInfo } from '../protocol/live.ts'
-import { fetchedBy } from '../review/index.ts'
-import type { About, Caller, Workspace } from '../workspace/index.ts'
+import type { About, Caller } from '../workspace/index.ts'
+import { forwardedWith } from './forwarded.ts'
 import { parse, variables } from './parse.ts'
-import type { Limits } from './quotas/quotas.ts'
 import { isJwt, type SignIn } from './sign-in/sign-in.ts'
 import type { Tokens } from './tokens.ts'
 
 /** How a connection arrived. `own` is the daemon's own socket, which only its user can open. */
 export type ConnectionOrigin =
-  { own: true } | { inside: Workspace; step: number; service: 'api' | 'hooks' } | { served: Served }
+  { own: true } | { inside(request: IncomingMessage, trigger: string): Identity } | { served: Served }
+
+/** Null means no limit. */
+export interface TokenLimits {
+  /** In bytes. */
+  disk: number | null
+  /** For each second. */
+  requests: number | null
+}
 
 /** The settings of one `pawl serve` listener. */
 export interface Served {
   env: Env
   /** The engine for a new workspace with no project. */
   engine: EngineName | undefined
-  limits: Limits
+  limits: TokenLimits
   isOwnName(name: string): boolean
   /** Refuses a request that a browser was tricked into. */
   check(request: Pick<IncomingMessage, 'headers'>): void
@@ -35,6 +41,8 @@ export interface Served {
   /** Exchanges a one-time code for its token. Undefined if the code is wrong or was used already. */
   redeem(code: string): string | undefined
   signIn: SignIn | undefined
+  /** The connection is a gateway's link to a worker, so each request says what it came through. */
+  isLink?: true
 }
 
 export const entrances = new WeakMap<Duplex, ConnectionOrigin>()
@@ -65,51 +73,23 @@ export async function identify(request: IncomingMessage, tokens: Tokens): Promis
 async function identityOf(request: IncomingMessage, tokens: Tokens, trigger: string): Promise<Identity> {
   const origin = entrances.get(request.socket)
   if (!origin) throw new PawlError('forbidden', 'the daemon does not know where this connection came from')
-  if ('own' in origin)
-    return {
-      actor: ownName(),
-      tenant: LOCAL_TENANT,
-      trigger,
-      role: 'admin',
-      scope: null,
-      marks: [],
-      variables: variablesOf(request),
-    }
-  if ('inside' in origin) {
-    const { id, tenant, agentState, ownership, workingCopy, log } = origin.inside
-    const { step, service } = origin
-    // A web page in a browser inside the workspace can reach the hooks' address too, so refuse any `Origin`.
-    if (service === 'hooks' && (!/^\/v1\/agent-hook(\?|$)/.test(request.url ?? '') || request.headers.origin))
-      throw new PawlError('forbidden', "this address is for an agent's hooks")
-    const { session, unattended } = log.started(step) ?? {}
-    const marks = [`workspace ${id}`, ...(ownership.owners ?? [])]
-    const { env: host = {}, starter } = workingCopy?.steps.origins.get(step) ?? {}
-    return {
-      actor: 'agent',
-      tenant,
-      trigger,
-      role: 'agent',
-      isScoped: true,
-      scope: [id],
-      marks,
-      inside: { workspace: id, step },
-      session,
-      unattended,
-      fetched: fetchedBy(origin.inside, step),
-      host,
-      starter,
-      profile: agentState.sessions?.[session ?? '']?.profile,
-      variables: variablesOf(request),
-    }
-  }
+  if ('own' in origin) return { ...operator(trigger), variables: variablesOf(request) }
+  if ('inside' in origin) return { ...origin.inside(request, trigger), variables: variablesOf(request) }
   const given = presentedToken(request)
-  const { signIn } = origin.served
-  const identity =
-    given && holderOf(await (signIn && isJwt(given) ? signIn : tokens).chainOf(given), origin.served, trigger)
+  const { signIn, isLink } = origin.served
+  // Only the gateway knows the identity provider, so it names the token that stands for a JWT.
+  const vouched = isLink && given && isJwt(given) ? forwardedWith(request)?.token : undefined
+  const chain = vouched ? tokens.chain(vouched) : given && (signIn && isJwt(given) ? signIn : tokens).chainOf(given)
+  const identity = chain && holderOf(await chain, servedBy(request) ?? origin.served, trigger)
   if (identity) return identity
   throw new PawlError('unauthorized', given ? 'the token is unknown, revoked or expired' : 'this needs a token', {
     hint: prose`make one on the host with ${cli`token create`}, and give it in PAWL_TOKEN or as a bearer token`,
   })
+}
+
+/** The user whom this process runs as, who needs no token. */
+export function operator(trigger: string): Identity {
+  return { actor: ownName(), tenant: LOCAL_TENANT, trigger, role: 'admin', scope: null, marks: [] }
 }
 
 /** The identity of a token's holder. Undefined for the empty chain of a token that has ended. */
@@ -167,9 +147,18 @@ export function actsForTenant(identity: Pick<Identity, 'tenant' | 'scope'>): boo
   return !isLocalTenant(identity) && identity.scope === null
 }
 
-export function servedBy({ socket }: IncomingMessage): Served | undefined {
-  const origin = entrances.get(socket)
-  return origin && 'served' in origin ? origin.served : undefined
+export function servedBy(request: IncomingMessage): Served | undefined {
+  const origin = entrances.get(request.socket)
+  if (!origin || !('served' in origin)) return undefined
+  const forwarded = origin.served.isLink && forwardedWith(request)
+  if (!forwarded) return origin.served
+  const { engine, limits, ownNames } = forwarded
+  return { ...origin.served, engine, limits, isOwnName: (name) => ownNames.includes(name) }
+}
+
+/** The address of the client that sent a request on TCP, also if a gateway has passed it on. */
+export function clientAddress(request: IncomingMessage): string | undefined {
+  return servedBy(request)?.isLink ? forwardedWith(request)?.address : request.socket.remoteAddress
 }
 
 /**

@@ -1,4 +1,4 @@
-import { route } from '../route.ts'
+import { route } from '../services.ts'
 
 export const secretRoutes = [
   route({
@@ -6,19 +6,19 @@ export const secretRoutes = [
     summary: "Store a secret of the caller's tenant, or replace its value and hosts",
     needs: 'tenant',
     disk: 'none',
-    handle: ({ registry, identity, param, input }) =>
-      registry.vault.set(identity.tenant, param('name'), input.value, input.hosts),
+    handle: ({ accounts, identity, param, input }) =>
+      accounts.vault.set(identity.tenant, param('name'), input.value, input.hosts),
   }),
   route({
     at: 'GET /secrets',
     summary: "The names and hosts of the tenant's secrets",
     needs: 'tenant',
-    handle: ({ registry, identity }) => registry.vault.list(identity.tenant),
+    handle: ({ accounts, identity }) => accounts.vault.list(identity.tenant),
   }),
   route({
     at: 'DELETE /secrets/:name',
     summary: 'Remove a secret. Its placeholders stop working at once',
     needs: 'tenant',
-    handle: ({ registry, identity, param }) => registry.vault.remove(identity.tenant, param('name')),
+    handle: ({ accounts, identity, param }) => accounts.vault.remove(identity.tenant, param('name')),
   }),
 ]

@@ -4,11 +4,19 @@ import type { IncomingMessage, ServerResponse } from 'node:http'
 import { noteCaller, noteRequest, noteRoute } from '../../model/request-context.ts'
 import { pathAndQuery } from '../answers.ts'
 import { forbidden, identify, ownsHost } from '../identity.ts'
-import type { DaemonServices } from '../route.ts'
+import type { Tokens } from '../tokens.ts'
+import type { Metrics } from './metrics.ts'
+
+interface Probed {
+  /** `problem` says what is wrong, in words that a stranger may read. */
+  health: { problem(): Promise<string | undefined> }
+  observer: { metrics: Metrics }
+  tokens: Tokens
+}
 
 /** Returns false if the request is for something else. */
 export async function answerProbe(
-  { health, observer, tokens }: DaemonServices,
+  { health, observer, tokens }: Probed,
   request: IncomingMessage,
   response: ServerResponse,
 ): Promise<boolean> {

@@ -6,7 +6,7 @@ import type { Duplex } from 'node:stream'
 import type { TokenSelection, TokenStore } from '../control/index.ts'
 import { PawlError } from '../model/errors.ts'
 import type { TokenInfo } from '../protocol/live.ts'
-import { logError } from '../store/index.ts'
+import { logError } from '../system/index.ts'
 import { sha256 } from '../tree/content.ts'
 
 const RECHECK_MS = 3_600_000

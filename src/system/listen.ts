@@ -1,7 +1,7 @@
 import { once } from 'node:events'
 import { type AddressInfo, createServer, type Server, type Socket } from 'node:net'
 import { errnoOf } from '../model/errors.ts'
-import { logged } from '../store/index.ts'
+import { logged } from './daemon-log.ts'
 
 export interface Listening {
   port: number

@@ -1,6 +1,16 @@
 // What the audit log needs to know of the API's routes.
 import type { Subject } from '../../model/request-context.ts'
-import type { Route } from '../route.ts'
+import type { AuditEntry } from '../../protocol/schemas/operations.ts'
+import type { ApiRoute } from '../route.ts'
+
+/** An entry gets its id when it is first stored. */
+export type Entry = Omit<AuditEntry, 'id'> & { id?: number }
+
+/** What the observer needs of the audit log. */
+export interface AuditTrail {
+  keep(entry: Entry): void
+  keepSoon(entry: Entry): void
+}
 
 /** The fields of an answer that say what was made or changed. None of them holds a secret or a file's content. */
 const IDENTIFYING = ['id', 'step', 'name', 'tenant', 'role']
@@ -12,7 +22,7 @@ const LONGEST_NAME = 200
  * Whether a route may change something. An upgrade may, because it runs a command or sends input to one. A route that
  * needs no token notes its own change, once it has checked the caller.
  */
-export function isChange({ at, needs, raw }: Route): boolean {
+export function isChange({ at, needs, raw }: ApiRoute): boolean {
   if (needs === 'nothing') return false
   if (at.startsWith('GET')) return raw === 'upgrade'
   return needs !== 'viewer' || at.includes(' /tokens')
@@ -22,7 +32,11 @@ export function isChange({ at, needs, raw }: Route): boolean {
  * Names what a request made or changed. Call it only after a success, since the path of a refused request may hold
  * anything, such as a token in the place of its id.
  */
-export function subjectOfChange({ at }: Route, param: (name: string) => string, answer: unknown): Subject | undefined {
+export function subjectOfChange(
+  { at }: ApiRoute,
+  param: (name: string) => string,
+  answer: unknown,
+): Subject | undefined {
   const fromPath = [...at.matchAll(/:(\w+)/g)].flatMap(([, name = '']): [string, string | number][] =>
     name === 'workspace' ? [] : [[name, /^[1-9]\d{0,14}$/.test(param(name)) ? Number(param(name)) : param(name)]],
   )

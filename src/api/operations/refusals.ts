@@ -1,17 +1,17 @@
 // Puts refused requests into the audit log. Anybody can send any number of them, so repeats are counted in one entry.
 import { HOUR_MS } from '../../model/units.ts'
-import type { AuditLog, Entry } from './audit-log.ts'
+import type { AuditTrail, Entry } from './audited.ts'
 
 /** How many different refusals of one tenant get an entry of their own in an hour. */
 const MOST_KINDS = 200
 
 export class Refusals {
-  private readonly audit: AuditLog
+  private readonly audit: AuditTrail
   private hour = 0
   /** This hour's entries, by tenant and then by kind. */
   private readonly entries = new Map<string, Map<string, Entry>>()
 
-  constructor(audit: AuditLog) {
+  constructor(audit: AuditTrail) {
     this.audit = audit
   }
 

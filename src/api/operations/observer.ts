@@ -1,16 +1,13 @@
-// Follows each HTTP request from its arrival to its end, for the access log, the audit log and the metrics. They get the
-// pattern of its route, and never its path, query, headers or body, any of which may hold a secret.
-import type { IncomingMessage, ServerResponse } from 'node:http'
-import type { Socket } from 'node:net'
 import type { ErrorCode } from '../../model/errors.ts'
 import { type RequestContext, type RequestNotes, requestContext } from '../../model/request-context.ts'
 import { CLIENT_ID_HEADER } from '../../protocol/home.ts'
-import type { Meter, Registry } from '../../workspace/index.ts'
-import { entrances } from '../identity.ts'
+import type { Meter } from '../../workspace/index.ts'
+import { clientAddress, entrances } from '../identity.ts'
+import type { Exchange } from '../router.ts'
 import { AccessLog } from './access-log.ts'
-import { AuditLog, type Entry } from './audit-log.ts'
+import type { AuditTrail, Entry } from './audited.ts'
 import { ChangeLimit } from './change-limit.ts'
-import { Metrics } from './metrics.ts'
+import { Metrics, type Readings } from './metrics.ts'
 import { Refusals } from './refusals.ts'
 import { followTraffic } from './traffic.ts'
 
@@ -20,29 +17,35 @@ const ENDLESS = /\/(attach|ssh|serve|daemon\/restart)$/
 /** The status that web servers log when the client left before the answer. */
 const CLIENT_LEFT = 499
 
-interface Exchange {
-  request: IncomingMessage
-  response: ServerResponse
-  /** The socket of an upgrade request, which outlasts the response. */
-  upgraded?: Socket | undefined
+interface Sources<Audit> {
+  audit: Audit & { lost: number }
+  /** The PAWL_HOME that has the access log. */
+  home: string
+  /** Counts the bytes of tenants' requests. A gateway has none, since its workers count them. */
+  meter?: Meter
+  readings?: Readings
 }
 
-export class Observer {
-  readonly audit: AuditLog
+export class Observer<Audit extends AuditTrail> {
+  readonly audit: Audit
   readonly metrics: Metrics
   private readonly access: AccessLog
-  private readonly meter: Meter
+  private readonly meter: Meter | undefined
   private readonly refusals: Refusals
   private readonly changeLimit = new ChangeLimit()
   private readonly changes = new Set<Promise<void>>()
   private lastId = 0
 
-  constructor(registry: Registry) {
-    this.audit = new AuditLog(registry.store.catalog)
-    this.refusals = new Refusals(this.audit)
-    this.meter = registry.meter
-    this.access = new AccessLog(registry.store.home)
-    this.metrics = new Metrics(registry, () => ({ auditEntries: this.audit.lost, accessLines: this.access.lost }))
+  constructor({ audit, home, meter, readings }: Sources<Audit>) {
+    this.audit = audit
+    this.refusals = new Refusals(audit)
+    this.meter = meter
+    this.access = new AccessLog(home)
+    this.metrics = new Metrics((add) => {
+      readings?.(add)
+      add('audit_entries_lost_total', 'Entries that the audit log could not write.', () => audit.lost)
+      add('access_lines_lost_total', 'Lines that the access log could not write.', () => this.access.lost)
+    })
   }
 
   /** Settles when the requests that are now changing something have ended. */
@@ -55,7 +58,7 @@ export class Observer {
     const [at, began] = [new Date().toISOString(), performance.now()]
     const origin = entrances.get(request.socket) ?? {}
     const isOnTcp = !('own' in origin || 'inside' in origin)
-    const address = isOnTcp ? request.socket.remoteAddress : undefined
+    const address = isOnTcp ? clientAddress(request) : undefined
     const lifetime = upgraded ?? response
     const closed = new Promise<void>((resolve) => lifetime.once('close', () => resolve()))
     let entry: Entry | undefined
@@ -83,7 +86,8 @@ export class Observer {
     const client = request.headers[CLIENT_ID_HEADER]?.toString()
     const context: RequestContext = { client, request: { id: ++this.lastId, method: request.method }, notes }
     // A preview has no caller. Its bytes count where they enter the workspace.
-    const endTraffic = isOnTcp ? followTraffic(this.meter, request, () => notes.caller?.tenant) : undefined
+    const endTraffic =
+      isOnTcp && this.meter ? followTraffic(this.meter, request, () => notes.caller?.tenant) : undefined
 
     await requestContext.run(context, respond)
     if (entry) record(notes.failure ?? 'ok')
@@ -94,8 +98,8 @@ export class Observer {
     context.request = context.workspace = context.notes = undefined
     if (!lifetime.destroyed) await closed
     this.changes.delete(closed)
-    if (!endTraffic) return
-    endTraffic()
+    if (!isOnTcp) return
+    endTraffic?.()
 
     const { protocol, caller, failure, port } = notes
     const status = response.headersSent ? response.statusCode : upgraded && !failure ? 101 : CLIENT_LEFT

@@ -1,13 +1,23 @@
 // Limits the rate of one account's requests, with room for short bursts. A request beyond the rate is delayed. It is
 // refused if the delay would be too long, or if too many are open.
 import { setTimeout } from 'node:timers/promises'
-import { PawlError } from '../../model/errors.ts'
-import { cli, prose } from '../../model/hints.ts'
-import { BURST_SECONDS, OPEN_REQUESTS } from '../../model/limits.ts'
-import { count } from '../../model/units.ts'
-import type { Holder } from './usage.ts'
+import { PawlError } from '../model/errors.ts'
+import { cli, prose } from '../model/hints.ts'
+import { BURST_SECONDS, OPEN_REQUESTS } from '../model/limits.ts'
+import { count } from '../model/units.ts'
+import type { TokenInfo } from '../protocol/live.ts'
+import { ownsHost } from './identity.ts'
 
 const MOST_WAIT_SECONDS = 5
+
+/** Whose account it is: a tenant's, or within the local tenant that of a token and its descendants. */
+export type Holder = { tenant: string; token?: undefined } | { token: number; tenant?: undefined }
+
+/** The account of a token of the local tenant: that of its first ancestor that is not the operator's, if it has one. */
+export function accountHolder(chain: TokenInfo[]): Holder | undefined {
+  const first = chain.findLast((each) => !ownsHost({ ...each, scope: each.workspaces }))
+  return first && { token: first.id }
+}
 
 export class RequestLimiter {
   /** How many requests may start now. Below zero, it is how many are waiting. */

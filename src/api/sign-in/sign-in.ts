@@ -4,7 +4,7 @@ import { PawlError } from '../../model/errors.ts'
 import { noteChangeFor, noteRequest } from '../../model/request-context.ts'
 import type { OidcSettings } from '../../protocol/endpoints/sign-in.ts'
 import type { TokenInfo } from '../../protocol/live.ts'
-import type { Registry } from '../../workspace/index.ts'
+import type { Accounts } from '../services.ts'
 import type { NewToken, Tokens } from '../tokens.ts'
 import { type Claims, grantsFor, type Mapping, parseMapping, personIn } from './mapping.ts'
 import { type Attempt, Provider } from './provider.ts'
@@ -22,14 +22,14 @@ export class SignIn {
   readonly settings: OidcSettings
   readonly provider: Provider
   private readonly mappings: Mapping[]
-  private readonly registry: Registry
+  private readonly accounts: Accounts
   private readonly tokens: Tokens
 
-  constructor(settings: OidcSettings, registry: Registry, tokens: Tokens) {
+  constructor(settings: OidcSettings, accounts: Accounts, tokens: Tokens) {
     this.provider = new Provider(settings)
     this.mappings = settings.mappings.map(parseMapping)
     this.settings = settings
-    this.registry = registry
+    this.accounts = accounts
     this.tokens = tokens
   }
 
@@ -37,11 +37,11 @@ export class SignIn {
   async start(redirectUri: string, isForced?: boolean): Promise<{ url: string; attempt: string }> {
     const { url, attempt } = await this.provider.start(redirectUri, isForced)
     const text = JSON.stringify({ ...attempt, until: Date.now() + ATTEMPT_MS })
-    return { url, attempt: this.registry.vault.key.encrypt(text, this.context) }
+    return { url, attempt: this.accounts.vault.key.encrypt(text, this.context) }
   }
 
   async finish(encrypted: string, query: string): Promise<TokenInfo & { token: string }> {
-    const text = this.registry.vault.key.decrypt(encrypted, this.context)
+    const text = this.accounts.vault.key.decrypt(encrypted, this.context)
     const attempt = text ? (JSON.parse(text) as Attempt & { until: number }) : undefined
     if (!attempt || attempt.until < Date.now())
       throw new PawlError('unauthorized', 'the sign-in took too long, or was not started in this tab')
@@ -69,7 +69,7 @@ export class SignIn {
     noteRequest({ caller: { actor: name } })
     const expiresAt = new Date(Math.min(until, LATEST)).toISOString()
     for (const grant of grantsFor(this.mappings, claims))
-      if (await this.registry.control.tenants.get(grant.tenant))
+      if (await this.accounts.control.tenants.get(grant.tenant))
         return { name, ...grant, workspaces: null, expiresAt, parent: null }
     throw new PawlError('forbidden', `${name} has no access to this server`, { hint: 'ask its operator for access' })
   }

@@ -1,6 +1,6 @@
 // The ids of workspaces, tokens, triggers and questions.
-import { isCustomer } from '../model/names.ts'
-import type { Catalog } from './catalog.ts'
+import { isCustomer } from '../../model/names.ts'
+import type { Catalog } from '../../store/index.ts'
 
 /**
  * Returns an id that the table has never had, and that is higher than all that it has had. A running number would tell

@@ -7,7 +7,7 @@ import { PawlError, toPawlError } from '../model/errors.ts'
 import { JSON_BODY_BYTES } from '../model/limits.ts'
 import { noteRequest } from '../model/request-context.ts'
 import { formatBytes, MiB } from '../model/units.ts'
-import { logFault } from '../store/index.ts'
+import { logFault } from '../system/index.ts'
 import { RAW_ANSWERS } from './route.ts'
 
 /** A client with this much unsent data is disconnected. It can reconnect and ask for what it missed. */

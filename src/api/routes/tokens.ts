@@ -1,15 +1,16 @@
 import { randomBytes } from 'node:crypto'
 import type { TokenSelection } from '../../control/index.ts'
-import { after } from '../../history/index.ts'
+import { noSuchTenant } from '../../control/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
 import { beyondLimit, TOKEN_DEPTH } from '../../model/limits.ts'
 import { checkName, LOCAL_TENANT, OWN_TENANT_PREFIX } from '../../model/names.ts'
 import { isAtLeast } from '../../model/roles.ts'
-import { noSuchTenant } from '../../workspace/index.ts'
+import { after } from '../../model/units.ts'
+import type { TokenInfo } from '../../protocol/live.ts'
 import { administersTenant, forbidden, type Identity, ownsHost } from '../identity.ts'
-import { type Call, route } from '../route.ts'
-import { workspaceById } from '../scope.ts'
+import type { ApiCall, InputOf } from '../route.ts'
+import { type ApiServices, route } from '../services.ts'
 
 const USUAL_SECONDS = 30 * 86_400
 
@@ -21,23 +22,7 @@ export const tokenRoutes = [
     needs: 'viewer',
     notInside: true,
     status: 201,
-    async handle(call) {
-      const { tokens, identity, input } = call
-      const { role = identity.role === 'viewer' ? 'viewer' : 'agent', name = role, ttlSeconds = USUAL_SECONDS } = input
-      checkName('token', name)
-      if (!isAtLeast(identity.role, role)) throw forbidden(identity, role)
-      // An empty scope is the right to make workspaces, which a token that is tied to certain ones does not have.
-      if (input.workspaces?.length === 0 && identity.scope?.length) throw forbidden(identity, 'host')
-      if (identity.marks.length >= TOKEN_DEPTH) throw beyondLimit(`tokens can be handed on ${TOKEN_DEPTH} deep`)
-      const workspaces = input.workspaces?.map((id) => workspaceById(call, id).id) ?? identity.scope
-      const tenant = await tenantFor(call)
-      // A tenant must be able to replace its own key, and must keep its keys when the operator replaces one.
-      const isIndependent =
-        administersTenant(identity) && tenant !== LOCAL_TENANT && (input.tenant ?? identity.tenant) === tenant
-      const parent = isIndependent ? undefined : identity.token
-      const [expiresAt = null] = [after(ttlSeconds), parent?.expiresAt].flatMap((time) => time ?? []).sort()
-      return tokens.add({ name, tenant, role, workspaces, expiresAt, parent: parent?.id ?? null })
-    },
+    handle: makeToken,
   }),
   route({
     at: 'GET /tokens',
@@ -66,12 +51,29 @@ export const tokenRoutes = [
   }),
 ]
 
+type Asking = ApiServices & Pick<ApiCall<InputOf<'POST /tokens'>>, 'identity' | 'input'>
+
+export async function makeToken(call: Asking): Promise<TokenInfo & { token: string }> {
+  const { tokens, identity, input } = call
+  const { role = identity.role === 'viewer' ? 'viewer' : 'agent', name = role, ttlSeconds = USUAL_SECONDS } = input
+  checkName('token', name)
+  if (!isAtLeast(identity.role, role)) throw forbidden(identity, role)
+  // An empty scope is the right to make workspaces, which a token that is tied to certain ones does not have.
+  if (input.workspaces?.length === 0 && identity.scope?.length) throw forbidden(identity, 'host')
+  if (identity.marks.length >= TOKEN_DEPTH) throw beyondLimit(`tokens can be handed on ${TOKEN_DEPTH} deep`)
+  for (const id of input.workspaces ?? []) await call.accounts.checkReaches(identity, id)
+  const workspaces = input.workspaces ?? identity.scope
+  const tenant = await tenantFor(call)
+  // A tenant must be able to replace its own key, and must keep its keys when the operator replaces one.
+  const isIndependent =
+    administersTenant(identity) && tenant !== LOCAL_TENANT && (input.tenant ?? identity.tenant) === tenant
+  const parent = isIndependent ? undefined : identity.token
+  const [expiresAt = null] = [after(ttlSeconds), parent?.expiresAt].flatMap((time) => time ?? []).sort()
+  return tokens.add({ name, tenant, role, workspaces, expiresAt, parent: parent?.id ?? null })
+}
+
 /** The tenant of a new token. One that the operator ties to what it makes gets a new tenant. */
-async function tenantFor({
-  registry: { control },
-  identity,
-  input,
-}: Call<{ tenant?: string | undefined; workspaces?: number[] | undefined }>): Promise<string> {
+async function tenantFor({ accounts: { control }, identity, input }: Asking): Promise<string> {
   if (input.tenant === undefined && input.workspaces?.length === 0 && ownsHost(identity)) {
     const name = `${OWN_TENANT_PREFIX}${randomBytes(8).toString('hex')}`
     await control.tenants.add({ name, createdAt: new Date().toISOString() })

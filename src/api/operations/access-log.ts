@@ -2,7 +2,7 @@
 import { closeSync, existsSync, fstatSync, openSync, renameSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
 import { MiB } from '../../model/units.ts'
-import { logError } from '../../store/index.ts'
+import { logError } from '../../system/index.ts'
 
 const MOST = { bytes: 16 * MiB, olderFiles: 4 }
 
