@@ -1,6 +1,6 @@
 // Decides whether a workspace may open a connection.
 
-import { connectTunnel } from '../egress/index.ts'
+import { connectTunnel, isClosedService } from '../egress/index.ts'
 import { hasTcpListener } from '../linux/socket-table.ts'
 import { isCustomer } from '../model/names.ts'
 import { readable } from '../model/paths.ts'
@@ -51,6 +51,12 @@ async function admit(
   if (beforeLookup === 'ask' && !(await ask(endpoint, undefined)))
     return { endpoint: formatEndpoint(endpoint), refusal: 'denied' }
   const found: Resolved = beforeLookup === 'deny' ? { addresses: [] } : await resolve(request.host, request.address)
+  // A customer must not learn where the cluster's services are, so it is told what it would be of any other such address.
+  if (await isClosedService(endpoint, found.addresses))
+    return {
+      endpoint: formatEndpoint(endpoint),
+      refusal: isCustomer(workspace.tenant) && endpoint.host === LOCALHOST ? 'refused' : 'denied',
+    }
   const isHidden = isHiddenName(workspace, origin, endpoint.host, found.address)
   const address = isHidden ? undefined : found.address
   const { verdict, judged } = decide(address)

@@ -49,7 +49,8 @@ export function stepTitle(step: Step, colors: Colors, width = 100): string {
       ? `${command.slice(0, width - 1)}…`
       : (command ?? step.kind + target + other + (prompt ?? ''))
   const parts = [colors.bold(`step ${step.step}`), what]
-  if (step.cutOff) parts.push(colors.red(CUT_OFF[step.cutOff]))
+  if (step.lost) parts.push(colors.red(describeLoss(step.lost)))
+  else if (step.cutOff) parts.push(colors.red(CUT_OFF[step.cutOff]))
   else if (step.exitCode !== undefined)
     parts.push((step.exitCode === 0 ? colors.green : colors.red)(`exit ${step.exitCode}`))
   if (!step.endedAt) parts.push(colors.cyan('running'))
@@ -80,6 +81,11 @@ export function stepTitle(step: Step, colors: Colors, width = 100): string {
   ].filter(Boolean)
   if (marks.length > 0) parts.push(colors.yellow(`(${marks.join(', ')})`))
   return parts.join('  ')
+}
+
+function describeLoss({ after, effects }: NonNullable<Step['lost']>): string {
+  const steps = effects.length > 0 ? `, including the steps of once ${printable(effects.join(', '))}` : ''
+  return `of its machine, and of what was done after ${after}${steps}`
 }
 
 export function workLines({ changes, git, denied = [], dropped = [] }: Work, colors: Colors, detail: Detail): string[] {

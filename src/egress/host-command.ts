@@ -1,11 +1,13 @@
 import { spawn } from 'node:child_process'
 import { once } from 'node:events'
 import type { Env } from '../model/programs.ts'
+import { isConfined } from './confinement.ts'
 
 const PATIENCE_MS = 60_000
 
 /** Runs a command from the trusted policy on the host, and returns its stdout. No error includes that output. */
 export async function runOnHost(command: string, cwd: string, env: Env): Promise<string> {
+  if (isConfined()) throw new Error("cannot run, because a cluster's machines run no commands outside workspaces")
   const child = spawn('/bin/sh', ['-c', command], {
     cwd,
     env,

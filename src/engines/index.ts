@@ -20,6 +20,7 @@ export {
 } from './engine.ts'
 export type { Root } from './mount-layout.ts'
 export { bareEtcFiles } from './native/bare-etc.ts'
+export { isShownWithoutProject } from './native/describe-bare-mounts.ts'
 export { lacksOverlay, realDirectory, writableDirectories } from './native/describe-mounts.ts'
 export { hasDisk, matchesRecord, type UpperReader } from './native/disk.ts'
 export { doctor } from './native/doctor.ts'

@@ -178,6 +178,11 @@ export type Event =
   | { type: 'prepared'; setup: number; commands: string; inputs: string }
   /** The whole workspace went back to step `to`, or to the base if that is -1. */
   | { type: 'rewound'; to: number }
+  /**
+   * The workspace's machine was lost, with all that was done there `after` its last push. `effects` are the attempts at
+   * side effects whose steps went with it.
+   */
+  | { type: 'lost'; after: string; effects: { key: string; attempt: string }[] }
   /** The step's trees are no longer kept. */
   | { type: 'expired' }
 

@@ -125,6 +125,7 @@ export class StepReader {
     const [ended] = only(events, 'ended')
     if (!started) return undefined
     const { kind, command, cwd, actor, trigger, parent, target, policy, dropped } = started
+    const [lost] = only(events, 'lost')
     const { triggerId, terminal, service, merged, session, agent, check, once } = started
     return {
       step,
@@ -149,6 +150,7 @@ export class StepReader {
       agent,
       check,
       once,
+      lost: lost && { after: lost.after, effects: lost.effects.map(({ key }) => key) },
       endedAfter: ended && this.endedAfter(started, ended, events),
       names: this.names.get(step) ?? [],
       memory: only(events, 'remembered')[0]?.needs,

@@ -15,6 +15,7 @@ export type Program =
   | 'reader'
   | 'sql'
   | 'aws'
+  | 'watchdog'
 
 export function programPath(program: Program): string {
   return packagePath(`dist/${program}.cjs`)

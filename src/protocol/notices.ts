@@ -31,6 +31,7 @@ export const NOTICE_CODES = [
   'left-out',
   'leftover-file',
   'limit-not-enforced',
+  'machine-lost',
   'memory-not-restored',
   'not-fetched',
   'not-following',

@@ -2,8 +2,8 @@ import { once } from 'node:events'
 import { existsSync, readdirSync, rmSync } from 'node:fs'
 import { createServer } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { entrances, Observer, Tokens, untilAborted } from '../api/index.ts'
-import { sqliteControlPlane } from '../control/index.ts'
+import { type Exchange, entrances, Observer, Tokens, untilAborted } from '../api/index.ts'
+import { type ControlPlane, sqliteControlPlane } from '../control/index.ts'
 import { builtInEngines, killSupervisor } from '../engines/index.ts'
 import { followSaves, Triggers, withWatchdog } from '../exec/index.ts'
 import { removeTree } from '../linux/directories.ts'
@@ -21,7 +21,7 @@ import { adoptSessions, createSessionContext, launcher, reviewSummaryOf } from '
 import { layoutOnHost, recoverJournals } from '../sources/index.ts'
 import { flushLayers, keepReserve, logError, logged, recoverLayers, Store, unshareLargeFiles } from '../store/index.ts'
 import { TemplateBuilds } from '../templates/index.ts'
-import { type Locked, migrateLinks, Registry } from '../workspace/index.ts'
+import { type Locked, migrateLinks, Registry, type Replication } from '../workspace/index.ts'
 import { accountsOf } from './accounts.ts'
 import { originInside } from './inside.ts'
 import { AuditLog } from './operations/audit-log.ts'
@@ -31,7 +31,7 @@ import { becomeSuccessor, checkSuccessor, lockHome, type Successor } from './ope
 import { reviveServices } from './operations/revive.ts'
 import { Previews } from './previews/previews.ts'
 import { Quotas } from './quotas/quotas.ts'
-import type { DaemonServices } from './route.ts'
+import type { DaemonServices, Route } from './route.ts'
 import { apiServer } from './router.ts'
 import { ROUTES } from './routes/all.ts'
 import { TenantRemoval } from './tenant-removal.ts'
@@ -44,6 +44,25 @@ const LAST_TRACES_MS = 3000
 const EXIT_DELAY_MS = 20
 /** How long a restart waits for the verbs that are running. New ones queue behind it meanwhile. */
 const RESTART_PATIENCE_MS = 10_000
+
+/** What a cluster's worker puts in the place of one machine's parts. */
+export interface WorkerParts {
+  control: ControlPlane
+  replication: Replication
+  routes: Route[]
+  /** Called before any verb runs. */
+  prepare(registry: Registry): Promise<void>
+  /** Sees each request from a gateway first. Returns false if it has refused it. */
+  admits(exchange: Exchange): boolean
+}
+
+export interface RunningDaemon {
+  parts: DaemonServices
+  /** Keeps schedules and services from starting any more commands. */
+  beginLeaving(): void
+  /** Stops every workspace, calls `finish` while no verb can run, and closes the store. The caller must then exit. */
+  close(finish: () => Promise<void>): Promise<unknown>
+}
 
 /**
  * Starts the daemon. Returns false if another daemon already serves this home. With `repair`, it accepts a catalog that
@@ -59,6 +78,13 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
     store.close()
     process.kill(process.pid, 'SIGTERM')
   })
+  await runDaemon(store, lock)
+  return true
+}
+
+/** Recovers a store and serves it. `lock` is the descriptor that locks its PAWL_HOME. */
+export async function runDaemon(store: Store, lock: number, worker?: WorkerParts): Promise<RunningDaemon> {
+  const { home } = store
   keepReserve(home)
   await recoverJournals(store)
   await recoverLayers(store, (id) => layoutOnHost(store, id)).catch(logged('could not recover the unflushed layers'))
@@ -76,10 +102,12 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
       reviewSummaryOf(registry, workspace, { caller, start, previews: await previews.list(workspace) }),
     captureChanges,
     builtInEngines,
-    sqliteControlPlane(store.catalog),
+    worker?.control ?? sqliteControlPlane(store.catalog),
+    worker?.replication,
   )
   await registry.registrations.reconcile()
   await registry.meter.start()
+  await worker?.prepare(registry)
   const tokens = new Tokens(registry.control.tokens)
   const sessionContext = createSessionContext(registry)
   const launch = launcher(sessionContext)
@@ -99,7 +127,9 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
     stop: async () => {
       templateBuilds.stop()
       await tokens.takeBackAll()
-      return daemon.stop()
+      const stopped = await daemon.stop()
+      setTimeout(() => process.exit(), EXIT_DELAY_MS)
+      return stopped
     },
     restart: (successor, gone) => daemon.restart(successor, lock, gone),
     isStopping: () => daemon.isStopping,
@@ -123,8 +153,10 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
     health,
     daemon: control,
   }
+  const routes = worker?.routes ?? ROUTES
   // A local client's header can hold all its variables, so its limit is higher. Clients on TCP get Node's usual limit.
-  const [server, served] = [apiServer(ROUTES, parts, JSON_BODY_BYTES), apiServer(ROUTES, parts)]
+  const server = apiServer(routes, parts, { maxHeaderSize: JSON_BODY_BYTES })
+  const served = apiServer(routes, parts, { admits: worker?.admits })
   await previews.start()
   const socket = daemonSocket(home)
   rmSync(socket, { force: true })
@@ -160,9 +192,10 @@ export async function startDaemon(home: string, repair: boolean): Promise<boolea
   quotas.start()
   triggers.start()
   await tenantRemoval.resume()
-  await templateBuilds.start()
+  // Templates belong to the whole cluster, so no home's worker keeps them up to date.
+  if (!worker) await templateBuilds.start()
   reviveServices(registry, () => daemon.isLeaving)
-  return true
+  return { parts, beginLeaving: () => daemon.beginLeaving(), close: (finish) => daemon.stop(finish) }
 }
 
 class Daemon {
@@ -190,12 +223,16 @@ class Daemon {
     this.scheduled ??= setTimeout(() => outsideRequest(() => this.runMaintenance()), AFTER_WORK_MS)
   }
 
-  async stop(): Promise<{ notices: Notice[] }> {
+  beginLeaving(): void {
+    this.isLeaving = true
+    this.triggers.stop()
+  }
+
+  async stop(finish?: () => Promise<void>): Promise<{ notices: Notice[] }> {
     const notices: Notice[] = []
     const end = async (workspace: Locked): Promise<unknown> => notices.push(...(await shutDown(workspace)))
     const { registry } = this
-    this.isLeaving = true
-    this.triggers.stop()
+    this.beginLeaving()
     for (const workspace of registry.inUse()) {
       await withWatchdog(
         workspace,
@@ -222,9 +259,11 @@ class Daemon {
         rmSync(daemonSocket(registry.store.home), { force: true })
         noteChange('ok')
         this.observer.audit.flush()
+        await finish?.()
         registry.store.close()
         stopped()
-        await new Promise(() => setTimeout(() => process.exit(), EXIT_DELAY_MS))
+        // The lock is held until the process exits.
+        await new Promise(() => undefined)
       })
     })
     return { notices }

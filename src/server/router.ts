@@ -4,6 +4,7 @@ import {
   answerProbe,
   checkPermitted,
   diskEffectOf,
+  type Exchange,
   httpServer,
   inputOf,
   type Routed,
@@ -17,11 +18,18 @@ import { answerE2b, proxySandboxPort } from './e2b/gateway.ts'
 import type { Call, DaemonServices, Route } from './route.ts'
 import { workspaceById } from './scope.ts'
 
-export function apiServer(routes: Route[], parts: DaemonServices, maxHeaderSize?: number): Server {
+interface ServerOptions {
+  maxHeaderSize?: number
+  /** Sees each request first. Returns false if it has answered it. */
+  admits?: ((exchange: Exchange) => boolean) | undefined
+}
+
+export function apiServer(routes: Route[], parts: DaemonServices, { maxHeaderSize, admits }: ServerOptions): Server {
   const serving: Serving<Route> = {
     tokens: parts.tokens,
     isStopping: parts.daemon.isStopping,
-    follow: (exchange, respond) => parts.observer.follow(exchange, respond),
+    follow: async (exchange, respond) =>
+      admits?.(exchange) === false ? undefined : parts.observer.follow(exchange, respond),
     answerForAnyHost: async (request, response) =>
       (await proxySandboxPort(parts, request, response)) || answerProbe(parts, request, response),
     answerE2b: (request, response) => answerE2b(parts, request, response),

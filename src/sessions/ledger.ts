@@ -39,7 +39,14 @@ export class Ledger {
   }
 
   async list(workspace: Workspace, which?: 'unfinished'): Promise<LedgerEntry[]> {
-    return (await this.entries(workspace, which)).map(toLedgerEntry)
+    const entries = await this.entries(workspace, which)
+    // The number of a step that was lost with its machine now belongs to another step.
+    const lost = new Set(
+      [...new Set(entries.map(({ workspaceId }) => workspaceId))]
+        .flatMap((id) => this.registry.evidence(id)?.log.ofType('lost') ?? [])
+        .flatMap(({ effects }) => effects.map(({ attempt }) => attempt)),
+    )
+    return entries.map((entry) => toLedgerEntry(lost.has(entry.attempt) ? { ...entry, step: undefined } : entry))
   }
 
   /**

@@ -22,7 +22,8 @@ export function commandLine(command: string[]): string {
   return printable(command.map(shellWord).join(' '))
 }
 
-export function titleOf({ command, kind, target, merged, prompt }: Outline): string {
+export function titleOf({ command, kind, target, merged, prompt, lost }: Outline): string {
+  if (lost) return `loss of its machine, and of what was done after ${new Date(lost.after).toLocaleString()}`
   if (prompt) return printable(oneLine(prompt, 200))
   if (!command)
     return [kind, kind === 'background' && target ? 'from' : '', target, merged?.name]
@@ -38,7 +39,7 @@ export function titleOf({ command, kind, target, merged, prompt }: Outline): str
 
 export function toneOf({ endedAt, exitCode, cutOff, kind }: Outline): Tone {
   if (!endedAt) return 'live'
-  return cutOff || exitCode ? 'bad' : exitCode === 0 && kind !== 'file' ? 'good' : 'plain'
+  return cutOff || exitCode || kind === 'loss' ? 'bad' : exitCode === 0 && kind !== 'file' ? 'good' : 'plain'
 }
 
 export function When({ at }: { at: string }): JSX.Element {

@@ -20,6 +20,7 @@ export {
   type RemovedRecord,
   whyNotUndoable,
 } from './removed.ts'
+export type { Replication } from './replication.ts'
 export { rootsOf, rootsOfTemplate } from './roots.ts'
 export { evidenceId, lastSummary, saveSummary, summaryIn } from './saved-summaries.ts'
 export type { CopiedOut, PrivateFile, SessionRecord } from './settings/agent-state.ts'

@@ -13,6 +13,7 @@ import { type Place, Projects } from './projects.ts'
 import { Questions } from './questions.ts'
 import { Registrations } from './registrations.ts'
 import { type Evidence, Removed } from './removed.ts'
+import { NO_REPLICATION, type Replication } from './replication.ts'
 import { PreviewTable } from './tables/previews.ts'
 import { TriggerTable } from './tables/triggers.ts'
 import { type WorkspaceRow, WorkspaceTable } from './tables/workspaces.ts'
@@ -39,6 +40,7 @@ export class Registry implements WorkspaceDependencies {
   readonly summarize: WorkspaceDependencies['summarize']
   readonly captureChanges: WorkspaceDependencies['captureChanges']
   readonly control: ControlPlane
+  readonly replication: Replication
   readonly vault: Vault
   readonly limits: TenantLimits
   readonly awake: AwakeWorkspaces
@@ -63,7 +65,9 @@ export class Registry implements WorkspaceDependencies {
     captureChanges: WorkspaceDependencies['captureChanges'],
     engines: Engines,
     control: ControlPlane,
+    replication: Replication = NO_REPLICATION,
   ) {
+    this.replication = replication
     this.control = control
     this.vault = new Vault(control.secrets, secretsKeyOf(store))
     this.engines = engines

@@ -37,6 +37,11 @@ export function describeBareMounts(layout: Layout, home: BytePath, recordReads: 
   }
 }
 
+/** Whether a workspace with no project is shown the directory that `path` is in. */
+export function isShownWithoutProject(path: BytePath): boolean {
+  return [...SYSTEM, ...shownInEtc()].some((directory) => isWithin(path, directory))
+}
+
 /** The paths at or below `path` that this user can read and others cannot, such as private keys for root. */
 function notForEveryone(path: BytePath): BytePath[] {
   const stats = tolerate(UNSEEN, () => lstatSync(native(path)))

@@ -1,5 +1,5 @@
 // Fetches a project's Git URL with its tenant's secret, and within its tenant's network rules and limits.
-import { direct, pinned, proxyFor, resolveHost, tunnelThrough } from '../../egress/index.ts'
+import { direct, isClosedService, pinned, proxyFor, resolveHost, tunnelThrough } from '../../egress/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cli, cliOption, prose } from '../../model/hints.ts'
 import { beyondLimit } from '../../model/limits.ts'
@@ -105,6 +105,8 @@ async function connect(
       hint: prose`the operator can allow a private server with ${cli`tenant allow-git ${tenant} ${name}`}`,
     })
   checkRules(address)
+  if (await isClosedService(endpoint, addresses))
+    throw new PawlError('forbidden', `${name} is one of the cluster's own services`)
   const proxy = endpoint.port === 443 && (isPublic || !address) ? proxyFor(process.env, endpoint) : undefined
   // The proxy could look the name up with another result, so it gets only a name that the operator has allowed.
   const target = isAllowed ? endpoint : pinned({ endpoint, addresses })

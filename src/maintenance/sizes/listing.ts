@@ -31,6 +31,21 @@ export async function listing(workspace: Locked): Promise<WorkspaceListing> {
 }
 
 /**
+ * As `listing`, for what is stored now. It needs no lock, and leaves out the size of the working files. A figure that
+ * cannot be worked out is 0.
+ */
+export async function storedListing(workspace: Workspace): Promise<WorkspaceListing> {
+  const { info, condition: state, log, store, workingState } = workspace
+  const [step, snapshotSize] = [log.lastStep, openLayer(store, workingState.layer)?.bytes ?? 0]
+  const failed = logged('could not measure a workspace', workspace)
+  const [counts = { pending: 0, ignored: 0 }, stored] = await Promise.all([
+    countPending(workspace).catch(failed),
+    storedSize(workspace).catch(failed),
+  ])
+  return { ...info, state, step, ...counts, size: stored?.bytes ?? 0, snapshotSize }
+}
+
+/**
  * The disk space that a workspace takes beyond its snapshot. `files` is its working files, and `stored` its checkpoints
  * and records. `isComplete` is false if some working files could not be measured.
  */

@@ -23,11 +23,13 @@ export const stepKind = z
     'note',
     'prompt',
     'policy',
+    'loss',
   ])
   .describe(
     "`tool`: an agent's tool call. The step's `command` holds the tool's name and its subject, such as a " +
       'path. `activity`: the work of a program that has no hooks, up to the point where it went quiet. `note`: ' +
-      "pawl wrote in `.agent/`. `prompt`: an agent's turn began. `policy`: the workspace's policy was replaced.",
+      "pawl wrote in `.agent/`. `prompt`: an agent's turn began. `policy`: the workspace's policy was replaced. " +
+      "`loss`: in a cluster, the workspace's machine was lost.",
   )
 export type StepKind = z.infer<typeof stepKind>
 
@@ -83,6 +85,10 @@ export const step = named('Step', {
     .describe("The agent's name, if this step is a session. Its `changes` then include those of its child steps."),
   check: text.optional().describe('The name of the check, or the key of the side effect, that this step runs.'),
   once: text.optional(),
+  lost: z
+    .object({ after: text, effects: z.array(text) })
+    .optional()
+    .describe('For a loss, the time of the last push, and the keys of the side effects whose steps were lost.'),
   parent: int.optional(),
   policy: text.optional().describe('For a command, the hash of the policy that it started under.'),
   dropped: z

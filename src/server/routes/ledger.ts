@@ -24,6 +24,7 @@ export const ledgerRoutes = [
       'Ask to run a side effect. The answer is one line. If it is granted, stay connected until you have reported',
     needs: 'agent',
     async handle({
+      registry,
       sessionContext: { ledger },
       workspace,
       identity,
@@ -42,6 +43,8 @@ export const ledgerRoutes = [
       try {
         await workspace.withLock('none', (locked) => markMoment(locked, identity, ['before', key]))
         ledger.begin(workspace, turn.attempt)
+        // The work that led up to a side effect must not be lost once that has happened.
+        await registry.replication.pushed()
         mayHaveRun = !forCommand && !gone.aborted
         streamTo(response, 'lines')(turn)
         await untilAborted(gone)
