@@ -50,6 +50,7 @@ const LIBRARIES = [
   'fast-xml-parser',
   'jose',
   'openid-client',
+  'pg',
   '@opentelemetry/otlp-transformer',
 ]
 const apart = {
@@ -124,8 +125,8 @@ await Promise.all([
   bundle({
     ...program,
     entryPoints: Object.fromEntries(LIBRARIES.map((name) => [basename(name), name])),
-    // ssh2 does without these, which need a compiler.
-    external: ['cpu-features', '*.node'],
+    // ssh2 and pg do without these, which need a compiler.
+    external: ['cpu-features', '*.node', 'pg-native'],
     // ssh2 tells its objects apart by the names of their classes.
     keepNames: true,
     minify: true,

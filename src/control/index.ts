@@ -2,6 +2,7 @@
 export type * from './control-plane.ts'
 export { changedLimits } from './limit-changes.ts'
 export * from './not-found.ts'
+export * from './postgres/index.ts'
 export { SecretsKey } from './secrets/key.ts'
 export { type StoredSecret, Vault } from './secrets/vault.ts'
 export { sqliteControlPlane } from './sqlite/control-plane.ts'

@@ -1,6 +1,7 @@
 // The table `ledger`. A method reads and writes without awaiting, and each write is flushed before it returns.
 import type { Catalog } from '../../store/index.ts'
-import type { Attempt, Effect, EffectResult, EffectWithResult, LedgerStore } from '../control-plane.ts'
+import type { Effect, EffectResult, EffectWithResult, LedgerStore } from '../control-plane.ts'
+import { attemptMethods, isImported, started } from '../ledger-rules.ts'
 
 interface Row extends Pick<Effect, 'key' | 'status'> {
   body: string
@@ -28,19 +29,6 @@ export function sqliteLedger(catalog: Catalog): LedgerStore {
     const values = [root, key, status, JSON.stringify(body), result ? JSON.stringify(result) : null]
     catalog.transaction(() => catalog.run('REPLACE INTO ledger VALUES (?, ?, ?, ?, ?)', ...values))
   }
-  /** Changes the effect if the attempt is its latest and `allows` agrees. Returns whether it did. */
-  const change = (
-    { root, key, attempt }: Attempt,
-    allows: (effect: Effect) => boolean,
-    changes: Partial<Effect>,
-    result?: EffectResult,
-  ): boolean => {
-    const row = rowAt(root, key)
-    const effect = row && fromRow(row)
-    if (effect?.attempt !== attempt || !allows(effect)) return false
-    keep(root, { ...effect, ...changes }, result)
-    return true
-  }
 
   return {
     async list(root, status) {
@@ -49,32 +37,21 @@ export function sqliteLedger(catalog: Catalog): LedgerStore {
     },
     find: async (root, key) => find(root, key),
     async start(root, effect, earlier) {
-      const status = rowAt(root, effect.key)?.status
-      if ((earlier?.status === 'done' && status !== 'done') || (earlier?.status === 'unsettled' && !status)) {
-        const { attempt, value } = earlier
-        keep(
-          root,
-          { ...effect, status: earlier.status, attempt, isForCommand: undefined, isConcluded: true },
-          { value },
-        )
-      } else if (!status || status === 'failed') keep(root, { ...effect, status: 'unsettled' })
+      const next = started(rowAt(root, effect.key)?.status, effect, earlier)
+      if (next) keep(root, next.effect, next.result)
       return find(root, effect.key) as EffectWithResult
     },
-    bind: async (attempt, place) => change(attempt, isUnused, place),
-    async report(attempt, status, result) {
-      const counts = (effect: Effect): boolean => status === 'done' || (effect.status !== 'done' && !effect.isConcluded)
-      change(attempt, counts, { status, isConcluded: true }, result)
-    },
-    async withdraw(attempt) {
-      change(attempt, isUnused, { status: 'failed', isConcluded: true })
-    },
-    settle: async (attempt, from, to, by) =>
-      change(attempt, ({ status }) => status === from, { status: to, settledBy: by, isConcluded: true }),
+    ...attemptMethods(async ({ root, key, attempt }, allows, changes, result) => {
+      const row = rowAt(root, key)
+      const effect = row && fromRow(row)
+      if (effect?.attempt !== attempt || !allows(effect)) return false
+      keep(root, { ...effect, ...changes }, result)
+      return true
+    }),
     import: async (root, effects) =>
       catalog.transaction(() =>
         effects.flatMap(({ result, ...effect }) => {
-          const known = rowAt(root, effect.key)
-          if (known && (known.status !== 'failed' || effect.status === 'failed')) return []
+          if (!isImported(rowAt(root, effect.key)?.status, effect)) return []
           keep(root, effect, result)
           return effect.status === 'failed' ? [] : effect.key
         }),
@@ -94,9 +71,4 @@ export function sqliteLedger(catalog: Catalog): LedgerStore {
 
 function fromRow({ key, status, body }: Row): Effect {
   return { ...(JSON.parse(body) as Effect), key, status }
-}
-
-/** Whether the attempt is still open, and no command is tied to it. */
-function isUnused({ status, isConcluded, step }: Effect): boolean {
-  return status === 'unsettled' && !isConcluded && step === undefined
 }

@@ -3,6 +3,7 @@ import type { Limits } from '../../protocol/live.ts'
 import type { Catalog } from '../../store/index.ts'
 import type { StoredTenant, TenantStore } from '../control-plane.ts'
 import { changedLimits } from '../limit-changes.ts'
+import { changedGitHosts, withHostKey } from '../tenant-rules.ts'
 
 const DEFAULTS = 'default limits'
 
@@ -49,21 +50,15 @@ export function sqliteTenants(catalog: Catalog): TenantStore {
       catalog.transaction(() => {
         const tenant = get(name)
         if (!tenant) return undefined
-        const others = (tenant.gitHosts ?? []).filter((host) => !hosts.includes(host))
-        const gitHosts = isAllowed ? [...new Set([...others, ...hosts])] : others
+        const gitHosts = changedGitHosts(tenant, hosts, isAllowed)
         put({ ...tenant, gitHosts })
         return gitHosts
       }),
-    trustHostKey: async (name, server, fingerprint, { replaces, most }) =>
+    trustHostKey: async (name, server, fingerprint, options) =>
       catalog.transaction(() => {
-        const tenant = get(name)
-        const known = tenant?.hostKeys?.[server]
-        if (known === fingerprint) return 'known'
-        if (!tenant || (known && !replaces)) return 'differs'
-        const hostKeys = { ...tenant.hostKeys, [server]: fingerprint }
-        if (Object.keys(hostKeys).length > most) return 'full'
-        put({ ...tenant, hostKeys })
-        return 'added'
+        const { outcome, next } = withHostKey(get(name), server, fingerprint, options)
+        if (next) put(next)
+        return outcome
       }),
     defaults: async () => defaults(),
     changeDefaults: async (changes) => void catalog.keepFact(DEFAULTS, changedLimits(defaults(), changes)),

@@ -1,0 +1,5 @@
+// Everything that is stored in PostgreSQL. The driver loads only when a database is opened.
+export type { DatabaseSettings } from './connection.ts'
+export { type Fence, postgresControlPlane } from './control-plane.ts'
+export { Database } from './database.ts'
+export type { Sql, Transaction } from './sql.ts'
