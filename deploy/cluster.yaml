@@ -27,5 +27,3 @@ workers:
   idleSeconds: 300
   memory: 2GiB
   directory: /var/lib/pawl
-  node: /usr/bin/node
-  package: /opt/pawl
