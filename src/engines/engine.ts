@@ -160,6 +160,8 @@ export interface Engine {
   build(context: EngineContext, plan: WorkingFilesPlan): Promise<Pick<DiskRecord, 'layer' | 'floor' | 'shows'>>
   /** Whether the working files can be used: by a supervisor that still has them, or else by a new one. */
   isWhole(context: EngineContext, disk: DiskRecord): boolean
+  /** What to tell the user of working files that are not whole, if more is known than that. */
+  explainLoss?(context: EngineContext): Error | undefined
   drop(context: EngineContext): Promise<void>
   /** Starts a supervisor. `home` has the first entries of the home directory, if the mount layout builds one. */
   start(context: EngineContext, disk: DiskRecord, home?: HomeEntry[]): Promise<Dial>

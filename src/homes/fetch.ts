@@ -11,6 +11,7 @@ import { unpack } from './archive.ts'
 import { BlobReader } from './blobs.ts'
 import { BlobCache } from './cache.ts'
 import { type BlobRef, type HomeState, manifestSchema, parseHead, parseJson, segmentsOf } from './format.ts'
+import { takeOverMachines } from './machines.ts'
 
 const LANES = 2
 
@@ -45,6 +46,7 @@ export async function fetchHome(
       unpack(reader.readAll(blobs), toBytes(join(directory, path))),
     ),
   ])
+  await takeOverMachines(directory)
   renameSync(draft, catalog)
   return { head, manifest }
 }

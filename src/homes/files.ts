@@ -3,6 +3,7 @@ import { existsSync, lstatSync, readdirSync } from 'node:fs'
 import { join } from 'node:path'
 import { tolerate, VANISHED } from '../model/errors.ts'
 import { completeLayers, type Store } from '../store/index.ts'
+import { listMachines } from './machines.ts'
 
 /** The plain files that are pushed. Keys never are, and the daemon makes the rest of PAWL_HOME again. */
 const PLAIN = ['artifacts', 'logins.json', 'previews-ca.pem']
@@ -12,7 +13,7 @@ export function listFiles({ home, catalog }: Store): Map<string, string> {
   const layers = completeLayers(catalog)
     .map(({ id, tree }): [string, string] => [`layers/${id}`, `layer ${id} ${tree}`])
     .filter(([path]) => existsSync(join(home, path)))
-  return new Map([...layers, ...PLAIN.flatMap((name) => plainFiles(home, name))])
+  return new Map([...layers, ...PLAIN.flatMap((name) => plainFiles(home, name)), ...listMachines(home)])
 }
 
 /** A file keeps its version when it is fetched, since that restores its time. */

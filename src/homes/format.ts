@@ -13,8 +13,6 @@ const blobRefs = z.array(blobRef)
 
 const headSchema = z.object({
   format: z.literal(HOME_FORMAT),
-  /** Rises with each head of a home. */
-  sequence: z.int(),
   manifest: blobRef,
   /** The changes to the catalog that came after those in the manifest. */
   segments: blobRefs,

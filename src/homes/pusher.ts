@@ -8,7 +8,7 @@ import { allEnded } from './all-ended.ts'
 import { BlobWriter } from './blobs.ts'
 import { isChangedMeanwhile } from './changed-meanwhile.ts'
 import { blobsOf, type HomeState, parseKey, sizeOf } from './format.ts'
-import { Uploader } from './uploader.ts'
+import { type Extras, Uploader } from './uploader.ts'
 
 /** A push starts this long after a change, so that the commits of one step share it. */
 const GATHER_MS = 100
@@ -19,8 +19,6 @@ const COMPACT_MS = 60_000
 const MOST_RESTARTS = 5
 
 export interface HeadInfo {
-  /** Rises with each head. A `publish` that failed may still arrive late, and must then not replace a higher one. */
-  sequence: number
   /** What the home's own blobs take in S3. */
   bytes: number
   /** The other homes whose blobs this head refers to. */
@@ -35,7 +33,10 @@ export interface PusherOptions<Description> {
   from?: HomeState | undefined
   /** Called at the moment whose state is pushed. Its result is published with the head. */
   describe?: () => Description | Promise<Description>
-  /** Returns false if the epoch is over, and throws if the outcome is not known. */
+  /**
+   * Returns false if the epoch is over, and throws if the outcome is not known. A call that threw must not take effect
+   * after a later one, because its blobs may be gone by then.
+   */
   publish(head: string, description: Description, info: HeadInfo): Promise<boolean>
 }
 
@@ -46,14 +47,15 @@ export class HomePusher<Description = undefined> {
   private readonly writer: BlobWriter
   private readonly uploader: Uploader
   private readonly stopping = new AbortController()
-  /** What this pusher last published, apart from the sequence. */
+  /** What this pusher last published. */
   private published: unknown
   /** The last push that was queued. It never rejects. */
   private queue: Promise<unknown> = Promise.resolve()
   /** The push that is queued and has not started. */
   private next: Promise<void> | undefined
   private collecting: Promise<unknown> = Promise.resolve()
-  private shouldCompact = false
+  /** What the next push is to do beside the usual. */
+  private extras: Extras = {}
   private isFailing = false
   private pushTimer: NodeJS.Timeout | undefined
   private compactTimer: NodeJS.Timeout | undefined
@@ -67,19 +69,13 @@ export class HomePusher<Description = undefined> {
 
   /** Resolves once all that is committed now is published. After a failure, the pusher goes on trying by itself. */
   pushed(): Promise<void> {
-    this.next ??= outsideRequest(() =>
-      this.queue.then(() => {
-        this.next = undefined
-        return this.pushOrRetryLater()
-      }),
-    )
-    this.queue = this.next.catch(() => undefined)
-    return this.next
+    this.extras.withMachines = true
+    return this.enqueue()
   }
 
   /** Pushes, compacts the home and deletes its garbage. Call it last, while the store is still open. */
   async finish(): Promise<void> {
-    this.shouldCompact = true
+    this.extras.compact = true
     await this.pushed()
     await this.collecting
   }
@@ -92,6 +88,17 @@ export class HomePusher<Description = undefined> {
     clearTimeout(this.compactTimer)
   }
 
+  private enqueue(): Promise<void> {
+    this.next ??= outsideRequest(() =>
+      this.queue.then(() => {
+        this.next = undefined
+        return this.pushOrRetryLater()
+      }),
+    )
+    this.queue = this.next.catch(() => undefined)
+    return this.next
+  }
+
   private pushIn(delayMs: number): void {
     this.pushTimer ??= this.after(delayMs, () => (this.pushTimer = undefined))
   }
@@ -101,22 +108,22 @@ export class HomePusher<Description = undefined> {
     const push = (): void => {
       prepare()
       // A failure is logged and retried by the push itself.
-      if (!this.stopping.signal.aborted && this.store.catalog.isOpen) this.pushed().catch(() => undefined)
+      if (!this.stopping.signal.aborted && this.store.catalog.isOpen) this.enqueue().catch(() => undefined)
     }
     return outsideRequest(() => setTimeout(push, delayMs).unref())
   }
 
   private async pushOrRetryLater(restarts = 0): Promise<void> {
     const { signal } = this.stopping
-    const compact = this.shouldCompact
-    this.shouldCompact = false
+    const { extras } = this
+    this.extras = {}
     try {
       signal.throwIfAborted()
-      await this.push(compact)
+      await this.push(extras)
       this.isFailing = false
     } catch (cause) {
       signal.throwIfAborted()
-      this.shouldCompact ||= compact
+      Object.assign(this.extras, extras)
       if (isChangedMeanwhile(cause) && restarts < MOST_RESTARTS) return this.pushOrRetryLater(restarts + 1)
       if (!this.isFailing) logError('could not push the home', cause)
       this.isFailing = true
@@ -127,12 +134,12 @@ export class HomePusher<Description = undefined> {
     }
   }
 
-  private async push(compact: boolean): Promise<void> {
+  private async push(extras: Extras): Promise<void> {
     const { options, uploader } = this
     const before = uploader.state
     const describe = async (): Promise<Description> => options.describe?.() as Description
-    const [{ state, confirm }, description] = await allEnded([uploader.upload(compact), describe()])
-    const content = { ...state.head, sequence: 0, description: JSON.stringify(description) }
+    const [{ state, confirm }, description] = await allEnded([uploader.upload(extras), describe()])
+    const content = { head: state.head, description: JSON.stringify(description) }
     // After a failure, nobody knows which head is the published one.
     if (!this.isFailing && isDeepStrictEqual(content, this.published)) return
     this.stopping.signal.throwIfAborted()
@@ -149,7 +156,7 @@ export class HomePusher<Description = undefined> {
     if (state.head.holdsErased)
       this.compactTimer ??= this.after(COMPACT_MS, () => {
         this.compactTimer = undefined
-        this.shouldCompact = true
+        this.extras.compact = true
       })
   }
 }
@@ -158,7 +165,6 @@ function infoOf(state: HomeState, home: string): HeadInfo {
   const blobs = [...new Map(blobsOf(state).map((blob) => [blob.key, blob])).values()]
   const homeOf = ({ key }: { key: string }): string => parseKey(key)?.home ?? home
   return {
-    sequence: state.head.sequence,
     bytes: sizeOf(blobs.filter((blob) => homeOf(blob) === home)),
     shares: [...new Set(blobs.map(homeOf))].filter((other) => other !== home),
   }

@@ -12,6 +12,7 @@ import type { BlobWriter } from './blobs.ts'
 import { ChangedMeanwhile } from './changed-meanwhile.ts'
 import { listFiles } from './files.ts'
 import { type Archive, type BlobRef, HOME_FORMAT, type HomeState, segmentsOf, sizeOf } from './format.ts'
+import { isOfMachine } from './machines.ts'
 import { planPacks, pushPack, runsOf } from './packs.ts'
 
 /** Beyond this many, a head's segments move into the manifest, so that the head stays small. */
@@ -21,6 +22,14 @@ const MOST_SEGMENTS = 256
 const SEGMENT_ALLOWANCE = 256 * KiB
 /** About what a row takes in a segment. */
 const ROW_BYTES = 64
+
+/** The slow work that not every push does. */
+export interface Extras {
+  /** Uploads the catalog whole if it has many segments, or if they hold what was erased. */
+  compact?: boolean
+  /** Uploads the virtual machines that have hibernated since the last such push. */
+  withMachines?: boolean
+}
 
 export interface Upload {
   state: HomeState
@@ -39,7 +48,6 @@ export class Uploader {
   private readonly writer: BlobWriter
   private readonly changes: RowChanges
   private published: HomeState | undefined
-  private sequence: number
   /** The catalog's count of erasures when the published state was taken. */
   private erasures = 0
   /** The blobs of archives by their versions. Those of a failed push are here too, so that the next one goes on from it. */
@@ -49,7 +57,6 @@ export class Uploader {
     this.store = store
     this.writer = writer
     this.changes = new RowChanges(store.catalog, onChange)
-    this.sequence = from?.head.sequence ?? 0
     if (from) this.adopt(from)
   }
 
@@ -57,22 +64,19 @@ export class Uploader {
     return this.published
   }
 
-  /**
-   * Reads the catalog before it first waits, so the state is that of the moment of the call. With `compact`, the
-   * catalog is uploaded whole if it has many segments, or if they hold what was erased.
-   */
-  async upload(compact: boolean): Promise<Upload> {
+  /** Reads the catalog before it first waits, so the state is that of the moment of the call. */
+  async upload({ compact, withMachines = false }: Extras): Promise<Upload> {
     const { store, writer, changes, published: last } = this
     const { erasures } = store.catalog
     const { count, mark } = changes.pending()
     const holdsErased = erasures > this.erasures || last?.head.holdsErased === true
     const isWorthCompacting = holdsErased || (last !== undefined && last.manifest.segments.length > 0)
     const base = last && !(compact && isWorthCompacting) && hasRoomFor(last, count) ? last : undefined
-    const [plans, files] = [planPacks(store, last?.manifest.packs ?? []), listFiles(store)]
+    const plans = planPacks(store, last?.manifest.packs ?? [])
     const [rows, packs, archives] = await allEnded([
       base ? this.pushSegment(base, count) : this.pushSnapshot(),
       inTurn(plans, (plan) => pushPack(store, writer, plan)),
-      this.pushArchives(files),
+      this.pushArchives(withMachines),
     ])
 
     const listed = base?.manifest.segments.length ?? 0
@@ -82,7 +86,6 @@ export class Uploader {
     const head: HomeState['head'] = {
       format: HOME_FORMAT,
       manifest: isSame ? last.head.manifest : await writer.write(JSON.stringify(manifest)),
-      sequence: ++this.sequence,
       segments: rows.segments.slice(inManifest),
       holdsErased: holdsErased && base !== undefined,
     }
@@ -115,17 +118,22 @@ export class Uploader {
     }
   }
 
-  private pushArchives(files: Map<string, string>): Promise<Archive[]> {
+  private async pushArchives(withMachines: boolean): Promise<Archive[]> {
     const { store, archived } = this
-    return inTurn([...files], async ([path, version]) => {
-      let blobs = archived.get(version)
-      if (!blobs) {
-        blobs = await this.writer.writeAll(archive(toBytes(join(store.home, path))))
-        if (listFiles(store).get(path) !== version) throw new ChangedMeanwhile(path)
-        archived.set(version, blobs)
-      }
-      return { path, version, blobs }
-    })
+    const files = [...listFiles(store)].filter(
+      ([path, version]) => withMachines || !isOfMachine(path) || this.isPublished(version),
+    )
+    const added = files.filter(([, version]) => !archived.has(version))
+    for (const [path, version] of added)
+      archived.set(version, await this.writer.writeAll(archive(toBytes(join(store.home, path)))))
+    // A version never comes back, so the blobs of a file that changed are never used.
+    const now = added.length > 0 ? listFiles(store) : undefined
+    for (const [path, version] of added) if (now?.get(path) !== version) throw new ChangedMeanwhile(path)
+    return files.map(([path, version]) => ({ path, version, blobs: archived.get(version) ?? [] }))
+  }
+
+  private isPublished(version: string): boolean {
+    return this.published?.manifest.archives.some((each) => each.version === version) ?? false
   }
 }
 

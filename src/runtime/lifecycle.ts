@@ -116,7 +116,7 @@ export async function reconnect(workspace: Locked): Promise<WorkingCopy | undefi
   if (search) await engine.abort(workspace)
   // If a native supervisor died, its upper directories still hold the last writes, and a new one can read them.
   if (isUsable()) return search && boot(workspace, disk)
-  if (disk.condition !== 'stored') tellOfLoss(workspace, cause)
+  if (disk.condition !== 'stored') tellOfLoss(workspace, cause ?? engine.explainLoss?.(workspace))
   await discardWorkingCopy(workspace)
   return undefined
 }

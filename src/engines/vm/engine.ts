@@ -71,6 +71,11 @@ export const vmEngine: Engine = {
       ? rest?.state === 'stopped'
       : rest?.state === 'hibernated' || Qemu.pidIn(running) !== undefined
   },
+  explainLoss(context) {
+    const why = new VmFiles(context).whyLeftBehind
+    const message = `the virtual machine moved to another host with its files, but without its processes: its memory ${why}`
+    return why ? new PawlError('unsupported', message) : undefined
+  },
   drop: (context) => removeTree(toBytes(new VmFiles(context).home)),
   start,
   isRunning: async (context) => Qemu.pidIn(new VmFiles(context).running) !== undefined,

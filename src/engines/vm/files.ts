@@ -8,8 +8,8 @@ import { toText } from '../../model/paths.ts'
 import type { EngineContext } from '../engine.ts'
 import { flushAll } from './cache.ts'
 import type { CachedReplies } from './guest-channel.ts'
-import { rootOf } from './images/catalog.ts'
-import type { Needs } from './needs.ts'
+import { hasImage, rootOf } from './images/catalog.ts'
+import { type Needs, whyUnmet } from './needs.ts'
 import { SAVED_FILES } from './qemu/saving.ts'
 
 const CANNOT_LINK = ['EXDEV', 'EPERM', 'EMLINK', 'ENOTSUP']
@@ -48,6 +48,31 @@ export class VmFiles {
   get rest(): SavedState | undefined {
     const rest = this.read<SavedState>('rest.json')
     return (rest?.boot ?? bootId()) === bootId() ? rest : undefined
+  }
+
+  /** Why the machine's memory was given up when its files came from another host, as words that follow "its memory …". */
+  get whyLeftBehind(): string | undefined {
+    return this.read('left-behind.json')
+  }
+
+  /**
+   * Takes over a hibernated machine whose saved files and records were copied from another host. If this host cannot
+   * resume it, they are deleted, and the workspace starts again from the files in its store.
+   */
+  async takeOver(): Promise<void> {
+    const { needs } = this
+    const rest = this.read<SavedState>('rest.json')
+    if (!needs || !rest) return
+    const missing = [needs.image, needs.system].find(({ id }) => !hasImage(id))
+    const why = whyUnmet(needs) ?? (missing && `needs the image ${missing.name} (${missing.id}), which is not here`)
+    if (why) {
+      rmSync(this.home, { recursive: true })
+      mkdirSync(this.home)
+      writeFileSync(join(this.home, 'left-behind.json'), JSON.stringify(why))
+      return
+    }
+    this.linkImages(needs, undefined)
+    if (rest.boot && rest.boot !== bootId()) await this.writeSavedState({ ...rest, boot: bootId() })
   }
 
   /**
@@ -101,13 +126,17 @@ export class VmFiles {
 
   private furnish(needs: Needs, origin: VmFiles | undefined): void {
     mkdirSync(this.saved, { recursive: true, mode: 0o700 })
+    this.linkImages(needs, origin)
+    writeFileSync(join(this.home, 'needs.json'), JSON.stringify(needs))
+  }
+
+  private linkImages(needs: Needs, origin: VmFiles | undefined): void {
     for (const name of ['system', 'image'] as const) {
       const [source, link] = [origin?.disk(name) ?? rootOf(needs[name].id), this.disk(name)]
       rmSync(link, { force: true })
       // A hard link keeps the image even if it leaves the cache.
       if (!tolerate(CANNOT_LINK, () => linkSync(source, link) ?? true)) symlinkSync(source, link)
     }
-    writeFileSync(join(this.home, 'needs.json'), JSON.stringify(needs))
   }
 
   /** Unlinks a saved file and returns its path. It must not be overwritten, as other machines may have links to it. */
