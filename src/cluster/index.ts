@@ -3,5 +3,6 @@ export { type ClusterFile, type NomadSettings, readClusterFile, s3Environment } 
 export { type JobPlace, placeOfThisJob } from './job.ts'
 export { type ClusterKeys, readClusterKeys } from './keys.ts'
 export { connectLink, createLinkServer, type LinkTarget } from './link.ts'
+export { checkNomad } from './nomad/check.ts'
 export { openScheduler } from './open-scheduler.ts'
 export type { Job, Scheduler } from './scheduler.ts'

@@ -109,7 +109,7 @@ class Cluster {
       for (const { pid } of left) tolerate(['ESRCH'], () => process.kill(pid, 'SIGKILL'))
       return left.length === 0
     })
-    await Promise.all([this.s3?.kill(), this.postgres?.remove()])
+    await Promise.all([this.s3?.kill(), this.postgres?.dispose()])
     spawnSync('sh', ['-c', 'chmod -R u+rwX "$1"; rm -rf "$1"', 'sh', this.root])
   }
 }
