@@ -1,5 +1,6 @@
 // The state that all hosts share: tenants, tokens, secrets, claims, the ledger, and the names and ids of workspaces.
 export type * from './control-plane.ts'
+export type * from './homes.ts'
 export { changedLimits } from './limit-changes.ts'
 export * from './not-found.ts'
 export * from './postgres/index.ts'

@@ -2,4 +2,6 @@
 export type { DatabaseSettings } from './connection.ts'
 export { type Fence, postgresControlPlane } from './control-plane.ts'
 export { Database } from './database.ts'
+export { postgresClusterStore } from './homes/store.ts'
+export { holdLease } from './homes/workers.ts'
 export type { Sql, Transaction } from './sql.ts'

@@ -1,5 +1,6 @@
 // Brings a database's tables up to date. Whichever process comes first does it, in one transaction.
 import { PawlError } from '../../model/errors.ts'
+import { HOMES } from './homes/schema.ts'
 import { CONTROL_PLANE } from './schema.ts'
 import type { Sql, Transact } from './sql.ts'
 
@@ -13,6 +14,8 @@ export interface Migration {
 export const MIGRATIONS: Migration[] = [
   // Tenants, tokens and the rest of `ControlPlane`.
   { sql: CONTROL_PLANE },
+  // Homes, workers and directories.
+  { sql: HOMES },
 ]
 
 const APPLIED = `
