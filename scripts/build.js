@@ -120,6 +120,7 @@ await Promise.all([
     mainFields: ['module', 'main'],
     plugins: [apart, englishOnly],
   }),
+  bundle({ ...program, entryPoints: { gateway: 'src/gateway/main.ts' }, plugins: [apart, englishOnly] }),
   // It does without the external ones.
   bundle({ ...program, entryPoints: { ws: 'node_modules/ws/index.js' }, external: ['bufferutil', 'utf-8-validate'] }),
   bundle({

@@ -1,10 +1,11 @@
-// Makes the daemon serve its API on TCP until this process is interrupted.
+// Makes the daemon, or a cluster's gateway, serve the API on TCP until this process is interrupted.
 
 import { setTimeout } from 'node:timers/promises'
 import { Connection } from '../client/connection.ts'
 import { toPawlError } from '../model/errors.ts'
 import { pawlHome } from '../protocol/home.ts'
 import type { Input } from '../protocol/requests.ts'
+import { withGateway } from './cluster.ts'
 import { leftUnclean } from './commands/daemon.ts'
 import { ownEnvironment } from './invocation.ts'
 import { warn } from './output.ts'
@@ -28,13 +29,12 @@ export async function serveUntilInterrupted(
   announce: (url: string) => void,
 ): Promise<void> {
   const request = { ...given, listen: given.listen ?? usual, env: ownEnvironment() }
-  const interrupted = new AbortController()
-  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupted.abort())
+  const interrupted = whenInterrupted()
   let isAnnounced = false
   // If the daemon crashes, start it again and serve at the same address. After `pawl daemon stop`, the loop ends.
-  while (!interrupted.signal.aborted && (!isAnnounced || leftUnclean(daemon.home))) {
+  while (!interrupted.aborted && (!isAnnounced || leftUnclean(daemon.home))) {
     try {
-      for await (const { url, warning } of daemon.lines('POST /serve', request, interrupted.signal)) {
+      for await (const { url, warning } of daemon.lines('POST /serve', request, interrupted)) {
         Object.assign(request, {
           listen: request.listen.replace(/\d+$/, url.slice(url.lastIndexOf(':') + 1)),
           ticket: undefined,
@@ -51,4 +51,27 @@ export async function serveUntilInterrupted(
       else throw error
     }
   }
+}
+
+/** Runs a gateway of the cluster in this process. A load balancer must find it, so it never takes another port. */
+export function serveCluster(
+  file: string,
+  { usual, ...given }: Serving,
+  announce: (url: string) => void,
+): Promise<void> {
+  const options = { ...given, listen: given.listen ?? usual, env: {} }
+  return withGateway(({ serve }) =>
+    serve(
+      file,
+      options,
+      ({ url, warning }) => (warning ? warn({ message: warning }) : announce(url)),
+      whenInterrupted(),
+    ),
+  )
+}
+
+function whenInterrupted(): AbortSignal {
+  const interrupted = new AbortController()
+  for (const signal of ['SIGINT', 'SIGTERM']) process.once(signal, () => interrupted.abort())
+  return interrupted.signal
 }

@@ -102,3 +102,15 @@ function query(values: object): string {
   )
   return pairs.length > 0 ? `?${new URLSearchParams(pairs)}` : ''
 }
+
+/** What the gateway's bundle exports. `file` is the cluster file. Both reject with an `ErrorJson`. */
+export interface GatewayProgram {
+  /** Serves until `interrupted` aborts, and tells what `POST /serve` does. */
+  serve(
+    file: string,
+    options: Input<'POST /serve'>,
+    tell: (line: Output<'POST /serve'>) => void,
+    interrupted: AbortSignal,
+  ): Promise<void>
+  createToken(file: string, input: Input<'POST /tokens'>): Promise<Output<'POST /tokens'>>
+}

@@ -26,7 +26,7 @@ interface Sources<Audit> {
   readings?: Readings
 }
 
-export class Observer<Audit extends AuditTrail> {
+export class Observer<Audit extends AuditTrail = AuditTrail> {
   readonly audit: Audit
   readonly metrics: Metrics
   private readonly access: AccessLog

@@ -7,12 +7,13 @@ import { formatBytes, parseSize } from '../../model/units.ts'
 import { ENGINES, type EngineName } from '../../protocol/api.ts'
 import { type OidcOptions, oidcSettingsOf, withOidcOptions } from '../oidc-options.ts'
 import { print, say } from '../output.ts'
-import { ownDaemon, serveUntilInterrupted } from '../serving.ts'
+import { ownDaemon, serveCluster, serveUntilInterrupted } from '../serving.ts'
 import { repeated, wholeNumber } from '../values.ts'
 
 const USUAL_ADDRESS = '127.0.0.1:7411'
 
 interface Options extends OidcOptions {
+  cluster?: string
   listen?: string
   cert?: string
   key?: string
@@ -28,6 +29,7 @@ export function serve(program: Command): void {
     .command('serve')
     .description("serve the API and E2B's protocol on TCP until interrupted")
     .option('--listen <host:port>', `port 0 takes any (default: ${USUAL_ADDRESS}, or any port if that is in use)`)
+    .option('--cluster <file>', 'be a gateway of the cluster that this file describes')
     .option('--cert <file>', 'serve HTTPS with this certificate, as any address but loopback must')
     .option('--key <file>', 'its private key')
     .addOption(
@@ -56,16 +58,16 @@ export function serve(program: Command): void {
     const { listen, engine, allowOrigin: origins } = options
     const [disk, requests] = [options.disk, options.requests].map((limit) => (limit === 'none' ? null : limit))
     const oidc = oidcSettingsOf(verb, options, (file) => decodeText(read(file), file))
-    await serveUntilInterrupted(
-      ownDaemon(),
-      { listen, usual: USUAL_ADDRESS, cert, key, hosts, origins, engine, disk, requests, oidc },
-      (url) => {
-        print(url)
-        say(
-          `every request needs a token from \`pawl token create\`${oidc ? ` or from ${oidc.issuer}` : ''}; Ctrl-C ends this`,
-        )
-      },
-    )
+    const serving = { listen, usual: USUAL_ADDRESS, cert, key, hosts, origins, engine, disk, requests, oidc }
+    const { cluster } = options
+    const announce = (url: string): void => {
+      print(url)
+      const from = `\`pawl token create${cluster === undefined ? '' : ' --cluster FILE'}\`${oidc ? ` or from ${oidc.issuer}` : ''}`
+      say(`every request needs a token from ${from}; Ctrl-C ends this`)
+    }
+    await (cluster === undefined
+      ? serveUntilInterrupted(ownDaemon(), serving, announce)
+      : serveCluster(cluster, serving, announce))
   })
 }
 

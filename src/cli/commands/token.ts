@@ -5,6 +5,7 @@ import { cli, prose } from '../../model/hints.ts'
 import { ROLES, type Role } from '../../model/roles.ts'
 import { abridge } from '../../model/units.ts'
 import { toE2bKey } from '../../protocol/e2b-key.ts'
+import { withGateway } from '../cluster.ts'
 import { type Common, connection, dataVerb, inProject, openWorkspace, pawl } from '../context.ts'
 import { colorsFor, print, printJson, printList, say } from '../output.ts'
 import { repeated, seconds, wholeNumber } from '../values.ts'
@@ -16,6 +17,7 @@ type Options = Omit<Common, 'workspace'> & {
   name?: string
   ttl?: number | 'never'
   own?: boolean
+  cluster?: string
 }
 
 export function token(program: Command): void {
@@ -36,17 +38,19 @@ export function token(program: Command): void {
       text === 'never' ? text : seconds(text),
     )
     .option('--name <name>', 'what steps call it')
-    .action(async ({ workspace: names, tenant, role, name, ttl, own, ...common }: Options) => {
+    .addOption(
+      new Option('--cluster <file>', "make it in this cluster's database, as for its first admin").conflicts(
+        'workspace',
+      ),
+    )
+    .action(async ({ workspace: names, tenant, role, name, ttl, own, cluster, ...common }: Options) => {
       const workspaces = own
         ? []
         : names && (await Promise.all(names.map((workspace) => openWorkspace({ ...common, workspace }))))
-      const made = await pawl().tokens.create({
-        tenant,
-        role,
-        name,
-        workspaces,
-        ttlSeconds: ttl === 'never' ? null : ttl,
-      })
+      const wanted = { tenant, role, name, ttlSeconds: ttl === 'never' ? null : ttl }
+      const made = await (cluster === undefined
+        ? pawl().tokens.create({ ...wanted, workspaces })
+        : withGateway(({ createToken }) => createToken(cluster, { ...wanted, workspaces: own ? [] : undefined })))
       if (common.json) return printJson(made)
       print(made.token)
       say(
