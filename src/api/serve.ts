@@ -3,7 +3,7 @@
 import { createPrivateKey, X509Certificate } from 'node:crypto'
 import type { IncomingMessage } from 'node:http'
 import { isIP, type Socket } from 'node:net'
-import { createSecureContext, createServer, type SecureContext } from 'node:tls'
+import { createSecureContext, createServer, type SecureContext, type TlsOptions } from 'node:tls'
 import { PawlError } from '../model/errors.ts'
 import { cli, prose } from '../model/hints.ts'
 import { TOKEN_DISK_BYTES, TOKEN_REQUESTS } from '../model/limits.ts'
@@ -14,6 +14,8 @@ import { entrances, type Served } from './identity.ts'
 import { isSameSecret } from './same-secret.ts'
 
 const KEEP_ALIVE_MS = 30_000
+/** The first byte that a TLS client sends. No HTTP request begins with it. */
+const TLS_HANDSHAKE = 0x16
 
 export interface ServeOptions {
   listen: string
@@ -72,10 +74,14 @@ export function loadCertificate(cert: string, key: string): { context: SecureCon
   }
 }
 
-/** Starts the listener. Closing it also ends its connections. */
+/**
+ * Starts the listener. Closing it also ends its connections. `contextFor` gives the certificates of further host names,
+ * which are then served with TLS on the same port, even if the API has none.
+ */
 export async function serveApi(
   options: ServeOptions,
   admit: (socket: Socket) => void,
+  contextFor?: (name: string) => SecureContext | undefined,
 ): Promise<Listening & { url: string }> {
   const {
     cert,
@@ -122,12 +128,18 @@ export async function serveApi(
     entrances.set(socket, { served })
     admit(socket)
   }
-  const tls = certificate && createServer({ cert, key }, enter).on('tlsClientError', (_, socket) => socket.destroy())
+  const SNICallback: TlsOptions['SNICallback'] =
+    contextFor && ((name, done) => done(null, contextFor(name.toLowerCase())))
+  const tls =
+    (certificate || contextFor) &&
+    createServer({ cert, key, SNICallback }, enter).on('tlsClientError', (_, socket) => socket.destroy())
   const sockets = new Set<Socket>()
   const accept = (socket: Socket): void => {
     sockets.add(socket.once('close', () => sockets.delete(socket)).setKeepAlive(true, KEEP_ALIVE_MS))
-    if (tls) tls.emit('connection', socket)
-    else enter(socket)
+    if (!tls) enter(socket)
+    else if (certificate) tls.emit('connection', socket)
+    else
+      onFirstByte(socket, (byte) => (byte === TLS_HANDSHAKE ? tls.emit('connection', socket) : enter(socket.resume())))
   }
   const listening = await listenAt(options.listen, accept)
   const everywhere = host === '0.0.0.0' || host === '::'
@@ -140,6 +152,17 @@ export async function serveApi(
       for (const socket of sockets) socket.destroy()
     },
   }
+}
+
+/** Calls `decide` with the first byte that a client sends. The socket is then paused, and that byte is still to be read. */
+function onFirstByte(socket: Socket, decide: (byte: number | undefined) => void): void {
+  const close = (): void => void socket.destroy()
+  socket.on('error', close).once('end', close)
+  socket.once('data', (first: Buffer) => {
+    socket.off('end', close).pause().unshift(first)
+    decide(first[0])
+  })
+  socket.resume()
 }
 
 /**

@@ -1,9 +1,17 @@
 // A workspace's way out to the network: dialling, proxies, forwarded ports, and swapping placeholders for secrets.
 
-export { type Listening, listenOn, whyNotListening } from '../system/index.ts'
+export {
+  Authority,
+  BUNDLE_VARIABLES,
+  type Listening,
+  listenOn,
+  makeAuthority,
+  type SavedAuthority,
+  trustedCertificates,
+  whyNotListening,
+} from '../system/index.ts'
 export { awsFingerprint } from './aws/fingerprint.ts'
 export { awsSettings } from './aws/settings.ts'
-export { Authority, BUNDLE_VARIABLES, makeAuthority, type SavedAuthority, trustedCertificates } from './certificates.ts'
 export { confine, isClosedService } from './confinement.ts'
 export { connectTunnel, direct, pinned, resolveHost } from './dial.ts'
 export { fakeAmong } from './fake-addresses.ts'

@@ -3,7 +3,7 @@ import { createServer, request } from 'node:http'
 import { type AddressInfo, connect, createServer as listen, type Server } from 'node:net'
 import { text } from 'node:stream/consumers'
 import { expect, onTestFinished, test } from 'vitest'
-import { Authority, makeAuthority } from './certificates.ts'
+import { Authority, makeAuthority } from '../system/index.ts'
 import { connectTunnel } from './dial.ts'
 import { type GivenSecret, Secrets } from './secrets.ts'
 

@@ -6,7 +6,7 @@ import { BlockList, connect, isIP, type Socket } from 'node:net'
 import { connect as connectTls } from 'node:tls'
 import type { Env } from '../model/programs.ts'
 import { canonicalHost, type Endpoint, formatEndpoint, LOCALHOST, parseHost } from '../policy/hosts.ts'
-import { trustedCertificates } from './certificates.ts'
+import { trustedCertificates } from '../system/index.ts'
 
 export function proxyFor(env: Env, endpoint: Endpoint): URL | undefined {
   const setting = (name: string): string | undefined => env[name] || env[name.toUpperCase()]

@@ -8,7 +8,7 @@ import { connect } from 'node:tls'
 import type { Env } from '../model/programs.ts'
 import { canonicalHost } from '../policy/hosts.ts'
 import type { Answer, Outgoing } from '../protocol/http.ts'
-import { trustedCertificates } from './certificates.ts'
+import { trustedCertificates } from '../system/index.ts'
 import { proxyFor, tunnelThrough } from './proxy.ts'
 
 export async function sendRequest(

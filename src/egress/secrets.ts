@@ -7,7 +7,7 @@ import { type Endpoint, hostMatch } from '../policy/hosts.ts'
 import type { Policy, Secret, SecretReference } from '../policy/policy.ts'
 import type { Notice } from '../protocol/api.ts'
 import { logged } from '../store/index.ts'
-import type { Authority } from './certificates.ts'
+import type { Authority } from '../system/index.ts'
 import { runOnHost } from './host-command.ts'
 
 /** A secret whose value and placeholder the caller chooses. It works only for the step that holds its lease. */

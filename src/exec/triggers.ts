@@ -1,5 +1,6 @@
 // Commands that start on a schedule or on a request.
 
+import { setTimeout as sleep } from 'node:timers/promises'
 import { Cron } from 'croner'
 import { hostEnvironment } from '../access/index.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
@@ -9,7 +10,7 @@ import { Mutex } from '../model/locks.ts'
 import { LOCAL_TENANT } from '../model/names.ts'
 import { noteWorkspace, outsideRequest } from '../model/request-context.ts'
 import type { Role } from '../model/roles.ts'
-import { count } from '../model/units.ts'
+import { count, HOUR_MS } from '../model/units.ts'
 import type { Trigger } from '../protocol/live.ts'
 import { logFault, loggedUnlessGone } from '../store/index.ts'
 import type { Registry, TriggerRow, Workspace } from '../workspace/index.ts'
@@ -35,6 +36,7 @@ export interface StoredTrigger extends Omit<Trigger, 'id' | 'nextAt' | 'url' | '
 export type KnownTrigger = StoredTrigger & { id: number; workspace: number }
 
 const DELIVERIES_KEPT = 200
+const PUSH_RETRY_MS = 1000
 
 export class Triggers {
   private readonly registry: Registry
@@ -42,6 +44,8 @@ export class Triggers {
   private readonly launcher: Launcher
   private readonly locks = new Map<number, Mutex>()
   private readonly schedules = new Map<number, Cron>()
+  private ticking = 0
+  private isStopped = false
 
   constructor(registry: Registry, isValid: (token: number) => Promise<boolean>, launcher: Launcher) {
     this.launcher = launcher
@@ -51,7 +55,7 @@ export class Triggers {
 
   /** Starts all schedules. One that came due while no daemon ran fires once. */
   start(): void {
-    for (const trigger of this.registry.triggerTable.all().map(fromRow)) {
+    for (const trigger of this.all()) {
       const missed = this.schedule(trigger)?.nextRun(new Date(trigger.since))
       if (missed && missed.getTime() < Date.now()) void this.tick(trigger.id)
     }
@@ -63,10 +67,12 @@ export class Triggers {
   }
 
   stop(): void {
+    this.isStopped = true
     for (const schedule of this.schedules.values()) schedule.stop()
   }
 
-  add(workspace: Workspace, given: Omit<StoredTrigger, 'since'>): KnownTrigger {
+  /** Without a `clusterId`, the trigger gets its id from the catalog. */
+  add(workspace: Workspace, given: Omit<StoredTrigger, 'since'>, clusterId?: number): KnownTrigger {
     if (given.cron !== undefined) checkSchedule(given.cron)
     if (this.of(workspace).length >= TRIGGERS)
       throw beyondLimit(
@@ -74,10 +80,14 @@ export class Triggers {
         prose`remove one with ${cli`trigger rm ID`}`,
       )
     const stored = { ...given, since: new Date().toISOString() }
-    const id = this.registry.triggerTable.insert(workspace, JSON.stringify(stored))
+    const id = this.registry.triggerTable.insert(workspace, JSON.stringify(stored), clusterId)
     const trigger = { ...stored, id, workspace: workspace.id }
     this.schedule(trigger)
     return trigger
+  }
+
+  all(): KnownTrigger[] {
+    return this.registry.triggerTable.all().map(fromRow)
   }
 
   of(workspace: Workspace): KnownTrigger[] {
@@ -95,10 +105,17 @@ export class Triggers {
   }
 
   get hosts(): string[] {
-    return this.registry.triggerTable
-      .all()
-      .map(fromRow)
-      .flatMap(({ host }) => host ?? [])
+    return this.all().flatMap(({ host }) => host ?? [])
+  }
+
+  /** Each schedule's first time that has not fired yet. It can be in the past. */
+  get dueTimes(): string[] {
+    return this.all().flatMap((trigger) => dueAt(trigger)?.toISOString() ?? [])
+  }
+
+  /** Whether a scheduled time has come, and its command has not started yet. */
+  get areStarting(): boolean {
+    return this.ticking > 0
   }
 
   nextAt(id: number): string | undefined {
@@ -173,17 +190,38 @@ export class Triggers {
   }
 
   private async tick(id: number): Promise<void> {
+    this.ticking++
     try {
       // The trigger was deleted along with its workspace.
       const trigger = this.find(id)
       if (!trigger) return this.remove(id)
       noteWorkspace(this.registry.get(trigger.workspace))
-      this.update(id, { since: new Date().toISOString() })
-      await this.fire(id)
+      if (!hasFired(trigger) && (await this.claimTime(trigger))) await this.fire(id)
     } catch (error) {
       // `fire` has stored the error as the trigger's `problem`, which its listing shows.
       logFault('a scheduled trigger failed', error)
+    } finally {
+      this.ticking--
     }
+  }
+
+  /**
+   * Records that the time which has come is dealt with. In a cluster, it waits until that would survive this machine, so
+   * that no other fires the same time. If the daemon stops first, it leaves the time to the next one, and returns false.
+   */
+  private async claimTime({ id, since }: KnownTrigger): Promise<boolean> {
+    this.update(id, { since: new Date().toISOString() })
+    while (!this.isStopped) {
+      try {
+        await this.registry.replication.pushed()
+        if (!this.isStopped) return true
+      } catch (error) {
+        this.update(id, { problem: toPawlError(error).message })
+        await sleep(PUSH_RETRY_MS)
+      }
+    }
+    this.update(id, { since })
+    return false
   }
 
   private update(id: number, changes: Partial<StoredTrigger>): void {
@@ -194,6 +232,16 @@ export class Triggers {
 
 function fromRow({ body, ...row }: TriggerRow): KnownTrigger {
   return { ...(JSON.parse(body) as StoredTrigger), ...row }
+}
+
+function dueAt({ cron, since }: KnownTrigger): Date | null {
+  return cron === undefined ? null : new Cron(cron).nextRun(new Date(since))
+}
+
+/** A time can come twice, as on a machine whose clock is behind the last one's. An hour or more means a wrong clock. */
+function hasFired(trigger: KnownTrigger): boolean {
+  const now = Date.now()
+  return Number(dueAt(trigger)) > now && Date.parse(trigger.since) < now + HOUR_MS
 }
 
 function checkSchedule(cron: string): void {

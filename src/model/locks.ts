@@ -130,3 +130,21 @@ export async function inLanes<T>(
   }
   if (failures.length > 0) throw failures[0]
 }
+
+/**
+ * Wraps a task that catches up with some state. Runs never overlap, and all calls that come during one run share the
+ * next. So each call gets the result of a run that began after it.
+ */
+export function coalesce<T>(task: () => Promise<T>): () => Promise<T> {
+  let latest: Promise<unknown> = Promise.resolve()
+  let next: Promise<T> | undefined
+  const begin = (): Promise<T> => {
+    next = undefined
+    return task()
+  }
+  return () => {
+    next ??= latest.then(begin, begin)
+    latest = next
+    return next
+  }
+}

@@ -31,7 +31,9 @@ export function apiServer(routes: Route[], parts: DaemonServices, { maxHeaderSiz
     follow: async (exchange, respond) =>
       admits?.(exchange) === false ? undefined : parts.observer.follow(exchange, respond),
     answerForAnyHost: async (request, response) =>
-      (await proxySandboxPort(parts, request, response)) || answerProbe(parts, request, response),
+      (await parts.previews.answerPassedOn(request, response)) ||
+      (await proxySandboxPort(parts, request, response)) ||
+      answerProbe(parts, request, response),
     answerE2b: (request, response) => answerE2b(parts, request, response),
     serve: (route, routed) => parts.tenantRemoval.during(routed.identity.tenant, () => serve(route, parts, routed)),
   }

@@ -9,7 +9,7 @@ export type { Meter } from './limits/meter.ts'
 export { linkedEditNotices, substituteLost, withLinkedEdits } from './linked-files.ts'
 export { migrateLinks } from './migration.ts'
 export type { Place } from './projects.ts'
-export { type AccessRequest, describe, Questions, type Watcher } from './questions.ts'
+export { type AccessRequest, describe, type QuestionRelay, Questions, type Watcher } from './questions.ts'
 export { nameIsTaken, projectIsFull, type Registered } from './registrations.ts'
 export { type ExclusiveRegistry, Registry } from './registry.ts'
 export {

@@ -52,6 +52,17 @@ export interface Watcher {
   changed(waiting: Question[]): void
 }
 
+/** In a cluster, passes questions on to the gateways, where people watch and answer them. */
+export interface QuestionRelay {
+  /** Returns an id that no other home gives out. */
+  newId(): Promise<number>
+  /** Brings `isAttended` up to date. */
+  readAttendants(): Promise<void>
+  isAttended(workspace: Workspace): boolean
+  /** Resolves once the gateways can see the open questions as they are now, or once an attempt at that has failed. */
+  publish(): Promise<void>
+}
+
 interface Row {
   id: number
   workspace: number
@@ -60,6 +71,7 @@ interface Row {
 }
 
 export class Questions {
+  relay: QuestionRelay | undefined
   private readonly catalog: Catalog
   private readonly waiting = new Set<Waiting>()
   private readonly watchers = new Set<Watcher>()
@@ -77,8 +89,17 @@ export class Questions {
     if (this.shownTo(watcher).length > 0) watcher.changed(this.shownTo(watcher))
     return () => {
       this.watchers.delete(watcher)
-      for (const question of this.waiting) if (!this.isAttended(question.workspace)) this.close(question, false)
+      this.denyUnattended()
     }
+  }
+
+  /** Denies the waiting questions that nobody would see any more. */
+  denyUnattended(): void {
+    for (const question of this.waiting) if (!this.isAttended(question.workspace)) this.close(question, false)
+  }
+
+  get areWaiting(): boolean {
+    return this.waiting.size > 0
   }
 
   /**
@@ -86,6 +107,21 @@ export class Questions {
    * denied and recorded as a missed question.
    */
   async ask(workspace: Workspace, questionRequest: QuestionRequest): Promise<boolean> {
+    const { relay } = this
+    if (!relay) return this.askAs(undefined, workspace, questionRequest)
+    const id = await relay
+      .readAttendants()
+      .then(() => relay.newId())
+      .catch(logged('could not ask a question, so the access was denied', workspace))
+    return id ? this.askAs(id, workspace, questionRequest).finally(() => relay.publish()) : false
+  }
+
+  /** If the access needs a new question, that gets the given `id`, or else one from the catalog. */
+  private async askAs(
+    id: number | undefined,
+    workspace: Workspace,
+    questionRequest: QuestionRequest,
+  ): Promise<boolean> {
     const { accessRequest, burst, signal } = questionRequest
     const topic = topicOf(accessRequest)
     const sql =
@@ -96,7 +132,7 @@ export class Questions {
       return true
     }
     const attended = this.isAttended(workspace)
-    if (!attended && !earlier) this.store(workspace, accessRequest)
+    if (!attended && !earlier) this.store(workspace, accessRequest, id)
     if (!attended || signal.aborted) return false
 
     const covers = (other: AccessRequest): boolean =>
@@ -112,7 +148,7 @@ export class Questions {
     if (!question) {
       if (earlier) this.forget(earlier.id)
       question = {
-        id: this.store(workspace, accessRequest),
+        id: this.store(workspace, accessRequest, id),
         workspace,
         accessRequest: { ...accessRequest, askedAt: new Date().toISOString() },
         burst,
@@ -138,6 +174,12 @@ export class Questions {
       if (joined.shown) tellClients(joined)
       signal.addEventListener('abort', () => this.release(joined, questionRequest, false))
     })
+  }
+
+  /** The workspaces that have open questions. */
+  workspaceIds(): number[] {
+    const sql = "SELECT DISTINCT workspace FROM questions WHERE state = 'missed'"
+    return this.catalog.all<Row>(sql).map((row) => row.workspace)
   }
 
   list(workspaces: Workspace[]): Question[] {
@@ -193,7 +235,9 @@ export class Questions {
   /** Whether a person would learn of a question, through a watcher or the policy's `notify` command. */
   isAttended(workspace: Workspace): boolean {
     return (
-      workspace.policy.questions.notify !== undefined || [...this.watchers].some((watcher) => watcher.sees(workspace))
+      workspace.policy.questions.notify !== undefined ||
+      this.relay?.isAttended(workspace) ||
+      [...this.watchers].some((watcher) => watcher.sees(workspace))
     )
   }
 
@@ -201,13 +245,13 @@ export class Questions {
    * Stores a question, and returns its id. It is stored as missed from the start, so that the row is right after a
    * crash.
    */
-  private store(workspace: Workspace, accessRequest: AccessRequest): number {
+  private store(workspace: Workspace, accessRequest: AccessRequest, given: number | undefined): number {
     const body = JSON.stringify({ ...accessRequest, askedAt: new Date().toISOString() })
     // A command may miss many questions, and one that a power cut loses is simply asked again.
     return this.catalog.transaction(() => {
       const id = this.catalog.run(
         "INSERT INTO questions (id, workspace, topic, state, body) VALUES (?, ?, ?, 'missed', ?)",
-        newId(this.catalog, 'questions', workspace.tenant),
+        given ?? newId(this.catalog, 'questions', workspace.tenant),
         workspace.id,
         topicOf(accessRequest),
         body,
@@ -231,7 +275,7 @@ export class Questions {
 
   private show(question: Waiting): void {
     const { id, workspace, accessRequest } = question
-    const { timeoutSeconds, notify } = workspace.policy.questions
+    const { timeoutSeconds } = workspace.policy.questions
     question.shown = true
     question.timer = setTimeout(() => this.close(question, false), timeoutSeconds * 1000)
     try {
@@ -242,6 +286,14 @@ export class Questions {
       this.close(question, false)
       return
     }
+    // An answer can come through any gateway, so all must know the question before anybody is told of it.
+    if (!this.relay) this.announce(question)
+    else void this.relay.publish().then(() => this.waiting.has(question) && this.announce(question))
+  }
+
+  private announce(question: Waiting): void {
+    const { id, workspace, accessRequest } = question
+    const { notify } = workspace.policy.questions
     this.tell(workspace)
     tellClients(question)
     workspace.emit({ type: 'question', question: describe(id, workspace, accessRequest, 'waiting') })

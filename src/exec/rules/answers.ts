@@ -61,6 +61,7 @@ export async function answerQuestion(
       ? await enforceEverywhere(registry, workspace.project, caller.isScoped ? workspace : undefined)
       : []
     registry.questions.resolve(id, answer)
+    await registry.questions.relay?.publish()
     return { answered, notices }
   } finally {
     answering.delete(id)

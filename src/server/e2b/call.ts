@@ -1,7 +1,8 @@
 // Types shared by both halves of E2B's protocol: control calls, which manage sandboxes, and inner calls into one.
+
 import type { IncomingMessage, ServerResponse } from 'node:http'
 import type { DiskEffect, Identity, Served } from '../../api/index.ts'
-import { PawlError } from '../../model/errors.ts'
+import { unsupported } from '../../api/index.ts'
 import type { Role } from '../../model/roles.ts'
 import type { Workspace } from '../../workspace/index.ts'
 import type { DaemonServices } from '../route.ts'
@@ -34,19 +35,8 @@ export interface ControlRoute {
 /** Handlers by method and path. Each writes its own response. */
 export type InnerRoutes = Record<string, (call: InnerCall) => Promise<void>>
 
-export function unsupported(what: string, instead?: string): PawlError {
-  return new PawlError('unsupported', `pawl does not support ${what}`, {
-    hint: instead ?? 'docs/e2b.md in its package lists what it does',
-  })
-}
-
 /** Refuses the options that a schema does not name, because ignoring one might open what the caller meant to close. */
 export function checkKnown(given: object, { shape }: { shape: object }, prefix = ''): void {
   const unknown = Object.keys(given).filter((name) => !Object.hasOwn(shape, name))
   if (unknown.length > 0) throw unsupported(`the option ${unknown.map((name) => prefix + name).join(', ')}`)
-}
-
-/** Joins an error's message and hint, because E2B's SDK shows only a message. */
-export function inWords({ message, hint }: PawlError): string {
-  return hint ? `${message} (${hint})` : message
 }

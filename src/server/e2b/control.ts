@@ -1,17 +1,24 @@
 // E2B's calls that make, find and end sandboxes and snapshots. Their API key is a pawl token.
 
-import { unescape as unescapeQuery } from 'node:querystring'
 import { z } from 'zod'
 import {
+  checkMayMakeSandboxes,
   checkOwns,
-  countInQuery,
+  describedFor,
+  describeSnapshot,
   flag,
+  inWords,
   labels,
+  listSnapshots,
   mayErase,
+  noSuchSnapshot,
   owns,
+  pageOf,
   parse,
   reaches,
+  sandboxFilter,
   seconds,
+  secretFor,
   text,
   variables,
 } from '../../api/index.ts'
@@ -19,17 +26,15 @@ import { ensureReady, stopWorkspace, withWatchdog } from '../../exec/index.ts'
 import { fork, type WorkspaceOptions } from '../../history/index.ts'
 import { extendForks, pauseOrStop, removeWorkspace } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
-import { cli, prose } from '../../model/hints.ts'
 import { isCustomer } from '../../model/names.ts'
 import { findTemplate, removeTemplate } from '../../templates/index.ts'
 import { updateSettings, type Workspace } from '../../workspace/index.ts'
+import { deriverOf } from '../signing.ts'
 import { checkMayChange, templateUser } from '../templates/access.ts'
-import { secretFor } from './access.ts'
 import { BUILD_ROUTES } from './builds/routes.ts'
-import { type ControlRoute, checkKnown, type E2bCall, inWords } from './call.ts'
+import { type ControlRoute, checkKnown, type E2bCall } from './call.ts'
 import { keepSampling, metrics } from './metrics.ts'
 import { egressOf, networkOptions, updateNetwork } from './network.ts'
-import { domainFor } from './ports.ts'
 import {
   allSandboxes,
   describeSandbox,
@@ -38,18 +43,11 @@ import {
   newSandboxId,
   openSandbox,
   type Sandbox,
+  summaryOf,
   USUAL_SECONDS,
 } from './sandboxes.ts'
-import {
-  allSnapshots,
-  BASE_TEMPLATE,
-  describeSnapshot,
-  instantiate,
-  snapshotsCalled,
-  takeSnapshot,
-} from './templates.ts'
+import { allSnapshots, BASE_TEMPLATE, instantiate, snapshotOf, snapshotsCalled, takeSnapshot } from './templates.ts'
 
-const USUAL_PAGE = 100
 const MOST_FORKS = 20
 
 /** A timeout in seconds. 0 becomes a millisecond, because a time to live of 0 would mean no limit. */
@@ -66,10 +64,6 @@ const creation = z.looseObject({
   network: networkOptions.prefault({}),
   secure: flag,
 })
-const paging = z.object({
-  limit: countInQuery.pipe(z.number().min(1)).default(USUAL_PAGE),
-  nextToken: countInQuery.optional(),
-})
 
 export const CONTROL_ROUTES: ControlRoute[] = [
   ...BUILD_ROUTES,
@@ -81,7 +75,7 @@ export const CONTROL_ROUTES: ControlRoute[] = [
   {
     at: 'GET /sandboxes/:id',
     needs: 'viewer',
-    handle: (call, id) => describeSandbox(openSandbox(call, id), domainFor(call.request)),
+    handle: (call, id) => describedFor(call.request, describeSandbox(openSandbox(call, id))),
   },
   { at: 'GET /sandboxes/:id/metrics', needs: 'viewer', handle: metrics },
   { at: 'DELETE /sandboxes/:id', needs: 'agent', handle: (call, id) => remove(call, openSandbox(call, id)) },
@@ -124,20 +118,13 @@ export const CONTROL_ROUTES: ControlRoute[] = [
         z.object({ name: text.regex(/^[\w.-]{1,128}$/, 'takes letters, digits, `.`, `_` and `-`').optional() }),
         body,
       )
-      return describeSnapshot(await takeSnapshot(call, openSandbox(call, id), name))
+      return describeSnapshot(snapshotOf(await takeSnapshot(call, openSandbox(call, id), name)))
     },
   },
   {
     at: 'GET /snapshots',
     needs: 'viewer',
-    handle(call) {
-      const [from, name] = [call.query.get('sandboxID'), call.query.get('name')]
-      const found = name ? snapshotsCalled(call, name) : allSnapshots(call)
-      return pageOf(
-        call,
-        found.filter(({ info }) => !from || info.forkedFrom?.name === from),
-      ).map(describeSnapshot)
-    },
+    handle: (call) => listSnapshots(call, allSnapshots(call).map(snapshotOf)),
   },
   {
     at: 'DELETE /templates/:id',
@@ -147,7 +134,7 @@ export const CONTROL_ROUTES: ControlRoute[] = [
       const user = templateUser(call.identity)
       if (doomed.length === 0 && (await findTemplate(call.registry, user, id)))
         return removeTemplate(call.registry, user, id, (each) => checkMayChange(call.identity, each))
-      if (doomed.length === 0) throw new PawlError('not-found', `there is no snapshot ${JSON.stringify(id)}`)
+      if (doomed.length === 0) throw noSuchSnapshot(id)
       for (const each of doomed) checkOwns(call.identity, each)
       for (const each of doomed) await remove(call, each)
     },
@@ -160,7 +147,7 @@ async function create(call: E2bCall, _id: string, body: unknown): Promise<object
   const { templateID: template, timeout, network } = given
   checkKnown(given, creation)
   checkKnown(network, networkOptions, 'network.')
-  checkMayMake(call)
+  checkMayMakeSandboxes(identity)
   const egress = egressOf(network, given.allow_internet_access)
   const isPrivate = network.allowPublicTraffic === false
   const workspaceOptions: WorkspaceOptions = {
@@ -182,14 +169,6 @@ async function create(call: E2bCall, _id: string, body: unknown): Promise<object
     },
   }
   return start(call, (await instantiate(call, template, newSandboxId(isPrivate), workspaceOptions)) as Sandbox)
-}
-
-/** As in pawl's own API, a token that is tied to certain workspaces may fork them, but may make no others. */
-function checkMayMake({ identity }: E2bCall): void {
-  if (identity.scope?.length)
-    throw new PawlError('forbidden', 'the token is tied to certain workspaces', {
-      hint: prose`for sandboxes, make one with ${cli`token create --own`}`,
-    })
 }
 
 async function forkSandbox(call: E2bCall, id: string, body: unknown): Promise<object[]> {
@@ -227,7 +206,9 @@ async function start(call: E2bCall, sandbox: Sandbox): Promise<object> {
     await ensureReady(sandbox, call.identity)
     if (call.gone.aborted) throw new PawlError('aborted', 'the client left')
     await liveFor(call, sandbox, sandbox.ownership.sandbox.timeoutSeconds)
-    return await admit(call, sandbox)
+    const admitted = await admit(call, sandbox)
+    await call.registry.replication.pushed()
+    return admitted
   } catch (error) {
     if (!sandbox.removed) await remove(call, sandbox)
     throw error
@@ -259,11 +240,12 @@ async function admit({ identity, tokens, request }: E2bCall, sandbox: Sandbox): 
     updateSettings(sandbox, { ownership: { sandbox: { ...sandbox.ownership.sandbox, tokens: [...valid, token] } } })
   })
   keepSampling(sandbox)
+  const derive = deriverOf(sandbox.store.catalog)
   return {
-    ...describeSandbox(sandbox, domainFor(request)),
-    envdAccessToken: secretFor(sandbox.store, sandbox.name, 'access', token),
+    ...describedFor(request, describeSandbox(sandbox)),
+    envdAccessToken: secretFor(derive, sandbox.name, 'access', token),
     trafficAccessToken: sandbox.ownership.sandbox.isPrivate
-      ? secretFor(sandbox.store, sandbox.name, 'traffic', token)
+      ? secretFor(derive, sandbox.name, 'traffic', token)
       : undefined,
   }
 }
@@ -280,27 +262,9 @@ async function remove({ registry, identity }: E2bCall, workspace: Workspace): Pr
 
 function list(call: E2bCall): object[] {
   const { registry, identity, query, request } = call
-  // The SDK escapes each pair before it puts them into a query of their own.
-  const wanted = [...new URLSearchParams(query.get('metadata') ?? '')].map((pair) => pair.map(unescapeQuery))
-  const [states, template, since] = [query.get('state')?.split(','), query.get('template'), query.get('startedAfter')]
+  const isWanted = sandboxFilter(query)
   const found = allSandboxes(registry, identity.tenant).filter(
-    (each) =>
-      reaches(identity, each) &&
-      wanted.every(([name = '', value]) => each.info.labels[name] === value) &&
-      (states?.includes(isPaused(each) ? 'paused' : 'running') ?? true) &&
-      (!template || each.ownership.sandbox.template === template) &&
-      (!since || Date.parse(each.info.createdAt) >= Date.parse(since)),
+    (each) => reaches(identity, each) && isWanted(summaryOf(each)),
   )
-  return pageOf(call, found).map((each) => describeSandbox(each, domainFor(request)))
-}
-
-/** One page of `all`, which must be oldest first. The next page's token is the last id, so removals shift nothing. */
-function pageOf<T extends Workspace>({ query, response }: E2bCall, all: T[]): T[] {
-  const { limit, nextToken: last } = parse(paging, Object.fromEntries(query))
-  const rest =
-    query.get('order') === 'asc'
-      ? all.filter(({ id }) => last === undefined || id > last)
-      : all.filter(({ id }) => last === undefined || id < last).reverse()
-  if (rest.length > limit) response.setHeader('x-next-token', String(rest[limit - 1]?.id))
-  return rest.slice(0, limit)
+  return pageOf(call, found).map((each) => describedFor(request, describeSandbox(each)))
 }

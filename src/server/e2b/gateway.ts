@@ -5,35 +5,38 @@ import { TrieRouter } from 'hono/router/trie-router'
 import {
   type DiskEffect,
   diskEffectOf,
+  e2bCaller,
+  e2bCallOf,
   forbidden,
-  holderOf,
   type Identity,
   pathAndQuery,
   reaches,
   readJson,
+  refuseControl,
+  refuseInner,
+  refuseRpc,
+  sandboxIsGone,
+  sandboxPortOf,
   sendFailure,
   sendJson,
   servedBy,
+  unsupported,
   whenGone,
 } from '../../api/index.ts'
-import { PawlError } from '../../model/errors.ts'
-import { cli, prose } from '../../model/hints.ts'
-import { noteCaller, noteChange, noteRequest, noteRoute, noteWorkspace } from '../../model/request-context.ts'
+import { noteChange, noteRequest, noteRoute, noteWorkspace } from '../../model/request-context.ts'
 import { isAtLeast } from '../../model/roles.ts'
 import { fromE2bKey } from '../../protocol/e2b-key.ts'
 import type { DaemonServices } from '../route.ts'
-import { signerOf, tokenBehind } from './access.ts'
+import { addressee } from './access.ts'
 import { receiveUpload, UPLOADS } from './builds/routes.ts'
-import { type ControlRoute, type E2bCall, type InnerRoutes, inWords, unsupported } from './call.ts'
+import type { ControlRoute, E2bCall, InnerRoutes } from './call.ts'
 import { CONTROL_ROUTES } from './control.ts'
 import { FILE_ROUTES } from './files.ts'
 import { keepSampling } from './metrics.ts'
-import { destinationOf, visit } from './ports.ts'
+import { visit } from './ports.ts'
 import { PROCESS_ROUTES } from './processes.ts'
-import { refuseRpc } from './rpc.ts'
-import { ensureRunning, findSandbox, isPaused, sandboxIsGone } from './sandboxes.ts'
+import { ensureRunning, findSandbox, isPaused } from './sandboxes.ts'
 
-const TRIGGER = 'e2b'
 /** The user names that the SDK may ask for. Both mean the one user that a workspace has. */
 const USERS = ['user', 'root']
 const INNER_ROUTES: InnerRoutes = { ...PROCESS_ROUTES, ...FILE_ROUTES }
@@ -54,7 +57,7 @@ export async function proxySandboxPort(
   response: ServerResponse,
 ): Promise<boolean> {
   const served = servedBy(request)
-  const destination = served && destinationOf(request, served)
+  const destination = served && sandboxPortOf(request, served)
   if (destination) noteRequest({ protocol: 'preview', port: destination.port })
   if (destination)
     await visit(parts, destination, request, response).catch((failure) =>
@@ -71,9 +74,8 @@ export async function answerE2b(
   request: IncomingMessage,
   response: ServerResponse,
 ): Promise<boolean> {
-  const { url = '', headers } = request
+  const { url = '' } = request
   const served = servedBy(request)
-  const isInner = headers['e2b-sandbox-id'] !== undefined || url.startsWith('/files?')
   if (served && url.startsWith(UPLOADS)) {
     await receiveUpload(parts, request, url).then(
       () => response.end(),
@@ -81,7 +83,9 @@ export async function answerE2b(
     )
     return true
   }
-  if (!served || url.startsWith('/v1/') || (!isInner && headers['x-api-key'] === undefined)) return false
+  const kind = e2bCallOf(request)
+  if (!served || !kind) return false
+  const isInner = kind === 'inner'
   const [path, query] = pathAndQuery(request)
   noteRequest({ protocol: 'e2b' })
   const gone = whenGone(request, response)
@@ -105,12 +109,16 @@ async function answerControl(e2bRequest: E2bRequest): Promise<void> {
   const sandbox = findSandbox(e2bRequest.registry, id)
   const workspace = sandbox && reaches(identity, sandbox) ? sandbox : undefined
   noteWorkspace(workspace)
-  if (request.method !== 'GET') noteChange()
+  const [isChange, { replication }] = [request.method !== 'GET', e2bRequest.registry]
+  if (isChange) noteChange()
+  // Gateways learn of a change with its push. While pushes fail, refuse before anything is done.
+  if (isChange && replication.isFailing) await replication.pushed()
   const result = await e2bRequest.tenantRemoval.during(identity.tenant, () =>
     e2bRequest.quotas.spend(identity, { effect: diskEffectOf(route), workspace }, () =>
       route.handle({ ...e2bRequest, identity }, id, body),
     ),
   )
+  if (isChange) await replication.pushed()
   if (result === undefined) response.writeHead(204).end()
   else sendJson(response, route.status ?? 200, result)
 }
@@ -139,39 +147,13 @@ async function answerInner(e2bRequest: E2bRequest): Promise<void> {
   )
 }
 
-async function addressee(e2bRequest: E2bRequest): Promise<{ id: string; token: number | undefined }> {
-  const { headers, method } = e2bRequest.request
-  const id = headers['e2b-sandbox-id']?.toString()
-  if (id === undefined) return signerOf(e2bRequest, method === 'GET' ? 'read' : 'write', e2bRequest.query)
-  return { id, token: tokenBehind(e2bRequest.registry.store, id, 'access', headers['x-access-token']) }
-}
-
 /** Turns a token's chain into an identity, has the request cut off if the token ends, and waits for its turn. */
 async function admit(
   { served, response, tokens, quotas, gone }: E2bRequest,
-  chain: Parameters<typeof holderOf>[0],
+  chain: Parameters<typeof e2bCaller>[0],
 ): Promise<Identity> {
-  const identity = holderOf(chain, served, TRIGGER)
-  if (!identity?.token)
-    throw new PawlError('unauthorized', 'the token is unknown, revoked or expired', {
-      hint: prose`set E2B_API_KEY to one from ${cli`token create --own`}`,
-    })
-  noteCaller(identity)
+  const identity = e2bCaller(chain, served)
   tokens.holdRequest(identity.token.id, response)
   await quotas.admit(identity, served, () => gone)
   return identity
-}
-
-/**
- * Sends a control call's error. Some become 500: the SDK retries after a 503, and takes a 409 from `pause` for success.
- */
-function refuseControl(response: ServerResponse, error: PawlError): void {
-  const code = error.code === 'unavailable' || error.code === 'refused' ? 500 : error.status
-  sendJson(response, code, { code, message: inWords(error) })
-}
-
-/** Sends an inner call's error. The status 502 tells the SDK that the sandbox is not running. */
-function refuseInner(response: ServerResponse, error: PawlError, details = {}): void {
-  const code = error.code === 'unavailable' ? 502 : error.status
-  sendJson(response, code, { code, message: inWords(error), ...details })
 }

@@ -1,9 +1,10 @@
 // E2B's network options. Its lists of destinations only narrow what the sandbox's rules allow.
+
 import { z } from 'zod'
-import { checkOwns, flag, parse, text } from '../../api/index.ts'
+import { checkOwns, flag, parse, text, unsupported } from '../../api/index.ts'
 import { ALL_TRAFFIC, type Egress, isNamePattern, isRange } from '../../policy/egress.ts'
 import { updateSettings } from '../../workspace/index.ts'
-import { checkKnown, type E2bCall, unsupported } from './call.ts'
+import { checkKnown, type E2bCall } from './call.ts'
 import { openSandbox } from './sandboxes.ts'
 
 const MOST_ENTRIES = 1000

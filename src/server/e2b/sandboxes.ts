@@ -1,8 +1,15 @@
 // A sandbox is a workspace with no project, whose name is its id. A running sandbox has a time to live, and a paused
 // one has none.
+
 import { randomBytes } from 'node:crypto'
 import { availableParallelism, totalmem } from 'node:os'
-import { reaches } from '../../api/index.ts'
+import {
+  noSuchSandbox,
+  reaches,
+  type SandboxDescription,
+  type SandboxSummary,
+  sandboxIsPaused,
+} from '../../api/index.ts'
 import { sizeFor, usableWithin } from '../../engines/index.ts'
 import { extendForks } from '../../maintenance/index.ts'
 import { PawlError } from '../../model/errors.ts'
@@ -16,18 +23,11 @@ import type { E2bCall } from './call.ts'
 const ENVD_VERSION = '0.6.4'
 export const USUAL_SECONDS = 300
 
-export const SANDBOX_ID = /^[sp][\da-f]{24}$/
-
 export type Sandbox = Workspace & { ownership: { sandbox: SandboxRecord } }
 
 /** A random id. It is part of a host name, and knowing it is enough to visit a public port. */
 export function newSandboxId(isPrivate = false): string {
   return `${isPrivate ? 'p' : 's'}${randomBytes(12).toString('hex')}`
-}
-
-/** Whether an id is of the kind whose ports need a token. A visitor without one is then refused even if it is unknown. */
-export function isPrivateId(id: string): boolean {
-  return id.startsWith('p')
 }
 
 /** The workspaces with no project that a tenant reaches, oldest first. */
@@ -57,12 +57,7 @@ export function findSandbox(registry: Registry, id: string): Sandbox | undefined
 export function openSandbox({ registry, identity }: E2bCall, id: string): Sandbox {
   const found = findSandbox(registry, id)
   if (found && reaches(identity, found)) return found
-  throw new PawlError('not-found', `there is no sandbox ${JSON.stringify(id)}`)
-}
-
-/** The error for a call into a sandbox that does not exist, in E2B's words. */
-export function sandboxIsGone(): PawlError {
-  return new PawlError('unavailable', 'The sandbox was not found')
+  throw noSuchSandbox(id)
 }
 
 /** Throws E2B's error for a sandbox that ended during a call. It first waits for a removal that is under way. */
@@ -96,7 +91,7 @@ export async function liveFor(
 export async function ensureRunning(parts: DaemonServices, sandbox: Sandbox): Promise<void> {
   if (!isPaused(sandbox)) return
   const { autoResume, timeoutSeconds } = sandbox.ownership.sandbox
-  if (!autoResume) throw new PawlError('unavailable', 'the sandbox is paused', { hint: 'connect to it first' })
+  if (!autoResume) throw sandboxIsPaused()
   await liveFor(parts, sandbox, Math.max(timeoutSeconds, USUAL_SECONDS))
 }
 
@@ -107,22 +102,24 @@ export function machineOf({ resources, limits, image, workingState }: Workspace)
   return { cpuCount: Math.ceil(cpus), memory }
 }
 
-export function describeSandbox(sandbox: Sandbox, domain: string): object {
+export function summaryOf(sandbox: Sandbox): SandboxSummary {
   const { info, ownership } = sandbox
-  const { template, autoResume = false, isPrivate, maskRequestHost, httpsPorts } = ownership.sandbox
+  const state = isPaused(sandbox) ? 'paused' : 'running'
+  return { templateID: ownership.sandbox.template, metadata: info.labels, state, startedAt: info.createdAt }
+}
+
+export function describeSandbox(sandbox: Sandbox): SandboxDescription {
+  const { info, ownership } = sandbox
+  const { autoResume = false, isPrivate, maskRequestHost, httpsPorts } = ownership.sandbox
   const { allow, deny } = sandbox.config.egress ?? {}
   const isOffline = sandbox.policy.networkDefault?.rule === 'deny' || (deny?.includes(ALL_TRAFFIC) && !allow?.length)
   const { cpuCount, memory } = machineOf(sandbox)
   return {
     sandboxID: info.name,
-    templateID: template,
+    ...summaryOf(sandbox),
     clientID: 'pawl',
     envdVersion: ENVD_VERSION,
-    domain,
-    metadata: info.labels,
-    state: isPaused(sandbox) ? 'paused' : 'running',
-    startedAt: info.createdAt,
-    endAt: (!isPaused(sandbox) && info.expiresAt) || new Date().toISOString(),
+    endAt: (!isPaused(sandbox) && info.expiresAt) || undefined,
     cpuCount,
     memoryMB: Math.round(memory / MiB),
 

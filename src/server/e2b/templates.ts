@@ -1,6 +1,6 @@
 // E2B's templates, from which a sandbox starts: an empty workspace, an image, a saved template, a checkpoint or a snapshot.
 
-import { reaches } from '../../api/index.ts'
+import { isSnapshotCalled, reaches, type SnapshotSummary, unsupported } from '../../api/index.ts'
 import { findImage } from '../../engines/index.ts'
 import { ensureReady } from '../../exec/index.ts'
 import { createWorkspace, fork, type WorkspaceOptions } from '../../history/index.ts'
@@ -12,7 +12,7 @@ import { createFromTemplate, erase, findTemplate } from '../../templates/index.t
 import type { Workspace } from '../../workspace/index.ts'
 import { templateUser } from '../templates/access.ts'
 import { READY_CHECK, waitUntilReady } from './builds/scripts.ts'
-import { type E2bCall, unsupported } from './call.ts'
+import type { E2bCall } from './call.ts'
 import { projectless, projectlessNamed } from './sandboxes.ts'
 
 export const BASE_TEMPLATE = 'base'
@@ -99,18 +99,17 @@ export function allSnapshots({ registry, identity }: E2bCall): Workspace[] {
   return projectless(registry, identity.tenant).filter((each) => each.ownership.snapshot && reaches(identity, each))
 }
 
-/**
- * The snapshots with this id or name. A name that a scoped token gave works only for that token, which could otherwise
- * choose what other users' sandboxes start from.
- */
 export function snapshotsCalled(call: E2bCall, idOrName: string): Workspace[] {
-  return allSnapshots(call).filter(
-    ({ name, ownership: { snapshot, owners } }) =>
-      name === idOrName ||
-      (snapshot?.name === idOrName && (snapshot.isShared || owners?.[0] === call.identity.marks[0])),
-  )
+  return allSnapshots(call).filter((each) => isSnapshotCalled(call.identity, snapshotOf(each), idOrName))
 }
 
-export function describeSnapshot({ name, ownership: { snapshot } }: Workspace): object {
-  return { snapshotID: name, names: snapshot?.name ? [snapshot.name] : [] }
+export function snapshotOf({ id, name, info, ownership: { snapshot, owners } }: Workspace): SnapshotSummary {
+  return {
+    id,
+    snapshotID: name,
+    name: snapshot?.name,
+    isShared: snapshot?.isShared === true,
+    maker: owners?.[0],
+    sandboxID: info.forkedFrom?.name,
+  }
 }

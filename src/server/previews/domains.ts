@@ -1,9 +1,9 @@
 // The domains under which previews and webhooks are served, each with its certificate and listening address.
+
 import { randomBytes, X509Certificate } from 'node:crypto'
-import { readFileSync, statSync } from 'node:fs'
 import { join } from 'node:path'
 import type { SecureContext } from 'node:tls'
-import { loadCertificate, parseAddress } from '../../api/index.ts'
+import { CertificateFiles, parseAddress } from '../../api/index.ts'
 import { Authority, makeAuthority, type SavedAuthority } from '../../egress/index.ts'
 import { PREVIEW_AUTHORITY_FILE } from '../../model/certificate-trust.ts'
 import { PawlError } from '../../model/errors.ts'
@@ -27,7 +27,7 @@ export interface Domain {
 
 export class Domains {
   private readonly store: Store
-  private readonly loaded = new Map<string, { stamp: string } & ReturnType<typeof loadCertificate>>()
+  private readonly files = new CertificateFiles()
   private local: Authority | undefined
   /** The certificate authority for domains that were given no certificate. Nothing trusts it. */
   private makeshift: Authority | undefined
@@ -54,7 +54,7 @@ export class Domains {
     if (!given.cert !== !given.key) throw new PawlError('invalid', 'a certificate and its key go together')
     if (given.listen) parseAddress(given.listen)
     const domain = { ...this.all[name], ...JSON.parse(JSON.stringify(given)) } as Domain
-    const certificate = this.load(domain)?.certificate
+    const certificate = this.files.load(domain)?.certificate
     if (certificate && !certificate.checkHost(`x.${name}`) && !certificate.checkHost(name))
       throw new PawlError('invalid', `the certificate is neither for *.${name} nor for ${name}`)
     return domain
@@ -72,7 +72,7 @@ export class Domains {
       .toLowerCase()
       .replace(/[^a-z\d]+/g, '-')
       .slice(0, 40)}-${randomBytes(8).toString('hex')}`
-    const certificate = this.load(this.all[name] ?? {})?.certificate
+    const certificate = this.files.load(this.all[name] ?? {})?.certificate
     return !certificate || certificate.checkHost(`${label}.${name}`) ? `${label}.${name}` : name
   }
 
@@ -82,7 +82,7 @@ export class Domains {
 
   contextFor(host: string): SecureContext {
     const name = this.domainOf(host)
-    const own = this.load(this.all[name] ?? {})
+    const own = this.files.load(this.all[name] ?? {})
     if (own) return own.context
     if (name === LOCALHOST || name.endsWith(`.${LOCALHOST}`)) return this.localAuthority().contextFor(host)
     this.makeshift ??= new Authority(makeAuthority('makeshift'))
@@ -99,25 +99,5 @@ export class Domains {
     replaceFile(toBytes(join(this.store.home, PREVIEW_AUTHORITY_FILE)), `${saved.certificate}\n`)
     this.local = new Authority(saved)
     return this.local
-  }
-
-  private load({ cert, key }: Domain): ReturnType<typeof loadCertificate> | undefined {
-    if (!cert || !key) return undefined
-    const known = this.loaded.get(`${cert}\0${key}`)
-    try {
-      const stamp = [cert, key].map((file) => statSync(file).ctimeMs).join()
-      const current =
-        known?.stamp === stamp
-          ? known
-          : { stamp, ...loadCertificate(readFileSync(cert, 'utf8'), readFileSync(key, 'utf8')) }
-      this.loaded.set(`${cert}\0${key}`, current)
-      return current
-    } catch (cause) {
-      // Keep the previous pair, because a renewal replaces one file after the other.
-      if (known) return known
-      throw cause instanceof PawlError
-        ? cause
-        : new PawlError('invalid', `cannot read the certificate: ${(cause as Error).message}`)
-    }
   }
 }

@@ -5,22 +5,34 @@ import { createServer } from 'node:https'
 import type { Socket } from 'node:net'
 import type { SecureContext, TLSSocket } from 'node:tls'
 import type { Observer, Tokens } from '../../api/index.ts'
-import { listenAt, responseOn, sendJson } from '../../api/index.ts'
+import {
+  checkPass,
+  hostNameOf,
+  listenAt,
+  noSuchPreview,
+  PASS_PARAMETER,
+  type Pass,
+  refuseVisitor,
+  removePass,
+  responseOn,
+  sendJson,
+  signPass,
+} from '../../api/index.ts'
 import { type Listening, listenOn } from '../../egress/index.ts'
 import type { Triggers } from '../../exec/index.ts'
-import { PawlError, toPawlError } from '../../model/errors.ts'
+import { PawlError } from '../../model/errors.ts'
 import { isCustomer } from '../../model/names.ts'
 import { noteRequest, noteWorkspace } from '../../model/request-context.ts'
 import { LONGEST_TIMER_MS } from '../../model/units.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { Preview } from '../../protocol/live.ts'
 import type { Catalog } from '../../store/index.ts'
-import { logFault, logged } from '../../store/index.ts'
+import { logged } from '../../store/index.ts'
 import type { PreviewRow, Registry, Workspace } from '../../workspace/index.ts'
 import type { AuditLog } from '../operations/audit-log.ts'
+import { deriverOf } from '../signing.ts'
 import { deliver } from '../webhooks.ts'
 import { type Domain, Domains, LOCALHOST } from './domains.ts'
-import { PARAMETER, type Pass, signPass, takePass } from './links.ts'
 import { passOn } from './pass-on.ts'
 
 interface Known {
@@ -32,8 +44,10 @@ interface Known {
 
 export class Previews {
   readonly domains: Domains
+  /** The domain of a preview or a webhook that names none. */
+  readonly usualDomain: string = LOCALHOST
   private readonly registry: Registry
-  private readonly catalog: Catalog
+  protected readonly catalog: Catalog
   private readonly tokens: Tokens
   private readonly triggers: Triggers
   private readonly observer: Observer<AuditLog>
@@ -60,7 +74,7 @@ export class Previews {
   }
 
   /** Starts a domain's listener, and stores the `given` settings for it. */
-  async prepare(name: string, given: Domain): Promise<Notice[]> {
+  async prepare(name: string, given: Domain, _request: IncomingMessage): Promise<Notice[]> {
     const domain = this.domains.merged(name, given)
     const { port } = await this.listener(domain.listen)
     this.domains.keep(name, domain.listen ? { ...domain, listen: this.pin(domain.listen, port) } : domain)
@@ -88,7 +102,7 @@ export class Previews {
     }
     const url = await this.urlOf(host)
     if (isPublic) return { port, public: true, url }
-    const link = `${url}?${PARAMETER}=${signPass(this.catalog, host, pass)}`
+    const link = `${url}?${PASS_PARAMETER}=${signPass(deriverOf(this.catalog), host, pass)}`
     return { port, public: false, url: link, expiresAt: new Date(pass.expires).toISOString() }
   }
 
@@ -124,8 +138,17 @@ export class Previews {
   }
 
   async urlOf(host: string): Promise<string> {
-    const { port } = await this.listener(this.domains.all[this.domains.domainOf(host)]?.listen)
+    const port = await this.portOf(host)
     return `https://${host}${port === 443 ? '' : `:${port}`}/`
+  }
+
+  /** Answers a request that came to the API's server, if it is for a preview or a webhook. Only a gateway sends one there. */
+  async answerPassedOn(_request: IncomingMessage, _response: ServerResponse): Promise<boolean> {
+    return false
+  }
+
+  protected async portOf(host: string): Promise<number> {
+    return (await this.listener(this.domains.all[this.domains.domainOf(host)]?.listen)).port
   }
 
   private of(workspace: Workspace): Known[] {
@@ -164,10 +187,14 @@ export class Previews {
       requestTimeout: 0,
       SNICallback: (name, done) => void contextFor(name.toLowerCase()).then((context) => done(null, context), done),
     })
-    const answer = (request: IncomingMessage, response: ServerResponse, upgraded?: Socket): void =>
+    const answer = (request: IncomingMessage, response: ServerResponse, upgraded?: Socket): void => {
+      const host = hostNameOf(request)
+      // The Host header must match the TLS server name, which was checked against the listener's address.
+      const isMeant = host === String((request.socket as TLSSocket).servername).toLowerCase()
       void this.observer.follow({ request, response, upgraded }, () =>
-        this.answer(request, response, upgraded ?? response),
+        this.answer(isMeant ? host : '', request, response, upgraded ?? response),
       )
+    }
     server.on('request', answer)
     server.on('upgrade', (request, socket: Socket, early) => {
       const response = responseOn(request, socket, early, () => server.emit('secureConnection', socket))
@@ -186,26 +213,25 @@ export class Previews {
     return listening
   }
 
-  private async answer(
+  protected async answer(
+    host: string,
     request: IncomingMessage,
     response: ServerResponse,
     lifetime: Socket | ServerResponse,
   ): Promise<void> {
     noteRequest({ protocol: 'preview' })
     try {
-      const host = request.headers.host?.toLowerCase().replace(/:\d+$/, '') ?? ''
-      // The Host header must match the TLS server name, which was checked against the listener's address.
-      const isMeant = host === String((request.socket as TLSSocket).servername).toLowerCase()
-      const row = isMeant && this.registry.previewTable.at(host)
+      const row = this.registry.previewTable.at(host)
       const preview = row && fromRow(row)
-      const trigger = isMeant && !preview && request.method === 'POST' ? this.triggers.at(host) : undefined
+      const trigger = !preview && request.method === 'POST' ? this.triggers.at(host) : undefined
       if (trigger) return sendJson(response, 202, await deliver(this.registry, this.triggers, trigger, request))
-      if (!preview || !request.url?.startsWith('/')) throw new PawlError('not-found', 'there is no such preview')
+      if (!preview || !request.url?.startsWith('/')) throw noSuchPreview()
       noteWorkspace(this.registry.get(preview.workspace))
       noteRequest({ port: preview.port })
       const pass = preview.public
         ? undefined
-        : await takePass(this.catalog, host, request, (token) => this.tokens.isValid(token))
+        : await checkPass(deriverOf(this.catalog), host, request, (token) => this.tokens.isValid(token))
+      if (pass) removePass(request)
       // Redirect to take the pass out of the address bar, where the page's own scripts could read it.
       if (pass?.cookie && request.headers['sec-fetch-mode'] === 'navigate' && request.method === 'GET')
         return void response
@@ -214,12 +240,7 @@ export class Previews {
       this.watch(host, pass, lifetime)
       await passOn(this.registry.get(preview.workspace), preview.port, request, response, { cookie: pass?.cookie })
     } catch (failure) {
-      logFault('a request to a preview or a webhook failed', failure)
-      const { code, status, message, hint } = toPawlError(failure)
-      noteRequest({ failure: code })
-      if (response.headersSent) return void request.socket.destroy()
-      const headers = { 'content-type': 'text/plain; charset=utf-8', 'x-content-type-options': 'nosniff' }
-      response.writeHead(status, headers).end(`pawl: ${message}\n${hint ? `hint: ${hint}\n` : ''}`)
+      refuseVisitor(request, response, failure)
     }
   }
 

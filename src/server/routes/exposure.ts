@@ -2,7 +2,7 @@
 
 import type { z } from 'zod'
 import { rememberEnvironment } from '../../access/index.ts'
-import { actsForTenant, forbidden, ownsHost } from '../../api/index.ts'
+import { actsForTenant, forbidden, ownsHost, triggerSecret } from '../../api/index.ts'
 import type { KnownTrigger } from '../../exec/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cliIn, prose } from '../../model/hints.ts'
@@ -10,9 +10,9 @@ import { isAtLeast } from '../../model/roles.ts'
 import type { Notice } from '../../protocol/api.ts'
 import type { naming } from '../../protocol/endpoints/exposure.ts'
 import type { Trigger } from '../../protocol/live.ts'
-import { LOCALHOST } from '../previews/domains.ts'
 import { type Call, type DaemonServices, route, withLock } from '../route.ts'
-import { deliver, secretOf } from '../webhooks.ts'
+import { deriverOf } from '../signing.ts'
+import { deliver } from '../webhooks.ts'
 
 const LINK_SECONDS = 3600
 
@@ -90,22 +90,27 @@ export const exposureRoutes = [
       const { actor, role, token, host: env = input.ambient } = identity
       const { domain, notices = [] } = input.webhook ? await prepareDomain(call) : {}
       if (env) await workspace.withLock('none', (locked) => rememberEnvironment(locked, env))
-      const trigger = triggers.add(workspace, {
-        command: input.command,
-        cron: input.cron,
-        cwd: input.cwd,
-        timeoutSeconds: input.timeoutSeconds,
+      const id = await registry.triggerTable.clusterId?.()
+      const trigger = triggers.add(
+        workspace,
+        {
+          command: input.command,
+          cron: input.cron,
+          cwd: input.cwd,
+          timeoutSeconds: input.timeoutSeconds,
 
-        kind: domain ? 'webhook' : 'cron',
-        host: domain && previews.freeHost(workspace, domain, 'hook'),
-        actor,
-        role,
-        // A tenant's triggers go on when it replaces its keys.
-        token: actsForTenant(identity) ? undefined : token?.id,
-      })
+          kind: domain ? 'webhook' : 'cron',
+          host: domain && previews.freeHost(workspace, domain, 'hook'),
+          actor,
+          role,
+          // A tenant's triggers go on when it replaces its keys.
+          token: actsForTenant(identity) ? undefined : token?.id,
+        },
+        id,
+      )
       return {
         ...(await describe(call, trigger)),
-        secret: domain && secretOf(registry.store.catalog, trigger),
+        secret: domain && triggerSecret(deriverOf(registry.store.catalog), trigger),
         notices,
       }
     },
@@ -142,11 +147,12 @@ async function prepareDomain({
   previews,
   identity,
   input,
+  request,
 }: Call<z.output<typeof naming>>): Promise<{ domain: string; notices: Notice[] }> {
-  const { domain = LOCALHOST, cert, key, listen } = input
-  const isNew = domain !== LOCALHOST && !Object.hasOwn(previews.domains.all, domain)
+  const { domain = previews.usualDomain, cert, key, listen } = input
+  const isNew = domain !== previews.usualDomain && !Object.hasOwn(previews.domains.all, domain)
   if ((isNew || (cert ?? key ?? listen) !== undefined) && !ownsHost(identity)) throw forbidden(identity, 'host')
-  return { domain, notices: await previews.prepare(domain, { cert, key, listen }) }
+  return { domain, notices: await previews.prepare(domain, { cert, key, listen }, request) }
 }
 
 async function describe({ previews, triggers }: DaemonServices, trigger: KnownTrigger): Promise<Trigger> {

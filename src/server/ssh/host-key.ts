@@ -1,7 +1,7 @@
 // The SSH endpoint's host key. Clients need not check it, but it is stable for those that do.
 import { createPrivateKey, createPublicKey } from 'node:crypto'
 import type { Catalog } from '../../store/index.ts'
-import { derive } from '../signing.ts'
+import { deriverOf } from '../signing.ts'
 
 /** What precedes the seed in the PKCS #8 form of an Ed25519 key. */
 const PKCS8_PREFIX = Buffer.from('302e020100300506032b657004220420', 'hex')
@@ -9,7 +9,7 @@ const [TYPE, KEY_BYTES, BLOCK_BYTES] = ['ssh-ed25519', 32, 8]
 
 /** Returns the key in OpenSSH's format, the only one in which the library reads an Ed25519 key. */
 export function hostKey(catalog: Catalog): string {
-  const seed = derive(catalog, 'ssh host key')
+  const seed = deriverOf(catalog)('ssh host key')
   const secret = createPrivateKey({ key: Buffer.concat([PKCS8_PREFIX, seed]), format: 'der', type: 'pkcs8' })
   const point = createPublicKey(secret).export({ format: 'der', type: 'spki' }).subarray(-KEY_BYTES)
   const entry = encode(0, 0, TYPE, point, Buffer.concat([seed, point]), '')

@@ -1,17 +1,19 @@
 // The webhook that rebuilds a template after a push.
+
 import type { IncomingMessage } from 'node:http'
 import { z } from 'zod'
+import { badSignature, readSigned, webhookSecret } from '../../api/index.ts'
 import type { TemplateRow } from '../../control/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { noteChangeFor, noteRequest } from '../../model/request-context.ts'
 import type { Catalog } from '../../store/index.ts'
 import type { DaemonServices } from '../route.ts'
-import { badSignature, readSigned, webhookSecret } from '../webhooks.ts'
+import { deriverOf } from '../signing.ts'
 
 const push = z.looseObject({ ref: z.string().optional(), deleted: z.boolean().optional() })
 
 export function webhookOf(catalog: Catalog, { id }: Pick<TemplateRow, 'id'>): { path: string; secret: string } {
-  return { path: `/v1/template-hooks/${id}`, secret: webhookSecret(catalog, `template ${id}`) }
+  return { path: `/v1/template-hooks/${id}`, secret: webhookSecret(deriverOf(catalog), `template ${id}`) }
 }
 
 /** Verifies a request, and returns whether a build follows. */

@@ -9,6 +9,8 @@ export interface TriggerRow {
 }
 
 export class TriggerTable {
+  /** In a cluster, returns an id for a new trigger that no other home gives out. */
+  clusterId: (() => Promise<number>) | undefined
   private readonly catalog: Catalog
 
   constructor(catalog: Catalog) {

@@ -1,7 +1,8 @@
 // Runs the steps of an E2B template in a temporary workspace, and saves that as a template.
+
 import { createReadStream } from 'node:fs'
 import { z } from 'zod'
-import { text } from '../../../api/index.ts'
+import { inWords, text, unsupported } from '../../../api/index.ts'
 import { ensureReady, stopWorkspace, writeFile } from '../../../exec/index.ts'
 import { PawlError, toPawlError } from '../../../model/errors.ts'
 import { shellWord } from '../../../model/units.ts'
@@ -9,7 +10,7 @@ import { logFault } from '../../../store/index.ts'
 import { BUILD_SECONDS, buildName, saveTemplate, usingUp } from '../../../templates/index.ts'
 import type { Workspace } from '../../../workspace/index.ts'
 import { savingAs } from '../../templates/access.ts'
-import { type E2bCall, inWords, unsupported } from '../call.ts'
+import type { E2bCall } from '../call.ts'
 import { BASE_TEMPLATE, startFrom } from '../templates.ts'
 import type { Build } from './build.ts'
 import { READY_CHECK, runScript, waitUntilReady } from './scripts.ts'

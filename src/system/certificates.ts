@@ -51,10 +51,11 @@ export interface SavedAuthority {
 
 /**
  * Makes a certificate authority. With `only`, it is valid just for that name and its subdomains, so trusting it risks
- * little.
+ * little. Authorities that are made from the same `seed` have the same name and key, and so can stand in for each other.
  */
-export function makeAuthority(purpose: string, only?: string, days = USUAL_DAYS): SavedAuthority {
-  const own = party(`pawl ${purpose} ${randomBytes(4).toString('hex')}`)
+export function makeAuthority(purpose: string, only?: string, days = USUAL_DAYS, seed?: Buffer): SavedAuthority {
+  const name = `pawl ${purpose} ${(seed ? createHash('sha256').update(seed).digest() : randomBytes(4)).toString('hex', 0, 4)}`
+  const own = seed ? partyFrom(name, seed) : party(name)
   const extensions = [
     extension('551d13', sequence(TRUE, der(INTEGER, Buffer.of(0))), true),
     extension('551d0f', der(BITS, Buffer.of(2, 4)), true),
@@ -117,6 +118,13 @@ function extension(id: string, value: Buffer, critical = false): Buffer {
 
 function party(name: string): KeyOwner {
   return { name, ...generateKeyPairSync('ec', { namedCurve: 'P-256' }) }
+}
+
+/** The 32 bytes of `seed` are the private key, which this wraps as in RFC 5915. */
+function partyFrom(name: string, seed: Buffer): KeyOwner {
+  const key = sequence(der(INTEGER, Buffer.of(1)), der(OCTETS, seed), der(0xa0, oid('2a8648ce3d030107')))
+  const privateKey = createPrivateKey({ key, format: 'der', type: 'sec1' })
+  return { name, privateKey, publicKey: createPublicKey(privateKey) }
 }
 
 function issue(subject: KeyOwner, issuer: KeyOwner, extensions: Buffer[], days = USUAL_DAYS): string {
