@@ -130,7 +130,7 @@ function crowding(folder) {
 /** The tables that each folder owns. */
 const TABLES = {
   store: ['objects', 'lists', 'loans', 'layers', 'facts'],
-  control: ['tenants', 'usage', 'templates', 'tokens', 'secrets', 'claims', 'ledger', 'registrations'],
+  control: ['tenants', 'usage', 'templates', 'tokens', 'secrets', 'claims', 'ledger', 'registrations', 'audit'],
   evidence: ['events', 'heads', 'sources', 'prompts'],
   graph: ['nodes', 'positions'],
   sources: ['projects', 'rulebooks', 'journals'],
@@ -138,7 +138,6 @@ const TABLES = {
   review: ['provenance'],
   exec: ['setups'],
   maintenance: ['sizes'],
-  server: ['audit'],
 }
 const MIGRATIONS = [join('store', 'schema.ts'), join('workspace', 'migration.ts')]
 const TABLE_NAME = /\b(?:FROM|JOIN|INTO|TABLE|UPDATE(?: OR [A-Z]+)?)\s+(\w+)/g

@@ -10,6 +10,8 @@ import { logError } from '../system/index.ts'
 import { sha256 } from '../tree/content.ts'
 
 const RECHECK_MS = 3_600_000
+/** How soon to ask again about a token that has expired by this clock, but not by the control plane's. */
+const SKEW_MS = 200
 
 export type NewToken = Omit<TokenInfo, 'id' | 'createdAt'>
 
@@ -18,6 +20,7 @@ export class Tokens {
   /** A callback for each open connection, which checks whether its token has ended. */
   private readonly holders = new Set<() => void>()
   private readonly temporary = new Set<number>()
+  private readonly revocations = new Set<Promise<unknown>>()
 
   constructor(stored: TokenStore) {
     this.stored = stored
@@ -61,7 +64,9 @@ export class Tokens {
 
   /** Revokes a token and its descendants, and returns them. Call `enforce` once the caller has its response. */
   revoke(id: number, among?: TokenSelection): Promise<TokenInfo[]> {
-    return this.stored.revoke(id, among)
+    const revocation = this.stored.revoke(id, among).finally(() => this.revocations.delete(revocation))
+    this.revocations.add(revocation)
+    return revocation
   }
 
   /** Marks a token as temporary, and returns a function that revokes it. `takeBackAll` revokes it too. */
@@ -85,6 +90,11 @@ export class Tokens {
     for (const check of [...this.holders]) check()
   }
 
+  /** As `enforce`, but first lets this process answer its own revocations, since a token may revoke itself. */
+  enforceSoon(): void {
+    void Promise.allSettled(this.revocations).then(() => setImmediate(() => this.enforce()))
+  }
+
   /** Cuts the connection if the token ends before `lifetime` closes, unless the answer is complete. */
   holdRequest(id: number, response: ServerResponse, lifetime: ServerResponse | Duplex = response): void {
     const { socket } = response.req
@@ -105,7 +115,8 @@ export class Tokens {
     const judge = ([token]: TokenInfo[]): void => {
       if (!this.holders.has(check)) return
       clearTimeout(timer)
-      if (token?.expiresAt) timer = setTimeout(check, Math.min(Date.parse(token.expiresAt) - Date.now(), RECHECK_MS))
+      const leftMs = Date.parse(token?.expiresAt ?? '') - Date.now()
+      if (token?.expiresAt) timer = setTimeout(check, leftMs < 0 ? SKEW_MS : Math.min(leftMs, RECHECK_MS))
       if (token) return
       release()
       cut()

@@ -3,6 +3,8 @@
 
 import type { LedgerEntry, Turn } from '../protocol/handoff.ts'
 import type { LimitChanges, Limits, SecretInfo, TenantInfo, TokenInfo } from '../protocol/live.ts'
+import type { AuditStore } from './audit-store.ts'
+import type { OtherHosts } from './other-hosts.ts'
 import type { TemplateStore } from './templates.ts'
 import type { UsageStore } from './usage-store.ts'
 
@@ -15,6 +17,9 @@ export interface ControlPlane {
   readonly claims: ClaimStore
   readonly ledger: LedgerStore
   readonly workspaces: WorkspaceStore
+  readonly audit: AuditStore
+  /** Only a cluster's worker has this. */
+  readonly otherHosts?: OtherHosts
 }
 
 /** `limits` has only those that were set for this tenant. */
@@ -41,7 +46,7 @@ export interface TenantStore {
   close(name: string): Promise<boolean>
   /** The names of the tenants that are closed. */
   closed(): Promise<string[]>
-  /** Deletes a closed tenant with its secrets and templates, which frees its name. */
+  /** Deletes a closed tenant with its secrets and templates, which frees its name. In a cluster, only once it has no home. */
   remove(name: string): Promise<void>
   /** Changes only the limits that are named. Returns false if there is no such tenant. */
   changeLimits(name: string, changes: LimitChanges): Promise<boolean>

@@ -1,8 +1,11 @@
 // The state that all hosts share: tenants, tokens, secrets, claims, the ledger, and the names and ids of workspaces.
+
+export type { AuditQuery, AuditStore, NewAuditEntry } from './audit-store.ts'
 export type * from './control-plane.ts'
 export type * from './homes.ts'
 export { changedLimits } from './limit-changes.ts'
 export * from './not-found.ts'
+export type * from './other-hosts.ts'
 export * from './postgres/index.ts'
 export { SecretsKey } from './secrets/key.ts'
 export { type StoredSecret, Vault } from './secrets/vault.ts'

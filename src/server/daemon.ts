@@ -114,7 +114,7 @@ export async function runDaemon(store: Store, lock: number, worker?: WorkerParts
   const quotas = new Quotas(registry, tokens, (): boolean => daemon.isStopping)
   const triggers = new Triggers(registry, (token) => tokens.isValid(token), quotas.limited(launch))
   const observer = new Observer({
-    audit: new AuditLog(store.catalog),
+    audit: new AuditLog(registry.control.audit),
     home,
     meter: registry.meter,
     readings: readingsOf(registry),
@@ -258,7 +258,7 @@ class Daemon {
         this.isStopping = true
         rmSync(daemonSocket(registry.store.home), { force: true })
         noteChange('ok')
-        this.observer.audit.flush()
+        await this.observer.audit.flush()
         await finish?.()
         registry.store.close()
         stopped()
@@ -284,7 +284,7 @@ class Daemon {
         await sleep(EXIT_DELAY_MS)
         try {
           await registry.meter.stop()
-          observer.audit.flush()
+          await observer.audit.flush()
           registry.store.close()
           becomeSuccessor(successor, registry.store.home, lock)
         } catch (error) {

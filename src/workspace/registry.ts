@@ -81,7 +81,7 @@ export class Registry implements WorkspaceDependencies {
       for (const watcher of this.removalWatchers) watcher(id)
     })
     this.limits = new TenantLimits(control.tenants, machineShare)
-    this.awake = new AwakeWorkspaces(this.limits)
+    this.awake = new AwakeWorkspaces(this.limits, control.otherHosts)
     this.meter = new Meter(control.usage, store.catalog.fact<string>('host id') ?? '', (id) => this.has(id))
     this.registrations = new Registrations(control.workspaces, this.limits, store.catalog, this.removed)
     this.projects = new Projects(store, this.removed)

@@ -78,6 +78,24 @@ export function conformance(open) {
     expect(await tenants.allowGitHosts('acme', ['host-0'], false)).toHaveLength(CALLERS - 1)
   })
 
+  test('an audit entry is stored once however often it changes, and a reader who follows the log misses none', async () => {
+    const { audit } = await open()
+    const seen = []
+    const follow = async () => seen.push(...(await audit.list({ after: seen.at(-1)?.id ?? 0, limit: 100 })))
+    const writers = race(async (at) => {
+      const entry = { at: new Date().toISOString(), tenant: at % 2 ? 'acme' : null, action: `${at}`, outcome: null }
+      await audit.write([entry], false)
+      await audit.write([Object.assign(entry, { outcome: 'ok' })], at % 8 === 0)
+    })
+    for (let round = 0; round < 5; round++) await follow()
+    await writers
+    await follow()
+    const all = await audit.list({ limit: 100 })
+    expect(all.map(({ outcome }) => outcome)).toEqual(Array(CALLERS).fill('ok'))
+    expect(seen.map(({ id }) => id)).toEqual(all.map(({ id }) => id))
+    expect(await audit.list({ tenant: 'acme', limit: 2 })).toEqual(all.filter(({ tenant }) => tenant).slice(-2))
+  })
+
   test('one caller gets a task, and one takes over its claim', async () => {
     const { claims } = await open()
     for (const round of ['a', 'b']) {

@@ -1,5 +1,6 @@
 // The control plane of a cluster. Each method that writes is one transaction, which first locks what it decides about.
 import type { ControlPlane } from '../control-plane.ts'
+import { postgresAudit } from './audit.ts'
 import { postgresClaims } from './claims.ts'
 import type { Database } from './database.ts'
 import { postgresLedger } from './ledger.ts'
@@ -30,5 +31,6 @@ export function postgresControlPlane(database: Database, fence?: Fence): Control
     claims: postgresClaims(database, fenced),
     ledger: postgresLedger(database, fenced),
     workspaces: postgresWorkspaces(database, fenced),
+    audit: postgresAudit(database),
   }
 }

@@ -1,6 +1,7 @@
 // Brings a database's tables up to date. Whichever process comes first does it, in one transaction.
 import { PawlError } from '../../model/errors.ts'
 import { HOMES } from './homes/schema.ts'
+import { HOME_SHARES } from './other-hosts.ts'
 import { CONTROL_PLANE } from './schema.ts'
 import type { Sql, Transact } from './sql.ts'
 
@@ -16,6 +17,8 @@ export const MIGRATIONS: Migration[] = [
   { sql: CONTROL_PLANE },
   // Homes, workers and directories.
   { sql: HOMES },
+  // What each home takes of its tenant's limits.
+  { sql: HOME_SHARES },
 ]
 
 const APPLIED = `

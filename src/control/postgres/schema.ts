@@ -67,4 +67,11 @@ export const CONTROL_PLANE = `
     disk_lag float8 NOT NULL, PRIMARY KEY (tenant, created, hour)
   );
   CREATE TABLE usage_disks (host text, tenant text, created text, bytes float8 NOT NULL, PRIMARY KEY (host, tenant, created));
-  CREATE TABLE usage_batches (host text PRIMARY KEY, body text NOT NULL);`
+  CREATE TABLE usage_batches (host text PRIMARY KEY, body text NOT NULL);
+
+  CREATE TABLE audit (
+    id bigserial PRIMARY KEY, key uuid NOT NULL UNIQUE, at timestamptz NOT NULL DEFAULT now(), tenant text,
+    body text NOT NULL
+  );
+  CREATE INDEX ON audit (tenant, id);
+  CREATE INDEX ON audit (at);`

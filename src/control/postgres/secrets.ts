@@ -14,16 +14,13 @@ export function postgresSecrets(database: Database): SecretStore {
     put: (tenant, secret, limit) =>
       database.transaction(async (transaction) => {
         await transaction.lock(`tenant ${tenant}`)
-        await transaction.notify('secrets', tenant)
         return (await transaction.run(PUT, tenant, secret.name, JSON.stringify(secret), limit)) > 0
       }),
     get: async (tenant, name) => (await select('AND name = $2', tenant, name))[0],
     list: (tenant) => select('ORDER BY name', tenant),
-    remove: (tenant, name) =>
-      database.transaction(async (transaction) => {
-        await transaction.notify('secrets', tenant)
-        const sql = 'DELETE FROM secrets WHERE tenant = $1 AND name = $2 RETURNING body'
-        return (await transaction.bodies<EncryptedSecret>(sql, tenant, name))[0]
-      }),
+    async remove(tenant, name) {
+      const sql = 'DELETE FROM secrets WHERE tenant = $1 AND name = $2 RETURNING body'
+      return (await database.bodies<EncryptedSecret>(sql, tenant, name))[0]
+    },
   }
 }

@@ -25,22 +25,22 @@ export function postgresTenants(database: Database): TenantStore {
     list: () => database.bodies('SELECT body FROM tenants ORDER BY name'),
     close: (name) =>
       withTenant(name, async (transaction, tenant) => {
-        if (!tenant) return false
+        if (!tenant || tenant.isClosed) return tenant !== undefined
         await transaction.lock('tokens')
         await put(transaction, { ...tenant, isClosed: true })
         await transaction.run('DELETE FROM tokens WHERE tenant = $1', name)
-        await transaction.notify('tokens', name)
+        await transaction.notify('tokens')
+        await transaction.notify('closings', name)
         return true
       }),
     closed: async () =>
       (await database.all<StoredTenant>('SELECT name FROM tenants WHERE is_closed')).map(({ name }) => name),
     remove: (name) =>
       withTenant(name, async (transaction, tenant) => {
-        if (!tenant?.isClosed) return
+        if (!tenant?.isClosed || (await transaction.get('SELECT FROM homes WHERE tenant = $1 LIMIT 1', name))) return
         await transaction.run('DELETE FROM templates WHERE tenant = $1', name)
         await transaction.run('DELETE FROM secrets WHERE tenant = $1', name)
         await transaction.run('DELETE FROM tenants WHERE name = $1', name)
-        await transaction.notify('limits', name)
       }),
     changeLimits: (name, changes) =>
       withTenant(name, async (transaction, tenant) => {

@@ -74,7 +74,7 @@ export function postgresTokens(database: Database): TokenStore {
         const ids = ended.map((token) => token.id)
         await transaction.run('DELETE FROM tokens WHERE id = ANY ($1) AND NOT is_once', ids)
         await transaction.run('UPDATE tokens SET is_revoked = true WHERE id = ANY ($1)', ids)
-        for (const tenant of new Set(ended.map((token) => token.tenant))) await transaction.notify('tokens', tenant)
+        await transaction.notify('tokens')
         return ended.filter(({ tenant }) => !among || tenant === among.tenant)
       }),
   }

@@ -1,6 +1,7 @@
 // The control plane of a single host, in its own catalog. Each method is one synchronous transaction.
 import type { Catalog } from '../../store/index.ts'
 import type { ControlPlane } from '../control-plane.ts'
+import { sqliteAudit } from './audit.ts'
 import { sqliteClaims } from './claims.ts'
 import { sqliteLedger } from './ledger.ts'
 import { sqliteSecrets } from './secrets.ts'
@@ -20,5 +21,6 @@ export function sqliteControlPlane(catalog: Catalog): ControlPlane {
     claims: sqliteClaims(catalog),
     ledger: sqliteLedger(catalog),
     workspaces: sqliteWorkspaces(catalog),
+    audit: sqliteAudit(catalog),
   }
 }

@@ -3,6 +3,7 @@ import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { expect, onTestFinished, test, vi } from 'vitest'
 import { AccessLog, ChangeLimit, Refusals } from '../../api/index.ts'
+import { sqliteControlPlane } from '../../control/index.ts'
 import { Catalog } from '../../store/index.ts'
 import { AuditLog } from './audit-log.ts'
 
@@ -24,9 +25,9 @@ function setClock(time) {
   onTestFinished(() => vi.useRealTimers())
 }
 
-test('a flood of refusals pushes out no audit entry, takes few, and is counted in full', () => {
+test('a flood of refusals pushes out no audit entry, takes few, and is counted in full', async () => {
   setClock('2027-01-01T10:00Z')
-  const audit = new AuditLog(newHome().catalog)
+  const audit = new AuditLog(sqliteControlPlane(newHome().catalog).audit)
   const refusals = new Refusals(audit)
   const refusal = (tenant, actor) => ({ ...entry(tenant), actor, outcome: 'rate-limited' })
   audit.keep(entry('acme'))
@@ -35,7 +36,7 @@ test('a flood of refusals pushes out no audit entry, takes few, and is counted i
   refusals.add(refusal('zeta', 'ci#2'))
   setClock('2027-01-01T11:00Z')
   refusals.add(refusal('acme', 'ci#1'))
-  const all = audit.list({ after: 0, limit: 1000 })
+  const all = await audit.list({ after: 0, limit: 1000 })
   expect(all).toHaveLength(204)
   expect(all.slice(0, 2)).toMatchObject([entry('acme'), { actor: 'ci#1', count: 10_000 }])
   expect(all.slice(-3)).toEqual([
@@ -45,12 +46,12 @@ test('a flood of refusals pushes out no audit entry, takes few, and is counted i
   ])
 })
 
-test('audit entries are deleted after 90 days, and no sooner', () => {
-  const audit = new AuditLog(newHome().catalog)
+test('audit entries are deleted after 90 days, and no sooner', async () => {
+  const audit = new AuditLog(sqliteControlPlane(newHome().catalog).audit)
   for (const day of ['01', '02']) audit.keep({ ...entry('acme'), at: `2027-01-${day}T10:00:00.000Z` })
   setClock('2027-04-02T09:59Z')
-  audit.flush()
-  expect(audit.list({})).toMatchObject([{ id: 2 }])
+  await audit.flush()
+  expect(await audit.list({})).toMatchObject([{ id: 2 }])
 })
 
 test.for([
@@ -69,15 +70,15 @@ test.for([
   admit('acme')
 })
 
-test('audit entries wait while the catalog cannot be written, and those beyond the limit are counted', () => {
+test('audit entries wait while the catalog cannot be written, and those beyond the limit are counted', async () => {
   const { catalog } = newHome()
-  const audit = new AuditLog(catalog)
+  const audit = new AuditLog(sqliteControlPlane(catalog).audit)
   catalog.get('PRAGMA query_only = ON')
   for (let count = 0; count < 10_003; count++) audit.keep(entry('acme'))
-  expect(audit.list({})).toEqual([])
+  expect(await audit.list({})).toEqual([])
   catalog.get('PRAGMA query_only = OFF')
-  audit.flush()
-  expect(audit.list({ limit: 2 })).toMatchObject([
+  await audit.flush()
+  expect(await audit.list({ limit: 2 })).toMatchObject([
     { id: 10_000, tenant: 'acme' },
     { action: 'lost', count: 3 },
   ])

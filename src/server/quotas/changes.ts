@@ -32,9 +32,13 @@ export async function putInForce(
   for (const workspace of workspaces.filter(({ condition }) => condition !== 'stopped'))
     await workspace.withLock('none', (locked) => locked.workingCopy && applyLimits(locked, locked.workingCopy))
   if (changes.ttlSeconds === undefined) return
+  await lengthenLives(workspaces, limits)
+  daemon.expiryChanged()
+}
+
+export async function lengthenLives(workspaces: Workspace[], limits: Limits): Promise<void> {
   for (const workspace of workspaces)
     await lengthenLife(workspace, limits).catch(logged('could not change the time to live', workspace))
-  daemon.expiryChanged()
 }
 
 /** A shorter time to live is only for new workspaces, because it could otherwise remove work at once. */

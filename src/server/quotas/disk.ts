@@ -17,6 +17,8 @@ import { Usage } from './usage.ts'
 const WATCH_MS = 200
 /** Somebody else's deletions can hide a drop in free space, so running workspaces are also measured this often. */
 const MEASURE_MS = 30_000
+/** In a cluster, the tenant's other homes know only what has been measured. */
+const MEASURE_SHARED_MS = 2000
 
 export class DiskLimiter {
   readonly usage: Usage
@@ -60,7 +62,9 @@ export class DiskLimiter {
 
   /** Throws unless the account has room for `bytes` more. */
   async check(bytes = 0): Promise<void> {
-    if (this.usage.record.limit === null || this.room - bytes > this.sampleDrop()) return
+    if (this.usage.record.limit === null) return
+    if (this.usage.isShared) await this.usage.share()
+    if (this.room - bytes > this.sampleDrop()) return
     await this.enforce(this.room - bytes > 0 ? this.usage.ids((each) => each.isActive) : this.usage.ids())
     if (this.room - bytes <= 0) throw this.refusal(bytes)
   }
@@ -111,7 +115,7 @@ export class DiskLimiter {
     this.isWatching = true
     const active = (): number[] => this.usage.ids((each) => each.isActive)
     const measureAndEnforce = async (): Promise<void> => {
-      const isDue = performance.now() - this.measuredAt > MEASURE_MS
+      const isDue = performance.now() - this.measuredAt > this.measureMs
       if (isDue || this.sampleDrop() > Math.max(0, this.room)) {
         await this.enforce(active())
         await this.enforceAmongOthers()
@@ -126,6 +130,10 @@ export class DiskLimiter {
       }
       this.isWatching = false
     })()
+  }
+
+  private get measureMs(): number {
+    return this.usage.isShared && this.sampleDrop() > 0 ? MEASURE_SHARED_MS : MEASURE_MS
   }
 
   private get room(): number {

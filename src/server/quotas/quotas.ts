@@ -65,6 +65,14 @@ export class Quotas {
     ;(await this.accountOfTenant(tenant)).disk.watch()
   }
 
+  /** Measures every tenant's disk space a last time, because it counts on while a cluster's home sleeps. */
+  async measureAll(): Promise<void> {
+    for (const { usage } of [...this.accounts.values()].map(({ disk }) => disk).filter(({ usage }) => usage.isShared)) {
+      await usage.measure(usage.ids((each) => each.isActive))
+      usage.save()
+    }
+  }
+
   /** Ends a tenant's account, and records the last of its usage. Call once its workspaces are gone. */
   async close(tenant: string): Promise<void> {
     this.open({ tenant }).disk.usage.erase()

@@ -3,7 +3,7 @@
 import { type Holder, tokenIn } from '../../api/index.ts'
 import { sizeOf, storedSize } from '../../maintenance/index.ts'
 import { Mutex } from '../../model/locks.ts'
-import { logError } from '../../store/index.ts'
+import { logError, logged } from '../../store/index.ts'
 import { type Registry, type Workspace, whyNotUndoable } from '../../workspace/index.ts'
 import { chargeFor, type Size, type Tally, tally } from './given.ts'
 
@@ -52,6 +52,9 @@ export class Usage {
   private readonly mutex = new Mutex()
   private saved = ''
   private isErased = false
+  /** What the tenant's other homes in a cluster used when they were last asked. */
+  private elsewhere = NOTHING
+  private readonly sharing = new Mutex()
 
   constructor(registry: Registry, holder: Holder) {
     this.registry = registry
@@ -65,8 +68,21 @@ export class Usage {
    * only as far as they together exceed it, because otherwise deleting a file or removing a workspace would make no room.
    */
   get bytes(): number {
-    const { files, stored } = this.total
+    const { total, elsewhere } = this
+    const [files, stored] = [total.files + elsewhere.files, total.stored + elsewhere.stored]
     return files + Math.max(0, stored - (this.record.limit ?? 0))
+  }
+
+  /** Whether the account has workspaces on other hosts too. */
+  get isShared(): boolean {
+    return this.holder.tenant !== undefined && this.registry.control.otherHosts !== undefined
+  }
+
+  /** Tells the other hosts what the account uses here, and learns what it uses there. */
+  async share(): Promise<void> {
+    const [{ tenant }, { otherHosts }] = [this.holder, this.registry.control]
+    if (tenant !== undefined && otherHosts)
+      this.elsewhere = await this.sharing.run(() => otherHosts.shareDisk(tenant, this.total))
   }
 
   /** A tenant's disk space is counted even without a limit, because it is billed. */
@@ -117,6 +133,8 @@ export class Usage {
         if (share.files > before && this.registry.has(id)) grown.push(this.registry.get(id))
       }
       this.countRepositories()
+      // While the other hosts are out of reach, the limit goes by what they used last.
+      await this.share().catch(logged('could not report disk use'))
       return grown
     })
   }
