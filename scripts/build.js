@@ -114,7 +114,11 @@ await Promise.all([
   // A code cache covers one file, so the daemon's libraries are built in too, apart from the native ones.
   bundle({
     ...program,
-    entryPoints: { server: 'src/server/main.ts' },
+    entryPoints: {
+      server: 'src/server/main.ts',
+      'worker-server': 'src/server/worker/main.ts',
+      watchdog: 'src/server/worker/watchdog-main.ts',
+    },
     external: ['koffi', '@photostructure/sqlite'],
     // jsonc-parser's CommonJS form loads its parts in a way that cannot be bundled.
     mainFields: ['module', 'main'],
@@ -155,6 +159,7 @@ await Promise.all([
     entryPoints: {
       start: 'src/cli/start.ts',
       daemon: 'src/server/start.ts',
+      worker: 'src/server/start.ts',
       sql: 'src/evidence/sql/main.ts',
       copier: 'src/store/snapshot/copier.ts',
       walker: 'src/linux/walker.ts',
@@ -181,7 +186,8 @@ await Promise.all([
   }),
 ])
 // Without NODE_OPTIONS, as the daemon runs.
-run(process.execPath, ['dist/daemon.cjs', '--compile'], { ...process.env, NODE_OPTIONS: '' })
+for (const loader of ['dist/daemon.cjs', 'dist/worker.cjs'])
+  run(process.execPath, [loader, '--compile'], { ...process.env, NODE_OPTIONS: '' })
 
 if (process.argv.includes('--types')) {
   run(process.execPath, ['node_modules/typescript/bin/tsc', '-p', 'tsconfig.types.json'])

@@ -25,7 +25,7 @@ export { lacksOverlay, realDirectory, writableDirectories } from './native/descr
 export { hasDisk, matchesRecord, type UpperReader } from './native/disk.ts'
 export { doctor } from './native/doctor.ts'
 export { type HelperGroup, openHelperGroup } from './native/helper-group.ts'
-export { killSupervisor } from './native/launch.ts'
+export { killSupervisor, startSpareSupervisor } from './native/launch.ts'
 export { networkFiles } from './native/network-files.ts'
 export { tryTenantLimits } from './native/tenant-groups.ts'
 export { duCommand } from './native/user-namespace.ts'

@@ -15,6 +15,7 @@ export type Program =
   | 'reader'
   | 'sql'
   | 'aws'
+  | 'worker-server'
   | 'watchdog'
 
 export function programPath(program: Program): string {

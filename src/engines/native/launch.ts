@@ -21,6 +21,11 @@ export function findSupervisor(directory: BytePath): Promise<Socket | undefined>
   return connectTo(socketIn(directory))
 }
 
+/** Starts a supervisor's process ahead of time, for a daemon that is sure to need one. */
+export function startSpareSupervisor(home: string): void {
+  supervisorPool.startSpare(home)
+}
+
 /** Starts a supervisor and connects to it. Throws, with the cause and a remedy, if the machine cannot run one. */
 export async function startSupervisor(
   home: string,

@@ -105,12 +105,17 @@ export class SupervisorPool {
     return startup
   }
 
-  private keepSpare(home: string): void {
+  /** Starts a spare, which waits until it is used. */
+  startSpare(home: string): void {
     try {
       this.spare ??= new SupervisorProcess(home, join(home, 'run/spare.log'))
     } catch {
       // The next start runs into the same error, and reports it.
     }
+  }
+
+  private keepSpare(home: string): void {
+    this.startSpare(home)
     this.after(SPARE_KEPT_MS, () => {
       this.spare?.dismiss()
       this.spare = undefined

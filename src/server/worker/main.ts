@@ -1,0 +1,29 @@
+// A worker's entry point. Its argument is the cluster file, and its job's variables say where it runs.
+import { setFlagsFromString } from 'node:v8'
+import { placeOfThisJob, readClusterFile } from '../../cluster/index.ts'
+import { EAGER_COMPILING } from '../../model/programs.ts'
+import { logError, logged } from '../../store/index.ts'
+import { runWorker } from './worker.ts'
+
+// The same flags as the daemon's, for the same reason.
+setFlagsFromString(`--no-turbo-inlining ${EAGER_COMPILING}`)
+
+process.on('uncaughtExceptionMonitor', logged('the worker crashed'))
+process.on('unhandledRejection', logged('a failure was not handled'))
+// A full disk must not end the worker just because its log cannot grow.
+process.stderr.on('error', () => undefined)
+
+async function main(): Promise<void> {
+  const draining = new Promise<void>((resolve) => {
+    for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => resolve())
+  })
+  await runWorker(readClusterFile(process.argv[2] ?? ''), placeOfThisJob(), draining)
+}
+
+main().then(
+  () => process.exit(),
+  (error) => {
+    logError('the worker failed', error)
+    process.exit(1)
+  },
+)
