@@ -2,12 +2,14 @@
 import type { ControlPlane, TenantLimits, Vault } from '../control/index.ts'
 import type { LimitChanges, Limits } from '../protocol/live.ts'
 import type { Identity } from './identity.ts'
+import type { Observer } from './operations/observer.ts'
 import { type RouteMaker, routeMaker } from './route.ts'
 import type { Tokens } from './tokens.ts'
 
 export interface ApiServices {
   tokens: Tokens
   accounts: Accounts
+  observer: Observer
 }
 
 /** The control plane, and the steps that carry a change in it over to the workspaces. */

@@ -9,7 +9,18 @@ export const createOperatorsToken: GatewayProgram['createToken'] = async (file, 
   const input = parse(ENDPOINTS['POST /tokens'].input, given)
   const stores = await openStores(readClusterFile(file))
   try {
-    return await makeToken({ ...stores, identity: operator('cli'), input })
+    const made = await makeToken({ ...stores, identity: operator('cli'), input })
+    const { id, name, tenant, role, createdAt: at } = made
+    const entry = {
+      at,
+      tenant,
+      actor: 'cli',
+      action: 'POST /tokens',
+      subject: { id, name, tenant, role },
+      outcome: 'ok',
+    }
+    await stores.accounts.control.audit.write([entry], false)
+    return made
   } finally {
     await stores.close()
   }

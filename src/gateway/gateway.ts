@@ -2,7 +2,7 @@
 
 import { mkdirSync } from 'node:fs'
 import { join } from 'node:path'
-import { Observer, parse, SignIn, serveApi, untilAborted } from '../api/index.ts'
+import { AuditLog, Observer, parse, SignIn, serveApi, untilAborted } from '../api/index.ts'
 import { openScheduler, readClusterFile } from '../cluster/index.ts'
 import { VERSION } from '../model/version.ts'
 import { ENDPOINTS } from '../protocol/endpoints/all.ts'
@@ -14,6 +14,7 @@ import { RequestLimits } from './request-limits.ts'
 import { gatewayServer } from './router.ts'
 import type { GatewayServices } from './services.ts'
 import { openStores } from './stores.ts'
+import { TenantRemoval } from './tenant-removal.ts'
 import { Waker } from './waking/index.ts'
 import { Workers } from './workers.ts'
 
@@ -22,17 +23,21 @@ export const runGateway: GatewayProgram['serve'] = async (file, given, tell, int
   const options = parse(ENDPOINTS['POST /serve'].input, given)
   const cluster = readClusterFile(file)
   const stores = await openStores(cluster)
-  const { homes, keys, accounts, tokens } = stores
+  const { homes, keys, tokens } = stores
   const { spares, package: program } = cluster.workers
   const waker = new Waker({ homes, scheduler: openScheduler(cluster), release: `${VERSION} ${program}`, spares })
   const workers = new Workers(waker, homes, keys)
+  const removal = new TenantRemoval(stores.accounts.control.tenants, homes, waker)
+  const accounts = { ...stores.accounts, removeTenant: (name: string) => removal.remove(name) }
+  const audit = new AuditLog(accounts.control.audit)
   try {
     accounts.limits.useWhileServing(options)
     const home = pawlHome()
     mkdirSync(join(home, 'run'), { recursive: true, mode: 0o700 })
-    const observer = new Observer({ audit: { lost: 0, keep: () => undefined, keepSoon: () => undefined }, home })
+    const observer = new Observer({ audit, home })
     const services: GatewayServices = {
       ...stores,
+      accounts,
       cluster,
       workers,
       observer,
@@ -43,14 +48,17 @@ export const runGateway: GatewayProgram['serve'] = async (file, given, tell, int
     const signIn = options.oidc && new SignIn(options.oidc, accounts, tokens)
     const { url, close } = await serveApi({ ...options, signIn }, (socket) => void server.emit('connection', socket))
     waker.start()
+    removal.start()
     tell({ url })
     // Tokens must go on working while the provider is down, so that is only reported.
     signIn?.provider.discover().catch(({ message }: Error) => tell({ url, warning: message }))
     await untilAborted(interrupted)
     close()
   } finally {
+    removal.stop()
     workers.stop()
     await waker.stop()
+    await audit.flush()
     await stores.close()
   }
 }

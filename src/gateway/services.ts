@@ -1,12 +1,5 @@
 // What a gateway's routes work with.
-import {
-  type ApiRoute,
-  type ApiServices,
-  type Observer,
-  type Routed,
-  type RouteMaker,
-  routeMaker,
-} from '../api/index.ts'
+import { type ApiRoute, type ApiServices, type Routed, type RouteMaker, routeMaker } from '../api/index.ts'
 import type { ClusterFile, ClusterKeys } from '../cluster/index.ts'
 import type { ClusterStore } from '../control/index.ts'
 import type { Health } from './health.ts'
@@ -17,7 +10,6 @@ export interface GatewayServices extends ApiServices, Pick<ClusterStore, 'homes'
   cluster: ClusterFile
   keys: ClusterKeys
   workers: Workers
-  observer: Observer
   health: Health
   requestLimits: RequestLimits
 }

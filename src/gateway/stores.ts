@@ -1,5 +1,5 @@
 // Connects to PostgreSQL, and builds what the routes that a gateway shares with a daemon need.
-import { type Accounts, type ApiServices, Tokens } from '../api/index.ts'
+import { type Accounts, Tokens } from '../api/index.ts'
 import { type ClusterFile, type ClusterKeys, readClusterKeys } from '../cluster/index.ts'
 import {
   type ClusterStore,
@@ -9,21 +9,26 @@ import {
   SecretsKey,
   TenantLimits,
   Vault,
+  watchChanges,
 } from '../control/index.ts'
-import { PawlError } from '../model/errors.ts'
 import { workspaceById } from './directory.ts'
 
-export interface Stores extends ApiServices, Pick<ClusterStore, 'homes' | 'directory'> {
+const CONNECTIONS = 10
+
+export interface Stores extends Pick<ClusterStore, 'homes' | 'directory'> {
   keys: ClusterKeys
+  tokens: Tokens
+  /** Removing a tenant takes workers too. */
+  accounts: Omit<Accounts, 'removeTenant'>
   close(): Promise<void>
 }
 
 export async function openStores(cluster: ClusterFile): Promise<Stores> {
   const keys = readClusterKeys(cluster)
-  const database = await Database.open({ url: cluster.postgres })
+  const database = await Database.open({ url: cluster.postgres, connections: CONNECTIONS })
   const control = postgresControlPlane(database)
   const { homes, directory } = postgresClusterStore(database)
-  const accounts: Accounts = {
+  const accounts: Stores['accounts'] = {
     control,
     vault: new Vault(control.secrets, new SecretsKey(() => keys.secrets)),
     // A share of a machine means nothing where the machines differ.
@@ -32,9 +37,13 @@ export async function openStores(cluster: ClusterFile): Promise<Stores> {
     // Each worker finds out what its own machine can enforce, and reads changed limits by itself.
     checkEnforceable: () => undefined,
     putInForce: async () => undefined,
-    removeTenant: () => Promise.reject(new PawlError('refused', 'a cluster cannot remove a tenant')),
     // Each worker records its own, every little while.
     recordUsage: async () => undefined,
   }
-  return { keys, homes, directory, accounts, tokens: new Tokens(control.tokens), close: () => database.close() }
+  const tokens = new Tokens(control.tokens)
+  await watchChanges(database, { tokens: () => tokens.enforceSoon() }).catch(async (error) => {
+    await database.close()
+    throw error
+  })
+  return { keys, homes, directory, accounts, tokens, close: () => database.close() }
 }

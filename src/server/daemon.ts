@@ -2,7 +2,7 @@ import { once } from 'node:events'
 import { existsSync, readdirSync, rmSync } from 'node:fs'
 import { createServer } from 'node:net'
 import { setTimeout as sleep } from 'node:timers/promises'
-import { type Exchange, entrances, Observer, Tokens, untilAborted } from '../api/index.ts'
+import { AuditLog, type Exchange, entrances, Observer, Tokens, untilAborted } from '../api/index.ts'
 import { type ControlPlane, sqliteControlPlane } from '../control/index.ts'
 import { builtInEngines, killSupervisor } from '../engines/index.ts'
 import { followSaves, Triggers, withWatchdog } from '../exec/index.ts'
@@ -24,7 +24,6 @@ import { TemplateBuilds } from '../templates/index.ts'
 import { type Locked, migrateLinks, Registry, type Replication } from '../workspace/index.ts'
 import { accountsOf } from './accounts.ts'
 import { originInside } from './inside.ts'
-import { AuditLog } from './operations/audit-log.ts'
 import { Health } from './operations/health.ts'
 import { readingsOf } from './operations/readings.ts'
 import { becomeSuccessor, checkSuccessor, lockHome, type Successor } from './operations/restart.ts'
@@ -202,14 +201,14 @@ class Daemon {
   /** It has begun to stop. It answers requests until `isStopping` is set too. */
   isLeaving = false
   isStopping = false
-  private readonly observer: Observer<AuditLog>
+  private readonly observer: Observer
   private readonly registry: Registry
   private readonly triggers: Triggers
   private readonly traces: Traces
   private scheduled: NodeJS.Timeout | undefined
   private readonly collections: CollectionSchedule
 
-  constructor(registry: Registry, triggers: Triggers, observer: Observer<AuditLog>) {
+  constructor(registry: Registry, triggers: Triggers, observer: Observer) {
     this.observer = observer
     this.triggers = triggers
     this.traces = new Traces(registry)

@@ -1,7 +1,6 @@
 // What the daemon's routes work with.
 
 import type { IncomingMessage } from 'node:http'
-import type { Observer } from '../api/index.ts'
 import {
   type ApiCall,
   type ApiRoute,
@@ -15,7 +14,6 @@ import type { Notice } from '../protocol/api.ts'
 import type { SessionContext } from '../sessions/index.ts'
 import type { TemplateBuilds } from '../templates/index.ts'
 import type { CaptureMode, LockedAfter, Registry, Workspace } from '../workspace/index.ts'
-import type { AuditLog } from './operations/audit-log.ts'
 import type { Health } from './operations/health.ts'
 import type { Successor } from './operations/restart.ts'
 import type { Previews } from './previews/previews.ts'
@@ -32,7 +30,6 @@ export interface DaemonServices extends ApiServices {
   templateBuilds: TemplateBuilds
   sessionContext: SessionContext
   launch: Launcher
-  observer: Observer<AuditLog>
   health: Health
   daemon: {
     /** Stops every workspace. The process ends once the answer has been sent. */

@@ -1,16 +1,6 @@
 // What the audit log needs to know of the API's routes.
 import type { Subject } from '../../model/request-context.ts'
-import type { AuditEntry } from '../../protocol/schemas/operations.ts'
 import type { ApiRoute } from '../route.ts'
-
-/** An entry gets its id when it is first stored. */
-export type Entry = Omit<AuditEntry, 'id'> & { id?: number }
-
-/** What the observer needs of the audit log. */
-export interface AuditTrail {
-  keep(entry: Entry): void
-  keepSoon(entry: Entry): void
-}
 
 /** The fields of an answer that say what was made or changed. None of them holds a secret or a file's content. */
 const IDENTIFYING = ['id', 'step', 'name', 'tenant', 'role']

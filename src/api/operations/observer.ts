@@ -1,3 +1,4 @@
+import type { NewAuditEntry } from '../../control/index.ts'
 import type { ErrorCode } from '../../model/errors.ts'
 import { type RequestContext, type RequestNotes, requestContext } from '../../model/request-context.ts'
 import { CLIENT_ID_HEADER } from '../../protocol/home.ts'
@@ -5,7 +6,7 @@ import type { Meter } from '../../workspace/index.ts'
 import { clientAddress, entrances } from '../identity.ts'
 import type { Exchange } from '../router.ts'
 import { AccessLog } from './access-log.ts'
-import type { AuditTrail, Entry } from './audited.ts'
+import type { AuditLog } from './audit-log.ts'
 import { ChangeLimit } from './change-limit.ts'
 import { Metrics, type Readings } from './metrics.ts'
 import { Refusals } from './refusals.ts'
@@ -17,8 +18,8 @@ const ENDLESS = /\/(attach|ssh|serve|daemon\/restart)$/
 /** The status that web servers log when the client left before the answer. */
 const CLIENT_LEFT = 499
 
-interface Sources<Audit> {
-  audit: Audit & { lost: number }
+interface Sources {
+  audit: AuditLog
   /** The PAWL_HOME that has the access log. */
   home: string
   /** Counts the bytes of tenants' requests. A gateway has none, since its workers count them. */
@@ -26,8 +27,8 @@ interface Sources<Audit> {
   readings?: Readings
 }
 
-export class Observer<Audit extends AuditTrail = AuditTrail> {
-  readonly audit: Audit
+export class Observer {
+  readonly audit: AuditLog
   readonly metrics: Metrics
   private readonly access: AccessLog
   private readonly meter: Meter | undefined
@@ -36,7 +37,7 @@ export class Observer<Audit extends AuditTrail = AuditTrail> {
   private readonly changes = new Set<Promise<void>>()
   private lastId = 0
 
-  constructor({ audit, home, meter, readings }: Sources<Audit>) {
+  constructor({ audit, home, meter, readings }: Sources) {
     this.audit = audit
     this.refusals = new Refusals(audit)
     this.meter = meter
@@ -61,8 +62,8 @@ export class Observer<Audit extends AuditTrail = AuditTrail> {
     const address = isOnTcp ? clientAddress(request) : undefined
     const lifetime = upgraded ?? response
     const closed = new Promise<void>((resolve) => lifetime.once('close', () => resolve()))
-    let entry: Entry | undefined
-    const describe = (outcome: string | null): Entry => {
+    let entry: NewAuditEntry | undefined
+    const describe = (outcome: string | null): NewAuditEntry => {
       const { caller, subject } = notes
       const action = `${request.method} ${context.request?.route ?? `(${notes.protocol})`}`
       // A stranger who is refused must not count as the workspace's tenant, or a flood would hide its refusals.

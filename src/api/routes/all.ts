@@ -1,4 +1,5 @@
 import { signInRoutes } from '../sign-in/routes.ts'
+import { auditRoutes } from './audit.ts'
 import { callerRoutes } from './caller.ts'
 import { limitRoutes } from './limits.ts'
 import { secretRoutes } from './secrets.ts'
@@ -13,4 +14,5 @@ export const SHARED_ROUTES = [
   ...tenantRoutes,
   ...limitRoutes,
   ...tokenRoutes,
+  ...auditRoutes,
 ]

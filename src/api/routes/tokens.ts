@@ -10,7 +10,7 @@ import { after } from '../../model/units.ts'
 import type { TokenInfo } from '../../protocol/live.ts'
 import { administersTenant, forbidden, type Identity, ownsHost } from '../identity.ts'
 import type { ApiCall, InputOf } from '../route.ts'
-import { type ApiServices, route } from '../services.ts'
+import { type Accounts, type ApiServices, route } from '../services.ts'
 
 const USUAL_SECONDS = 30 * 86_400
 
@@ -51,7 +51,10 @@ export const tokenRoutes = [
   }),
 ]
 
-type Asking = ApiServices & Pick<ApiCall<InputOf<'POST /tokens'>>, 'identity' | 'input'>
+interface Asking extends Pick<ApiCall<InputOf<'POST /tokens'>>, 'identity' | 'input'> {
+  tokens: ApiServices['tokens']
+  accounts: Pick<Accounts, 'control' | 'checkReaches'>
+}
 
 export async function makeToken(call: Asking): Promise<TokenInfo & { token: string }> {
   const { tokens, identity, input } = call

@@ -14,7 +14,6 @@ export const refusedRoutes = [
   ),
   ...all(['POST /relink', 'POST /trust', 'POST /init'], 'a cluster has no projects in the directories of a host'),
   refused('POST /backup', 'a cluster has no store on one machine', 'back up PostgreSQL, the bucket and the key file'),
-  refused('GET /audit', 'a cluster has no audit log'),
   refused('POST /gc', 'in a cluster, each worker collects the garbage of its own workspaces'),
   refused('POST /fsck', "in a cluster, a workspace's files are checked whenever a machine fetches them"),
   refused('GET /doctor', 'a gateway runs no workspaces', prose`check the cluster with ${cli`doctor --cluster FILE`}`),

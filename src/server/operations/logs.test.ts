@@ -2,10 +2,9 @@ import { mkdirSync, mkdtempSync, readdirSync, readFileSync, rmSync } from 'node:
 import { tmpdir } from 'node:os'
 import { join } from 'node:path'
 import { expect, onTestFinished, test, vi } from 'vitest'
-import { AccessLog, ChangeLimit, Refusals } from '../../api/index.ts'
+import { AccessLog, AuditLog, ChangeLimit, Refusals } from '../../api/index.ts'
 import { sqliteControlPlane } from '../../control/index.ts'
 import { Catalog } from '../../store/index.ts'
-import { AuditLog } from './audit-log.ts'
 
 function newHome() {
   const home = mkdtempSync(join(tmpdir(), 'pawl-test-'))

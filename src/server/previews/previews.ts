@@ -29,7 +29,6 @@ import type { Preview } from '../../protocol/live.ts'
 import type { Catalog } from '../../store/index.ts'
 import { logged } from '../../store/index.ts'
 import type { PreviewRow, Registry, Workspace } from '../../workspace/index.ts'
-import type { AuditLog } from '../operations/audit-log.ts'
 import { deriverOf } from '../signing.ts'
 import { deliver } from '../webhooks.ts'
 import { type Domain, Domains, LOCALHOST } from './domains.ts'
@@ -50,13 +49,13 @@ export class Previews {
   protected readonly catalog: Catalog
   private readonly tokens: Tokens
   private readonly triggers: Triggers
-  private readonly observer: Observer<AuditLog>
+  private readonly observer: Observer
   /** Listeners by the address that was asked for. The empty address is the loopback port that pawl chose. */
   private readonly listeners = new Map<string, Promise<Listening>>()
   /** The requests and upgraded connections that are under way, with their hosts. */
   private readonly open = new Map<{ destroy(): void }, string>()
 
-  constructor(registry: Registry, tokens: Tokens, triggers: Triggers, observer: Observer<AuditLog>) {
+  constructor(registry: Registry, tokens: Tokens, triggers: Triggers, observer: Observer) {
     this.observer = observer
     this.registry = registry
     this.catalog = registry.store.catalog

@@ -3,12 +3,6 @@ import { route } from '../route.ts'
 
 export const operationRoutes = [
   route({
-    at: 'GET /audit',
-    summary: 'Who changed what, and who was refused, oldest first',
-    needs: 'host',
-    handle: ({ observer, input }) => observer.audit.list(input),
-  }),
-  route({
     at: 'POST /backup',
     summary: "Copy the store to a directory on the daemon's host, or bring an earlier copy up to date",
     needs: 'host',
