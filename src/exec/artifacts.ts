@@ -30,21 +30,33 @@ import { readFile } from './files/files.ts'
 import { absolutePath } from './files/helpers.ts'
 import { s3Shelf } from './s3.ts'
 
+/** Opens a tenant's artifacts in the cluster's bucket. Only a worker has it. */
+let inCluster: ((tenant: string, signal: AbortSignal) => BlobStore) | undefined
+
+/** Makes this process keep artifacts in a cluster's bucket, because a worker's PAWL_HOME goes when the worker does. */
+export function keepArtifactsIn({ bucket, prefix }: { bucket: string; prefix: string }, env: Env): void {
+  inCluster = (tenant, signal) => s3Shelf(bucket, `${prefix}artifacts/${tenant}/`, env, signal)
+}
+
 /**
  * Opens the store that the policy names for artifacts: S3, a directory, or by default a directory in PAWL_HOME. Only the
  * local tenant has that choice. Any other has one directory for all its workspaces.
  */
 export function artifactStore({ project, workspace }: Scope, env: Env, signal: AbortSignal): BlobStore {
-  if (project.tenant !== LOCAL_TENANT) return new DirectoryBlobStore(usualPlace(project.home, bareRoot(project.tenant)))
+  const usual = (root: BytePath): BlobStore => inCluster?.(project.tenant, signal) ?? new DirectoryBlobStore(usualPlace(project.home, root))
+  if (project.tenant !== LOCAL_TENANT) return usual(bareRoot(project.tenant))
   project.rulebook.reload()
   project.rulebook.checkTrusted()
   const place = (workspace ?? project).policy.artifacts
-  if (place === undefined)
-    return new DirectoryBlobStore(usualPlace(project.home, project.source.directory ?? bareRoot(project.tenant)))
+  if (place === undefined) return usual(project.source.directory ?? bareRoot(project.tenant))
   if (isS3(place)) {
     const { bucket, key } = parseS3(place)
     return s3Shelf(bucket, key.replace(/[^/]$/, '$&/'), env, signal)
   }
+  if (inCluster)
+    throw new PawlError('invalid-policy', '`artifacts` names a directory, which no other machine of the cluster has', {
+      hint: "leave it out to use the cluster's bucket, or name one as s3://BUCKET/PATH",
+    })
   const directory = posix.resolve(place.replace(/^~/, homedir()))
   if (!isWithin(toBytes(directory), project.root)) return new DirectoryBlobStore(directory)
   throw new PawlError('invalid-policy', `\`artifacts\` names ${directory}, which is in the project`, {
@@ -53,6 +65,8 @@ export function artifactStore({ project, workspace }: Scope, env: Env, signal: A
 }
 
 export async function deleteArtifactsOf({ home }: Store, tenant: string): Promise<void> {
+  const blobs = inCluster?.(tenant, new AbortController().signal)
+  if (blobs) for (const { key } of await blobs.list('')) await blobs.remove(key)
   await removeTree(toBytes(usualPlace(home, bareRoot(tenant))))
 }
 

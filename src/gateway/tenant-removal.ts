@@ -1,5 +1,6 @@
 // Removes tenants from a cluster. Closing a tenant ends its tokens. Then each of its homes is woken, and the worker, which
 // finds the tenant closed, erases the home. The tenant's row goes last, so any gateway can finish what another began.
+import { randomUUID } from 'node:crypto'
 import { setTimeout as sleep } from 'node:timers/promises'
 import type { HomeStore, TenantStore } from '../control/index.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
@@ -61,6 +62,12 @@ export class TenantRemoval {
     // Another gateway may have finished meanwhile, and the name may belong to a new tenant by now.
     while ((await this.tenants.get(name))?.isClosed) {
       const left = await this.homes.ofTenant(name)
+      // Its artifacts outlast its homes, and only a worker can delete them.
+      if (left.length === 0) {
+        const home = randomUUID()
+        await this.homes.add(home, name)
+        left.push(home)
+      }
       const failures: unknown[] = []
       const eraseInTurn = async (): Promise<void> => {
         // One home that cannot be opened must not keep the others.

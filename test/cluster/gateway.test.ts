@@ -48,31 +48,31 @@ afterAll(async () => {
 test('a workspace that was made through one gateway is found, used, forked and merged through the other', async () => {
   const token = await newTenant('acme')
   const [first, second] = [await as(token, 0), await as(token, 1)]
-  const made = await first.create({ name: 'one', labels: { team: 'red' } })
+  const made = await first.workspaces.create({ name: 'one', labels: { team: 'red' } })
   await sh(made, 'echo hello > greeting')
-  const one = await second.get('one')
+  const one = await second.workspaces.get('one')
   expect(await sh(one, 'cat greeting')).toBe('hello\n')
-  expect((await one.exec(['cat'], { stdin: 'piped' })).stdout).toBe('piped')
+  expect((await one.exec(['cat'], { input: 'piped' })).stdout).toBe('piped')
 
   const [fork] = await one.fork({ name: 'fork' })
   await sh(fork, 'echo more > extra')
   await made.merge('fork')
   expect(await sh(made, 'cat extra')).toBe('more\n')
 
-  const other = await second.create({ name: 'other' })
-  await expect(other.merge('one')).rejects.toMatchObject({ code: 'refused', message: /only within a family/ })
-  await expect(first.create({ name: 'other' })).rejects.toMatchObject({ code: 'conflict' })
-  expect((await first.list()).map(({ name }) => name)).toEqual(['one', 'fork', 'other'])
-  expect((await first.list({ labels: { team: 'red' } })).map(({ name }) => name)).not.toContain('other')
+  const other = await second.workspaces.create({ name: 'other' })
+  await expect(other.merge('one')).rejects.toMatchObject({ code: 'refused', message: expect.stringMatching(/only within a family/) })
+  await expect(first.workspaces.create({ name: 'other' })).rejects.toMatchObject({ code: 'conflict' })
+  expect((await first.workspaces.list()).map(({ name }) => name)).toEqual(['one', 'fork', 'other'])
+  expect((await first.workspaces.list({ labels: { team: 'red' } })).map(({ name }) => name)).not.toContain('other')
   expect((await first.sql('SELECT count(*) FROM steps', { workspace: 'one' })).rows).toHaveLength(1)
   await expect(first.sql('SELECT 1')).rejects.toMatchObject({ code: 'refused' })
   await other.remove({ force: true })
-  await expect(first.get('other')).rejects.toMatchObject({ code: 'not-found' })
+  await expect(first.workspaces.get('other')).rejects.toMatchObject({ code: 'not-found' })
 })
 
 test('large files, terminals and SSH pass through', async () => {
   const token = await newTenant('streams')
-  const workspace = await (await as(token)).create({ name: 'box' })
+  const workspace = await (await as(token)).workspaces.create({ name: 'box' })
   const bytes = randomBytes(5_000_000)
   await workspace.files.write('big', bytes)
   expect(Buffer.compare(await workspace.files.readBytes('big'), bytes)).toBe(0)
@@ -92,7 +92,7 @@ test('large files, terminals and SSH pass through', async () => {
 test('lists, strangers and other tenants wake nothing, and the owner wakes a workspace with its artifacts', async () => {
   const [token, neighbour] = [await newTenant('sleeper'), await newTenant('neighbour')]
   const pawl = await as(token)
-  const workspace = await pawl.create({ name: 'asleep' })
+  const workspace = await pawl.workspaces.create({ name: 'asleep' })
   await sh(workspace, 'echo kept > note')
   await workspace.artifacts.put('note')
   const viewer = (await pawl.tokens.create({ role: 'viewer' })).token
@@ -108,29 +108,35 @@ test('lists, strangers and other tenants wake nothing, and the owner wakes a wor
   )
   expect((await ask('/v1/workspaces', viewer, create)).status).toBe(403)
   expect((await ask(status, token, { headers: { origin: 'https://example.com' } })).status).toBe(403)
-  expect(await (await as(neighbour)).list()).toEqual([])
-  expect(await pawl.list()).toMatchObject([{ name: 'asleep', state: 'stopped' }])
-  expect((await pawl.get('asleep')).id).toBe(workspace.id)
+  expect(await (await as(neighbour)).workspaces.list()).toEqual([])
+  expect(await pawl.workspaces.list()).toMatchObject([{ name: 'asleep', state: 'stopped' }])
+  expect((await pawl.workspaces.get('asleep')).id).toBe(workspace.id)
   expect(awake()).toEqual([])
 
   expect(await text(await pawl.artifacts.open('note'))).toBe('kept\n')
   expect(await (await as(neighbour)).artifacts.list()).toEqual([])
   expect(await sh(workspace, 'cat note')).toBe('kept\n')
+
+  // A new tenant of the same name inherits none, even if the old one had no workspace left.
+  await workspace.remove({ force: true })
+  await until(() => awake().length === 0)
+  await operator.tenants.remove('sleeper')
+  expect(await (await as(await newTenant('sleeper'))).artifacts.list()).toEqual([])
 })
 
 test('a token that is tied to one workspace reaches no other, and is cut off on every gateway when it is revoked', async () => {
   const pawl = await as(await newTenant('scoped'))
-  const [given, other] = [await pawl.create({ name: 'given' }), await pawl.create({ name: 'hidden' })]
+  const [given, other] = [await pawl.workspaces.create({ name: 'given' }), await pawl.workspaces.create({ name: 'hidden' })]
   const { id, token } = await pawl.tokens.create({ workspaces: [given] })
   const holder = await as(token, 1)
-  expect((await holder.list()).map(({ name }) => name)).toEqual(['given'])
-  await expect(holder.get(other.id)).rejects.toMatchObject({ code: 'forbidden' })
-  await expect(holder.create({ name: 'third' })).rejects.toMatchObject({ code: 'forbidden' })
-  const running = (await holder.open()).exec(['sleep', '600']).catch((error) => error)
+  expect((await holder.workspaces.list()).map(({ name }) => name)).toEqual(['given'])
+  await expect(holder.workspaces.get(other.id)).rejects.toMatchObject({ code: 'forbidden' })
+  await expect(holder.workspaces.create({ name: 'third' })).rejects.toMatchObject({ code: 'forbidden' })
+  const running = (await holder.workspaces.open()).exec(['sleep', '600']).catch((error) => error)
   await until(async () => (await given.processes()).length > 0)
   await pawl.tokens.revoke(id)
   expect(await running).toBeInstanceOf(Error)
-  await expect(holder.list()).rejects.toMatchObject({ code: 'unauthorized' })
+  await expect(holder.workspaces.list()).rejects.toMatchObject({ code: 'unauthorized' })
   await given.stop()
 })
 
@@ -138,8 +144,8 @@ test("the gateway serves the page and its probes, keeps the audit log, and refus
   expect(await (await ask('/')).text()).toContain('page.js')
   expect(await (await ask('/healthz')).text()).toBe('ok\n')
   expect(await (await ask('/metrics', cluster.token)).text()).toContain('pawl_http_requests_total')
-  await expect(operator.create({ project: cluster.root })).rejects.toMatchObject({ code: 'refused' })
-  await expect(operator.create({ git: { url: cluster.root } })).rejects.toMatchObject({ code: 'refused' })
+  await expect(operator.workspaces.create({ project: cluster.root })).rejects.toMatchObject({ code: 'refused' })
+  await expect(operator.workspaces.create({ git: { url: cluster.root } })).rejects.toMatchObject({ code: 'refused' })
   await expect(operator.gc()).rejects.toMatchObject({ code: 'refused' })
   expect(await run(process.execPath, [BIN, 'run', '--no-project', '--', 'echo', 'hi'], cluster.token)).toBe('hi\n')
   const actions = async () =>
@@ -149,7 +155,7 @@ test("the gateway serves the page and its probes, keeps the audit log, and refus
 
 test('while PostgreSQL is away requests get an error that names it, and afterwards they work again', async () => {
   await cluster.postgres.stop()
-  await expect(operator.list()).rejects.toMatchObject({ code: 'unavailable', message: /PostgreSQL/ })
+  await expect(operator.workspaces.list()).rejects.toMatchObject({ code: 'unavailable', message: expect.stringMatching(/PostgreSQL/) })
   expect((await ask('/healthz')).status).toBe(503)
   await cluster.postgres.start()
   await expect.poll(async () => (await ask('/v1/workspaces', cluster.token)).status, { timeout: 20_000 }).toBe(200)

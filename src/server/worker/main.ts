@@ -1,6 +1,7 @@
 // A worker's entry point. Its argument is the cluster file, and its job's variables say where it runs.
 import { setFlagsFromString } from 'node:v8'
-import { placeOfThisJob, readClusterFile } from '../../cluster/index.ts'
+import { placeOfThisJob, readClusterFile, s3Environment } from '../../cluster/index.ts'
+import { keepArtifactsIn } from '../../exec/index.ts'
 import { EAGER_COMPILING } from '../../model/programs.ts'
 import { logError, logged } from '../../store/index.ts'
 import { runWorker } from './worker.ts'
@@ -17,7 +18,9 @@ async function main(): Promise<void> {
   const draining = new Promise<void>((resolve) => {
     for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => resolve())
   })
-  await runWorker(readClusterFile(process.argv[2] ?? ''), placeOfThisJob(), draining)
+  const cluster = readClusterFile(process.argv[2] ?? '')
+  keepArtifactsIn(cluster.s3, s3Environment(cluster, { ...process.env }))
+  await runWorker(cluster, placeOfThisJob(), draining)
 }
 
 main().then(
