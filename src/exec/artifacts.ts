@@ -43,7 +43,8 @@ export function keepArtifactsIn({ bucket, prefix }: { bucket: string; prefix: st
  * local tenant has that choice. Any other has one directory for all its workspaces.
  */
 export function artifactStore({ project, workspace }: Scope, env: Env, signal: AbortSignal): BlobStore {
-  const usual = (root: BytePath): BlobStore => inCluster?.(project.tenant, signal) ?? new DirectoryBlobStore(usualPlace(project.home, root))
+  const usual = (root: BytePath): BlobStore =>
+    inCluster?.(project.tenant, signal) ?? new DirectoryBlobStore(usualPlace(project.home, root))
   if (project.tenant !== LOCAL_TENANT) return usual(bareRoot(project.tenant))
   project.rulebook.reload()
   project.rulebook.checkTrusted()

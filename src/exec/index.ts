@@ -1,6 +1,13 @@
 // Whatever starts a process in a workspace: commands, terminals, setup, services, triggers and file operations.
 export { alwaysOnWorkspaces, forgetAlwaysOn, isAlwaysOn } from './always-on.ts'
-export { artifactStore, deleteArtifactsOf, keepArtifactsIn, moveArtifacts, openArtifact, putArtifact } from './artifacts.ts'
+export {
+  artifactStore,
+  deleteArtifactsOf,
+  keepArtifactsIn,
+  moveArtifacts,
+  openArtifact,
+  putArtifact,
+} from './artifacts.ts'
 export { writeFiles } from './files/batch.ts'
 export { listFiles, makeDirectory, moveFile, readFile, removeFile, tooLargeFile, writeFile } from './files/files.ts'
 export { followHead, watchFiles } from './files/watch.ts'

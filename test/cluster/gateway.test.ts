@@ -60,7 +60,10 @@ test('a workspace that was made through one gateway is found, used, forked and m
   expect(await sh(made, 'cat extra')).toBe('more\n')
 
   const other = await second.workspaces.create({ name: 'other' })
-  await expect(other.merge('one')).rejects.toMatchObject({ code: 'refused', message: expect.stringMatching(/only within a family/) })
+  await expect(other.merge('one')).rejects.toMatchObject({
+    code: 'refused',
+    message: expect.stringMatching(/only within a family/),
+  })
   await expect(first.workspaces.create({ name: 'other' })).rejects.toMatchObject({ code: 'conflict' })
   expect((await first.workspaces.list()).map(({ name }) => name)).toEqual(['one', 'fork', 'other'])
   expect((await first.workspaces.list({ labels: { team: 'red' } })).map(({ name }) => name)).not.toContain('other')
@@ -126,7 +129,10 @@ test('lists, strangers and other tenants wake nothing, and the owner wakes a wor
 
 test('a token that is tied to one workspace reaches no other, and is cut off on every gateway when it is revoked', async () => {
   const pawl = await as(await newTenant('scoped'))
-  const [given, other] = [await pawl.workspaces.create({ name: 'given' }), await pawl.workspaces.create({ name: 'hidden' })]
+  const [given, other] = [
+    await pawl.workspaces.create({ name: 'given' }),
+    await pawl.workspaces.create({ name: 'hidden' }),
+  ]
   const { id, token } = await pawl.tokens.create({ workspaces: [given] })
   const holder = await as(token, 1)
   expect((await holder.workspaces.list()).map(({ name }) => name)).toEqual(['given'])
@@ -155,7 +161,10 @@ test("the gateway serves the page and its probes, keeps the audit log, and refus
 
 test('while PostgreSQL is away requests get an error that names it, and afterwards they work again', async () => {
   await cluster.postgres.stop()
-  await expect(operator.workspaces.list()).rejects.toMatchObject({ code: 'unavailable', message: expect.stringMatching(/PostgreSQL/) })
+  await expect(operator.workspaces.list()).rejects.toMatchObject({
+    code: 'unavailable',
+    message: expect.stringMatching(/PostgreSQL/),
+  })
   expect((await ask('/healthz')).status).toBe(503)
   await cluster.postgres.start()
   await expect.poll(async () => (await ask('/v1/workspaces', cluster.token)).status, { timeout: 20_000 }).toBe(200)

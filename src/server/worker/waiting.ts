@@ -9,6 +9,8 @@ import type { Route } from '../route.ts'
 /** Their answers name the workspaces that they made. */
 const MAKING: Route['at'][] = [
   'POST /workspaces',
+  // A gateway passes this on only to make `default`.
+  'POST /workspaces/open',
   'POST /workspaces/:workspace/forks',
   'POST /imports',
   'POST /imports/s3',
