@@ -14,6 +14,8 @@ export interface TemplateRow {
   savedAt: string
   /** The ids of the stored trees. `files` is the project's directory in `head`. */
   trees: { base: string; head: string; files: string }
+  /** In a cluster, the home in S3 that has those trees and the settings. */
+  home?: string | undefined
   /** The length of all the files in `head`, which counts towards the tenant's disk space. */
   bytes: number
   /** A record in the store with the policy and the settings. */

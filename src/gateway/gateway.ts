@@ -14,6 +14,7 @@ import { RequestLimits } from './request-limits.ts'
 import { gatewayServer } from './router.ts'
 import type { GatewayServices } from './services.ts'
 import { openStores } from './stores.ts'
+import { followBuilds } from './templates/homes.ts'
 import { TenantRemoval } from './tenant-removal.ts'
 import { Waker } from './waking/index.ts'
 import { Workers } from './workers.ts'
@@ -30,6 +31,7 @@ export const runGateway: GatewayProgram['serve'] = async (file, given, tell, int
   const removal = new TenantRemoval(stores.accounts.control.tenants, homes, waker)
   const accounts = { ...stores.accounts, removeTenant: (name: string) => removal.remove(name) }
   const audit = new AuditLog(accounts.control.audit)
+  const stopBuilds = followBuilds(stores.templateHomes)
   try {
     accounts.limits.useWhileServing(options)
     const home = pawlHome()
@@ -56,6 +58,7 @@ export const runGateway: GatewayProgram['serve'] = async (file, given, tell, int
     close()
   } finally {
     removal.stop()
+    stopBuilds()
     workers.stop()
     await waker.stop()
     await audit.flush()

@@ -1,7 +1,7 @@
 // What a gateway's routes work with.
 import { type ApiRoute, type ApiServices, type Routed, type RouteMaker, routeMaker } from '../api/index.ts'
 import type { ClusterFile, ClusterKeys } from '../cluster/index.ts'
-import type { ClusterStore } from '../control/index.ts'
+import type { ClusterStore, TemplateHomeStore } from '../control/index.ts'
 import type { Health } from './health.ts'
 import type { RequestLimits } from './request-limits.ts'
 import type { Workers } from './workers.ts'
@@ -9,6 +9,7 @@ import type { Workers } from './workers.ts'
 export interface GatewayServices extends ApiServices, Pick<ClusterStore, 'homes' | 'directory'> {
   cluster: ClusterFile
   keys: ClusterKeys
+  templateHomes: TemplateHomeStore
   workers: Workers
   health: Health
   requestLimits: RequestLimits

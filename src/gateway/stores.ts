@@ -6,7 +6,9 @@ import {
   Database,
   postgresClusterStore,
   postgresControlPlane,
+  postgresTemplateHomes,
   SecretsKey,
+  type TemplateHomeStore,
   TenantLimits,
   Vault,
   watchChanges,
@@ -17,6 +19,7 @@ const CONNECTIONS = 10
 
 export interface Stores extends Pick<ClusterStore, 'homes' | 'directory'> {
   keys: ClusterKeys
+  templateHomes: TemplateHomeStore
   tokens: Tokens
   /** Removing a tenant takes workers too. */
   accounts: Omit<Accounts, 'removeTenant'>
@@ -45,5 +48,13 @@ export async function openStores(cluster: ClusterFile): Promise<Stores> {
     await database.close()
     throw error
   })
-  return { keys, homes, directory, accounts, tokens, close: () => database.close() }
+  return {
+    keys,
+    homes,
+    directory,
+    templateHomes: postgresTemplateHomes(database),
+    accounts,
+    tokens,
+    close: () => database.close(),
+  }
 }

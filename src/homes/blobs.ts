@@ -10,6 +10,8 @@ import { type BlobRef, blobsOf, damagedHome, directoryOf, type HomeState, parseK
 
 /** Files are cut into blobs of about this size before compression. */
 export const BLOB_BYTES = 4 * MiB
+/** Begins the id of a home that holds a template. */
+export const TEMPLATE_PREFIX = 'template-'
 const LANES = 4
 const READ_AHEAD = 8
 /** Large pieces of output spare zlib's thread most of its waits for the main one, which may be busy. */
@@ -74,8 +76,10 @@ export class BlobReader {
   }
 
   async read({ key }: BlobRef): Promise<Buffer> {
-    const hash = parseKey(key)?.hash ?? ''
-    const bytes = (await this.cache?.get(hash)) ?? (await this.download(key, hash))
+    const { hash = '', home = '' } = parseKey(key) ?? {}
+    // A workspace's own blobs are not cached, because nothing of it may stay on a machine that it has left.
+    const cache = home.startsWith(TEMPLATE_PREFIX) ? this.cache : undefined
+    const bytes = (await cache?.get(hash)) ?? (await this.download(key, hash, cache))
     return promisify(inflateRaw)(bytes, { chunkSize: chunkSizeFor(4 * bytes.length) })
   }
 
@@ -92,11 +96,11 @@ export class BlobReader {
     yield* queue
   }
 
-  private async download(key: string, hash: string): Promise<Buffer> {
+  private async download(key: string, hash: string, cache: BlobCache | undefined): Promise<Buffer> {
     const bytes = await this.blobs.get(key)
     if (!bytes) throw damagedHome(`${key} is missing`)
     if (sha256(bytes) !== hash) throw damagedHome(`${key} does not match its hash`)
-    await this.cache?.add(hash, bytes)
+    await cache?.add(hash, bytes)
     return bytes
   }
 }

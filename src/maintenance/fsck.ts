@@ -49,7 +49,7 @@ export function check(registry: Registry): Promise<{ report: Checked; damage: Da
       checker.history(project, registry.withFiles(project))
       await checker.project(project, registry.withFiles(project))
     }
-    for (const template of await registry.control.templates.list()) await checker.template(template)
+    for (const template of await registry.control.templates.list()) if (!template.home) await checker.template(template)
     for (const id of loggedWorkspaces(store.catalog))
       if (!registry.evidence(id)) report.problems.push(`the log of workspace ${id} belongs to none`)
     if (damage.hasOtherKey) report.notices.push(otherKeyNotice(store.home))

@@ -1,7 +1,7 @@
 // Builds templates from Git URLs, and builds them again after a push.
 import { randomUUID } from 'node:crypto'
 import { hostEnvironment } from '../access/index.ts'
-import type { TemplateRow } from '../control/index.ts'
+import { isBehind, pushTo, type TemplateRow } from '../control/index.ts'
 import { ensureSetup, stopWorkspace } from '../exec/index.ts'
 import { createWorkspace } from '../history/index.ts'
 import { PawlError, toPawlError } from '../model/errors.ts'
@@ -10,9 +10,17 @@ import { outsideRequest } from '../model/request-context.ts'
 import type { GitOrigin } from '../sources/index.ts'
 import { logFault, logged } from '../store/index.ts'
 import type { Registry } from '../workspace/index.ts'
-import { BUILD_SECONDS, erase, usingUp } from './build-workspace.ts'
+import { BUILD_SECONDS, buildName, erase, usingUp } from './build-workspace.ts'
 import { changeTemplate } from './rows.ts'
-import { type Contents, checkMaySave, checkShareable, type SavedTemplate, type Saving, storeContents } from './save.ts'
+import {
+  type Contents,
+  checkMaySave,
+  checkShareable,
+  publishing,
+  type SavedTemplate,
+  type Saving,
+  storeContents,
+} from './save.ts'
 
 export interface GitBuild extends Saving {
   origin: GitOrigin
@@ -20,7 +28,8 @@ export interface GitBuild extends Saving {
   needsVm?: boolean | undefined
 }
 
-type Recipe = Omit<GitBuild, 'owners' | 'checkReplaces'> & Pick<TemplateRow, 'id'>
+/** Its `name` is that of the build's workspace. */
+type Recipe = Omit<GitBuild, 'owners' | 'checkReplaces'>
 
 export class TemplateBuilds {
   private readonly registry: Registry
@@ -49,12 +58,16 @@ export class TemplateBuilds {
     const { tenant, name, isShared, owners, needsVm } = given
     return this.lockOf(given).run(async () => {
       if (isShared) checkShareable(given.origin)
-      const id = (await checkMaySave(this.registry, given))?.id ?? randomUUID()
-      return this.build({ ...given, id }, (contents) =>
+      const before = await checkMaySave(this.registry, given)
+      const id = before?.id ?? randomUUID()
+      // In a cluster, another machine may be rebuilding the template meanwhile.
+      const workspace = this.registry.templateHomes ? buildName() : workspaceOf(id)
+      return this.build({ ...given, name: workspace }, (contents) =>
         changeTemplate(this.registry, given, (present) => {
           if (present) given.checkReplaces(present)
-          // A push may have come after this build's fetch, so it stays due.
-          const { pushes = 0, pushesBuilt = 0 } = present?.follows ?? {}
+          // A push may have come after this build's fetch, so it stays due, even if another machine has built it since.
+          const pushes = present?.follows?.pushes ?? 0
+          const pushesBuilt = Math.min(present?.follows?.pushesBuilt ?? 0, before?.follows?.pushes ?? 0)
           return { id, tenant, name, isShared, owners, ...contents, follows: { pushes, pushesBuilt, needsVm } }
         }),
       )
@@ -63,12 +76,18 @@ export class TemplateBuilds {
 
   /** Stores that the template's branch has moved, and builds it in the background. */
   async notePush(template: TemplateRow): Promise<void> {
-    await changeTemplate(this.registry, template, (present) =>
-      present?.follows && present.id === template.id
-        ? { ...present, follows: { ...present.follows, pushes: present.follows.pushes + 1 } }
-        : present,
-    )
+    await changeTemplate(this.registry, template, pushTo(template))
     this.catchUp(template)
+  }
+
+  /** Rebuilds a template until it has covered every push. Returns false if the daemon's shutdown came first. */
+  async finish(id: string): Promise<boolean> {
+    while (!this.isStopped) {
+      const template = await this.registry.control.templates.withId(id)
+      if (!template?.git || !isBehind(template)) return true
+      await this.rebuild(id)
+    }
+    return false
   }
 
   /** Queues a rebuild, unless one is waiting already. It will cover all the pushes that have come by its start. */
@@ -85,15 +104,17 @@ export class TemplateBuilds {
     const template = this.isStopped ? undefined : await this.registry.control.templates.withId(id)
     if (!template?.git || !template.follows || !isBehind(template)) return
     const { pushes, needsVm } = template.follows
-    // Meanwhile the template may have been removed, or replaced by a workspace.
+    // Meanwhile the template may have been removed, or replaced by a workspace or by another machine's build.
     const conclude = (contents: Contents | undefined, problem?: string): Promise<unknown> =>
       changeTemplate(this.registry, template, (present) =>
-        present?.follows && present.id === id
+        present?.follows && present.id === id && present.savedAt === template.savedAt
           ? { ...present, ...contents, follows: { ...present.follows, pushesBuilt: pushes, problem } }
           : present,
       )
     try {
-      await this.build({ ...template, origin: template.git.origin, needsVm }, (contents) => conclude(contents))
+      await this.build({ ...template, name: workspaceOf(id), origin: template.git.origin, needsVm }, (contents) =>
+        conclude(contents),
+      )
     } catch (error) {
       if (this.isStopped) return
       logFault('could not build a template', error)
@@ -102,11 +123,10 @@ export class TemplateBuilds {
   }
 
   private async build<T>(
-    { id, tenant, origin, hostKey, needsVm, isShared }: Recipe,
+    { name, tenant, origin, hostKey, needsVm, isShared }: Recipe,
     publish: (contents: Contents) => Promise<T>,
   ): Promise<{ template: T } & Pick<SavedTemplate, 'notices'>> {
     const { registry } = this
-    const name = `build-${id.slice(0, 8)}`
     const abandoned = registry.namedAt({ tenant }, name)
     if (abandoned) await erase(registry, abandoned)
     const options = { name, hostKey, needsVm, ttlSeconds: BUILD_SECONDS }
@@ -117,7 +137,7 @@ export class TemplateBuilds {
       await stopWorkspace(workspace)
       return workspace.withLock('full', async (locked) => {
         const { contents, notices } = await storeContents(locked, isShared)
-        return { template: await publish(contents), notices: [...before, ...notices] }
+        return { template: await publishing(registry, contents, publish), notices: [...before, ...notices] }
       })
     })
   }
@@ -130,8 +150,9 @@ export class TemplateBuilds {
   }
 }
 
-export function isBehind({ follows }: Pick<TemplateRow, 'follows'>): boolean {
-  return follows !== undefined && follows.pushes > follows.pushesBuilt
+/** A build's workspace is named after its template, so that the next build finds one that a crash left behind. */
+function workspaceOf(id: string): string {
+  return `build-${id.slice(0, 8)}`
 }
 
 /** The hint of a failed setup names the build's workspace, which is about to be erased. */

@@ -1,5 +1,5 @@
 // Makes a workspace from a template. It shares only stored files with it, so the template may be replaced or removed.
-import type { TemplateRow } from '../control/index.ts'
+import { findTemplate, noSuchTemplate, type TemplateRow, type TemplateUser } from '../control/index.ts'
 import { keepDelta } from '../engines/index.ts'
 import { eventForSetup } from '../exec/index.ts'
 import { Branch, projectOf } from '../graph/index.ts'
@@ -12,7 +12,6 @@ import { graft } from '../tree/draft.ts'
 import { OUTSIDE } from '../tree/layout.ts'
 import type { Tree } from '../tree/tree.ts'
 import type { Registered, Registry, Workspace } from '../workspace/index.ts'
-import { findTemplate, noSuchTemplate, type TemplateUser } from './rows.ts'
 import { readSettings } from './settings.ts'
 import { rulesForTenant } from './shared-policy.ts'
 
@@ -27,13 +26,21 @@ export function createFromTemplate(registry: Registry, user: TemplateUser, optio
   checkName('workspace', options.name)
   // The template is read under a pin, so that its files stay even if it is removed at once.
   return registry.store.pins.during(async () => {
-    const template = await findTemplate(registry, user, options.template)
-    if (!template) throw noSuchTemplate(options.template)
+    const template = await loadTemplate(registry, user, options.template)
     const isOwn = user.owns(template)
     const place = { tenant: user.tenant, git: originFor(template, isOwn, options.secret) }
     if (options.secret !== undefined) await registry.vault.get(user.tenant, options.secret)
     return registry.inProjectAt(place, (project) => instantiate(registry, project, template, isOwn, options))
   })
+}
+
+/** Finds a template, and makes sure that the store has its files. In a cluster, it may be replaced in between. */
+async function loadTemplate(registry: Registry, user: TemplateUser, name: string): Promise<TemplateRow> {
+  for (;;) {
+    const template = await findTemplate(registry, user, name)
+    if (!template) throw noSuchTemplate(name)
+    if ((await registry.templateHomes?.load(template)) ?? true) return template
+  }
 }
 
 /** Somebody else's template comes without its secret, and without the operator's right to reach private servers. */

@@ -1,43 +1,7 @@
-// Finds and changes templates in the control plane.
-import type { TemplateRow } from '../control/index.ts'
+// Changes templates in the control plane, and keeps the store in step with them.
+import { removalOf, swapTemplate, type TemplateChange, type TemplateRow, type TemplateUser } from '../control/index.ts'
 import { dropUnusedDeltas, keepOnlyDeltas } from '../engines/index.ts'
-import { PawlError } from '../model/errors.ts'
-import { cli, prose } from '../model/hints.ts'
-import { LOCAL_TENANT } from '../model/names.ts'
-import { type Registry, rootsOfTemplate } from '../workspace/index.ts'
-
-/** Whoever uses templates. */
-export interface TemplateUser {
-  tenant: string
-  /** Whether the user may use a template with all its rights, and even if it is not shared. */
-  owns(template: TemplateRow): boolean
-}
-
-/** Finds the user's own template of that name, or else the operator's shared one. */
-export async function findTemplate(
-  { control }: Registry,
-  user: TemplateUser,
-  name: string,
-): Promise<TemplateRow | undefined> {
-  const own = await control.templates.get(user.tenant, name)
-  if (own && user.owns(own)) return own
-  const operators = await control.templates.get(LOCAL_TENANT, name)
-  return operators?.isShared ? operators : undefined
-}
-
-/** Lists the templates that `findTemplate` can find, by name. */
-export async function listTemplates({ control }: Registry, user: TemplateUser): Promise<TemplateRow[]> {
-  const shared = (await control.templates.list(LOCAL_TENANT)).filter(({ isShared }) => isShared)
-  const own = (await control.templates.list(user.tenant)).filter((each) => user.owns(each))
-  const byName = new Map([...shared, ...own].map((each) => [each.name, each]))
-  return [...byName.values()].sort((a, b) => (a.name < b.name ? -1 : 1))
-}
-
-export function noSuchTemplate(name: string): PawlError {
-  return new PawlError('not-found', `there is no template ${JSON.stringify(name)}`, {
-    hint: prose`list them with ${cli`template ls`}`,
-  })
-}
+import { type Registry, rootsOfTemplate, templatesInStore } from '../workspace/index.ts'
 
 /** Removes one of the user's own templates. `check` throws if they may not. */
 export async function removeTemplate(
@@ -46,43 +10,32 @@ export async function removeTemplate(
   name: string,
   check: (template: TemplateRow) => void,
 ): Promise<void> {
-  const found = await findTemplate(registry, user, name)
-  if (found && found.tenant !== user.tenant)
-    throw new PawlError('forbidden', `the template ${name} is shared by the server's operator, and is read-only`)
-  await changeTemplate(registry, { tenant: user.tenant, name }, (present) => {
-    if (!present || !found) throw noSuchTemplate(name)
-    check(present)
-    return undefined
-  })
+  await changeTemplate(registry, { tenant: user.tenant, name }, await removalOf(registry, user, name, check))
 }
 
-/**
- * Replaces a template with what `change` makes of it, where undefined stands for no template. `change` is called again
- * if somebody else changed the template meanwhile.
- */
+/** As `swapTemplate`, while a collection may be running. Returns the new row. */
 export function changeTemplate<Next extends Omit<TemplateRow, 'revision'> | undefined>(
-  { control, store, templateWatchers }: Registry,
-  { tenant, name }: Pick<TemplateRow, 'tenant' | 'name'>,
-  change: (present: TemplateRow | undefined) => Next,
+  registry: Registry,
+  which: Pick<TemplateRow, 'tenant' | 'name'>,
+  change: TemplateChange<Next>,
 ): Promise<Next> {
+  const { store, templateWatchers } = registry
   return store.pins.during(async () => {
-    for (;;) {
-      const present = await control.templates.get(tenant, name)
-      const next = change(present)
-      if (next === present) return next
+    const { present, next } = await swapTemplate(registry, which, (old) => {
+      const changed = change(old)
       // A workspace may be being made from the old files, and a collection may have listed the templates already.
-      for (const each of [present, next]) if (each) store.pins.addRoots(rootsOfTemplate(each))
-      const row = next && { ...next, revision: (present?.revision ?? 0) + 1 }
-      if (!(await control.templates.swap(tenant, name, present, row))) continue
-      for (const watcher of templateWatchers) await watcher(tenant)
-      if (present && present.trees.files !== next?.trees.files) {
-        keepOnlyDeltas(
-          store,
-          (await control.templates.list()).map(({ trees }) => trees.files),
-        )
-        await dropUnusedDeltas(store)
-      }
-      return next
+      for (const each of [old, changed]) if (each && !each.home) store.pins.addRoots(rootsOfTemplate(each))
+      return changed
+    })
+    if (next === present) return next
+    for (const watcher of templateWatchers) await watcher(which.tenant)
+    if (present && present.trees.files !== next?.trees.files) {
+      keepOnlyDeltas(
+        store,
+        (await templatesInStore(registry)).map(({ trees }) => trees.files),
+      )
+      await dropUnusedDeltas(store)
     }
+    return next
   })
 }

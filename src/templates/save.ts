@@ -27,7 +27,10 @@ import type { TemplateSettings } from './settings.ts'
 import { rulesToShare } from './shared-policy.ts'
 
 /** The part of a template that comes from a workspace. */
-export type Contents = Pick<TemplateRow, 'savedAt' | 'trees' | 'bytes' | 'settings' | 'engine' | 'image' | 'git'>
+export type Contents = Pick<
+  TemplateRow,
+  'savedAt' | 'trees' | 'home' | 'bytes' | 'settings' | 'engine' | 'image' | 'git'
+>
 
 export interface Saving extends Pick<TemplateRow, 'tenant' | 'name' | 'isShared' | 'owners'> {
   /** Throws if the template that has the name may not be replaced. */
@@ -64,12 +67,23 @@ export async function saveTemplate(registry: Registry, workspace: Workspace, sav
   await checkMaySave(registry, saving)
   return workspace.withLock('full', async (locked) => {
     const { contents, notices } = await storeContents(locked, saving.isShared)
-    const template = await changeTemplate(registry, saving, (present) => {
-      if (present) checkReplaces(present)
-      return { id: present?.id ?? randomUUID(), ...given, ...contents }
-    })
+    const template = await publishing(registry, contents, (placed) =>
+      changeTemplate(registry, saving, (present) => {
+        if (present) checkReplaces(present)
+        return { id: present?.id ?? randomUUID(), ...given, ...placed }
+      }),
+    )
     return { template, notices }
   })
+}
+
+/** Puts a template's files where every machine can read them, and has `publish` store its row. */
+export function publishing<T>(
+  { templateHomes }: Registry,
+  contents: Contents,
+  publish: (placed: Contents) => Promise<T>,
+): Promise<T> {
+  return templateHomes?.upload(contents, (home) => publish({ ...contents, home })) ?? publish(contents)
 }
 
 /** Writes a template's files and settings to the store. They are kept only until the verb ends, unless a row names them. */

@@ -17,6 +17,7 @@ import { NO_REPLICATION, type Replication } from './replication.ts'
 import { PreviewTable } from './tables/previews.ts'
 import { TriggerTable } from './tables/triggers.ts'
 import { type WorkspaceRow, WorkspaceTable } from './tables/workspaces.ts'
+import type { TemplateHomes } from './template-homes.ts'
 import { type Locked, type Services, Workspace, type WorkspaceDependencies } from './workspace.ts'
 
 /** The registry while no verb can run in the projects concerned, which is as good as holding their workspaces' locks. */
@@ -50,6 +51,8 @@ export class Registry implements WorkspaceDependencies {
   readonly removalWatchers = new Set<(id: number) => void>()
   /** Called with a tenant's name when its templates have changed. */
   readonly templateWatchers = new Set<(tenant: string) => Promise<void>>()
+  /** A cluster's worker sets this before any verb runs. */
+  templateHomes: TemplateHomes | undefined
   readonly registrations: Registrations
   readonly removed: Removed
   readonly projects: Projects

@@ -87,10 +87,10 @@ class Cloud extends DirectoryBlobStore {
   }
 }
 
-function start(files = { 'a.txt': 'one\n' }) {
+function start(files = { 'a.txt': 'one\n' }, home = 'a') {
   const pawl = inProcess(files)
   const cloud = new Cloud(pawl)
-  return { pawl, cloud, pusher: cloud.pusher(pawl.store) }
+  return { pawl, cloud, pusher: cloud.pusher(pawl.store, undefined, home) }
 }
 
 /** Every row with its rowid and the types and bytes of its values, and every file of the layers and artifacts. */
@@ -319,29 +319,30 @@ test('a home that starts from another shares its blobs, and never deletes them',
 })
 
 test('a fetch refuses any blob that is changed or missing, and a newer format', async () => {
-  const { pawl, cloud, pusher } = start()
+  const home = 'template-a'
+  const { pawl, cloud, pusher } = start(undefined, home)
   const workspace = await pawl.create('w')
   await pusher.pushed()
   await pawl.run(workspace, { large: noise(400_000) })
   await pusher.finish()
   const cache = `${cloud.bucket}-cache`
-  await cloud.fetch('a', { cache })
+  await cloud.fetch(home, { cache })
   for (const { key } of await cloud.list('')) {
     const file = join(cloud.bucket, key)
     const bytes = readFileSync(file)
     writeFileSync(file, bytes.with(-1, bytes.at(-1) ^ 1))
-    await expect(cloud.fetch()).rejects.toMatchObject({
+    await expect(cloud.fetch(home)).rejects.toMatchObject({
       code: 'damaged',
       message: expect.stringContaining(`${key} does not match`),
     })
     rmSync(file)
-    await expect(cloud.fetch()).rejects.toThrow(`${key} is missing`)
+    await expect(cloud.fetch(home)).rejects.toThrow(`${key} is missing`)
     expect(existsSync(`${cloud.bucket}-fetched-${cloud.fetches - 1}/catalog.db`)).toBe(false)
-    await cloud.fetch('a', { cache })
+    await cloud.fetch(home, { cache })
     writeFileSync(file, bytes)
     writeFileSync(join(cache, key.slice(-43)), 'damaged')
-    await cloud.fetch('a', { cache })
+    await cloud.fetch(home, { cache })
   }
-  cloud.heads.a = JSON.stringify({ format: 2 })
-  await expect(cloud.fetch()).rejects.toMatchObject({ code: 'newer-format' })
+  cloud.heads[home] = JSON.stringify({ format: 2 })
+  await expect(cloud.fetch(home)).rejects.toMatchObject({ code: 'newer-format' })
 })

@@ -4,6 +4,7 @@ import { HOMES } from './homes/schema.ts'
 import { HOME_SHARES } from './other-hosts.ts'
 import { CONTROL_PLANE } from './schema.ts'
 import type { Sql, Transact } from './sql.ts'
+import { TEMPLATE_HOMES } from './template-homes.ts'
 
 export interface Migration {
   sql: string
@@ -19,6 +20,8 @@ export const MIGRATIONS: Migration[] = [
   { sql: HOMES },
   // What each home takes of its tenant's limits.
   { sql: HOME_SHARES },
+  // Templates' files, and their builds.
+  { sql: TEMPLATE_HOMES },
 ]
 
 const APPLIED = `

@@ -1,4 +1,5 @@
 // The table `templates`.
+import { isBehind } from '../template-rows.ts'
 import type { TemplateRow, TemplateStore } from '../templates.ts'
 import type { Database } from './database.ts'
 import type { Sql } from './sql.ts'
@@ -24,11 +25,13 @@ export function postgresTemplates(database: Database): TemplateStore {
         if (present) await transaction.run('DELETE FROM templates WHERE tenant = $1 AND name = $2', tenant, name)
         if (next)
           await transaction.run(
-            'INSERT INTO templates VALUES ($1, $2, $3, $4)',
+            'INSERT INTO templates VALUES ($1, $2, $3, $4, $5, $6)',
             tenant,
             name,
             next.id,
             JSON.stringify(next),
+            next.home ?? null,
+            isBehind(next),
           )
         return true
       }),

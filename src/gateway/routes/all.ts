@@ -3,6 +3,7 @@ import { SHARED_ROUTES } from '../../api/index.ts'
 import { ENDPOINTS } from '../../protocol/endpoints/all.ts'
 import { removedById, workspaceById } from '../directory.ts'
 import type { GatewayRoute } from '../services.ts'
+import { templateRoutes } from '../templates/routes.ts'
 import { listRoutes } from './lists.ts'
 import { namedRoutes } from './named.ts'
 import { refusedRoutes } from './refused.ts'
@@ -14,6 +15,7 @@ const LISTED: GatewayRoute[] = [
   ...listRoutes,
   ...workspaceRoutes,
   ...namedRoutes,
+  ...templateRoutes,
   ...refusedRoutes,
 ]
 

@@ -20,10 +20,6 @@ export const refusedRoutes = [
   refused('POST /agent-hook', "an agent's hooks are answered only inside its workspace"),
   ...all(['GET /images', 'POST /images', 'PUT /images/:name', 'DELETE /images/:name'], 'a cluster has no named images'),
   ...all(
-    ['GET /templates', 'PUT /templates/:name', 'DELETE /templates/:name', 'POST /template-hooks/:id'],
-    'a cluster has no templates',
-  ),
-  ...all(
     [
       'GET /events',
       'GET /questions',

@@ -5,13 +5,14 @@ import { cliOption, prose } from '../../model/hints.ts'
 import { checkName, DEFAULT_WORKSPACE } from '../../model/names.ts'
 import * as shapes from '../../protocol/shapes.ts'
 import { evidenceNamed, findNamed, reachOf, workspaceById, workspaceNamed } from '../directory.ts'
+import { homeFromTemplate } from '../templates/homes.ts'
 import { type Destination, homeOf, type Passed, passed, passedByBody } from './ways.ts'
 
 export const workspaceRoutes = [
   passedByBody('POST /workspaces', 'agent', async (call, { project, git, name, template }) => {
-    if (template !== undefined) throw new PawlError('refused', 'a cluster has no templates')
     if (call.identity.scope?.length) throw forbidden(call.identity, 'host')
     checkName('workspace', name)
+    if (template !== undefined && !project && !git) return { home: await homeFromTemplate(call, template) }
     return newHome(call, project, git?.url)
   }),
   passed('POST /imports', 'host', (call) => {
@@ -44,7 +45,7 @@ export const workspaceRoutes = [
 ]
 
 /** Makes a home for a workspace that is about to be made. It refuses a place on the host, which could be any machine. */
-async function newHome(
+export async function newHome(
   { identity, workers }: Passed,
   project: string | null | undefined,
   git?: string | null,

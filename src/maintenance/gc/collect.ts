@@ -29,7 +29,7 @@ import {
   withProgress,
   withReader,
 } from '../../store/index.ts'
-import { type Registry, rootsOf, rootsOfTemplate, whyNotUndoable } from '../../workspace/index.ts'
+import { type Registry, rootsOf, rootsOfTemplate, templatesInStore, whyNotUndoable } from '../../workspace/index.ts'
 import { checkCatalogIsInPlace, checkCatalogIsSound } from '../repair/catalog.ts'
 import { keepSizesOf } from '../sizes/counters.ts'
 import { skippingDamage } from './damage.ts'
@@ -101,7 +101,7 @@ export function collect(registry: Registry, options: CollectOptions = {}): Promi
       await skippingDamage(collected, async () =>
         keepOnlyDeltas(
           store,
-          (await registry.control.templates.list()).map(({ trees }) => trees.files),
+          (await templatesInStore(registry)).map(({ trees }) => trees.files),
         ),
       )
       collected.freed += await dropUnusedDeltas(store)
@@ -210,10 +210,7 @@ function markAndSweep(
 
 async function gatherRoots(registry: Registry, advance: Advance): Promise<MarkQuery> {
   const { store } = registry
-  const all: Roots[] = [
-    { trees: journalTrees(store) },
-    ...(await registry.control.templates.list()).map(rootsOfTemplate),
-  ]
+  const all: Roots[] = [{ trees: journalTrees(store) }, ...(await templatesInStore(registry)).map(rootsOfTemplate)]
   for (const project of registry.projects.all()) {
     project.graph.clearCaches()
     const workspaces = registry.withFiles(project)

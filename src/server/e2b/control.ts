@@ -2,6 +2,7 @@
 
 import { z } from 'zod'
 import {
+  checkMayChange,
   checkMayMakeSandboxes,
   checkOwns,
   describedFor,
@@ -19,6 +20,7 @@ import {
   sandboxFilter,
   seconds,
   secretFor,
+  templateUser,
   text,
   variables,
 } from '../../api/index.ts'
@@ -30,7 +32,6 @@ import { isCustomer } from '../../model/names.ts'
 import { findTemplate, removeTemplate } from '../../templates/index.ts'
 import { updateSettings, type Workspace } from '../../workspace/index.ts'
 import { deriverOf } from '../signing.ts'
-import { checkMayChange, templateUser } from '../templates/access.ts'
 import { BUILD_ROUTES } from './builds/routes.ts'
 import { type ControlRoute, checkKnown, type E2bCall } from './call.ts'
 import { keepSampling, metrics } from './metrics.ts'

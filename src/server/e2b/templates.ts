@@ -1,6 +1,6 @@
 // E2B's templates, from which a sandbox starts: an empty workspace, an image, a saved template, a checkpoint or a snapshot.
 
-import { isSnapshotCalled, reaches, type SnapshotSummary, unsupported } from '../../api/index.ts'
+import { isSnapshotCalled, reaches, type SnapshotSummary, templateUser, unsupported } from '../../api/index.ts'
 import { findImage } from '../../engines/index.ts'
 import { ensureReady } from '../../exec/index.ts'
 import { createWorkspace, fork, type WorkspaceOptions } from '../../history/index.ts'
@@ -10,7 +10,6 @@ import { DEFAULT_IMAGE, randomName } from '../../model/names.ts'
 import { nameCheckpoint, unnameCheckpoint } from '../../runtime/index.ts'
 import { createFromTemplate, erase, findTemplate } from '../../templates/index.ts'
 import type { Workspace } from '../../workspace/index.ts'
-import { templateUser } from '../templates/access.ts'
 import { READY_CHECK, waitUntilReady } from './builds/scripts.ts'
 import type { E2bCall } from './call.ts'
 import { projectless, projectlessNamed } from './sandboxes.ts'

@@ -1,23 +1,14 @@
 // Saving, listing and removing templates.
 
 import type { z } from 'zod'
-import type { Identity } from '../../api/index.ts'
-import type { TemplateRow } from '../../control/index.ts'
+import { checkMayChange, deliverPush, describeTemplate, savingAs, templateUser, webhookOf } from '../../api/index.ts'
+import { listTemplates } from '../../control/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import type { Endpoints } from '../../protocol/endpoints/all.ts'
-import type { TemplateInfo } from '../../protocol/live.ts'
-import {
-  isBehind,
-  listTemplates,
-  removeTemplate,
-  type SavedTemplate,
-  type Saving,
-  saveTemplate,
-} from '../../templates/index.ts'
+import { removeTemplate, type SavedTemplate, type Saving, saveTemplate } from '../../templates/index.ts'
 import { type Call, route } from '../route.ts'
 import { gitPlaceFor, workspaceById } from '../scope.ts'
-import { checkMayChange, savingAs, templateUser } from '../templates/access.ts'
-import { deliverPush, webhookOf } from '../templates/webhook.ts'
+import { deriverOf } from '../signing.ts'
 
 export const templateRoutes = [
   route({
@@ -25,7 +16,7 @@ export const templateRoutes = [
     summary: "List the tenant's templates, and those that the operator shares",
     needs: 'viewer',
     handle: async ({ registry, identity }) =>
-      (await listTemplates(registry, templateUser(identity))).map((each) => describe(identity, each)),
+      (await listTemplates(registry, templateUser(identity))).map((each) => describeTemplate(identity, each)),
   }),
   route({
     at: 'PUT /templates/:name',
@@ -36,8 +27,8 @@ export const templateRoutes = [
       const { registry, identity, input, param } = call
       const saving = savingAs(identity, param('name'), input.shared)
       const { template, notices } = await save(call, saving)
-      const webhook = template.follows && webhookOf(registry.store.catalog, template)
-      return { ...describe(identity, template), webhook, notices }
+      const webhook = template.follows && webhookOf(deriverOf(registry.store.catalog), template)
+      return { ...describeTemplate(identity, template), webhook, notices }
     },
   }),
   route({
@@ -53,7 +44,11 @@ export const templateRoutes = [
     summary: 'Rebuild a template after a push. The signature stands in for a token',
     needs: 'nothing',
     status: 202,
-    handle: async (call) => ({ building: await deliverPush(call, call.param('id'), call.request) }),
+    async handle({ registry, templateBuilds, param, request }) {
+      const template = await registry.control.templates.withId(param('id'))
+      const derive = deriverOf(registry.store.catalog)
+      return { building: await deliverPush(derive, template, request, (each) => templateBuilds.notePush(each)) }
+    },
   }),
 ]
 
@@ -70,21 +65,4 @@ function save(
   const hostKey =
     git?.hostKey === undefined ? undefined : { fingerprint: git.hostKey, mayReplace: identity.role === 'admin' }
   return templateBuilds.save({ ...saving, origin: place.git, hostKey, needsVm: identity.needsVm })
-}
-
-function describe(identity: Identity, template: Omit<TemplateRow, 'revision'>): TemplateInfo {
-  const { name, tenant, isShared, savedAt, engine, git, follows } = template
-  const { problem } = follows ?? {}
-  // The reason quotes the build's output, which is its maker's log.
-  const reason = tenant === identity.tenant ? problem : problem && 'ask the operator'
-  return {
-    name,
-    tenant,
-    shared: isShared,
-    savedAt,
-    engine,
-    git: git && { url: git.origin.url, ref: git.branch ?? git.origin.ref, commit: git.commit },
-    building: isBehind(template),
-    problem: reason,
-  }
 }

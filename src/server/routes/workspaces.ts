@@ -11,6 +11,7 @@ import {
   ownsHost,
   policyRightsOf,
   reaches,
+  templateUser,
   tenantOfSecrets,
 } from '../../api/index.ts'
 import { FILES_ONLY } from '../../engines/index.ts'
@@ -44,7 +45,6 @@ import {
   removedRecordById,
   workspacesAt,
 } from '../scope.ts'
-import { templateUser } from '../templates/access.ts'
 import { welcome, welcomeOne } from './welcome.ts'
 
 export const workspaceRoutes = [

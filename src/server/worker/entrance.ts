@@ -22,6 +22,11 @@ export class Entrance {
     return this.open > 0 ? 0 : performance.now() - this.usedAt
   }
 
+  /** Counts `work` as an open request, so that the home is not idle meanwhile. */
+  async asRequest(work: () => Promise<void>): Promise<void> {
+    await work().finally(this.begin())
+  }
+
   /** Returns false if it has refused the request. */
   admit({ request, response, upgraded }: Exchange): boolean {
     const reason = this.whyClosed()
@@ -34,13 +39,17 @@ export class Entrance {
       return false
     }
     const lifetime = upgraded ?? response
-    if (lifetime.destroyed) return true
+    if (!lifetime.destroyed) lifetime.once('close', this.begin())
+    return true
+  }
+
+  /** Counts a request, and returns how to end it. */
+  private begin(): () => void {
     this.open++
     this.wasUsed = true
-    lifetime.once('close', () => {
+    return () => {
       this.open--
       this.usedAt = performance.now()
-    })
-    return true
+    }
   }
 }

@@ -2,7 +2,7 @@
 import { writeFileSync } from 'node:fs'
 import type { Socket } from 'node:net'
 import { join } from 'node:path'
-import { behindGateway, entrances } from '../../api/index.ts'
+import { behindGateway, entrances, LINKS_KEY } from '../../api/index.ts'
 import type { BlobStore } from '../../blob/index.ts'
 import type { ClusterKeys } from '../../cluster/index.ts'
 import type { Assignment, WorkerStore } from '../../control/index.ts'
@@ -15,11 +15,13 @@ import type { Replication } from '../../workspace/index.ts'
 import { runDaemon } from '../daemon.ts'
 import type { DaemonServices, Route } from '../route.ts'
 import { ROUTES } from '../routes/all.ts'
+import { useClusterKey } from '../signing.ts'
 import { type Described, describeHome } from './directory.ts'
 import type { Entrance } from './entrance.ts'
 import { noteLoss, recordLoss } from './loss.ts'
 import { pawlHomeIn } from './machine.ts'
 import { untilDone } from './retry.ts'
+import { rebuildIn, type TemplateStorage, TemplatesInS3 } from './templates.ts'
 import { releasingAfterPush, waitingForPush } from './waiting.ts'
 
 export interface Opening {
@@ -34,6 +36,7 @@ export interface Opening {
   workers: WorkerStore
   blobs: BlobStore
   entrance: Entrance
+  templateStorage: TemplateStorage
 }
 
 export interface OpenHome {
@@ -47,12 +50,14 @@ export interface OpenHome {
 }
 
 export async function openHome(opening: Opening): Promise<OpenHome> {
-  const { assignment, lock, database, workers, blobs, entrance } = opening
+  const { assignment, lock, database, workers, blobs, entrance, templateStorage } = opening
   const { home, epoch, head } = assignment
   const pawlHome = pawlHomeIn(opening.directory)
-  const from = head === null ? undefined : await fetchHome(blobs, head, pawlHome)
+  const start = head ?? (await templateStorage.templates.baseOf(home))
+  const from = start ? await fetchHome(blobs, start, pawlHome, { cache: templateStorage.cache }) : undefined
   writeKeys(pawlHome, opening.keys)
   const store = new Store(pawlHome)
+  useClusterKey(store.catalog, opening.keys.derive(LINKS_KEY))
   let parts: DaemonServices | undefined
   const pusher = new HomePusher<Described | undefined>(store, {
     blobs,
@@ -73,13 +78,17 @@ export async function openHome(opening: Opening): Promise<OpenHome> {
       ),
       replication,
       routes: ROUTES.map(inWorker),
-      prepare: recordLoss,
+      prepare(registry) {
+        registry.templateHomes = new TemplatesInS3(templateStorage, store, home)
+        return recordLoss(registry)
+      },
       admits: (exchange) => entrance.admit(exchange),
     })
     parts = daemon.parts
     const { registry } = parts
     // No row changes when a workspace pauses, but its listing does. The pusher logs a failure, and tries again.
     registry.eventBus.listen(({ type }) => type === 'state' && replication.pushed().catch(() => undefined))
+    void rebuildIn(home, templateStorage, parts.templateBuilds, entrance)
     const served = behindGateway(opening.env)
     const finish = async (): Promise<void> => {
       const isEmpty = registry.table.count() === 0 && registry.removed.all().length === 0
@@ -97,7 +106,10 @@ export async function openHome(opening: Opening): Promise<OpenHome> {
         entrances.set(socket, { served })
         daemon.parts.daemon.admit(socket)
       },
-      beginLeaving: daemon.beginLeaving,
+      beginLeaving() {
+        daemon.parts.templateBuilds.stop()
+        daemon.beginLeaving()
+      },
       close: () => daemon.close(finish),
     }
   } catch (error) {

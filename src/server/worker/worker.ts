@@ -2,6 +2,7 @@
 import { once } from 'node:events'
 import { mkdirSync, realpathSync } from 'node:fs'
 import type { AddressInfo } from 'node:net'
+import { join } from 'node:path'
 import { setTimeout as sleep } from 'node:timers/promises'
 import {
   type ClusterFile,
@@ -10,7 +11,7 @@ import {
   readClusterKeys,
   s3Environment,
 } from '../../cluster/index.ts'
-import { Database, postgresClusterStore } from '../../control/index.ts'
+import { Database, postgresClusterStore, postgresTemplateHomes } from '../../control/index.ts'
 import { startSpareSupervisor } from '../../engines/index.ts'
 import { s3Shelf } from '../../exec/index.ts'
 import { errorToJson, PawlError } from '../../model/errors.ts'
@@ -24,6 +25,7 @@ import { untilIdle } from './idle.ts'
 import { LeaseKeeper } from './lease.ts'
 import { clearAbandoned, clearDirectory, pawlHomeIn } from './machine.ts'
 import { untilDone } from './retry.ts'
+import { collectTemplates } from './templates.ts'
 import { Watchdog } from './watchdog.ts'
 
 /** The share of a drain's time in which running commands may end by themselves. The rest is for the last push. */
@@ -31,6 +33,8 @@ const DRAIN_GRACE = 0.25
 /** How long the requests that came in during that time may take. */
 const LAST_REQUESTS_MS = 2000
 const LAST_ANSWERS_MS = 20
+/** It is beside the workers' directories, whose names have no dot. */
+const TEMPLATE_CACHE = 'templates.cache'
 /** No request to S3 is called off: a worker that gives up exits. */
 const NEVER = new AbortController().signal
 
@@ -58,6 +62,9 @@ export async function runWorker(cluster: ClusterFile, place: JobPlace, draining:
   lease.start()
   startSpareSupervisor(pawlHomeIn(directory))
   clearAbandoned(directory).catch(logged('could not clear the directories of dead workers'))
+  const cache = join(cluster.workers.directory, TEMPLATE_CACHE)
+  const templateStorage = { templates: postgresTemplateHomes(database), blobs, worker: id, cache }
+  void collectTemplates(templateStorage, lease.assigned)
 
   const release = (failure?: unknown): Promise<void> => {
     lease.stop()
@@ -75,7 +82,18 @@ export async function runWorker(cluster: ClusterFile, place: JobPlace, draining:
           : undefined,
     )
     try {
-      home = await openHome({ assignment, directory, lock, keys, env, database, workers, blobs, entrance })
+      home = await openHome({
+        assignment,
+        directory,
+        lock,
+        keys,
+        env,
+        database,
+        workers,
+        blobs,
+        entrance,
+        templateStorage,
+      })
     } catch (error) {
       logError('could not open the home', error)
       return release(error)

@@ -2,37 +2,35 @@
 
 import type { IncomingMessage } from 'node:http'
 import { z } from 'zod'
-import { badSignature, readSigned, webhookSecret } from '../../api/index.ts'
 import type { TemplateRow } from '../../control/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { noteChangeFor, noteRequest } from '../../model/request-context.ts'
-import type { Catalog } from '../../store/index.ts'
-import type { DaemonServices } from '../route.ts'
-import { deriverOf } from '../signing.ts'
+import { badSignature, readSigned, webhookSecret } from '../previews/webhook-signatures.ts'
+import type { Derive } from '../signing.ts'
 
 const push = z.looseObject({ ref: z.string().optional(), deleted: z.boolean().optional() })
 
-export function webhookOf(catalog: Catalog, { id }: Pick<TemplateRow, 'id'>): { path: string; secret: string } {
-  return { path: `/v1/template-hooks/${id}`, secret: webhookSecret(deriverOf(catalog), `template ${id}`) }
+export function webhookOf(derive: Derive, { id }: Pick<TemplateRow, 'id'>): { path: string; secret: string } {
+  return { path: `/v1/template-hooks/${id}`, secret: webhookSecret(derive, `template ${id}`) }
 }
 
-/** Verifies a request, and returns whether a build follows. */
+/** Verifies a request for `template`, and calls `build` if it reports a push to its branch. Returns whether it did. */
 export async function deliverPush(
-  { registry, templateBuilds }: DaemonServices,
-  id: string,
+  derive: Derive,
+  template: TemplateRow | undefined,
   request: IncomingMessage,
+  build: (template: TemplateRow) => Promise<void>,
 ): Promise<boolean> {
-  const template = await registry.control.templates.withId(id)
   noteRequest({ protocol: 'webhook', subject: template && { template: template.name } })
   if (!template?.git || !template.follows) throw badSignature()
-  const { body } = await readSigned(webhookOf(registry.store.catalog, template).secret, request)
+  const { body } = await readSigned(webhookOf(derive, template).secret, request)
   if ((request.headers['x-github-event'] ?? 'push') !== 'push') return false
   const { ref, deleted } = readPush(body.toString())
   const { origin, branch } = template.git
   const followed = branch ? [`refs/heads/${branch}`] : [origin.ref, `refs/tags/${origin.ref}`]
   if (deleted || (ref !== undefined && !followed.includes(ref))) return false
   noteChangeFor(template.tenant, { template: template.name })
-  await templateBuilds.notePush(template)
+  await build(template)
   return true
 }
 

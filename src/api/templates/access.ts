@@ -1,9 +1,8 @@
 // Decides who may use, replace and share templates.
-
-import { actsForTenant, forbidden, type Identity, ownsHost } from '../../api/index.ts'
-import type { TemplateRow } from '../../control/index.ts'
+import type { TemplateRow, TemplateUser } from '../../control/index.ts'
 import { PawlError } from '../../model/errors.ts'
-import type { Saving, TemplateUser } from '../../templates/index.ts'
+import type { Saving } from '../../templates/index.ts'
+import { actsForTenant, forbidden, type Identity, ownsHost } from '../identity.ts'
 
 function hasSaved({ marks: [mark = ''] }: Identity, { owners }: TemplateRow): boolean {
   return owners.includes(mark)
