@@ -44,7 +44,7 @@ export class Workers {
 
   /** Makes an empty home with a worker, and returns its id. A home that gets no workspace is deleted again. */
   async newHome(tenant: string): Promise<string> {
-    return this.linkTo(await this.waker.create(tenant)).worker.home
+    return this.linkTo(await this.waker.create(tenant).catch(asRetryable)).worker.home
   }
 
   /** The home of another request of the same client that this gateway is passing on. */
@@ -70,7 +70,7 @@ export class Workers {
     for (let tried = 1; ; tried++, link = undefined) {
       if (!link) {
         gone ??= whenGone(request, response)
-        link = this.linkTo(await this.waker.wake(home, { signal: gone, not: refusedBy }))
+        link = this.linkTo(await this.waker.wake(home, { signal: gone, not: refusedBy }).catch(asRetryable))
       }
       try {
         this.underWay.add(entry)
@@ -126,6 +126,18 @@ export class Workers {
     this.timer = undefined
     if (this.links.size > 0) this.checkSoon()
   }
+}
+
+/**
+ * A worker that leaves an empty home deletes it, even if the request that would fill it is on its way. A second try gets
+ * a new home or, for a workspace that was just removed, the usual error.
+ */
+function asRetryable(cause: unknown): never {
+  if (!(cause instanceof PawlError) || cause.code !== 'not-found') throw cause
+  throw new PawlError('unavailable', 'the request was not served: its worker has just left. Nothing was done.', {
+    hint: 'try again',
+    cause,
+  })
 }
 
 async function smallBody(request: IncomingMessage): Promise<Buffer | undefined> {
