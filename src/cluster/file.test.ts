@@ -32,12 +32,19 @@ test('a cluster file needs four settings, also as Windows saves it', () => {
   })
 })
 
+test('the sample in deploy/ is a cluster file', () => {
+  expect(readClusterFile(new URL('../../deploy/cluster.yaml', import.meta.url).pathname).nomad.user).toBe('pawl')
+})
+
 test.each([
   [`${LEAST}workers: { spare: 1 }`, ':5: unknown setting `spare`; did you mean `spares`?'],
   [`${LEAST}workers: { idleSeconds: 5m }`, ':5: expected a whole number'],
   [`${LEAST}workers: { memory: 2048 }`, ':5: expected a size of at least 128MiB'],
   [`${LEAST}scheduler: processes`, ':4: `scheduler: processes` does not use Nomad'],
   [LEAST.replace('postgres://', 'mysql://'), ':1: expected a URL such as postgres://'],
+  [LEAST.replace('hunter2', '12#hunter2'), ':1: in a password, write # as %23'],
+  [LEAST.replace("' }", "', user: }"), ':4: expected some text here'],
+  [LEAST.replace('secretAccessKey: 1e3', 'secretAccessKey:hunter2'), ':3: put a space after the colon'],
   [LEAST.replace(/nomad.*/, ''), 'a setting is missing; add one such as `nomad:'],
 ])('a mistake is refused with its line, and without the password: %#', (text, message) => {
   expect(() => read(text)).toThrow(message)

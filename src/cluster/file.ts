@@ -6,7 +6,7 @@ import { PawlError } from '../model/errors.ts'
 import { definedOnly, type Env, packagePath } from '../model/programs.ts'
 import { s3Place } from '../model/s3.ts'
 import { GiB, MiB, parseSize } from '../model/units.ts'
-import { PolicyDocument, word } from '../policy/document.ts'
+import { PolicyDocument, type Readers, word } from '../policy/document.ts'
 
 export interface S3Settings {
   bucket: string
@@ -77,8 +77,16 @@ class ClusterDocument extends PolicyDocument {
     this.path = path
   }
 
+  /** A setting with no value is refused. Taking the default could, for one, run workers as root. */
+  override read<Settings>(node: unknown, example: string, readers: NoInfer<Readers<Settings>>): void {
+    const joined = this.entries(node, example).find(({ name }) => name.includes(':'))
+    if (joined) this.refuse(joined.key, "put a space after the colon that ends a setting's name")
+    super.read<Settings>(node, example, readers, Object.keys(readers))
+  }
+
   url(node: unknown, schemes: RegExp, example: string): string {
     const text = this.text(node)
+    if (/\/\/[^@=]*[#/?][^@=]*@/.test(text)) this.refuse(node, 'in a password, write # as %23, / as %2F and ? as %3F')
     return schemes.test(text) && URL.canParse(text) ? text : this.refuse(node, `expected a URL such as ${example}`)
   }
 

@@ -71,7 +71,7 @@ test('the machines have no route out, and Nomad has probed no cloud', async () =
 test("a workspace made through one gateway works through the other, and no job holds the cluster's secrets", async () => {
   const made = await through(0).create({ name: 'shared' })
   await made.exec('echo one > file')
-  expect(await read(await through(1).open({ name: 'shared' }), 'file')).toBe('one\n')
+  expect(await read(await through(1).get('shared'), 'file')).toBe('one\n')
   const jobs = await Promise.all((await ask('/v1/jobs')).map(({ ID }) => ask(`/v1/job/${ID}`)))
   expect(JSON.stringify(jobs)).toContain('worker.cjs')
   const { postgres, s3 } = settings()
@@ -124,7 +124,7 @@ test('an upgrade replaces one gateway at a time, and a drain then moves a worksp
   symlinkSync(join(CHECKOUT, 'node_modules'), join(next, 'node_modules'))
   for (const [at, gateway] of cluster.gateways.entries()) {
     await gateway.stop('SIGTERM')
-    expect(await read(await through(1 - at).open({ name: 'upgraded' }), 'file')).toBe('old\n')
+    expect(await read(await through(1 - at).get('upgraded'), 'file')).toBe('old\n')
     gateway.command = gateway.command.map((word) => word.replace(join(CHECKOUT, 'bin'), join(next, 'bin')))
     await gateway.start()
   }
