@@ -38,7 +38,9 @@ export class Network {
   /** Runs a command inside, and gives its output. */
   async run(command, env = {}) {
     const [program, ...args] = [...this.enter, ...command]
-    return (await promisify(execFile)(program, args, { cwd: '/', env: { ...this.env, ...env } })).stdout
+    const running = promisify(execFile)(program, args, { cwd: '/', env: { ...this.env, ...env } })
+    running.child.stdin.end()
+    return (await running).stdout
   }
 
   /** Takes a free port of the host's loopback, and leads it to the same port inside. */

@@ -1,7 +1,8 @@
 // A cluster on real Nomad, with three machines in network namespaces: what `npm run cluster` starts.
+import { spawnSync } from 'node:child_process'
 import { cpSync, readdirSync, readFileSync, symlinkSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
-import { afterAll, beforeAll, expect, test } from 'vitest'
+import { afterAll, afterEach, beforeAll, expect, test } from 'vitest'
 import { parse, stringify } from 'yaml'
 import { connect } from '../../dist/index.js'
 import { LocalCluster } from '../../scripts/cluster/cluster.js'
@@ -13,10 +14,14 @@ beforeAll(async () => {
   await cluster.start({ workers: { spares: 1, leaseSeconds: 5, drainSeconds: 30 } })
 })
 afterAll(() => cluster?.stop())
+afterEach(({ task }) => {
+  const tails = 'tail -n 20 logs/gateway-* hub/machine-*/nomad/alloc/*/alloc/logs/worker.stderr.*'
+  if (task.result.state === 'fail') console.log(spawnSync('sh', ['-c', tails], { cwd: cluster.root }).stdout.toString())
+})
 
 const through = (gateway) => connect({ url: cluster.gateways[gateway].url, token: cluster.token })
 const settings = () => parse(readFileSync(cluster.file, 'utf8'))
-const ask = async (path) => JSON.parse(await cluster.nomad.cli('operator', 'api', path))
+const ask = async (path) => JSON.parse(await cluster.nomad.cli('operator', 'api', '-X', 'GET', path))
 
 /** Runs `pawl doctor` on the cluster file with these sections changed, and gives the findings by their check. */
 async function doctor(change = () => ({})) {
