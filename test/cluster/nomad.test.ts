@@ -9,9 +9,11 @@ import { LocalCluster } from '../../scripts/cluster/cluster.js'
 import { CHECKOUT } from '../support/playground.ts'
 
 let cluster
+let clients
 beforeAll(async () => {
   cluster = new LocalCluster()
   await cluster.start({ workers: { spares: 1, leaseSeconds: 5, drainSeconds: 30 } })
+  clients = await Promise.all(cluster.gateways.map(({ url }) => connect({ url, token: cluster.token })))
 })
 afterAll(() => cluster?.stop())
 afterEach(({ task }) => {
@@ -19,7 +21,7 @@ afterEach(({ task }) => {
   if (task.result.state === 'fail') console.log(spawnSync('sh', ['-c', tails], { cwd: cluster.root }).stdout.toString())
 })
 
-const through = (gateway) => connect({ url: cluster.gateways[gateway].url, token: cluster.token })
+const through = (gateway) => clients[gateway].workspaces
 const settings = () => parse(readFileSync(cluster.file, 'utf8'))
 const ask = async (path) => JSON.parse(await cluster.nomad.cli('operator', 'api', '-X', 'GET', path))
 
@@ -65,10 +67,17 @@ test('doctor accepts the cluster, and names what is wrong with a changed one', a
   expect((await doctor(() => ({ workers: { memory: '1TiB' } }))).scheduler).toContain('no machine has enough memory')
 })
 
-test('the machines have no route out, and Nomad has probed no cloud', async () => {
+test('the network has no route out, and Nomad runs with its probes off', async () => {
   expect(await cluster.network.run(['ip', 'route'])).toMatch(/^10\.77\.0\.0\/24 [^\n]*\n$/)
-  const { Attributes } = await ask(`/v1/node/${(await cluster.machines[0].node()).ID}`)
-  expect(Object.keys(Attributes).filter((name) => /platform\.|consul|vault/.test(name))).toEqual([])
+  const { config } = await ask(`http://${cluster.machines[0].address}:4646/v1/agent/self`)
+  expect(config).toMatchObject({
+    DisableUpdateCheck: true,
+    Consuls: [{ AutoAdvertise: false, ServerAutoJoin: false, ClientAutoJoin: false }],
+    Client: { Options: { 'fingerprint.denylist': 'env_aws,env_gce,env_azure,env_digitalocean,consul,vault' } },
+  })
+})
+
+test("Nomad accepts the gateways' job", async () => {
   const validated = ['job', 'validate', '-var', 'host=pawl.test', join(CHECKOUT, 'deploy/nomad/gateway.nomad.hcl')]
   expect(await cluster.nomad.cli(...validated)).toContain('successful')
 })
