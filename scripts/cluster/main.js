@@ -23,6 +23,7 @@ try {
   const [first, second] = cluster.gateways
   console.log(`export PAWL_URL=${first.url}\nexport PAWL_TOKEN=${cluster.token}`)
   console.error(`
+Paste those into another terminal, and start with \`pawl create demo --no-project\`.
 The second gateway is ${second.url}, and the logs are in ${cluster.logs}.
 \`${writeNomadScript(cluster)} node status\` lists the machines. They cannot reach the internet.
 Ctrl-C ends the cluster, and deletes its workspaces.`)

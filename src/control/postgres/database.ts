@@ -2,6 +2,7 @@
 import type { Pool, PoolClient, QueryResult } from 'pg'
 import { outsideRequest } from '../../model/request-context.ts'
 import { clientConfig, type DatabaseSettings, type Driver, statementError, unavailable } from './connection.ts'
+import { type DatabaseReport, inspectDatabase } from './inspect.ts'
 import { migrate } from './migrations.ts'
 import { type Listener, Notifications } from './notifications.ts'
 import { Sql, Transaction } from './sql.ts'
@@ -35,6 +36,11 @@ export class Database extends Sql {
       await database.close()
       throw error
     }
+  }
+
+  /** Reports on a database without changing it. */
+  static inspect(settings: DatabaseSettings): Promise<DatabaseReport> {
+    return inspectDatabase(settings)
   }
 
   private constructor(driver: Driver, settings: DatabaseSettings) {

@@ -2,7 +2,7 @@
 import { randomUUID } from 'node:crypto'
 import { statSync } from 'node:fs'
 import { type ClusterFile, checkNomad, readClusterFile, readClusterKeys, s3Environment } from '../../cluster/index.ts'
-import { inspectDatabase } from '../../control/index.ts'
+import { Database } from '../../control/index.ts'
 import { s3Shelf } from '../../exec/index.ts'
 import { diagnosisOf, PawlError } from '../../model/errors.ts'
 import { count, shellWord } from '../../model/units.ts'
@@ -47,7 +47,7 @@ function checkKey(cluster: ClusterFile): Verdict {
 }
 
 async function checkPostgres({ postgres }: ClusterFile): Promise<Verdict> {
-  const { version, connections, isDurable, mayCreate, pending } = await inspectDatabase({ url: postgres })
+  const { version, connections, isDurable, mayCreate, pending } = await Database.inspect({ url: postgres })
   if (pending > 0 && !mayCreate)
     return { status: 'failed', detail: 'the user may not create tables', remedy: "make it the database's owner" }
   if (!isDurable) {
