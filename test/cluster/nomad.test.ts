@@ -8,14 +8,13 @@ import { connect } from '../../dist/index.js'
 import { LocalCluster } from '../../scripts/cluster/cluster.js'
 import { CHECKOUT } from '../support/playground.ts'
 
-let cluster
-let clients
+const cluster = new LocalCluster()
+const clients = []
 beforeAll(async () => {
-  cluster = new LocalCluster()
   await cluster.start({ workers: { spares: 1, leaseSeconds: 5, drainSeconds: 30 } })
-  clients = await Promise.all(cluster.gateways.map(({ url }) => connect({ url, token: cluster.token })))
+  for (const { url } of cluster.gateways) clients.push(await connect({ url, token: cluster.token }))
 })
-afterAll(() => cluster?.stop())
+afterAll(() => cluster.stop())
 afterEach(({ task }) => {
   const tails = 'tail -n 20 logs/gateway-* hub/machine-*/nomad/alloc/*/alloc/logs/worker.stderr.*'
   if (task.result.state === 'fail') console.log(spawnSync('sh', ['-c', tails], { cwd: cluster.root }).stdout.toString())
