@@ -6,6 +6,8 @@ import type { Env } from '../model/programs.ts'
 import type { Served } from './identity.ts'
 
 export const FORWARDED_HEADER = 'pawl-forwarded'
+/** The headers that only a gateway and a worker say to each other. No program in a workspace gets or sets one. */
+export const LINK_HEADERS = [FORWARDED_HEADER, 'pawl-home', 'pawl-not-served']
 
 export interface Forwarded extends Pick<Served, 'engine' | 'limits'> {
   /** The id of the caller's token, if the gateway has checked one. */

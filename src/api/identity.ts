@@ -119,7 +119,10 @@ export function tokenIn(actor = ''): number | undefined {
   return Number(/#(\d+)$/.exec(actor)?.[1]) || undefined
 }
 
-export function reaches({ tenant, scope, marks: [mark = ''] }: Identity, about: About): boolean {
+export function reaches(
+  { tenant, scope, marks: [mark = ''] }: Pick<Identity, 'tenant' | 'scope' | 'marks'>,
+  about: About,
+): boolean {
   if (about.tenant !== tenant && !(tenant === LOCAL_TENANT && isOwnTenant(about.tenant))) return false
   return scope === null || scope.includes(about.id) || about.ownership.owners?.includes(mark) === true
 }

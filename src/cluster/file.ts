@@ -53,6 +53,14 @@ export interface WorkerSettings {
   clusterFile: string
 }
 
+export interface PreviewSettings {
+  /** Previews and webhooks get host names below it. */
+  domain: string
+  /** A certificate for all those names, and its key. Only gateways read them. */
+  certFile?: string
+  keyFile?: string
+}
+
 export interface ClusterFile {
   /** The absolute path of the file itself. */
   path: string
@@ -63,6 +71,7 @@ export interface ClusterFile {
   /** Absent with `scheduler: processes`, where a gateway runs the workers on its own machine. */
   nomad: NomadSettings | undefined
   workers: WorkerSettings
+  previews: PreviewSettings
 }
 
 const LEAST_MEMORY = 128 * MiB
@@ -130,7 +139,7 @@ function parse(document: ClusterDocument): ClusterFile {
   const found: Partial<ClusterFile> = {}
   let scheduler = 'nomad'
   let nomadKey: unknown
-  type Keys = Record<'postgres' | 'keyFile' | 's3' | 'scheduler' | 'nomad' | 'workers', unknown>
+  type Keys = Record<'postgres' | 'keyFile' | 's3' | 'scheduler' | 'nomad' | 'workers' | 'previews', unknown>
   document.read<Keys>(document.document.contents, 'keyFile: cluster.key', {
     postgres: (node) =>
       (found.postgres = document.url(node, /^postgres(ql)?:\/\//, 'postgres://pawl@db.internal/pawl')),
@@ -142,6 +151,7 @@ function parse(document: ClusterDocument): ClusterFile {
       found.nomad = parseNomad(document, node, key)
     },
     workers: (node) => (found.workers = parseWorkers(document, node)),
+    previews: (node, key) => (found.previews = parsePreviews(document, node, key)),
   })
   if (scheduler === 'processes' && found.nomad) document.refuse(nomadKey, '`scheduler: processes` does not use Nomad')
   return {
@@ -154,6 +164,7 @@ function parse(document: ClusterDocument): ClusterFile {
         ? document.required(found.nomad, 0, 'nomad: { address: http://127.0.0.1:4646 }')
         : undefined,
     workers: found.workers ?? parseWorkers(document, null),
+    previews: found.previews ?? parsePreviews(document, null, 0),
   }
 }
 
@@ -190,6 +201,21 @@ function parseNomad(document: ClusterDocument, section: unknown, at: unknown): N
   if (!found.certFile !== !found.keyFile) document.refuse(at, '`certFile` and `keyFile` go together')
   const address = document.required(found.address, at, 'address: http://127.0.0.1:4646')
   return { namespace: 'default', nodePool: 'default', datacenters: ['*'], ...found, address }
+}
+
+function parsePreviews(document: ClusterDocument, section: unknown, at: unknown): PreviewSettings {
+  const found: PreviewSettings = { domain: 'localhost' }
+  document.read<PreviewSettings>(section, 'domain: preview.example.com', {
+    domain: (node) => {
+      found.domain = document.text(node)
+      if (!/^(?=.{1,190}$)([a-z\d]([a-z\d-]*[a-z\d])?\.)*[a-z]([a-z\d-]*[a-z\d])?$/.test(found.domain))
+        document.refuse(node, 'expected a name in lower case, such as preview.example.com')
+    },
+    certFile: (node) => (found.certFile = document.nearby(node)),
+    keyFile: (node) => (found.keyFile = document.nearby(node)),
+  })
+  if (!found.certFile !== !found.keyFile) document.refuse(at, '`certFile` and `keyFile` go together')
+  return found
 }
 
 function parseWorkers(document: ClusterDocument, section: unknown): WorkerSettings {

@@ -137,8 +137,9 @@ export interface Listed<Info> {
 
 /** A name other than a workspace's id by which a request finds a home. */
 export interface Route {
-  kind: 'preview' | 'trigger' | 'question' | 'e2b'
-  /** A preview's host, or an id. */
+  /** A `signer` is an E2B sandbox that could answer a signed link. */
+  kind: 'preview' | 'webhook' | 'trigger' | 'sandbox' | 'signer' | 'snapshot'
+  /** The host name of a preview or a webhook, or an id. */
   key: string
   workspace: number
   /** Any JSON that a gateway needs to check or answer a request before it wakes the home. */
@@ -168,6 +169,8 @@ export interface DirectoryStore {
   /** Finds nothing if several homes have published the key. `owners` are those of the route's workspace. */
   route(kind: Route['kind'], key: string): Promise<Located<Route & { owners: string[] }> | undefined>
   routes(kind: Route['kind'], among: Selection): Promise<Located<Route & { owners: string[] }>[]>
+  /** The routes of every tenant's newest workspaces whose ids are below `before`. */
+  latestRoutes(kind: Route['kind'], before: number, most: number): Promise<Route[]>
   /** The bytes of all of a tenant's homes. */
   bytes(tenant: string): Promise<number>
 }

@@ -27,6 +27,12 @@ export function noSuchRemoved(id: string): PawlError {
   })
 }
 
+export function noSuchQuestion(id: number): PawlError {
+  return new PawlError('not-found', `there is no open question ${id}`, {
+    hint: prose`list them with ${cli`question ls`}`,
+  })
+}
+
 export function ambiguousName(name: string, tenants: string[]): PawlError {
   return new PawlError('invalid', `several tenants have a workspace named ${name}`, {
     hint: prose`use a token of one of them, from ${cli`token create --tenant NAME`}: ${abridge(tenants)}`,

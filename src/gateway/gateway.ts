@@ -9,6 +9,7 @@ import { ENDPOINTS } from '../protocol/endpoints/all.ts'
 import { pawlHome } from '../protocol/home.ts'
 import type { GatewayProgram } from '../protocol/requests.ts'
 import { logged } from '../system/index.ts'
+import { edgeServices } from './edge/services.ts'
 import { Health } from './health.ts'
 import { RequestLimits } from './request-limits.ts'
 import { gatewayServer } from './router.ts'
@@ -40,6 +41,7 @@ export const runGateway: GatewayProgram['serve'] = async (file, given, tell, int
     const services: GatewayServices = {
       ...stores,
       accounts,
+      ...edgeServices(cluster, stores),
       cluster,
       workers,
       observer,
@@ -48,7 +50,11 @@ export const runGateway: GatewayProgram['serve'] = async (file, given, tell, int
     }
     const server = gatewayServer(services)
     const signIn = options.oidc && new SignIn(options.oidc, accounts, tokens)
-    const { url, close } = await serveApi({ ...options, signIn }, (socket) => void server.emit('connection', socket))
+    const { url, close } = await serveApi(
+      { ...options, signIn },
+      (socket) => void server.emit('connection', socket),
+      (name) => services.previewCertificates.contextFor(name),
+    )
     waker.start()
     removal.start()
     tell({ url })

@@ -23,6 +23,7 @@ export interface Passing {
   request: IncomingMessage
   response: ServerResponse
   forwarded: Forwarded
+  keepsSuccess?: boolean | undefined
   /** The body, if it has been read. Otherwise it is streamed. */
   body: Buffer | undefined
 }
@@ -73,6 +74,7 @@ export class Link {
     return new Promise<void>((done, fail) => {
       inner.on('error', (cause) => fail(failureOf(cause, request)))
       inner.on('response', (answer) => {
+        if (passing.keepsSuccess && Number(answer.statusCode) < 300) return void answer.resume().once('close', done)
         if (answer.headers[NOT_SERVED_HEADER] === undefined) return void sendBack(answer, response).then(done, fail)
         fail(new NotServed('its worker is leaving'))
         inner.destroy()

@@ -2,11 +2,12 @@
 import { type ApiRoute, type ApiServices, type Routed, type RouteMaker, routeMaker } from '../api/index.ts'
 import type { ClusterFile, ClusterKeys } from '../cluster/index.ts'
 import type { ClusterStore, TemplateHomeStore } from '../control/index.ts'
+import type { EdgeServices } from './edge/services.ts'
 import type { Health } from './health.ts'
 import type { RequestLimits } from './request-limits.ts'
 import type { Workers } from './workers.ts'
 
-export interface GatewayServices extends ApiServices, Pick<ClusterStore, 'homes' | 'directory'> {
+export interface GatewayServices extends ApiServices, EdgeServices, Pick<ClusterStore, 'homes' | 'directory'> {
   cluster: ClusterFile
   keys: ClusterKeys
   templateHomes: TemplateHomeStore

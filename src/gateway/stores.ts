@@ -4,8 +4,10 @@ import { type ClusterFile, type ClusterKeys, readClusterKeys } from '../cluster/
 import {
   type ClusterStore,
   Database,
+  type LiveStore,
   postgresClusterStore,
   postgresControlPlane,
+  postgresLiveStore,
   postgresTemplateHomes,
   SecretsKey,
   type TemplateHomeStore,
@@ -23,6 +25,7 @@ export interface Stores extends Pick<ClusterStore, 'homes' | 'directory'> {
   tokens: Tokens
   /** Removing a tenant takes workers too. */
   accounts: Omit<Accounts, 'removeTenant'>
+  live: LiveStore
   close(): Promise<void>
 }
 
@@ -52,6 +55,7 @@ export async function openStores(cluster: ClusterFile): Promise<Stores> {
     keys,
     homes,
     directory,
+    live: postgresLiveStore(database),
     templateHomes: postgresTemplateHomes(database),
     accounts,
     tokens,

@@ -22,6 +22,8 @@ export interface PassOptions {
   body?: Buffer | undefined
   /** The id of the token that the gateway has checked. */
   token?: number | undefined
+  /** An answer of success is not sent back, because the caller has more to do. */
+  keepsSuccess?: boolean
 }
 
 export class Workers {
@@ -61,7 +63,13 @@ export class Workers {
     options: PassOptions = {},
   ): Promise<void> {
     const body = options.body ?? (await smallBody(request))
-    const passing = { request, response, body, forwarded: forwardedFor(request, options.token) }
+    const passing = {
+      keepsSuccess: options.keepsSuccess,
+      request,
+      response,
+      body,
+      forwarded: forwardedFor(request, options.token),
+    }
     const entry = { client: request.headers[CLIENT_ID_HEADER], home }
     let gone: AbortSignal | undefined
     // A streamed body can be sent only once, so it does not go by a guess.

@@ -49,6 +49,7 @@ export interface WorkerParts {
   control: ControlPlane
   replication: Replication
   routes: Route[]
+  previews(...parts: ConstructorParameters<typeof Previews>): Previews
   /** Called before any verb runs. */
   prepare(registry: Registry): Promise<void>
   /** Sees each request from a gateway first. Returns false if it has refused it. */
@@ -119,7 +120,8 @@ export async function runDaemon(store: Store, lock: number, worker?: WorkerParts
     readings: readingsOf(registry),
   })
   const health = new Health(store, () => daemon.isLeaving)
-  const previews: Previews = new Previews(registry, tokens, triggers, observer)
+  const previews: Previews =
+    worker?.previews(registry, tokens, triggers, observer) ?? new Previews(registry, tokens, triggers, observer)
   const templateBuilds = new TemplateBuilds(registry)
   const daemon = new Daemon(registry, triggers, observer)
   const control: DaemonServices['daemon'] = {

@@ -1,9 +1,7 @@
 // Questions that wait for a person, and those that nobody answered.
 
-import { newId } from '../control/index.ts'
+import { newId, noSuchQuestion } from '../control/index.ts'
 import { runOnHost } from '../egress/index.ts'
-import { PawlError } from '../model/errors.ts'
-import { cli, prose } from '../model/hints.ts'
 import { type BytePath, readable } from '../model/paths.ts'
 import type { Answer, Verdict } from '../model/rules.ts'
 import type { Question } from '../protocol/api.ts'
@@ -208,9 +206,7 @@ export class Questions {
     const row = this.catalog.get<Row>("SELECT * FROM questions WHERE id = ? AND state = 'missed'", id)
     if (row && isVisible(row.workspace) && this.waitingWith(id)?.shown !== false)
       return { workspace: row.workspace, accessRequest: JSON.parse(row.body) as AccessRequest }
-    throw new PawlError('not-found', `there is no open question ${id}`, {
-      hint: prose`list them with ${cli`question ls`}`,
-    })
+    throw noSuchQuestion(id)
   }
 
   /** Answers a question. For a missed question, `once` lets the next such access through. */

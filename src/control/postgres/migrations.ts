@@ -1,6 +1,7 @@
 // Brings a database's tables up to date. Whichever process comes first does it, in one transaction.
 import { PawlError } from '../../model/errors.ts'
 import { HOMES } from './homes/schema.ts'
+import { LIVE } from './live/schema.ts'
 import { HOME_SHARES } from './other-hosts.ts'
 import { CONTROL_PLANE } from './schema.ts'
 import type { Sql, Transact } from './sql.ts'
@@ -22,6 +23,8 @@ export const MIGRATIONS: Migration[] = [
   { sql: HOME_SHARES },
   // Templates' files, and their builds.
   { sql: TEMPLATE_HOMES },
+  // Events, open questions and their attendants.
+  { sql: LIVE },
 ]
 
 const APPLIED = `

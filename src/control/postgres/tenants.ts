@@ -40,6 +40,7 @@ export function postgresTenants(database: Database): TenantStore {
         if (!tenant?.isClosed || (await transaction.get('SELECT FROM homes WHERE tenant = $1 LIMIT 1', name))) return
         await transaction.run('DELETE FROM templates WHERE tenant = $1', name)
         await transaction.run('DELETE FROM secrets WHERE tenant = $1', name)
+        await transaction.run('DELETE FROM event_streams WHERE tenant = $1', name)
         await transaction.run('DELETE FROM tenants WHERE name = $1', name)
       }),
     changeLimits: (name, changes) =>

@@ -2,6 +2,8 @@
 import { SHARED_ROUTES } from '../../api/index.ts'
 import { ENDPOINTS } from '../../protocol/endpoints/all.ts'
 import { removedById, workspaceById } from '../directory.ts'
+import { liveRoutes } from '../edge/live-routes.ts'
+import { previewRoutes } from '../edge/previews.ts'
 import type { GatewayRoute } from '../services.ts'
 import { templateRoutes } from '../templates/routes.ts'
 import { listRoutes } from './lists.ts'
@@ -12,6 +14,8 @@ import { workspaceRoutes } from './workspaces.ts'
 
 const LISTED: GatewayRoute[] = [
   ...SHARED_ROUTES.map(answered),
+  ...liveRoutes,
+  ...previewRoutes,
   ...listRoutes,
   ...workspaceRoutes,
   ...namedRoutes,

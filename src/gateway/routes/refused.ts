@@ -19,15 +19,4 @@ export const refusedRoutes = [
   refused('GET /doctor', 'a gateway runs no workspaces', prose`check the cluster with ${cli`doctor --cluster FILE`}`),
   refused('POST /agent-hook', "an agent's hooks are answered only inside its workspace"),
   ...all(['GET /images', 'POST /images', 'PUT /images/:name', 'DELETE /images/:name'], 'a cluster has no named images'),
-  ...all(
-    [
-      'GET /events',
-      'GET /questions',
-      'GET /questions/watch',
-      'POST /questions/:question/answer',
-      'POST /hooks/:trigger',
-      'GET /previews/authority',
-    ],
-    'a gateway does not serve events, questions, webhooks or previews',
-  ),
 ]

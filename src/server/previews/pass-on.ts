@@ -1,10 +1,18 @@
 // Proxies a preview's request to a port in the workspace, and wakes the workspace if need be.
 
-import { type IncomingMessage, type ServerResponse, request as send } from 'node:http'
+import { type IncomingHttpHeaders, type IncomingMessage, type ServerResponse, request as send } from 'node:http'
 import { type Duplex, pipeline } from 'node:stream'
 import { setTimeout } from 'node:timers/promises'
 import { connect } from 'node:tls'
-import { endToEnd, joinUpgraded, spelledAsIn } from '../../api/index.ts'
+import {
+  clientAddress,
+  endToEnd,
+  forwardedWith,
+  joinUpgraded,
+  LINK_HEADERS,
+  servedBy,
+  spelledAsIn,
+} from '../../api/index.ts'
 import { ensureReady } from '../../exec/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cli, prose } from '../../model/hints.ts'
@@ -42,12 +50,13 @@ export async function passOn(
   const tunnel = isTls ? connect({ socket: plain, rejectUnauthorized: false }) : plain
   const { method, url: path, socket } = request
   const { host, upgrade } = request.headers
+  const isSecure = servedBy(request)?.isLink ? forwardedWith(request)?.isSecure : 'encrypted' in socket
   const headers = {
-    ...endToEnd(request.headers),
+    ...passable(request),
     ...(innerHost && { host: innerHost }),
-    'x-forwarded-proto': 'encrypted' in socket ? 'https' : 'http',
+    'x-forwarded-proto': isSecure ? 'https' : 'http',
     'x-forwarded-host': host,
-    'x-forwarded-for': socket.remoteAddress ?? '',
+    'x-forwarded-for': clientAddress(request) ?? '',
     ...(upgrade ? { connection: 'Upgrade', upgrade } : { connection: 'close' }),
   }
   const inner = send({ method, path, headers: spelledAsIn(request, headers), createConnection: () => tunnel })
@@ -58,9 +67,7 @@ export async function passOn(
     inner.on('response', (answer) => {
       const cookies = [...(answer.headers['set-cookie'] ?? []), ...(cookie ? [cookie] : [])]
       try {
-        response
-          .writeHead(answer.statusCode ?? 502, { ...endToEnd(answer.headers), 'set-cookie': cookies })
-          .flushHeaders()
+        response.writeHead(answer.statusCode ?? 502, { ...passable(answer), 'set-cookie': cookies }).flushHeaders()
         pipeline(answer, response, () => done())
       } catch (error) {
         inner.destroy(error as Error)
@@ -99,6 +106,10 @@ async function whenListening(
     await setTimeout(HOLD.retryMs)
   }
   return undefined
+}
+
+function passable({ headers }: IncomingMessage): IncomingHttpHeaders {
+  return Object.fromEntries(Object.entries(endToEnd(headers)).filter(([name]) => !LINK_HEADERS.includes(name)))
 }
 
 function nothingListens(workspace: Workspace, port: number): PawlError {

@@ -3,6 +3,7 @@ import type { Directory } from '../../control/index.ts'
 import { alwaysOnWorkspaces } from '../../exec/index.ts'
 import { storedListing } from '../../maintenance/index.ts'
 import type { DaemonServices } from '../route.ts'
+import { routesOf } from './routes.ts'
 
 const LONG_AGO = new Date(0).toISOString()
 
@@ -18,7 +19,7 @@ export function describeHome(parts: DaemonServices): Promise<Described> {
     })
     return {
       removed: removed.all().map(({ info, ownership: { owners = [] } }) => ({ info, owners })),
-      routes: [],
+      routes: routesOf(parts),
       wakeAt: wakeAtOf(parts),
       workspaces: await Promise.all(workspaces),
     }
@@ -26,9 +27,10 @@ export function describeHome(parts: DaemonServices): Promise<Described> {
 }
 
 /** When the home next has something to do by itself. */
-export function wakeAtOf({ registry }: DaemonServices): string | null {
+export function wakeAtOf({ registry, triggers }: DaemonServices): string | null {
   if (alwaysOnWorkspaces(registry).length > 0) return LONG_AGO
   const times = [
+    ...triggers.dueTimes,
     registry.table.expiring(1)[0]?.at,
     // The files of a removed workspace are freed when it can no longer come back.
     ...registry.removed.withFiles().map(({ info }) => info.undoableUntil),

@@ -4,9 +4,9 @@ import type { Socket } from 'node:net'
 import { join } from 'node:path'
 import { behindGateway, entrances, LINKS_KEY } from '../../api/index.ts'
 import type { BlobStore } from '../../blob/index.ts'
-import type { ClusterKeys } from '../../cluster/index.ts'
+import type { ClusterKeys, PreviewSettings } from '../../cluster/index.ts'
 import type { Assignment, WorkerStore } from '../../control/index.ts'
-import { type Database, holdLease, postgresControlPlane } from '../../control/index.ts'
+import { type Database, holdLease, postgresControlPlane, postgresLiveStore } from '../../control/index.ts'
 import { fetchHome, HomePusher, removeHome } from '../../homes/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import type { Env } from '../../model/programs.ts'
@@ -20,6 +20,8 @@ import { type Described, describeHome } from './directory.ts'
 import type { Entrance } from './entrance.ts'
 import { noteLoss, recordLoss } from './loss.ts'
 import { pawlHomeIn } from './machine.ts'
+import { PreviewsBehindGateways } from './previews.ts'
+import { startRelays } from './relays/relays.ts'
 import { untilDone } from './retry.ts'
 import { rebuildIn, type TemplateStorage, TemplatesInS3 } from './templates.ts'
 import { releasingAfterPush, waitingForPush } from './waiting.ts'
@@ -30,6 +32,7 @@ export interface Opening {
   directory: string
   lock: number
   keys: ClusterKeys
+  previews: PreviewSettings
   /** What stands for the host's environment in requests. */
   env: Env
   database: Database
@@ -58,6 +61,7 @@ export async function openHome(opening: Opening): Promise<OpenHome> {
   writeKeys(pawlHome, opening.keys)
   const store = new Store(pawlHome)
   useClusterKey(store.catalog, opening.keys.derive(LINKS_KEY))
+  let flushRelays: (() => Promise<unknown>) | undefined
   let parts: DaemonServices | undefined
   const pusher = new HomePusher<Described | undefined>(store, {
     blobs,
@@ -78,8 +82,10 @@ export async function openHome(opening: Opening): Promise<OpenHome> {
       ),
       replication,
       routes: ROUTES.map(inWorker),
+      previews: (...given) => new PreviewsBehindGateways(opening.previews, ...given),
       prepare(registry) {
         registry.templateHomes = new TemplatesInS3(templateStorage, store, home)
+        flushRelays = startRelays(registry, postgresLiveStore(database), assignment)
         return recordLoss(registry)
       },
       admits: (exchange) => entrance.admit(exchange),
@@ -91,6 +97,7 @@ export async function openHome(opening: Opening): Promise<OpenHome> {
     void rebuildIn(home, templateStorage, parts.templateBuilds, entrance)
     const served = behindGateway(opening.env)
     const finish = async (): Promise<void> => {
+      await flushRelays?.()
       const isEmpty = registry.table.count() === 0 && registry.removed.all().length === 0
       await untilDone(() => (isEmpty ? pusher.pushed() : pusher.finish()))
       await untilDone(() => registry.registrations.reconcile())

@@ -15,7 +15,8 @@ export async function untilIdle(parts: DaemonServices, entrance: Entrance, idleM
   const { registry } = parts
   const isUnused = (): boolean =>
     entrance.idleMs >= (entrance.wasUsed && !registry.table.count() ? Math.min(idleMs, EMPTY_MS) : idleMs)
-  const isDueSoon = (): boolean => Date.parse(wakeAtOf(parts) ?? '') <= Date.now() + idleMs
+  const isDueSoon = (): boolean =>
+    parts.triggers.areStarting || Date.parse(wakeAtOf(parts) ?? '') <= Date.now() + idleMs
   const isIdle = async (): Promise<boolean> => {
     if (!isUnused()) return false
     // The home would be woken again at once for files that are still to be freed.

@@ -87,6 +87,7 @@ export async function runWorker(cluster: ClusterFile, place: JobPlace, draining:
         directory,
         lock,
         keys,
+        previews: cluster.previews,
         env,
         database,
         workers,

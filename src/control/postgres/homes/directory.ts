@@ -115,6 +115,10 @@ export function postgresDirectory(database: Sql): DirectoryStore {
       return other ? undefined : found
     },
     routes: (kind, among) => routes(kind, conditionFor(among)),
+    latestRoutes(kind, before, most) {
+      const sql = 'SELECT body FROM routes WHERE kind = $1 AND workspace < $2 ORDER BY workspace DESC LIMIT $3'
+      return database.bodies(sql, kind, before, most)
+    },
     async bytes(tenant) {
       const sql = 'SELECT coalesce(sum(bytes), 0) AS bytes FROM homes WHERE tenant = $1'
       return (await database.all<{ bytes: number }>(sql, tenant))[0]?.bytes ?? 0

@@ -70,4 +70,5 @@ export const HOMES = `
     PRIMARY KEY (kind, key, home)
   );
   CREATE INDEX routes_by_home ON routes (home, workspace);
+  CREATE INDEX routes_by_kind ON routes (kind, workspace);
 `
