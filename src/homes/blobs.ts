@@ -2,6 +2,7 @@
 import { promisify } from 'node:util'
 import { deflateRaw, inflateRaw } from 'node:zlib'
 import type { BlobStore } from '../blob/index.ts'
+import { PawlError } from '../model/errors.ts'
 import { inLanes } from '../model/locks.ts'
 import { MiB } from '../model/units.ts'
 import { sha256 } from '../tree/content.ts'
@@ -97,7 +98,7 @@ export class BlobReader {
   }
 
   private async download(key: string, hash: string, cache: BlobCache | undefined): Promise<Buffer> {
-    const bytes = await this.blobs.get(key)
+    const bytes = await this.blobs.get(key).catch(asUnavailable)
     if (!bytes) throw damagedHome(`${key} is missing`)
     if (sha256(bytes) !== hash) throw damagedHome(`${key} does not match its hash`)
     await cache?.add(hash, bytes)
@@ -108,4 +109,13 @@ export class BlobReader {
 /** Deletes all of a home. No head may refer to its blobs any more, neither its own nor that of a home which shares them. */
 export async function removeHome(blobs: BlobStore, home: string): Promise<void> {
   await inLanes(LANES, await blobs.list(directoryOf(home)), ({ key }) => blobs.remove(key))
+}
+
+/** A failure to reach S3 passes, so the request that wakes the home may be sent again. */
+function asUnavailable(cause: unknown): never {
+  if (!(cause instanceof PawlError) || cause.code !== 'io') throw cause
+  throw new PawlError('unavailable', 'S3 is unavailable, so the workspace cannot be fetched', {
+    hint: 'try again',
+    cause,
+  })
 }

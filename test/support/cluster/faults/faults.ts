@@ -1,6 +1,7 @@
 // The faults of a run. Each returns when what it broke is back, or is left to the cluster to replace.
 import { readdirSync, readFileSync } from 'node:fs'
 import { setTimeout as sleep } from 'node:timers/promises'
+import { vi } from 'vitest'
 import { tolerate, VANISHED } from '../../../../src/model/errors.ts'
 
 export const LEASE_SECONDS = 3
@@ -35,7 +36,8 @@ export const FAULTS = {
   async 'gateway killed'({ cluster, draw }) {
     const gateway = cluster.gateways[draw(cluster.gateways.length)]
     await gateway.kill()
-    await gateway.start()
+    // It exits if PostgreSQL is away, and a scheduler would then start it again.
+    await vi.waitFor(() => gateway.start(), { timeout: 120_000, interval: 500 })
   },
   async 'PostgreSQL restarted'({ cluster, draw }) {
     await cluster.postgres.stop()

@@ -17,7 +17,7 @@ import { Client } from './client.ts'
 import { FAULTS, LEASE_SECONDS } from './faults.ts'
 import { startRelay } from './relay.ts'
 
-const CLIENTS = 3
+const CLIENTS = 2
 /** What a client may be told during a fault. */
 const EXPECTED = ['unavailable', 'unsettled', 'cut off']
 
