@@ -8,12 +8,12 @@ import { allEnded } from './all-ended.ts'
 import { BlobWriter } from './blobs.ts'
 import { isChangedMeanwhile } from './changed-meanwhile.ts'
 import { blobsOf, type HomeState, parseKey, sizeOf } from './format.ts'
-import { type Extras, Uploader } from './uploader.ts'
+import { type Extras, needsCompacting, Uploader } from './uploader.ts'
 
 /** A push starts this long after a change, so that the commits of one step share it. */
 const GATHER_MS = 100
 const RETRY_MS = 1000
-/** How long erased rows may stay in S3 while the home is awake. */
+/** How long a home that is awake waits to be compacted, and so how long erased rows stay in S3. */
 const COMPACT_MS = 60_000
 /** How often a push starts over because its files changed. */
 const MOST_RESTARTS = 5
@@ -153,7 +153,7 @@ export class HomePusher<Description = undefined> {
         this.writer.collect(state).catch(logged('could not collect blobs')),
       ])
     this.published = content
-    if (state.head.holdsErased)
+    if (needsCompacting(state))
       this.compactTimer ??= this.after(COMPACT_MS, () => {
         this.compactTimer = undefined
         this.extras.compact = true

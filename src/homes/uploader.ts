@@ -70,7 +70,7 @@ export class Uploader {
     const { erasures } = store.catalog
     const { count, mark } = changes.pending()
     const holdsErased = erasures > this.erasures || last?.head.holdsErased === true
-    const isWorthCompacting = holdsErased || (last !== undefined && last.manifest.segments.length > 0)
+    const isWorthCompacting = holdsErased || (last !== undefined && (last.manifest.segments.length > 0 || needsCompacting(last)))
     const base = last && !(compact && isWorthCompacting) && hasRoomFor(last, count) ? last : undefined
     const plans = planPacks(store, last?.manifest.packs ?? [])
     const [rows, packs, archives] = await allEnded([
@@ -137,11 +137,19 @@ export class Uploader {
   }
 }
 
-/** Whether a segment of `count` rows can be added, and the home still be fetched about as quickly as a fresh one. */
-function hasRoomFor(state: HomeState, count: number): boolean {
+/** Whether a snapshot of the catalog should soon replace the segments. No step waits for that if it can be helped. */
+export function needsCompacting(state: HomeState): boolean {
   const segments = segmentsOf(state)
-  const allowance = Math.max(SEGMENT_ALLOWANCE, sizeOf(state.manifest.catalog))
-  return segments.length < MOST_SEGMENTS && sizeOf(segments) + count * ROW_BYTES <= allowance
+  return state.head.holdsErased || segments.length > MOST_SEGMENTS / 2 || sizeOf(segments) > allowanceOf(state)
+}
+
+/** Whether a segment of `count` rows can be added. A larger one would cost about as much as a snapshot. */
+function hasRoomFor(state: HomeState, count: number): boolean {
+  return segmentsOf(state).length < MOST_SEGMENTS && count * ROW_BYTES <= allowanceOf(state)
+}
+
+function allowanceOf({ manifest }: HomeState): number {
+  return Math.max(SEGMENT_ALLOWANCE, sizeOf(manifest.catalog))
 }
 
 async function inTurn<T, Result>(items: T[], work: (item: T) => Promise<Result>): Promise<Result[]> {

@@ -20,7 +20,7 @@ const homeOf = ({ id }) =>
     .map(({ directory }) => join(directory, 'home'))
     .find((home) => existsSync(join(home, 'workspaces', String(id))))
 
-test('a workspace from a Git URL wakes with its files and commits, and makes its clone again only to sync', async () => {
+test('a workspace from a Git URL wakes with its files and commits, takes no new snapshot, and syncs', async () => {
   const box = new Playground(`${REPOSITORY}; ${ORIGIN}`)
   const url = `http://localhost:${await gitOverHttp(box)}/open/app.git`
   const workspace = await pawl.workspaces.create({ name: 'job', git: { url } })
@@ -33,7 +33,7 @@ test('a workspace from a Git URL wakes with its files and commits, and makes its
   await until(() => !existsSync(first))
 
   expect(await sh(workspace, look)).toBe(before)
-  expect(readdirSync(join(homeOf(workspace), 'clones'))).toEqual([])
+  expect(readdirSync(join(homeOf(workspace), 'layers'))).toEqual(['1'])
   box.host('echo theirs > added; git add .; git commit -qm added; git push -q origin main')
   await workspace.sync()
   expect(await sh(workspace, 'cat added')).toBe('theirs\n')

@@ -95,9 +95,10 @@ export class GitSnapshot implements Snapshot {
   }
 
   async refresh(): Promise<Tree> {
-    // It waits for no fetch, unless the clone or the layer has to be made again.
+    // It waits for no fetch, unless the clone or the layer has to be made again. A clone that is written from the
+    // snapshot equals it, so only a missing layer calls for a new one.
     if (this.isFetched && !(this.layer && this.clone.exists))
-      await this.withClone(async () => undefined, snapshotLimits())
+      await this.withClone(async () => undefined, this.layer ? undefined : snapshotLimits())
     return this.tree
   }
 
