@@ -70,7 +70,8 @@ export class Uploader {
     const { erasures } = store.catalog
     const { count, mark } = changes.pending()
     const holdsErased = erasures > this.erasures || last?.head.holdsErased === true
-    const isWorthCompacting = holdsErased || (last !== undefined && (last.manifest.segments.length > 0 || needsCompacting(last)))
+    const isWorthCompacting =
+      holdsErased || (last !== undefined && (last.manifest.segments.length > 0 || needsCompacting(last)))
     const base = last && !(compact && isWorthCompacting) && hasRoomFor(last, count) ? last : undefined
     const plans = planPacks(store, last?.manifest.packs ?? [])
     const [rows, packs, archives] = await allEnded([

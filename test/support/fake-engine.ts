@@ -193,7 +193,14 @@ export class FakeEngine {
     })
     this.running.set(context.directory, channel)
     const nothing = async () => undefined
-    return () => ({ channel, pause: nothing, resume: nothing, limit: nothing, end: async () => channel.close() })
+    return () => ({
+      channel,
+      pause: nothing,
+      resume: nothing,
+      limit: nothing,
+      measure: () => ({ counter: '', cpuMs: 0, memory: 0 }),
+      end: async () => channel.close(),
+    })
   }
 
   async isRunning({ directory }) {
