@@ -1,10 +1,14 @@
 // Webhooks and previews, which are made through one gateway and visited through the other.
+import { execFileSync } from 'node:child_process'
 import { createHmac } from 'node:crypto'
 import { once } from 'node:events'
+import { appendFileSync, readFileSync } from 'node:fs'
 import { request } from 'node:https'
+import { join } from 'node:path'
 import { afterAll, expect, test } from 'vitest'
 import { clientsOf } from '../support/cluster/clients.ts'
 import { startCluster } from '../support/cluster/cluster.ts'
+import { until } from '../support/cluster/programs.ts'
 
 const cluster = await startCluster({ gateways: 2, workers: { idleSeconds: 2, spares: 2 } })
 const clients = clientsOf(cluster)
@@ -109,4 +113,22 @@ test("a private preview opens only to its link, carries upgrades, shows nothing 
   const operator = await clients.as(cluster.token)
   const own = await operator.workspaces.create({ name: 'own' })
   await expect(own.previews.open(3000, { domain: 'example.com' })).rejects.toThrow(/only below localhost/)
+})
+
+test("a gateway serves the names below the cluster file's domain with its certificate", async () => {
+  const making = '-x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -keyout preview.key -out preview.crt'
+  const names = ['-subj', '/CN=previews', '-addext', 'subjectAltName=DNS:*.preview.test']
+  execFileSync('openssl', ['req', ...making.split(' '), ...names], { cwd: cluster.root, stdio: 'ignore' })
+  appendFileSync(cluster.file, 'previews: { domain: preview.test, certFile: preview.crt, keyFile: preview.key }\n')
+  const { port } = new URL((await cluster.addGateway()).url)
+  // Spares have read the file already.
+  for (const { pid } of cluster.workers()) process.kill(pid, 'SIGTERM')
+  const client = await clients.as(token, 2)
+  const { url, secret } = await until(async () => {
+    const workspace = await client.workspaces.create({ name: `hook-${Date.now()}` }).catch(() => undefined)
+    return workspace?.triggers.add(['true'], { webhook: true })
+  })
+  expect(url).toMatch(new RegExp(`^https://hook-\\w+\\.preview\\.test:${port}/$`))
+  const own = { port, ca: readFileSync(join(cluster.root, 'preview.crt')) }
+  expect((await visit(url, { ...own, ...signed(secret, 'a', '') }, '')).status).toBe(202)
 })
