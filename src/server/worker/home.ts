@@ -5,12 +5,11 @@ import { join } from 'node:path'
 import { behindGateway, entrances, LINKS_KEY } from '../../api/index.ts'
 import type { BlobStore } from '../../blob/index.ts'
 import type { ClusterKeys, PreviewSettings } from '../../cluster/index.ts'
-import type { Assignment, WorkerStore } from '../../control/index.ts'
-import { type Database, holdLease, postgresControlPlane, postgresLiveStore } from '../../control/index.ts'
+import { type Assignment, type Database, postgresLiveStore, type WorkerStore } from '../../control/index.ts'
 import { fetchHome, HomePusher, removeHome } from '../../homes/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import type { Env } from '../../model/programs.ts'
-import { Store } from '../../store/index.ts'
+import { logged, Store } from '../../store/index.ts'
 import type { Replication } from '../../workspace/index.ts'
 import { runDaemon } from '../daemon.ts'
 import type { DaemonServices, Route } from '../route.ts'
@@ -24,6 +23,7 @@ import { PreviewsBehindGateways } from './previews.ts'
 import { startRelays } from './relays/relays.ts'
 import { untilDone } from './retry.ts'
 import { rebuildIn, type TemplateStorage, TemplatesInS3 } from './templates.ts'
+import { catchUpWithLimits, controlPlaneOf, followTenant } from './tenant.ts'
 import { releasingAfterPush, waitingForPush } from './waiting.ts'
 
 export interface Opening {
@@ -44,6 +44,8 @@ export interface Opening {
 
 export interface OpenHome {
   parts: DaemonServices
+  /** Resolves once the home's tenant is being removed, and the home is empty. */
+  erased: Promise<void>
   /** Serves a gateway's connection. */
   admit(socket: Socket): void
   /** Keeps the daemon from starting any more work by itself. */
@@ -76,17 +78,15 @@ export async function openHome(opening: Opening): Promise<OpenHome> {
     noteLoss(store.catalog, assignment)
     const replication = replicationBy(pusher)
     const daemon = await runDaemon(store, lock, {
-      control: releasingAfterPush(
-        postgresControlPlane(database, (sql) => holdLease(sql, assignment)),
-        replication,
-      ),
+      control: releasingAfterPush(controlPlaneOf(database, assignment), replication),
       replication,
       routes: ROUTES.map(inWorker),
       previews: (...given) => new PreviewsBehindGateways(opening.previews, ...given),
-      prepare(registry) {
+      async prepare(registry) {
         registry.templateHomes = new TemplatesInS3(templateStorage, store, home)
         flushRelays = startRelays(registry, postgresLiveStore(database), assignment)
-        return recordLoss(registry)
+        await recordLoss(registry)
+        await catchUpWithLimits(registry, assignment.tenant)
       },
       admits: (exchange) => entrance.admit(exchange),
     })
@@ -107,8 +107,10 @@ export async function openHome(opening: Opening): Promise<OpenHome> {
       if (await untilDone(() => workers.publish(assignment, null, nothing)))
         await untilDone(() => removeHome(blobs, home))
     }
+    const { erased } = await followTenant(database, parts, assignment.tenant)
     return {
       parts,
+      erased,
       admit(socket) {
         entrances.set(socket, { served })
         daemon.parts.daemon.admit(socket)
@@ -117,7 +119,10 @@ export async function openHome(opening: Opening): Promise<OpenHome> {
         daemon.parts.templateBuilds.stop()
         daemon.beginLeaving()
       },
-      close: () => daemon.close(finish),
+      async close() {
+        await daemon.parts.quotas.measureAll().catch(logged('could not measure disk use'))
+        return daemon.close(finish)
+      },
     }
   } catch (error) {
     pusher.stop()

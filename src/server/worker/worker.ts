@@ -105,6 +105,7 @@ export async function runWorker(cluster: ClusterFile, place: JobPlace, draining:
     await Promise.race([
       untilIdle(parts, entrance, cluster.workers.idleSeconds * 1000),
       draining.then(() => changesEnded(cluster.workers.drainSeconds * 1000 * DRAIN_GRACE)),
+      home.erased,
       lease.lapsed,
       watchdog.ended,
     ])
