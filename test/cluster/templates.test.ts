@@ -2,6 +2,7 @@
 import { createHmac } from 'node:crypto'
 import { existsSync, readdirSync, rmSync, writeFileSync } from 'node:fs'
 import { join } from 'node:path'
+import { Sandbox } from 'e2b'
 import { afterAll, expect, test } from 'vitest'
 import { connect } from '../../dist/index.js'
 import { startCluster } from '../support/cluster/cluster.ts'
@@ -160,4 +161,18 @@ test('a signed push rebuilds a template, also if its worker is drained or killed
     expect(await installed()).toBe(`${signal}\n`)
     await eventually(builds).toEqual([])
   }
+})
+
+test('an E2B sandbox from a template shares its files too', async () => {
+  await operator.tenants.create('delta')
+  const { token } = await operator.tokens.create({ tenant: 'delta', role: 'admin' })
+  const pawl = await as(token)
+  const seed = await pawl.workspaces.create({ name: 'seed' })
+  const expected = await sh(seed, 'head -c 3000000 /dev/urandom > big; sha256sum big')
+  await pawl.templates.save('tools', { workspace: seed })
+  const before = await stored()
+  const sandbox = await Sandbox.create('tools', { apiKey: token, apiUrl: url, sandboxUrl: url, validateApiKey: false })
+  expect((await sandbox.commands.run('sha256sum big')).stdout).toBe(expected)
+  const added = Object.entries(await stored()).filter(([home]) => !(home in before))
+  expect(added).toEqual([[expect.any(String), expect.toSatisfy((bytes) => bytes < 50_000)]])
 })

@@ -1,5 +1,6 @@
 // Makes workspaces in new homes, and finds the home of a workspace that a request names.
 import { forbidden, type Identity, ownsHost, pathAndQuery, sendJson } from '../../api/index.ts'
+import { noSuchTemplate } from '../../control/index.ts'
 import { PawlError } from '../../model/errors.ts'
 import { cliOption, prose } from '../../model/hints.ts'
 import { checkName, DEFAULT_WORKSPACE } from '../../model/names.ts'
@@ -12,8 +13,10 @@ export const workspaceRoutes = [
   passedByBody('POST /workspaces', 'agent', async (call, { project, git, name, template }) => {
     if (call.identity.scope?.length) throw forbidden(call.identity, 'host')
     checkName('workspace', name)
-    if (template !== undefined && !project && !git) return { home: await homeFromTemplate(call, template) }
-    return newHome(call, project, git?.url)
+    if (template === undefined || project || git) return newHome(call, project, git?.url)
+    const home = await homeFromTemplate(call, template)
+    if (!home) throw noSuchTemplate(template)
+    return { home }
   }),
   passed('POST /imports', 'host', (call) => {
     const query = new URLSearchParams(pathAndQuery(call.request)[1])

@@ -24,6 +24,7 @@ import { noteRoute } from '../../../model/request-context.ts'
 import { isAtLeast, type Role } from '../../../model/roles.ts'
 import { fromE2bKey } from '../../../protocol/e2b-key.ts'
 import { reachOf } from '../../directory.ts'
+import { homeFromTemplate } from '../../templates/homes.ts'
 import { admit, type E2bCall, type E2bRequest, type Entry, reachedSandbox, subjectIn } from './call.ts'
 
 type ControlRoute = [at: string, needs: Role, serve: (call: E2bCall, id: string) => Promise<void>]
@@ -67,14 +68,16 @@ async function create(call: E2bCall): Promise<void> {
   const body = await readBody(request, JSON_BODY_BYTES)
   const { templateID } = Object(parseJson(body))
   checkMayMakeSandboxes(identity)
-  const source = typeof templateID === 'string' ? await homeToForkIn(call, templateID) : undefined
+  const source =
+    typeof templateID === 'string' && templateID !== 'base'
+      ? ((await homeToForkIn(call, templateID)) ?? (await homeFromTemplate(call, templateID.replace(/:default$/, ''))))
+      : undefined
   await call.passOn(source ?? (await workers.newHome(identity.tenant)), { body })
 }
 
 /** A sandbox from a snapshot or from `WORKSPACE:CHECKPOINT` is a fork, and so joins the home of its source. */
 async function homeToForkIn(call: E2bCall, template: string): Promise<string | undefined> {
   const { directory, identity } = call
-  if (template === 'base') return undefined
   const snapshot = (await snapshotsCalled(call, template)).at(-1)
   if (snapshot || !template.includes(':')) return snapshot?.home
   const named = await directory.workspaces({ ...reachOf(identity), name: template.split(':')[0] })
