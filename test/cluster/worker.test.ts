@@ -5,6 +5,7 @@ import { join } from 'node:path'
 import { afterAll, expect, onTestFinished, test } from 'vitest'
 import { connect } from '../../dist/index.js'
 import { exec } from '../../src/client/exec.ts'
+import { Database, postgresControlPlane } from '../../src/control/postgres/index.ts'
 import { tolerate, VANISHED } from '../../src/model/errors.ts'
 import { startCluster } from '../support/cluster/cluster.ts'
 import { until } from '../support/cluster/programs.ts'
@@ -79,6 +80,12 @@ test('a killed worker takes its commands with it, the log says what was lost, an
   const worker = workerOf(workspace)
   const [ended, cut] = await Promise.all(['ended', 'cut'].map((key) => takeTurn(workspace, key)))
   const lastKept = (await workspace.show()).step
+  const database = await Database.open({ url: cluster.postgres.url })
+  onTestFinished(() => database.close())
+  const { claims } = postgresControlPlane(database)
+  const claim = { owner: 'agent', holder: 'agent', workspace: workspace.id }
+  await claims.swap(workspace.id, 'of-a-session', undefined, { ...claim, during: lastKept + 2 })
+  await claims.swap(workspace.id, 'of-a-person', undefined, claim)
 
   await without(cluster.s3, async () => {
     await ended.run(['sh', '-c', 'echo gone > file; echo sent'])
@@ -98,6 +105,7 @@ test('a killed worker takes its commands with it, the log says what was lost, an
   expect(await workspace.once('ended', ['false'])).toMatchObject({ replayed: true, stdout: 'sent\n' })
   await expect(workspace.once('cut', ['true'])).rejects.toMatchObject({ code: 'unsettled' })
   expect((await workspace.ledger.list()).map(({ step }) => step)).toEqual([undefined, undefined])
+  expect([...(await claims.list(workspace.id)).keys()]).toEqual(['of-a-person'])
   expect((await workspace.report()).altered).toBeUndefined()
 })
 
@@ -130,15 +138,19 @@ test('while S3 is away, steps go on, nothing that must be pushed is acknowledged
   const workspace = await pawl.workspaces.create({ name: 'waiting' })
   await keepBusy(workspace)
   await without(cluster.s3, async () => {
-    await sh(workspace, 'echo meanwhile > file')
-    await unavailable(workspace.fork({ name: 'fork' }), 'S3')
-    await unavailable(workspace.once('mail', ['touch', 'sent']), 'S3')
-    await unavailable(workspace.pause(), 'S3')
+    await sh(workspace, 'echo meanwhile > file; pawl status')
+    const calls = [
+      pawl.workspaces.create({ name: 'new' }),
+      workspace.fork({ name: 'fork' }),
+      workspace.once('mail', ['touch', 'sent']),
+      workspace.stop(),
+    ]
+    await Promise.all(calls.map((call) => unavailable(call, 'S3')))
   })
-  const fork = await retried(() => workspace.fork({ name: 'fork' }))
+  await retried(() => pawl.workspaces.create({ name: 'new' }))
+  const [fork] = await retried(() => workspace.fork({ name: 'fork' }))
   expect(await sh(fork, 'ls; cat file')).toBe('file\nmeanwhile\n')
   expect(await workspace.once('mail', ['true'])).toMatchObject({ replayed: false })
-  await workspace.stop()
 })
 
 test('when PostgreSQL is away for longer than a lease, commands are stopped and their writes are kept', async () => {

@@ -9,8 +9,6 @@ import type { Route } from '../route.ts'
 /** Their answers name the workspaces that they made. */
 const MAKING: Route['at'][] = [
   'POST /workspaces',
-  // A gateway passes this on only to make `default`.
-  'POST /workspaces/open',
   'POST /workspaces/:workspace/forks',
   'POST /imports',
   'POST /imports/s3',
@@ -19,6 +17,8 @@ const MAKING: Route['at'][] = [
 /** These promise that something is kept, or change what gateways know of the home, or what its commands may do. */
 const WAITING: Route['at'][] = [
   ...MAKING,
+  // A gateway passes this on only to make `default`. It may also find a workspace, so it is never taken back.
+  'POST /workspaces/open',
   'PATCH /workspaces/:workspace',
   'DELETE /workspaces/:workspace',
   'POST /removed/:id/undo',
@@ -44,6 +44,9 @@ export function waitingForPush(route: Route): Route {
     ...route,
     async handle(call) {
       const { registry } = call
+      // Every command of pawl's inside a workspace begins by opening it, which makes nothing.
+      if (call.identity.inside && route.at === 'POST /workspaces/open') return route.handle(call)
+      const newest = registry.table.newestId()
       // While pushes fail, refuse before anything is done, so that the request can simply be sent again.
       if (registry.replication.isFailing) await registry.replication.pushed()
       const answer = await route.handle(call)
@@ -51,7 +54,10 @@ export function waitingForPush(route: Route): Route {
         await registry.replication.pushed()
       } catch (cause) {
         if (!MAKING.includes(route.at)) throw notSafeYet(cause)
-        await takeBack(registry, [answer].flat() as { id: number }[])
+        await takeBack(
+          registry,
+          ([answer].flat() as { id: number }[]).filter(({ id }) => id > newest),
+        )
         throw cause
       }
       return answer
@@ -66,6 +72,9 @@ async function takeBack(registry: Registry, made: { id: number }[]): Promise<voi
       .get(id)
       .withLock('none', (locked) => removeWorkspace(registry, locked, { force: true, keep: 'nothing' }))
       .catch(logged('could not take back a workspace that was not pushed', { id }))
+  // A new home has no ledger to lose, so its name need not wait for a push. The second try goes to another home.
+  if (registry.table.count() === 0 && registry.removed.countWithFiles() === 0)
+    await registry.registrations.reconcile().catch(logged('could not free the name of a workspace that was not pushed'))
 }
 
 function notSafeYet(cause: unknown): PawlError {
