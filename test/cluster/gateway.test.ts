@@ -165,7 +165,8 @@ test('while PostgreSQL is away requests get an error that names it, and afterwar
     code: 'unavailable',
     message: expect.stringMatching(/PostgreSQL/),
   })
-  expect((await ask('/healthz')).status).toBe(503)
+  // A gateway keeps its last verdict for a second.
+  await expect.poll(async () => (await ask('/healthz')).status).toBe(503)
   await cluster.postgres.start()
   await expect.poll(async () => (await ask('/v1/workspaces', cluster.token)).status, { timeout: 20_000 }).toBe(200)
 })
