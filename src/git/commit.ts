@@ -28,6 +28,8 @@ export interface CommitRequest {
   message: string
   /** The tip of a branch that was pushed, to which the commit is added. `head` must have its changes. */
   onto: string | undefined
+  /** The latest commit of others' that the workspace has taken in. */
+  takenIn: string | undefined
   /** Whether `head` does not speak for a file, so that it stays as `onto` has it. */
   isLeftOut(key: Key): boolean
   /** Files that the checks read. */
@@ -105,11 +107,17 @@ export async function makeCommit(request: CommitRequest): Promise<MadeCommit> {
       parent && parent !== origin
         ? linesOf(await original(['diff-index', '--cached', '--name-only', '-z', parent]), '\0')
         : []
-    // A file that was hidden at first, and is now neither hidden nor there, was deleted. A closed file stays as `parent`
-    // has it, since `head` has at most a placeholder or an older version.
-    const others = [...committed, ...hidden.inBase.keys()]
-      .map((path) => child(PROJECT, path))
-      .filter((key) => !request.isLeftOut(key))
+    // `head` has at most an older version of a closed file. One that was taken in stays, unless a commit inside changed it.
+    const closed = new Set(committed.filter((path) => request.isLeftOut(child(PROJECT, path))))
+    const { takenIn } = request
+    if (takenIn && parent && closed.size > 0)
+      for (const path of linesOf(await original(['diff-tree', '-r', '--name-only', '-z', takenIn, parent]), '\0'))
+        closed.delete(path)
+    else closed.clear()
+    // A file that was hidden at first, and is now neither hidden nor there, was deleted.
+    const others = [...committed.filter((path) => !closed.has(path)), ...hidden.inBase.keys()].map((path) =>
+      child(PROJECT, path),
+    )
     const isShown = (key: Key): boolean => !hidden.inHead.has(below(key, PROJECT))
     const candidates = ownFiles([...changed, ...others].filter(isShown), base, head)
     const checked = ownFiles(request.checked, head, head)

@@ -141,6 +141,7 @@ async function commitTo(
     store,
     layout: project.locate(layout),
     onto,
+    takenIn: workspace.log.ofType('took-in').at(-1)?.to,
     isLeftOut: (key) => isConcealed(workspace, key) || unaccepted.some((note) => note.key === key),
     base: origin,
     head,

@@ -356,6 +356,10 @@ test("in a local project too, a commit adds to a pushed branch and takes in a pe
   )
   box.ok('commit', '--branch', 'other')
   expect(box.host('git show other:numbers')).toBe('person\n')
+  // A commit inside must not take the closed file off a branch. pawl either puts it back or refuses.
+  box.inside('git update-index --force-remove numbers; git commit -qm gone')
+  box.pawl('commit', '--branch', 'other')
+  expect(box.host('git ls-tree --name-only other numbers')).toBe('numbers\n')
 })
 
 test("a person's commit becomes part of HEAD, so no Git command inside reverts it by accident, but an edit can", () => {
